@@ -32,10 +32,12 @@ SYSCALLS = Table(*(table for subsystem in SUBSYSTEMS for table in subsystem.tabl
 
 
 @asynccontextmanager
-async def running_kernel(home: Home, listener: socket.socket, clock: Clock) -> AsyncIterator[tuple[Kernel, str]]:
+async def running_kernel(
+    home: Home, listener: socket.socket, clock: Clock, database_url: str | None = None
+) -> AsyncIterator[tuple[Kernel, str]]:
     """Yields the kernel and its URL. Parts stop in the reverse of the order in which they start."""
     async with AsyncExitStack() as started:
-        kernel = Kernel(home, clock)
+        kernel = Kernel(home, clock, database_url)
         started.push_async_callback(kernel.db.close)
         awake = await kernel.db.write(partial(_recover, first_person=people.first_person_name()))
         await _ensure_local_token(kernel, home)

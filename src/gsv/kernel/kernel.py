@@ -11,10 +11,10 @@ S = TypeVar("S")
 
 
 class Kernel:
-    def __init__(self, home: Home, clock: Clock) -> None:
+    def __init__(self, home: Home, clock: Clock, database_url: str | None = None, is_node: bool = False) -> None:
         self.home, self.clock = home, clock
         self.events = Events()
-        self.db = Database(home.database, clock, self.events.publish)
+        self.db = Database(database_url or home.database, clock, self.events.publish, is_node)
         self._services: dict[type, Any] = {}
 
     def provide(self, service: S) -> S:

@@ -30,7 +30,12 @@ def _connect(path: Path, *pragmas: str) -> sqlite3.Connection:
 
 
 class Database:
-    def __init__(self, path: Path, clock: Clock, publish: Callable[[object], None]) -> None:
+    def __init__(
+        self, path: Path | str, clock: Clock, publish: Callable[[object], None], is_node: bool = False
+    ) -> None:
+        """The nodes of a cluster share a database with each other only."""
+        if isinstance(path, str):
+            raise Unavailable("This release of gsv cannot use PostgreSQL. Unset GSV_DATABASE_URL.")
         self._path, self._clock, self._publish = path, clock, publish
         self._loop = asyncio.get_running_loop()
         try:
