@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -25,6 +25,7 @@ from gsv.process.state import processes
 from gsv.protocol.accounts import CreateToken
 from gsv.server.app import Server
 from gsv.store.transaction import Tx
+from gsv.store.upgrade import guarding_upgrade
 
 _WIRED = sorted(file.parent.name for file in Path(__file__).parents[1].glob("*/wiring.py"))
 SUBSYSTEMS: list[Subsystem] = [import_module(f"gsv.{package}.wiring").SUBSYSTEM for package in _WIRED]
@@ -37,6 +38,8 @@ async def running_kernel(
 ) -> AsyncIterator[tuple[Kernel, str]]:
     """Yields the kernel and its URL. Parts stop in the reverse of the order in which they start."""
     async with AsyncExitStack() as started:
+        guard = nullcontext(lambda: None) if database_url else guarding_upgrade(home.database)
+        finish_upgrade = started.enter_context(guard)
         kernel = Kernel(home, clock, database_url)
         started.push_async_callback(kernel.db.close)
         awake = await kernel.db.write(partial(_recover, first_person=people.first_person_name()))
@@ -48,6 +51,7 @@ async def running_kernel(
                 subsystem.start(kernel, started)
         timers = {kind: handler for subsystem in SUBSYSTEMS for kind, handler in subsystem.timers.items()}
         engine = EmbeddedEngine(kernel, partial(advance, kernel), timers)
+        finish_upgrade()  # no task has run yet, so up to here a rollback loses and repeats nothing
         engine.start(awake)
         started.push_async_callback(engine.stop)
         await started.enter_async_context(upkeep_running(kernel, SUBSYSTEMS))
