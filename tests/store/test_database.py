@@ -8,7 +8,7 @@ import pytest
 
 from gsv.clock import Clock
 from gsv.protocol.errors import Unavailable
-from gsv.store import migrations
+from gsv.store import migrations, room
 from gsv.store.database import Database
 
 
@@ -104,6 +104,26 @@ async def test_on_a_full_disk_each_unit_is_told_the_truth_and_the_store_goes_on(
     assert "Check the disk" in outcomes[1].message
     await db.write(add("d"))
     assert "d" in stored(path)
+
+
+async def test_a_unit_that_goes_on_after_the_disk_refused_a_part_of_it_stores_nothing(db, path, events):
+    def go_on(tx):
+        with suppress(sqlite3.Error), tx.savepoint():
+            overfill(tx)
+        with tx.savepoint():
+            add("a")(tx)
+
+    with pytest.raises(Unavailable, match="disk is full"):
+        await db.write(go_on)
+    assert stored(path) == events == []
+
+
+async def test_a_unit_that_waits_for_room_is_stored_once_when_there_is_some(db, path, events, monkeypatch):
+    monkeypatch.setattr(room, "RETRY_SECONDS", 0)
+    refusals = []
+    with room.waiting_for_room(refusals.append):
+        await db.write(add("a", lambda tx: len(refusals) < 3 and overfill(tx)))
+    assert (len(refusals), stored(path), events) == (3, ["a"], [("a", True)])
 
 
 async def test_a_read_sees_one_snapshot_and_cannot_write(db):

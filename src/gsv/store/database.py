@@ -8,18 +8,26 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gsv.clock import Clock
 from gsv.protocol.errors import Unavailable
+from gsv.store import room
 from gsv.store.migrations import migrate
+from gsv.store.room import NotStored
 from gsv.store.transaction import T, Tx, Unit
 
 _READERS = 4
 _MAX_BATCH = 256
 
-_Job = tuple[Unit[Any], asyncio.Future[Any]]
-_Outcome = tuple[asyncio.Future[Any], Any, Exception | None]
+
+class _Job(NamedTuple):
+    unit: Unit[Any]
+    future: asyncio.Future[Any]
+    on_waiting: Callable[[NotStored], None] | None
+
+
+_Outcome = tuple[_Job, Any, Exception | None]
 
 
 def _connect(path: Path, *pragmas: str) -> sqlite3.Connection:
@@ -43,6 +51,7 @@ class Database:
             migrate(connection, path)
             connection.execute("PRAGMA journal_mode=WAL")
             connection.execute(f"PRAGMA journal_size_limit={16 * 2**20}")
+            self._growth_cap = room.GrowthCap(connection, path)
         except sqlite3.Error as error:
             raise Unavailable(f"Cannot open {path}: {error}. Check the disk, or restore a copy of the file.") from error
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
@@ -57,7 +66,7 @@ class Database:
         if self._closed:
             raise Unavailable("The kernel is stopping, so nothing was stored. Try again when it has restarted.")
         future = self._loop.create_future()
-        self._jobs.put((unit, future))
+        self._jobs.put(_Job(unit, future, room.on_waiting.get()))
         return future
 
     def read(self, unit: Unit[T]) -> asyncio.Future[T]:
@@ -108,43 +117,51 @@ class Database:
         tx = Tx(connection, self._clock.now_ms())
         outcomes: list[_Outcome] = []
         try:
+            self._growth_cap.refresh()
             connection.execute("BEGIN IMMEDIATE")
-            for unit, future in batch:
+            for job in batch:
                 try:
                     with tx.savepoint():
-                        result = unit(tx)
-                    outcomes.append((future, result, None))
-                except Exception as error:
-                    if not connection.in_transaction:
-                        raise
-                    outcomes.append((future, None, _explained(error)))
-                if not connection.in_transaction:  # the next unit would commit by itself, yet be told that it failed
-                    raise _not_stored("the database rolled the transaction back")
+                        result = job.unit(tx)
+                    outcomes.append((job, result, None))
+                except Exception as error:  # noqa: BLE001 - its caller gets it
+                    outcomes.append((job, None, _explained(error)))
+                if tx.lost_by:
+                    raise tx.lost_by
             connection.execute("COMMIT")
         except Exception as error:  # noqa: BLE001 - every waiting unit gets it
             connection.rollback()
-            return [(future, None, _explained(error)) for _, future in batch], []
+            return [(job, None, _explained(error)) for job in batch], []
         return outcomes, tx.events
 
     def _deliver(self, outcomes: list[_Outcome], events: list[object]) -> None:
-        for future, result, error in outcomes:
-            if future.cancelled():
+        for job, result, error in outcomes:
+            if isinstance(error, NotStored):
+                self._growth_cap.forget()
+            if job.future.cancelled():
                 continue
-            if error:
-                future.set_exception(error)
+            if isinstance(error, NotStored) and job.on_waiting:
+                job.on_waiting(error)
+                self._loop.call_later(room.RETRY_SECONDS, self._offer_again, job, error)
+            elif error:
+                job.future.set_exception(error)
             else:
-                future.set_result(result)
+                job.future.set_result(result)
         for event in events:
             self._publish(event)
+
+    def _offer_again(self, job: _Job, refusal: NotStored) -> None:
+        if job.future.cancelled():
+            return
+        if self._closed:
+            job.future.set_exception(refusal)
+        else:
+            self._jobs.put(job)
 
 
 def _explained(error: Exception) -> Exception:
     if isinstance(error, sqlite3.OperationalError) and error.sqlite_errorcode != sqlite3.SQLITE_ERROR:
-        return _not_stored(str(error))
+        return NotStored(str(error))
     if isinstance(error, StopIteration):  # a future cannot carry one, and would never resolve
         return RuntimeError("A unit of work raised StopIteration")
     return error
-
-
-def _not_stored(cause: str) -> Unavailable:
-    return Unavailable(f"Nothing was stored: {cause}. Check the disk that holds GSV_HOME, then try again.")

@@ -5,16 +5,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from gsv.store.room import NotStored
+
 Row = tuple[Any, ...]
 
 
 class Tx:
-    __slots__ = ("_connection", "_cursors", "events", "now")
+    __slots__ = ("_connection", "_cursors", "events", "lost_by", "now")
 
     def __init__(self, connection: sqlite3.Connection, now: int) -> None:
         self._connection = connection
         self.now = now  # milliseconds
         self.events: list[object] = []
+        self.lost_by: Exception | None = None  # why SQLite has rolled everything back, if it has
         self._cursors: list[sqlite3.Cursor] = []
 
     def run(self, sql: str, *parameters: object) -> int:
@@ -58,14 +61,20 @@ class Tx:
         self._connection.execute("SAVEPOINT unit")
         try:
             yield
-        except BaseException:
+        except BaseException as error:
             del self.events[emitted:]
-            if self._connection.in_transaction:  # after an I/O error SQLite has rolled everything back
+            if self._stands(error):
                 self._connection.execute("ROLLBACK TO unit")
             raise
         finally:
-            if self._connection.in_transaction:
+            if self._stands(None):
                 self._connection.execute("RELEASE unit")
+
+    def _stands(self, error: BaseException | None) -> bool:
+        if not self._connection.in_transaction:
+            self.lost_by = error if isinstance(error, Exception) else NotStored("the database rolled everything back")
+            self._connection.execute("BEGIN")  # or a unit that goes on would commit by itself, without its events
+        return self.lost_by is None
 
 
 T = TypeVar("T")
