@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gsv.kernel.scrubbing import Scrubber
 from gsv.protocol import net
 from gsv.protocol.errors import Forbidden, Invalid, NotFound
 from gsv.protocol.oversight import AddGrant, GetAudit
+from gsv.scrubbing import Scrubber
 
 KEY = "zebra/0123456789+key"
 

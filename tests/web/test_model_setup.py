@@ -35,7 +35,10 @@ def test_a_model_that_does_not_answer_changes_nothing(me, model, candidate):
     assert (me.get("config/ai/endpoint"), me.get("config/ai/api_key")) == (model.url, None)
 
 
-def test_a_stored_key_is_not_sent_to_a_new_endpoint(me, candidate):
+@pytest.mark.parametrize("had_an_address", [True, False])
+def test_a_stored_key_is_not_sent_to_a_new_endpoint(me, candidate, had_an_address):
+    if not had_an_address:
+        me.call(config.UnsetConfig("config/ai/endpoint"))
     me.set("config/ai/api_key", "first-providers")
     me.call(SetUpModel(endpoint=candidate.url, model="mock"))
     assert "Authorization" not in candidate.requests[0].headers and me.get("config/ai/api_key") is None

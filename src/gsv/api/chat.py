@@ -12,9 +12,9 @@ from gsv.api.following import follow
 from gsv.kernel.caller import Caller
 from gsv.kernel.gate import Gate
 from gsv.kernel.kernel import Kernel
-from gsv.process.state import processes
 from gsv.protocol import accounts
 from gsv.protocol.errors import NotFound, Unauthenticated
+from gsv.protocol.proc import personal_pid
 
 _PERSONAL = "personal"
 _MAX_BODY_BYTES = 50 * 2**20
@@ -65,7 +65,7 @@ class ChatApi:
         is_small = len(body) <= _PARSE_INLINE_BYTES
         chat = chat_request.parse(body) if is_small else await asyncio.to_thread(chat_request.parse, body)
         if chat.model == _PERSONAL and caller.is_person:  # it has its own history, so only the last message is news
-            pid = processes.personal_pid(caller.owner.uid)
+            pid = personal_pid(caller.owner.uid)
         else:
             pid = await one_offs.spawn(self._gate, caller, chat)
         created = self._kernel.clock.now_ms() // 1000

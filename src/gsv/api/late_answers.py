@@ -4,9 +4,9 @@ from gsv.api import hooks
 from gsv.kernel import notices
 from gsv.process.state.inbox import Run
 from gsv.process.state.outcomes import Ending
-from gsv.process.state.processes import PERSONAL, Process
+from gsv.process.state.processes import Process
 from gsv.process.state.supervisors import Supervisor
-from gsv.protocol.proc import DEFAULT_CONVERSATION
+from gsv.protocol.proc import DEFAULT_CONVERSATION, PERSONAL
 from gsv.store.transaction import Tx
 
 

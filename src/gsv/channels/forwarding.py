@@ -5,9 +5,10 @@ from gsv.channels.interface import Message
 from gsv.jobs import schedules
 from gsv.process.state.inbox import Run
 from gsv.process.state.outcomes import Ending
-from gsv.process.state.processes import PERSONAL, Process
+from gsv.process.state.processes import Process
 from gsv.process.state.supervisors import Supervisor
 from gsv.protocol.notices import NoticeInfo
+from gsv.protocol.proc import PERSONAL
 from gsv.protocol.sched import CommandTarget
 from gsv.store.transaction import Tx
 

@@ -36,7 +36,7 @@ def get(invocation: Invocation, args: Namespace) -> None:
 def _report_change(invocation: Invocation, result: ConfigResult) -> None:
     invocation.report(result, "")
     for forgotten in result.entries[1:]:
-        invocation.note(f"{forgotten.key} was for another host, so it is forgotten. Set the new one.")
+        invocation.note(f"{forgotten.key} was for another address, so it is forgotten. Set the new one.")
 
 
 @action(KEY, Option("value", metavar="VALUE", help="`-` reads it from standard input"))

@@ -13,11 +13,11 @@ from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
 from gsv.process.prompt import profiles
 from gsv.process.state import messaging, spawning
-from gsv.process.state.processes import PERSONAL, Bound
+from gsv.process.state.processes import Bound
 from gsv.process.syscalls.approvals import scopes_of
 from gsv.protocol.errors import Forbidden, Invalid
 from gsv.protocol.oversight import AddGrant, GrantScope
-from gsv.protocol.proc import Spawn
+from gsv.protocol.proc import PERSONAL, Spawn
 from gsv.protocol.sched import CommandTarget, EventTarget, Plan, SpawnTarget, text_of
 from gsv.store.columns import dump
 

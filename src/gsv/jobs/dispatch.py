@@ -10,8 +10,9 @@ from gsv.jobs.records import JobRun
 from gsv.jobs.schedules import Schedule
 from gsv.kernel import notices
 from gsv.process.state import inbox
-from gsv.process.state.processes import PERSONAL, Process
+from gsv.process.state.processes import Process
 from gsv.protocol.notices import NoticeKind
+from gsv.protocol.proc import PERSONAL
 from gsv.store.transaction import Tx
 
 _RECHECK_MS = 1000  # memory and budgets come back without any event

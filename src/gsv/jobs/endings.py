@@ -11,6 +11,7 @@ from gsv.kernel import notices
 from gsv.process.state import approvals, calls, conversations, inbox, outcomes, processes
 from gsv.process.state.outcomes import Ending, failure
 from gsv.protocol.notices import NoticeKind
+from gsv.protocol.proc import personal_pid
 from gsv.protocol.sched import At, ReminderTarget, RunStatus
 from gsv.store.transaction import Tx
 
@@ -52,7 +53,7 @@ def _succeeded(tx: Tx, schedule: Schedule, job: JobRun, text: str) -> Schedule:
     notices.end_streak(tx, schedule.owner_uid, failing_streak(schedule))
     is_reminder = isinstance(schedule.plan.target, ReminderTarget)
     if text.strip() and (is_reminder or not schedule.plan.quiet):
-        agent_wrote_it = job.pid == processes.personal_pid(schedule.owner_uid)
+        agent_wrote_it = job.pid == personal_pid(schedule.owner_uid)
         kind: NoticeKind = "reminder" if is_reminder else "result"
         notice_id = notices.post(
             tx, schedule.owner_uid, kind, schedule.plan.name, text, schedule.id, tell_agent=not agent_wrote_it

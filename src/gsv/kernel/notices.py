@@ -10,6 +10,7 @@ from gsv.kernel.table import Table
 from gsv.protocol import notices as calls
 from gsv.protocol.errors import LimitReached
 from gsv.protocol.notices import Delivery, NoticeInfo, NoticeKind
+from gsv.protocol.proc import personal_pid
 from gsv.protocol.signals import NoticePosted
 from gsv.store.transaction import Tx
 
@@ -147,7 +148,7 @@ def notify(ctx: Context, args: calls.Notify) -> calls.NotifyResult:
     source = (acting.schedule_id or acting.pid) if acting else caller.account.username
     title = f"{caller.account.username}: {args.title}" if args.title else f"From {caller.account.username}"
     notice_id = post(
-        tx, caller.owner.uid, "message", title, args.text, source, tell_agent=not source.startswith("init:")
+        tx, caller.owner.uid, "message", title, args.text, source, tell_agent=source != personal_pid(caller.owner.uid)
     )
     assert notice_id is not None
     return calls.NotifyResult(notice_id)

@@ -9,10 +9,10 @@ from contextlib import suppress
 
 import msgspec
 
-from gsv.kernel.scrubbing import Scrubber
 from gsv.mcp.messages import MAX_LINE_BYTES, Done, Failed, Job, Launch, Report, Request, Saved
 from gsv.mcp.spec import secrets_of
 from gsv.protocol.errors import Unavailable
+from gsv.scrubbing import Scrubber
 
 WORKER_COMMAND = (sys.executable, "-P", "-m", "gsv.mcp.worker")
 

@@ -15,7 +15,6 @@ from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
 from gsv.kernel.headers import check_header
 from gsv.kernel.kernel import Kernel
-from gsv.kernel.scrubbing import Scrubber
 from gsv.kernel.table import Admit
 from gsv.net import admission, secrets
 from gsv.net.deadline import within
@@ -26,6 +25,7 @@ from gsv.net.settings import MAX_BYTES, TIMEOUT
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import Forbidden, Invalid, SyscallError, TooLarge, Unavailable
 from gsv.protocol.net import Fetch, Response, Send, is_plain_read
+from gsv.scrubbing import Scrubber
 from gsv.store.transaction import Tx
 
 _REDIRECTS = (301, 302, 303, 307, 308)

@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from gsv.kernel.addresses import web_url
 from gsv.kernel.config.settings import Settings
-from gsv.kernel.scrubbing import Scrubber
 from gsv.kernel.table import Admit
 from gsv.net import admission
 from gsv.net.deadline import within
@@ -16,6 +15,7 @@ from gsv.net.exchange import Outgoing, exchange
 from gsv.net.settings import MAX_BYTES, SEARCH_API_KEY, SEARCH_ENDPOINT, SEARCH_PROVIDER, TIMEOUT
 from gsv.protocol.errors import Unavailable
 from gsv.protocol.net import Hit, Search, SearchResult, Send
+from gsv.scrubbing import Scrubber
 
 _BRAVE_URL = "https://api.search.brave.com/res/v1/web/search"
 _CHECK_IT = "An administrator should check config/net/search."

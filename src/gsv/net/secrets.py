@@ -6,12 +6,12 @@ from yarl import URL
 from gsv.kernel.addresses import web_url
 from gsv.kernel.context import Context
 from gsv.kernel.headers import check_header
-from gsv.kernel.scrubbing import SHORTEST_SECRET, Scrubber
 from gsv.kernel.table import Table
 from gsv.protocol import net
 from gsv.protocol.calls import Result
 from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import Invalid, LimitReached, NotFound
+from gsv.scrubbing import SHORTEST_SECRET, Scrubber
 from gsv.store.transaction import Tx
 
 table = Table()

@@ -8,6 +8,7 @@ from gsv.protocol.calls import Arguments, Call, Count, Label, Positive, Record, 
 from gsv.protocol.oversight import Approval
 
 DEFAULT_CONVERSATION = "default"
+PERSONAL = "init"  # the profile of a person's one personal process
 MAX_MESSAGE_CHARS = 1_000_000
 
 State = Literal["idle", "queued", "running", "waiting_tool", "waiting_hil"]
@@ -17,6 +18,10 @@ ContextLayer = Literal["system", "profile", "agent", "owner", "index", "assignme
 MessageText = Annotated[str, Meta(max_length=MAX_MESSAGE_CHARS)]
 ConversationId = Annotated[str, Meta(pattern=r"^\w[\w .:-]{0,63}\Z")]
 PageSize = Annotated[int, Meta(ge=1, le=10_000)]
+
+
+def personal_pid(owner_uid: int) -> str:
+    return f"{PERSONAL}:{owner_uid}"
 
 
 class ContextFile(Arguments):

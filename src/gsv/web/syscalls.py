@@ -49,21 +49,16 @@ class _Previewed(Exception):
 def _store(tx: Tx, caller: Caller, args: web.SetUpModel) -> Account | None:
     account = caller.own_account(tx, args.account) if args.account else None
 
-    def destination() -> list[str | None]:
-        stored = map(Settings(tx, account).own, (keys.PROVIDER, keys.ENDPOINT))
-        return [each.value if each else None for each in stored]
-
     def write(name: str, value: str | None) -> None:
         if value is not None:
-            access.write(tx, caller, full_name(account.uid if account else SYSTEM, name), value.strip() or None)
+            key = full_name(account.uid if account else SYSTEM, name)
+            access.write(tx, caller, key, value.strip() or None, keeps_early_key=False)  # it would be sent at once
 
-    before = destination()
     write(keys.PROVIDER.name, args.provider)
     write(keys.ENDPOINT.name, args.endpoint)
     write(keys.MODEL.name, args.model)
     write(keys.ACCOUNT_ID.name, args.account_id)
-    # The form sends the key at once, so any change of address drops the old one, not only a change of host.
-    write(keys.API_KEY.name, args.api_key if destination() == before else args.api_key or "")
+    write(keys.API_KEY.name, args.api_key)
     return account
 
 

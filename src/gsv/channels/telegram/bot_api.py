@@ -15,9 +15,9 @@ from yarl import URL
 from gsv.channels.interface import NotTaken
 from gsv.channels.telegram.parts import Part
 from gsv.channels.telegram.updates import File
-from gsv.kernel.scrubbing import Scrubber
 from gsv.models.routes import proxy_for
 from gsv.protocol.errors import TooLarge
+from gsv.scrubbing import Scrubber
 
 _POLL_SECONDS = 50
 _REQUEST_SECONDS = 30

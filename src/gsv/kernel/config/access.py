@@ -2,7 +2,6 @@
 
 import re
 from typing import Any, NoReturn
-from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from gsv.kernel import accounts
@@ -43,8 +42,11 @@ def read(tx: Tx, caller: Caller, typed: str) -> list[ConfigEntry]:
     return _entries(caller, settings, name) or _refuse_unknown(typed, account)
 
 
-def write(tx: Tx, caller: Caller, typed: str, value: str | None) -> list[ConfigEntry]:
-    """Sets a key, or with None removes its value. A second entry is the API key, forgotten as a result."""
+def write(tx: Tx, caller: Caller, typed: str, value: str | None, *, keeps_early_key: bool = True) -> list[ConfigEntry]:
+    """Sets a key, or with None removes its value. A second entry is the API key, forgotten as a result.
+
+    An early key is one that was set ahead of its provider, and so has no address yet.
+    """
     typed = typed.strip().strip("/")
     account, name = _split(tx, typed)
     key = keys.lookup(name)
@@ -69,24 +71,31 @@ def write(tx: Tx, caller: Caller, typed: str, value: str | None) -> list[ConfigE
             *(scope, key.name, value, caller.admin, ceiling),
         )
     changed = [key]
-    if key in (keys.PROVIDER, keys.ENDPOINT) and _key_would_move(caller, settings, Settings(tx, account)):
+    if key in (keys.PROVIDER, keys.ENDPOINT) and _key_would_move(
+        caller, settings, Settings(tx, account), keeps_early_key
+    ):
         tx.run("DELETE FROM config WHERE scope = ? AND name = ?", scope, keys.API_KEY.name)
         changed.append(keys.API_KEY)
     entries = (_entry(caller, Settings(tx, account), each) for each in changed)
     return [entry for entry in entries if entry and (value or not account or account.owner_uid == caller.owner.uid)]
 
 
-def _key_would_move(caller: Caller, before: Settings, after: Settings) -> bool:
-    """To a host that it was not given for. A key that was set ahead of its provider has no host yet."""
+def _key_would_move(caller: Caller, before: Settings, after: Settings, keeps_early_key: bool) -> bool:
+    """To an address that it was not given for. Another scheme, port or path may well be another party."""
     if (api_key := before.own(keys.API_KEY)) is None:
         return False
-    had_host = before.own(keys.PROVIDER) or before.own(keys.ENDPOINT)
-    return (api_key.by_admin and not caller.admin) or (had_host is not None and _host(before) != _host(after))
+    if api_key.by_admin and not caller.admin:
+        return True
+    old, new = _own_address(before), _own_address(after)
+    return old != new and not (old is None and keeps_early_key)
 
 
-def _host(settings: Settings) -> str | None:
-    preset = PROVIDERS.get(settings.text(keys.PROVIDER) or "")
-    return urlsplit(settings.text(keys.ENDPOINT) or (preset and preset.url) or "").hostname
+def _own_address(settings: Settings) -> str | None:
+    if endpoint := settings.own(keys.ENDPOINT):
+        return endpoint.value
+    provider = settings.own(keys.PROVIDER)
+    preset = PROVIDERS.get(provider.value) if provider else None
+    return ((preset and preset.url) or provider.value) if provider else None
 
 
 def _require_writer(caller: Caller, account: Account | None, key: Key[Any]) -> None:

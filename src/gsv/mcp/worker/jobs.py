@@ -5,7 +5,6 @@ from collections.abc import Callable
 import msgspec
 from mcp.client.oauth import AuthorizationRequiredError, Challenge
 
-from gsv.kernel.scrubbing import Scrubber
 from gsv.mcp import messages
 from gsv.mcp.messages import MAX_RESULT_BYTES, Done, Failed, Job, Launch, Saved
 from gsv.mcp.spec import Remote, secrets_of
@@ -14,6 +13,7 @@ from gsv.mcp.worker.connection import Connection
 from gsv.mcp.worker.failures import explain, innermost
 from gsv.mcp.worker.http import Web
 from gsv.protocol.errors import TooLarge, Unavailable
+from gsv.scrubbing import Scrubber
 
 _MOST_PAGES = 100
 _ERROR_CHARS = 4000

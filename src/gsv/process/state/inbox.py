@@ -11,6 +11,7 @@ from gsv.process.state import conversations, journal, processes, reports
 from gsv.process.state.conversations import Conversation
 from gsv.process.state.journal import END, Entry
 from gsv.process.state.processes import Process
+from gsv.protocol.proc import PERSONAL
 from gsv.protocol.signals import Started
 from gsv.store.columns import dump, load, new_id
 from gsv.store.transaction import Tx
@@ -99,7 +100,7 @@ def start_next(tx: Tx, process: Process) -> Run | None:
     for run in open_runs(tx, process.pid, "queued", 1):
         entry = _waiting_entry(tx, run)
         conversation = conversations.get(tx, process.pid, run.conversation_id)
-        if process.setup.profile == processes.PERSONAL and (news := reports.since_last_run(tx, process.owner_uid)):
+        if process.setup.profile == PERSONAL and (news := reports.since_last_run(tx, process.owner_uid)):
             journal.append(tx, process, conversation.log, news)
         _deliver(tx, process, conversation, run, entry, "leading")
         processes.set_state(tx, process.pid, "running")

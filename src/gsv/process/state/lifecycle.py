@@ -9,7 +9,7 @@ from gsv.process.state.conversations import Conversation
 from gsv.process.state.outcomes import Ending
 from gsv.process.state.processes import Process
 from gsv.protocol.conversations import ArchiveKind
-from gsv.protocol.proc import DEFAULT_CONVERSATION, EndResult, RunOutcome
+from gsv.protocol.proc import DEFAULT_CONVERSATION, PERSONAL, EndResult, RunOutcome
 from gsv.protocol.signals import Exited
 from gsv.store.transaction import Tx
 
@@ -63,7 +63,7 @@ def kill(tx: Tx, process: Process, archive: bool = True, spare_personal: bool = 
         if not archive:
             erase_history(tx, "pid = ?", member.pid)
             tx.run("UPDATE runs SET text = '' WHERE pid = ?", member.pid)  # the personal process keeps these rows
-        if member.setup.profile != processes.PERSONAL or not spare_personal:
+        if member.setup.profile != PERSONAL or not spare_personal:
             tx.run("DELETE FROM processes WHERE pid = ?", member.pid)
             member.announce(tx, Exited(member.pid))
             result.killed.append(member.pid)

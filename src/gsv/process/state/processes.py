@@ -8,12 +8,11 @@ from gsv.kernel.budget.ledger import Budget
 from gsv.kernel.caller import Caller
 from gsv.kernel.events import Announce
 from gsv.protocol.errors import Invalid, NotFound
-from gsv.protocol.proc import ContextFile, Mount
+from gsv.protocol.proc import PERSONAL, ContextFile, Mount, personal_pid
 from gsv.protocol.signals import Signal
 from gsv.store.columns import dump, load
 from gsv.store.transaction import Tx
 
-PERSONAL = "init"
 _FAMILY = (
     "WITH RECURSIVE family (member) AS (SELECT CAST(? AS TEXT)"
     " UNION ALL SELECT pid FROM processes JOIN family ON parent_pid = member) SELECT member FROM family"
@@ -57,10 +56,6 @@ class Process(Struct, frozen=True):
 
     def announce(self, tx: Tx, signal: Signal) -> None:
         tx.emit(Announce(self.owner_uid, signal))
-
-
-def personal_pid(owner_uid: int) -> str:
-    return f"{PERSONAL}:{owner_uid}"
 
 
 def own_pid(caller: Caller) -> str:

@@ -20,10 +20,10 @@ from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
 from gsv.kernel.notices import Runaway
 from gsv.process.state import conversations, processes
-from gsv.process.state.processes import PERSONAL, Bound, Process, Setup
+from gsv.process.state.processes import Bound, Process, Setup
 from gsv.protocol.errors import Forbidden, Invalid
 from gsv.protocol.oversight import GrantScope
-from gsv.protocol.proc import DEFAULT_CONVERSATION, ContextFile, Mount, Spawn
+from gsv.protocol.proc import DEFAULT_CONVERSATION, PERSONAL, ContextFile, Mount, Spawn, personal_pid
 from gsv.store.transaction import Tx
 from gsv.tools.errors import file_errors
 
@@ -46,7 +46,7 @@ KEEPERS: list[Keeper] = []
 def create_personal(tx: Tx, owner: Account) -> None:
     agent = accounts.default_agent(tx, owner)
     setup = Setup(PERSONAL, "personal", agent.home, True, 0, None, [Bound(agent.uid, PERSONAL)], [])
-    insert(tx, processes.personal_pid(owner.uid), agent, None, setup, [])
+    insert(tx, personal_pid(owner.uid), agent, None, setup, [])
 
 
 def run_as(ctx: Context, name: str | None) -> Account:

@@ -11,10 +11,10 @@ from gsv.process.prompt import profiles
 from gsv.process.state import calls, inbox, lifecycle, messaging, outcomes, processes, spawning
 from gsv.process.state.inbox import Purpose
 from gsv.process.state.outcomes import Ending
-from gsv.process.state.processes import PERSONAL, Process
+from gsv.process.state.processes import Process
 from gsv.protocol import proc
 from gsv.protocol.errors import Forbidden, Invalid
-from gsv.protocol.proc import DEFAULT_CONVERSATION
+from gsv.protocol.proc import DEFAULT_CONVERSATION, PERSONAL
 
 table = Table()
 

@@ -1,0 +1,1 @@
+"""Log files that are bounded, hold no secrets, and cannot be forged."""
