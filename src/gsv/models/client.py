@@ -11,7 +11,7 @@ from msgspec.structs import astuple, replace
 from gsv.models.diagnosis import diagnose
 from gsv.models.errors import Failure, ModelError
 from gsv.models.formats import READERS
-from gsv.models.formats.reader import OnDelta
+from gsv.models.formats.reader import OnDelta, Reader
 from gsv.models.messages import Reply, Usage
 from gsv.models.prompt import Prompt
 from gsv.models.response import read_response
@@ -43,12 +43,18 @@ class ModelClient:
         allow_address: AllowAddress | None = None,
     ) -> Reply:
         """Raises `ModelError`. `on_retry(reason)` voids the deltas so far. A callback's exception ends the call."""
-        endpoint = prompt.endpoint
+        endpoint, readers = prompt.endpoint, list[Reader]()
+
+        def attempt() -> Awaitable[Reply]:
+            readers.append(READERS[endpoint.wire_format](on_delta))
+            return self._attempt(prompt, readers[-1], allow_tools, allow_address)
+
         try:
             async with asyncio.timeout(endpoint.timeout_seconds) as timeout:
-                return await self._retry(
-                    prompt, lambda: self._attempt(prompt, on_delta, allow_tools, allow_address), on_retry
-                )
+                return await self._retry(prompt, attempt, on_retry)
+        except ModelError as error:
+            error.may_be_billed = any(reader.has_begun for reader in readers)
+            raise
         except TimeoutError:
             if not timeout.expired():
                 raise
@@ -91,10 +97,9 @@ class ModelClient:
             discarded.append(reply)
 
     async def _attempt(
-        self, prompt: Prompt, on_delta: OnDelta, allow_tools: bool, allow_address: AllowAddress | None
+        self, prompt: Prompt, reader: Reader, allow_tools: bool, allow_address: AllowAddress | None
     ) -> Reply:
         endpoint = prompt.endpoint
-        reader = READERS[endpoint.wire_format](on_delta)
         response = await self._transport.post(endpoint, prompt.body_parts(allow_tools), allow_address)
         await read_response(response, reader, self._clock)
         reply = reader.reply(prompt.origin)

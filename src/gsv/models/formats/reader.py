@@ -48,6 +48,10 @@ class Reader(ABC):
         self._usage: Usage | None = None
         self._characters = 0
 
+    @property
+    def has_begun(self) -> bool:
+        return self._characters > 0
+
     @abstractmethod
     def read_event(self, payload: bytes) -> None: ...
 

@@ -88,10 +88,9 @@ class Meter:
                 allow_address=self.model.allow_address,
             )
         except ModelError as error:
-            may_be_billed = error.kind == "timeout"
             await db.write(
                 partial(ledger.settle_interrupted, holder=self._holder)
-                if may_be_billed
+                if error.may_be_billed
                 else partial(release, hold=hold)
             )
             raise
