@@ -1,5 +1,6 @@
 """Words a run as a chat completion, whole or streamed."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator
 from typing import Any
@@ -15,6 +16,7 @@ from gsv.protocol.signals import Finished, Output, Retrying, RunSignal, Stream
 Events = AsyncIterator[RunSignal | Paused | None]
 
 _KEEP_ALIVE_SECONDS = 15
+_STALL_SECONDS = 30
 _PREVIEW_CHARS = 2000
 _STARTS_AGAIN = "\n\n[The model's reply broke off, and starts again.]"
 
@@ -109,7 +111,13 @@ class Streamer:
     async def _write(self, data: bytes) -> None:
         if not self._response.prepared:
             await self._response.prepare(self._request)
-        await self._response.write(data)
+        try:
+            async with asyncio.timeout(_STALL_SECONDS):
+                await self._response.write(data)
+        except TimeoutError:  # the process's signals would pile up for as long as the client kept its socket
+            if transport := self._request.transport:
+                transport.abort()
+            raise ConnectionResetError from None
         self._written_at = time.monotonic()
 
 
