@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -11,10 +12,10 @@ DEFAULT_LISTEN = "127.0.0.1:8787"
 EXIT_ALREADY_RUNNING = 75  # the daemon's exit status when another kernel holds the lock
 
 
-class Settings(msgspec.Struct, omit_defaults=True):
+class Settings(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):  # a typo must not turn TLS off
     listen: str | None = None
     url: str | None = None
-    tls: str | None = None  # on or off
+    tls: Literal["on", "off"] | None = None
     logins: dict[str, str] = {}  # tokens from `gsv auth login`, by kernel URL or "local"
 
 
