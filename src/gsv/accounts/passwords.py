@@ -55,7 +55,7 @@ class Passwords:
         """Counted before the check, so that parallel guesses gain nothing."""
         failures, last_at = self._tries.get(name, (0, 0))
         now = self._clock.now_ms()
-        if failures >= _FREE_TRIES:
+        if failures >= _FREE_TRIES and last_at <= now:  # or a clock that is set back would lock them out
             pause = min(15 * 2 ** min(failures - _FREE_TRIES, 10), _LONGEST_WAIT_SECONDS)
             if (seconds := math.ceil(pause - (now - last_at) / 1000)) > 0:
                 raise LimitReached(f"Too many failed logins. Try again in {seconds} s.")

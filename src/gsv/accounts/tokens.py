@@ -70,6 +70,12 @@ def end_logins(tx: Tx, uid: int, except_token_id: str | None) -> None:
             revoke(tx, token.token_id)
 
 
+def expire(tx: Tx, token_id: str) -> None:
+    """Its hash goes, so that a clock that is set back cannot revive it."""
+    tx.run("UPDATE tokens SET secret_hash = token_id WHERE token_id = ?", token_id)
+    end_connections(tx, token_id)
+
+
 def end_connections(tx: Tx, token_id: str) -> None:
     tx.emit(CredentialsEnded(token_id=token_id))
 

@@ -14,7 +14,7 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
 
 SUBSYSTEM = Subsystem(
     tables=(account_calls.table, token_calls.table),
-    timers={tokens.EXPIRY_TIMER: tokens.end_connections},
+    timers={tokens.EXPIRY_TIMER: tokens.expire},
     pruners=(tokens.prune,),
     start=_start,
 )

@@ -78,7 +78,7 @@ def ready_target(tx: Tx, hook: Hook) -> Process:
     """Raises unless the hook may fire now."""
     if (process := processes.by_pid(tx, hook.pid)) is None:
         raise NotFound("This hook's process is gone. Its owner can remove the hook, and add it for another.")
-    if hook.fired_in_hour >= hook.per_hour and (left_ms := hook.hour_began_at + _HOUR_MS - tx.now) > 0:
+    if hook.fired_in_hour >= hook.per_hour and 0 < (left_ms := hook.hour_began_at + _HOUR_MS - tx.now) <= _HOUR_MS:
         details = {"retryAfterSeconds": math.ceil(left_ms / 1000)}
         raise LimitReached(f"This hook takes {hook.per_hour} events an hour, so this one was refused.", details)
     if inbox.queued_count(tx, process.pid) >= min(MOST_WAITING, Settings(tx)[keys.MAX_INBOX]):
@@ -117,7 +117,7 @@ def remove(ctx: Context, args: calls.Remove) -> Result:
 def fire(ctx: Context, args: calls.Fire) -> calls.FireResult:
     tx, hook = ctx.tx, _named(ctx, args.name)
     process = ready_target(tx, hook)
-    in_hour = tx.now - hook.hour_began_at < _HOUR_MS
+    in_hour = 0 <= tx.now - hook.hour_began_at < _HOUR_MS
     tx.run(
         "UPDATE hooks SET hour_began_at = ?, fired_in_hour = ?, last_fired_at = ? WHERE id = ?",
         *((hook.hour_began_at, hook.fired_in_hour + 1) if in_hour else (tx.now, 1)),

@@ -127,6 +127,12 @@ def prune(tx: Tx) -> None:
     tx.run("DELETE FROM deliveries WHERE given_up AND notice_id IS NULL AND queued_at < ?", old)
 
 
+def resume_after_clock_correction(tx: Tx) -> None:
+    latest = tx.now + _LONGEST_ASKED_PAUSE_SECONDS * 1000
+    for channel_id in tx.column("SELECT id FROM channels WHERE retry_at > ?", latest):
+        resume(tx, channel_id)
+
+
 def _show_on_notices(tx: Tx, notice_ids: list[int | None], when_none_is_left: State | None) -> None:
     """A notice shows the worst state of its deliveries."""
     for notice_id in filter(None, notice_ids):

@@ -23,6 +23,9 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
 SUBSYSTEM = Subsystem(
     tables=(syscalls.table,),
     timers={deliveries.RETRY_TIMER: deliveries.resume},
-    pruners=(deliveries.prune,),
+    pruners=(
+        deliveries.prune,
+        deliveries.resume_after_clock_correction,
+    ),
     start=_start,
 )

@@ -1,4 +1,4 @@
-from gsv.jobs import dispatch, editing, endings, firing, inspection, schedules, slots, syscalls
+from gsv.jobs import clock_steps, dispatch, editing, endings, firing, inspection, schedules, slots, syscalls
 from gsv.jobs.supervision import JobSupervisor
 from gsv.kernel.subsystem import Subsystem
 from gsv.process.state import supervisors
@@ -13,4 +13,5 @@ SUBSYSTEM = Subsystem(
         slots.DISPATCH_TIMER: dispatch.dispatch,
     },
     pruners=(editing.prune,),
+    chores=(clock_steps.follow_corrections,),
 )

@@ -139,8 +139,8 @@ def notify(ctx: Context, args: calls.Notify) -> calls.NotifyResult:
     tx, caller = ctx.tx, ctx.caller
     recent = tx.value(
         "SELECT COUNT(*) FROM (SELECT created_at FROM notices WHERE owner_uid = ? AND kind = 'message'"
-        " ORDER BY id DESC LIMIT ?) AS newest WHERE created_at > ?",
-        *(caller.owner.uid, _NOTIFIES_AN_HOUR, tx.now - 3_600_000),
+        " ORDER BY id DESC LIMIT ?) AS newest WHERE created_at BETWEEN ? AND ?",
+        *(caller.owner.uid, _NOTIFIES_AN_HOUR, tx.now - 3_600_000, tx.now),
     )
     if recent >= _NOTIFIES_AN_HOUR and not caller.is_person:
         raise LimitReached(f"Agents may send {_NOTIFIES_AN_HOUR} notices an hour. Gather the rest into one, later.")

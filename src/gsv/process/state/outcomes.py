@@ -15,6 +15,13 @@ from gsv.protocol.proc import RunOutcome, RunStatus, RunUsage
 from gsv.protocol.signals import Finished
 from gsv.store.transaction import Tx
 
+# A clock can be set back, so it only decides between the last run to be accepted and the last to start.
+_ENDED_LAST = (
+    "(finished_at IS NULL OR position = (SELECT MAX(position) FROM runs WHERE pid = ?)"
+    " OR first_message_id = (SELECT MAX(first_message_id) FROM runs WHERE pid = ?))"
+    " ORDER BY COALESCE(finished_at, 1e18) DESC, position DESC LIMIT 1"
+)
+
 
 class Ending(Struct, frozen=True):
     status: RunStatus
@@ -66,8 +73,8 @@ def cancel_queued(tx: Tx, process: Process, runs: list[Run], ending: Ending) -> 
 
 def of_run(tx: Tx, pid: str, run_id: str | None) -> RunOutcome | None:
     """With no id, that of the run that ended last. None while it is open."""
-    which = "run_id = ?" if run_id else "? IS NULL ORDER BY COALESCE(finished_at, 1e18) DESC, position DESC LIMIT 1"
-    row = tx.one(f"SELECT finished_at, run_id, status, text, error FROM runs WHERE pid = ? AND {which}", pid, run_id)
+    which, values = ("run_id = ?", [run_id]) if run_id else (_ENDED_LAST, [pid, pid])
+    row = tx.one(f"SELECT finished_at, run_id, status, text, error FROM runs WHERE pid = ? AND {which}", pid, *values)
     return RunOutcome(*row[1:]) if row and row[0] is not None else None
 
 
