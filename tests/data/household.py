@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import msgspec
 from channels.stand_ins import Receiver
@@ -93,13 +93,17 @@ def _add_connections(me):
         me.call(channels.AddWebhook("phone", receiver.url))
 
 
+def _first(kernel, **options):
+    return Person.connect(kernel.url, kernel.home.token.read_text(), **options)
+
+
 def _second(kernel):
     return Person.connect(kernel.url, username="second", password=PASSWORD)
 
 
-def observe(kernel, token):
+def observe(kernel):
     """Answers as plain data, by question."""
-    with Person.connect(kernel.url, token) as me, _second(kernel) as second:
+    with _first(kernel) as me, _second(kernel) as second:
         return {"first": _seen_by(me), "second": _seen_by(second)}
 
 
@@ -138,11 +142,33 @@ def _seen_by(person):
     return msgspec.json.decode(msgspec.json.encode(seen))
 
 
-def assert_goes_on(kernel, token, model):
-    """The waiting run finishes, with the stored key and history, and new history and notes are found."""
-    with Person.connect(kernel.url, token) as me:
-        with Person.connect(kernel.url, token, as_root=True) as root:
-            assert root.get("config/ai/api_key") == API_KEY
+@contextmanager
+def running(kernel):
+    """Yields the first person, whose token must have come along."""
+    token = kernel.home.token.read_text()
+    kernel.clock.freeze(NOW)
+    kernel.start()
+    try:
+        with Person.connect(kernel.url, token) as me:
+            yield me
+    finally:
+        kernel.stop()
+
+
+def _as_far_as_known(now, then):
+    """Later releases may add fields to an answer, and nothing else."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {name: _as_far_as_known(now[name], then[name]) for name in now if name in then}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(_as_far_as_known, now, then))
+    return now
+
+
+def assert_lives_on(kernel, seen, model):
+    """Started, it shows what it did. The waiting run finishes, undo works, and new history and notes are found."""
+    with running(kernel) as me, _first(kernel, as_root=True) as root:
+        assert _as_far_as_known(observe(kernel), seen) == seen
+        assert root.get("config/ai/api_key") == API_KEY
         me.set("config/ai/endpoint", model.url)
         (approval,) = me.call(oversight.ListApprovals()).approvals
         me.call(oversight.Answer(approval.request_id, "deny"))

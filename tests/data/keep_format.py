@@ -17,6 +17,15 @@ from support.person import Person
 FORMATS = Path(__file__).with_name("formats")
 
 
+def unpack(number, home):
+    """Returns what was seen of it."""
+    kept = json.loads(lzma.decompress((FORMATS / f"{number}.json.xz").read_bytes()))
+    home.create()
+    home.database.write_bytes(lzma.decompress((FORMATS / f"{number}.db.xz").read_bytes()))
+    home.token.write_text(kept["token"])
+    return kept["seen"]
+
+
 def main():
     os.environ["LOGNAME"] = "user"
     with TemporaryDirectory() as folder, closing(ScriptedModel()) as model:
@@ -28,13 +37,13 @@ def main():
             me.set("config/ai/endpoint", model.url)
             me.set("config/ai/model", "mock")
             household.furnish(kernel, me, model)
-        seen = household.observe(kernel, token)
+        seen = household.observe(kernel)
         kernel.stop()
         with closing(sqlite3.connect(kernel.home.database)) as database:
             number = database.execute("PRAGMA user_version").fetchone()[0]
             database.execute("VACUUM")
         content = kernel.home.database.read_bytes()
-    if leaked := [path for path in (folder, os.getcwd(), sys.prefix) if path.encode() in content]:
+    if leaked := [path for path in (folder, str(Path.cwd()), sys.prefix) if path.encode() in content]:
         sys.exit(f"The database names {leaked[0]}, a path of this machine, so it was not kept.")
     (FORMATS / f"{number:03}.db.xz").write_bytes(lzma.compress(content))
     (FORMATS / f"{number:03}.json.xz").write_bytes(lzma.compress(json.dumps({"token": token, "seen": seen}).encode()))

@@ -19,6 +19,8 @@ GSV = Group(
         "account": Lazy("Manage people and agents.", "gsv.cli.accounts:ACCOUNT"),
         "auth": Lazy("Set passwords, log in and manage tokens.", "gsv.cli.auth:AUTH"),
         "kernel": Lazy("Start, stop and install the local kernel.", "gsv.cli.kernel:KERNEL"),
+        "backup": Lazy("Save this machine's whole installation in one file.", "gsv.cli.backup:backup"),
+        "restore": Lazy("Fill an empty GSV_HOME from a backup.", "gsv.cli.backup:restore"),
     },
     (
         JSON,

@@ -1,0 +1,42 @@
+"""Reads one job as JSON from standard input, and answers with a response frame."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+import msgspec
+
+from gsv.backup import saving
+from gsv.home import Home
+from gsv.protocol.backup import Check, Copied, Job, Save
+from gsv.protocol.errors import SyscallError, Unavailable
+from gsv.protocol.frames import Failure, Response
+
+
+def _carry_out(job: Job) -> Copied:
+    if isinstance(job, Save):
+        return saving.save(Home(), Path(job.path), job.replace)
+    if isinstance(job, Check):
+        return saving.check(Path(job.path))
+    from gsv.backup import restoring  # late: it loads much of the kernel
+
+    return restoring.restore(Home(), Path(job.path))
+
+
+def main() -> None:
+    os.umask(0o077)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: sys.exit(128 + number))  # so that partial files are removed
+    job = msgspec.json.decode(sys.stdin.buffer.read(), type=Job)
+    try:
+        response = Response(None, True, msgspec.Raw(msgspec.json.encode(_carry_out(job))))
+    except SyscallError as error:
+        response = Response(None, False, error=Failure.of(error))
+    except OSError as error:
+        response = Response(None, False, error=Failure.of(Unavailable(str(error))))
+    sys.stdout.buffer.write(msgspec.json.encode(response))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,211 @@
+import json
+import random
+import resource
+import sqlite3
+import threading
+import zipfile
+from contextlib import closing
+
+import pytest
+from data import household
+from data.keep_format import unpack
+from support.kernels import Installation, ThreadKernel
+from support.waiting import eventually
+
+from gsv.backup import restoring, saving
+from gsv.home import Home
+from gsv.protocol import fs
+from gsv.protocol.errors import Conflict, Invalid, NotFound, Unavailable
+from gsv.store.bulk import copying, sqlite
+from gsv.store.migrations import newest_format
+
+CARRIED = {"tls.pem": "key", "client.json": '{"tls": "off"}', "devices/pi.json": "{}", "chat-1000.history": "hello"}
+LEFT = ("kernel.log", "kernel.log.1", "models/large.gguf", "devices/pi.log", "devices/pi.lock", "gsv.db.before-upgrade")
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def contents(path):
+    with sqlite.reading(path) as tables:
+        return copying.summarise(tables)
+
+
+@pytest.fixture
+def old(tmp_path):
+    """A stopped installation of the oldest kept format."""
+    home = Home(tmp_path / "old")
+    unpack("012", home)
+    return home
+
+
+@pytest.fixture
+def backup(old, tmp_path):
+    saving.save(old, path := tmp_path / "gsv.backup", replace=False)
+    return path
+
+
+@pytest.fixture
+def new(tmp_path):
+    return Home(tmp_path / "new")
+
+
+def rewritten(backup, change):
+    """A well-formed ZIP with other content."""
+    with zipfile.ZipFile(backup) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    manifest = json.loads(members["manifest.json"])
+    change(manifest, members)
+    with zipfile.ZipFile(backup, "w") as archive:
+        for name, data in (members | {"manifest.json": json.dumps(manifest)}).items():
+            archive.writestr(name, data)
+    return backup
+
+
+def test_a_running_installation_comes_back_whole(kernel, me, model, beside, tmp_path):
+    household.furnish(kernel, me, model)
+    for name, text in (CARRIED | dict.fromkeys(LEFT, "x")).items():
+        (kernel.home.directory / name).parent.mkdir(exist_ok=True)
+        (kernel.home.directory / name).write_text(text)
+    seen = household.observe(kernel)
+    path = tmp_path / "all.backup"
+    assert "Saved and verified" in beside.run("backup", path).stdout
+    assert path.stat().st_mode & 0o777 == 0o600
+
+    Installation(tmp_path / "new").run("restore", path)
+    found = files_in(tmp_path / "new")
+    assert found.keys() == {*CARRIED, "admin.token", "gsv.db", "kernel.lock"}
+    assert {name: found[name].decode() for name in CARRIED} == CARRIED
+    assert not [path for path in (tmp_path / "new").rglob("*") if path.stat().st_mode & 0o077]
+    household.assert_lives_on(ThreadKernel(tmp_path / "new"), seen, model)
+
+
+def test_a_backup_of_an_older_format_is_upgraded_and_its_source_is_not(old, backup, new, model):
+    before = files_in(old.directory)
+    saving.save(old, backup, replace=True)
+    assert files_in(old.directory) == before
+    restoring.restore(new, backup)
+    household.assert_lives_on(ThreadKernel(new.directory), unpack("012", old), model)
+
+
+def test_numbers_that_were_given_out_are_not_given_again(old, backup, new):
+    restoring.restore(new, backup)
+    with closing(sqlite3.connect(old.database)) as database:
+        highest = database.execute("SELECT MAX(serial) FROM messages").fetchone()[0]
+    assert contents(new.database)["messages"].last_serial == contents(old.database)["messages"].last_serial > highest
+
+
+def test_a_backup_among_writes_is_one_moment(kernel, me, tmp_path):
+    done, written = threading.Event(), []
+
+    def write_pairs():
+        while not done.is_set():
+            me.call(fs.Put([fs.Upload(f"~/{name}", data=b"%d" % len(written)) for name in "ab"]))
+            written.append(True)
+
+    writer = threading.Thread(target=write_pairs)
+    writer.start()
+    try:
+        eventually(lambda: written)
+        saving.save(kernel.home, path := tmp_path / "busy.backup", replace=False)
+    finally:
+        done.set()
+        writer.join()
+    restoring.restore(Home(tmp_path / "new"), path)
+    with household.running(ThreadKernel(tmp_path / "new")) as person:
+        assert int(person.cat("~/a")) == int(person.cat("~/b"))
+
+
+def test_nothing_is_overwritten_by_accident(old, backup, tmp_path):
+    backup.write_text("precious")
+    (tmp_path / "link").symlink_to(backup)
+    for path, error in [
+        (backup, Conflict),
+        (tmp_path / "link", Conflict),
+        (old.directory / "inside", Invalid),
+        (tmp_path / "unmounted" / "x", NotFound),
+    ]:
+        with pytest.raises(error):
+            saving.save(old, path, replace=False)
+    with pytest.raises(Invalid, match="inside GSV_HOME"):
+        saving.save(old, old.database, replace=True)
+    with pytest.raises(NotFound, match="no installation"):
+        saving.save(Home(tmp_path / "mistyped"), backup, replace=True)
+    assert backup.read_text() == "precious"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["gsv.backup", "link", "old"]
+    assert saving.save(old, tmp_path, replace=False).place.startswith(f"{tmp_path}/gsv-20")
+
+
+def test_a_full_disk_leaves_the_last_backup_and_nothing_else(old, backup, tmp_path):
+    before, limits = files_in(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before["gsv.backup"]) - 100, limits[1]))
+    try:
+        with pytest.raises(Unavailable):
+            saving.save(old, backup, replace=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {name: data for name, data in files_in(tmp_path).items() if "gsv.db-" not in name} == before
+
+
+def test_damage_anywhere_is_refused_or_harmless(backup, new):
+    whole, dice = backup.read_bytes(), random.Random(1)
+    sound = saving.check(backup)
+    for length in (0, 10, len(whole) // 2, len(whole) - 1):
+        backup.write_bytes(whole[:length])
+        with pytest.raises(Invalid, match="not a whole gsv backup"):
+            restoring.restore(new, backup)
+    assert not new.directory.exists()
+    refused = 0
+    for at in dice.sample(range(len(whole)), 100):
+        backup.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << dice.randrange(8)]) + whole[at + 1 :])
+        try:
+            assert saving.check(backup) == sound  # such as a date in the ZIP's headers
+        except Invalid:
+            refused += 1
+    assert refused > 60
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda manifest, _: manifest.update(format=newest_format() + 1, tables=None), "upgrade gsv"),
+        (lambda _, members: members.update({"tables/tokens": b""}), "tokens changed"),
+        (lambda _, members: members.pop("tables/config"), "tables/config"),
+        (lambda _, members: members.update({"home/admin.token": b"x"}), "admin.token changed"),
+        (
+            lambda manifest, members: (
+                manifest["files"].update({"../outside": manifest["files"]["admin.token"]}),
+                members.update({"home/../outside": members["home/admin.token"]}),
+            ),
+            "no place in GSV_HOME",
+        ),
+    ],
+)
+def test_a_newer_or_altered_backup_is_refused(backup, new, change, message):
+    with pytest.raises((Invalid, Unavailable), match=message):
+        restoring.restore(new, rewritten(backup, change))
+    assert not new.directory.exists()
+
+
+def test_a_home_that_holds_anything_is_refused_untouched(old, backup, new):
+    new.create()
+    new.certificate.write_text("another key")
+    for home in (old, new):
+        before = files_in(home.directory)
+        with pytest.raises(Conflict, match="is not empty"):
+            restoring.restore(home, backup)
+        assert files_in(home.directory) == before
+
+
+def test_an_interrupted_restore_can_be_run_again(old, backup, new):
+    (new.directory / "copying.tmp").mkdir(parents=True)
+    (new.directory / "copying.tmp" / "gsv.db").write_text("half")
+    new.token.write_bytes(old.token.read_bytes())
+    restoring.restore(new, backup)
+    assert files_in(new.directory).keys() == {"admin.token", "gsv.db", "kernel.lock"}
+
+
+def test_a_remote_kernel_is_not_mistaken_for_this_one(kernel, old, tmp_path):
+    refusal = Installation(old.directory).run("--url", kernel.url, "backup", tmp_path / "x", status=1).stderr
+    assert "on the kernel's machine" in refusal and not (tmp_path / "x").exists()
