@@ -41,7 +41,11 @@ def _write_file(local: Path, entry: fs.Entry, data: bytes) -> None:
 def _copy_folder(host: Host, folder: str, destination: Path) -> tuple[int, int]:
     entries = list_all(host, folder, recursive=True).entries
     destination.mkdir(parents=True, exist_ok=True)
-    destination = destination.resolve()
+    return len(entries) + 1, copy_entries(host, folder, entries, destination.resolve())
+
+
+def copy_entries(host: Host, folder: str, entries: list[fs.Entry], destination: Path) -> int:
+    """Entries from under the native `folder`, in path order, into the resolved `destination`. Returns their size."""
     size = 0
     for entry in entries:
         if entry.kind == "dir":
@@ -58,7 +62,7 @@ def _copy_folder(host: Host, folder: str, destination: Path) -> tuple[int, int]:
             local = place(destination, folder, entry.path)
             local.unlink(missing_ok=True)
             local.symlink_to(entry.link)
-    return len(entries) + 1, size
+    return size
 
 
 @action(
