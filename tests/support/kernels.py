@@ -14,8 +14,11 @@ import uvloop
 from gsv.daemon.assembly import running_kernel
 from gsv.home import Home
 from gsv.server.app import bind
+from support import retries
 from support.clock import ScriptedClock
 from support.waiting import eventually
+
+retries.run_every_unit_twice()
 
 
 class ThreadKernel:

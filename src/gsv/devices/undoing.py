@@ -32,24 +32,22 @@ class Reversal(Struct):
 async def undo(kernel: Kernel, caller: Caller, args: Undo, admit: Admit) -> Finish:
     _, args.run_id, changes = await kernel.db.read(lambda tx: review.to_undo(Context(tx, caller), args))
     reversals, moved_on = await _plan(kernel, caller, [change for change in changes if not change.is_native])
-    result = UndoResult("", args.run_id, [])
 
-    def begin(ctx: Context) -> None:
-        result.pid, run_id, current = review.to_undo(ctx, args)
+    def begin(ctx: Context) -> UndoResult:
+        pid, run_id, current = review.to_undo(ctx, args)
         undone = review.undo_native(ctx, run_id, current, moved_on) + [each.original for each in reversals]
-        result.changes = review.summary(sorted(undone, key=lambda change: change.path))
         for each in reversals:
             ctx.declare(effects.change_action(each.line, each.change, "fs.write"))
+        return UndoResult(pid, run_id, review.summary(sorted(undone, key=lambda change: change.path)))
+
+    begun = await admit(begin) if reversals else None
+    await _revert_all(kernel, caller, reversals)
 
     def finish(ctx: Context) -> UndoResult:
-        if not reversals:
-            begin(ctx)
+        result = begun or begin(ctx)
         versions.forget_run(ctx.tx, result.run_id)
         return result
 
-    if reversals:
-        await admit(begin)
-        await _revert_all(kernel, caller, reversals)
     return finish
 
 

@@ -6,6 +6,7 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec import Struct
 
 from gsv.kernel import audit
 from gsv.kernel.approval.actions import Action
@@ -26,6 +27,12 @@ Outcome = Result | SyscallError
 Step = Callable[[Context], object]
 
 _DECODE_INLINE_BYTES = 256 * 1024
+
+
+class Passed(Struct):
+    outcome: Outcome
+    judged: list[Judged]
+    first_stands: bool = False
 
 
 class Gate:
@@ -60,31 +67,33 @@ class Gate:
             raise Invalid(f"Bad arguments for {name}: {error}.") from error
 
     async def call(self, caller: Caller, args: Call[Any]) -> Result:
-        outcome, _ = await self.call_after(caller, args, None)
+        outcome = (await self.call_after(caller, args, None)).outcome
         if isinstance(outcome, SyscallError):
             raise outcome
         return outcome
 
-    async def call_after(self, caller: Caller, args: Call[Any], first: Step | None) -> tuple[Outcome, bool]:
-        """`first` runs before the handler, and is undone if the call is refused. Also says whether it stands."""
+    async def call_after(self, caller: Caller, args: Call[Any], first: Step | None) -> Passed:
+        """`first` runs before the handler, and is undone if the call is refused."""
         passage = _Passage(self._kernel, self._entry_for(args), caller, args, first)
         await passage.prepare()
         if caller.rehearsal is not None:
-            rehearsed = await self._kernel.db.write(passage.rehearse)
-            caller.rehearsal.extend(passage.judged)
-            if isinstance(rehearsed, Forbidden) and not rehearsed.details:  # by something other than a policy
-                caller.rehearsal.append(Judged(Action(args.syscall, {}, ""), "deny", rehearsed.message))
-            return rehearsed, False
-        outcome = passage.outcome
-        if outcome is None or passage.is_audited():
-            outcome = await self._kernel.db.write(passage.conclude)
-        return outcome, passage.task_started or not isinstance(outcome, SyscallError)
+            passed = await self._kernel.db.write(passage.rehearse)
+            caller.rehearsal.extend(passed.judged)
+            if isinstance(passed.outcome, Forbidden) and not passed.outcome.details:  # by something other than a policy
+                caller.rehearsal.append(Judged(Action(args.syscall, {}, ""), "deny", passed.outcome.message))
+            return passed
+        if passage.outcome is None or passage.is_audited(passage.outcome):
+            passed = await self._kernel.db.write(passage.conclude)
+        else:
+            passed = Passed(passage.outcome, passage.judged)
+        passed.first_stands = passage.task_started or not isinstance(passed.outcome, SyscallError)
+        return passed
 
     async def call_and_record(self, caller: Caller, args: Call[Any], record: Callable[[Tx, Outcome], T]) -> T:
         """`record` gets the outcome in the transaction that has the effect, so that both happen or neither."""
         passage = _Passage(self._kernel, self._entry_for(args), caller, args, None)
         await passage.prepare()
-        return await self._kernel.db.write(lambda tx: record(tx, passage.conclude(tx)))
+        return await self._kernel.db.write(lambda tx: record(tx, passage.conclude(tx).outcome))
 
 
 @cache
@@ -107,7 +116,7 @@ class _Rehearsed(Exception):
 
 
 class _Passage:
-    """One call on its way through the gate."""
+    """One call on its way through the gate. It learns what a unit of work found only once that has committed."""
 
     def __init__(self, kernel: Kernel, entry: Syscall, caller: Caller, args: Call[Any], first: Step | None) -> None:
         self._kernel, self._entry, self._caller, self._args, self._first = kernel, entry, caller, args, first
@@ -123,7 +132,8 @@ class _Passage:
             return
         db = self._kernel.db
         if self._entry.mode == "read":
-            self.outcome = await db.read(lambda tx: self._attempt(tx, self._handle))
+            read = await db.read(partial(self._attempt, self._handle))
+            self.outcome, self.judged = read.outcome, read.judged
             return
         if self._entry.mode == "staged":
             await self._run_staged()
@@ -133,9 +143,10 @@ class _Passage:
             return
         if self._first or not (self._caller.is_person or self._entry.by_effects):
             # A task cannot be rolled back, so it is judged before it starts.
-            admitted = await db.write(lambda tx: self._attempt(tx, self._admit))
-            if isinstance(admitted, SyscallError):
-                self.outcome = admitted
+            admitted = await db.write(partial(self._attempt, self._admit))
+            self.judged = admitted.judged
+            if isinstance(admitted.outcome, SyscallError):
+                self.outcome = admitted.outcome
                 return
         self.task_started = True
         try:
@@ -152,44 +163,50 @@ class _Passage:
         except SyscallError as error:
             self.outcome = error
 
-    async def _commit_effects(self, step: Step) -> None:
+    async def _commit_effects(self, step: Callable[[Context], Any]) -> Any:
         if self._caller.rehearsal is not None:
             self._finish = partial(self._admit_only, step=step)
             raise _Rehearsed
 
-        def admit(tx: Tx) -> object:
-            outcome = self._attempt(tx, partial(self._admit_with, step))
-            if not isinstance(outcome, SyscallError):  # now, since an abort or a crash may keep it from concluding
-                self._audit_ids = audit.begin(tx, self._caller, self.judged or [Judged(self._action(), "auto", "")])
-            return outcome
+        def admit(tx: Tx) -> tuple[Passed, list[int]]:
+            passed = self._attempt(partial(self._admit_with, step), tx)
+            if isinstance(passed.outcome, SyscallError):
+                return passed, self._audit_ids
+            # Now, since an abort or a crash may keep it from concluding.
+            return passed, audit.begin(tx, self._caller, self._to_audit(passed))
 
-        if isinstance(refused := await self._kernel.db.write(admit), SyscallError):
-            raise refused
+        admitted, self._audit_ids = await self._kernel.db.write(admit)
+        self.judged = admitted.judged
+        if isinstance(admitted.outcome, SyscallError):
+            raise admitted.outcome
         self.task_started = True
+        return admitted.outcome
 
-    def conclude(self, tx: Tx) -> Outcome:
-        if self.outcome is None:
-            self.outcome = self._attempt(tx, self._finish)
+    def conclude(self, tx: Tx) -> Passed:
+        passed = self._attempt(self._finish, tx) if self.outcome is None else Passed(self.outcome, self.judged)
         if self._audit_ids:
-            audit.settle(tx, self._audit_ids, self.outcome)
-        elif self.is_audited():
-            audit.record(tx, self._caller, self.judged or [Judged(self._action(), "auto", "")], self.outcome)
-        if isinstance(self.outcome, Runaway) and not self._caller.is_person:
-            self.outcome.tell_owner(tx, self._caller)
-        return self.outcome
+            audit.settle(tx, self._audit_ids, passed.outcome)
+        elif self.is_audited(passed.outcome):
+            audit.record(tx, self._caller, self._to_audit(passed), passed.outcome)
+        if isinstance(passed.outcome, Runaway) and not self._caller.is_person:
+            passed.outcome.tell_owner(tx, self._caller)
+        return passed
 
-    def rehearse(self, tx: Tx) -> Outcome:
+    def rehearse(self, tx: Tx) -> Passed:
         try:
             with tx.savepoint():
-                outcome = self.conclude(tx)
+                passed = self.conclude(tx)
                 raise _Rehearsed
         except _Rehearsed:
-            return outcome
+            return passed
 
-    def is_audited(self) -> bool:
+    def is_audited(self, outcome: Outcome) -> bool:
         """All but what a person merely reads of their own."""
         caller = self._caller
-        return self._entry.changes or not caller.is_person or caller.is_root or isinstance(self.outcome, Forbidden)
+        return self._entry.changes or not caller.is_person or caller.is_root or isinstance(outcome, Forbidden)
+
+    def _to_audit(self, passed: Passed) -> list[Judged]:
+        return passed.judged or [Judged(self._action(), "auto", "")]
 
     def _admit(self, ctx: Context) -> Result:
         if self._first:
@@ -211,8 +228,8 @@ class _Passage:
         result: Result = self._entry.handler(ctx, self._args)
         return result
 
-    def _attempt(self, tx: Tx, step: Finish) -> Outcome:
-        ctx = Context(tx, self._caller, self.judged)
+    def _attempt(self, step: Finish, tx: Tx) -> Passed:
+        ctx = Context(tx, self._caller, list(self.judged))
         try:
             with tx.savepoint():
                 try:
@@ -222,9 +239,9 @@ class _Passage:
                         ctx.require_answers()  # even an error can tell what only an approval should reveal
                     raise
                 ctx.require_answers()
-                return result
+                return Passed(result, ctx.judged)
         except SyscallError as error:
-            return error
+            return Passed(error, ctx.judged)
 
     def _action(self) -> Action:
         entry, args = self._entry, self._args

@@ -1,7 +1,7 @@
 """The syscall table: each entry joins a protocol type to its handler and says how the gate treats it."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, Literal, TypedDict, TypeVar, Unpack, get_type_hints
+from typing import Any, Literal, Protocol, TypedDict, TypeVar, Unpack, get_type_hints
 
 from msgspec import Struct
 
@@ -14,9 +14,15 @@ from gsv.protocol.catalog import CALLS
 Who = Literal["anyone", "people", "administrators"]
 Finish = Callable[[Context], Result]
 """The end of a task: it runs in the transaction that also records the call's outcome."""
-Admit = Callable[[Callable[[Context], object]], Awaitable[None]]
-"""Commits a unit of work that declares a call's effects, before they happen. It raises unless all are allowed."""
 Mode = Literal["read", "write", "task", "staged"]
+
+T = TypeVar("T")
+
+
+class Admit(Protocol):
+    def __call__(self, step: Callable[[Context], T], /) -> Awaitable[T]:
+        """Commits a unit of work that declares a call's effects, before they happen. Raises unless all are allowed."""
+
 
 U = TypeVar("U", bound=Callable[[Context, Any], Result])
 A = TypeVar("A", bound=Callable[[Kernel, Caller, Any], Awaitable[Finish]])

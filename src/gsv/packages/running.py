@@ -27,13 +27,11 @@ _TIMEOUT_S = 600
 
 @table.staged(subject=lambda args: f"{args.name} {args.command}")
 async def run(kernel: Kernel, caller: Caller, args: packages.Run, admit: Admit) -> Finish:
-    started: list[tuple[Caller, str]] = []
-    await admit(lambda ctx: started.append(_start(ctx, args)))
-    runner, script = started[-1]
+    runner, script = await admit(partial(_start, args=args))
     assert runner.process is not None
     try:
         async with asyncio.timeout(_TIMEOUT_S):
-            outcome, _ = await kernel.service(Gate).call_after(runner, Exec(script, raw=True), None)
+            outcome = (await kernel.service(Gate).call_after(runner, Exec(script, raw=True), None)).outcome
     except TimeoutError:
         raise TimedOut(f"{args.name} {args.command} did not end in {_TIMEOUT_S} s, so it was stopped.") from None
     finally:

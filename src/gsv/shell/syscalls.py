@@ -58,6 +58,7 @@ async def execute(kernel: Kernel, caller: Caller, args: Exec) -> Finish:
                 result, halted = await _run(kernel, transaction, script, args.raw)
         finally:
             transaction.files.overlay.close()
+    transaction.end(result, halted)
     return lambda ctx: transaction.finish(Context(ctx.tx, caller, ctx.judged), result, halted)
 
 

@@ -50,9 +50,8 @@ class Transaction:
         self.done: list[str] = []  # outside effects so far; with any, the script cannot be repeated
         self._gate, self._args, self._caller = gate, args, ctx.caller
         self._under_way: list[str] = []
-        self._unsaved: SyscallError | None = None
+        self._unsaved: SyscallError | None = None  # as the latest attempt to settle found
         self._restored = False
-        self._last_judged: list[Judged] = []
 
     def restore(self, held: Held) -> None:
         self.files.overlay.changes = {change.path: change for change in held.changes}
@@ -69,39 +68,39 @@ class Transaction:
         if not (entry := self._gate.entry(command.name)).changes:
             # What the script has read must be allowed before any of it can leave.
             first = partial(self._settle, changes={}) if entry.outside else None
-            outcome, _ = await self._gate.call_after(self._caller, args, first)
+            passed = await self._gate.call_after(self._caller, args, first)
         else:
             steps = [*self._saved_paths(), f"{command.name} {command.args[:200].decode(errors='ignore')}"]
             self._under_way = steps  # it stays if the deadline cancels the wait, which does not stop the command
-            outcome, settled = await self._gate.call_after(self._caller, args, partial(self._settle_and_mark, steps))
+            passed = await self._gate.call_after(self._caller, args, partial(self._settle_and_mark, steps))
             self._under_way = []
-            if settled:
+            if passed.first_stands:
                 self.done += steps
-                self._use_up_approval(command.name)
+                self._use_up_approval(command.name, passed.judged)
                 self.files.overlay.clear()
                 self.files.ctx.judged.clear()
-        if isinstance(outcome, ApprovalNeeded | Denied):
-            raise Halted(outcome, command)
+        if isinstance(passed.outcome, ApprovalNeeded | Denied):
+            raise Halted(passed.outcome, command)
         if self._unsaved:
             raise Halted(self._unsaved, None)
-        return outcome
+        return passed.outcome
+
+    def end(self, result: ExecResult, halted: "Halted | None") -> None:
+        """Once the script has stopped. Raises if the policy stopped it."""
+        self.done += [f"perhaps {step}" for step in self._under_way]
+        if halted and isinstance(halted.cause, ApprovalNeeded | Denied):
+            self._explain(halted.cause, result, halted.command)
+            raise halted.cause
 
     def finish(self, ctx: Context, result: ExecResult, halted: "Halted | None") -> ExecResult:
         """The last unit of work. If the script was stopped, what is staged is dropped."""
-        self.done += [f"perhaps {step}" for step in self._under_way]
-        self._under_way = []
         try:
-            if halted and isinstance(halted.cause, ApprovalNeeded | Denied):
-                raise halted.cause
             if cause := halted.cause.message if halted else result.error or self._try_to_save(ctx):
                 result = replace(result, ok=False, status="failed", exit_code=result.exit_code or 1, error=cause)
                 self._settle(ctx, {})  # its output still shows what it read
                 ctx.require_answers()
-        except ApprovalNeeded as question:
-            self._hold(question, result, halted.command if halted and halted.cause is question else None)
-            raise
-        except Denied as denial:
-            denial.message += f" {self._what_stands()}"
+        except (ApprovalNeeded, Denied) as objection:
+            self._explain(objection, result, None)
             raise
         return replace(result, error=f"{cause} {self._what_stands()}") if cause else result
 
@@ -120,7 +119,7 @@ class Transaction:
         return None
 
     def _settle_and_mark(self, steps: list[str], ctx: Context) -> None:
-        self._last_judged = ctx.judged  # the command's own actions join this list
+        self._unsaved = None
         try:
             self._settle(ctx, self.files.overlay.changes)
         except SyscallError as error:
@@ -129,10 +128,10 @@ class Transaction:
         if self._caller.process:
             self._caller.process.record_intent(ctx.tx, _report([*self.done, *steps]))
 
-    def _use_up_approval(self, syscall: str) -> None:
+    def _use_up_approval(self, syscall: str, judged: list[Judged]) -> None:
         """The person allowed one call, and a loop may make the same one again."""
         if (process := self._caller.process) and process.approved:
-            used = {each.action.fingerprint() for each in self._last_judged if each.action.syscall == syscall}
+            used = {each.action.fingerprint() for each in judged if each.action.syscall == syscall}
             self._caller = replace(self._caller, process=replace(process, approved=process.approved - used))
 
     def _settle(self, ctx: Context, changes: dict[str, Change]) -> None:
@@ -162,14 +161,15 @@ class Transaction:
         effect = repr(sorted((change.path, change.after is None) for change in changes))
         return Action(Exec.syscall, args, self._args.input, frozenset(tags), effect, self._args.input)
 
-    def _hold(self, question: ApprovalNeeded, result: ExecResult, command: Command | None) -> None:
+    def _explain(self, objection: ApprovalNeeded | Denied, result: ExecResult, command: Command | None) -> None:
+        """Says what stands, and holds the rest of a script that cannot simply run again."""
         # A script that asks a second time may differ at every run, as with `date`, so it is held too.
         asked_before = self._caller.process and self._caller.process.approved
-        if self.done or (asked_before and not command):
+        if isinstance(objection, ApprovalNeeded) and (self.done or (asked_before and not command)):
             changes = [] if result.error else list(self.files.overlay.changes.values())
-            question.held = msgspec.msgpack.encode(Held(changes, command, result, self.done))
-            question.report = _report(self.done)
-        question.message += f" {self._what_stands()}"
+            objection.held = msgspec.msgpack.encode(Held(changes, command, result, self.done))
+            objection.report = _report(self.done)
+        objection.message += f" {self._what_stands()}"
 
     def _saved_paths(self) -> list[str]:
         paths = [path for path, change in self.files.overlay.changes.items() if change.before or change.after]

@@ -82,10 +82,15 @@ class Guesses:
         self._by_user: OrderedDict[int, tuple[int, int]] = OrderedDict()  # tries, and the time of the first
 
     def may_try(self, user: User, now: int) -> bool:
-        tries, since = self._by_user.pop(user.id, (0, now))
-        if now - since >= 3_600_000:
-            tries, since = 0, now
+        return self._of(user, now)[0] < _TRIES_AN_HOUR
+
+    def count(self, user: User, now: int) -> None:
+        tries, since = self._of(user, now)
         self._by_user[user.id] = tries + 1, since
+        self._by_user.move_to_end(user.id)
         if len(self._by_user) > _MOST_TRACKED:
             self._by_user.popitem(last=False)
-        return tries < _TRIES_AN_HOUR
+
+    def _of(self, user: User, now: int) -> tuple[int, int]:
+        tries, since = self._by_user.get(user.id, (0, now))
+        return (tries, since) if now - since < 3_600_000 else (0, now)

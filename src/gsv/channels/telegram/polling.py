@@ -12,7 +12,7 @@ from gsv.channels.lanes import Lanes
 from gsv.channels.telegram import backlog, bots, linking
 from gsv.channels.telegram.bots import Bot
 from gsv.channels.telegram.reception import Reception
-from gsv.channels.telegram.updates import Update
+from gsv.channels.telegram.updates import Update, User
 from gsv.kernel.kernel import Kernel
 from gsv.protocol.errors import SyscallError
 from gsv.store.transaction import Tx
@@ -58,21 +58,24 @@ class Poller:
             raise
         await self._note(None)
         for fields in found:
-            await self._kernel.db.write(partial(self._take_in, update=_parsed(fields)))
+            if guesser := await self._kernel.db.write(partial(self._take_in, update=_parsed(fields))):
+                self._guesses.count(guesser, self._kernel.clock.now_ms())
 
-    def _take_in(self, tx: Tx, update: Update) -> None:
-        """Nothing slow happens here, since every chat waits for it."""
+    def _take_in(self, tx: Tx, update: Update) -> User | None:
+        """Returns the sender if they guessed at a code. Nothing slow happens here, since every chat waits for it."""
         bots.mark_handled(tx, self._bot, update.update_id)
         if (user := update.private_sender) is None:
-            return
+            return None
         code = linking.code_in(update.message.text) if update.message else None
         if (channel := linking.channel_of(tx, user)) is None:
             if code and self._guesses.may_try(user, tx.now):
                 linking.redeem(tx, code, user)
-        elif code and linking.is_issued(tx, code):  # a secret, and not for the model
+            return user if code else None
+        if code and linking.is_issued(tx, code):  # a secret, and not for the model
             deliveries.queue(tx, channel, Message(_LINKED_ALREADY))
         else:
             backlog.add(tx, channel, update)
+        return None
 
     async def _handle_next(self, channel_id: str) -> bool:
         if (waiting := await self._kernel.db.read(partial(backlog.oldest, channel_id=channel_id))) is None:

@@ -62,13 +62,18 @@ class Stepping(ABC):
         entry = Entry(message, tx.now, run_id=self.run.id, usage=usage)
         return Stored([entry], journal.append(tx, self.process, self._log, entry))
 
-    def store_reply(self, tx: Tx) -> None:
-        if unit := self.unstored_reply:
-            self.unstored_reply, self._stored_reply = None, unit(tx).entries
-            self.last_message_id = self._stored_reply[-1].id
+    def store_reply(self, tx: Tx) -> list[Entry]:
+        """Nothing, if it is stored already."""
+        return self.unstored_reply(tx).entries if self.unstored_reply else []
+
+    def take_in_reply(self, reply: list[Entry]) -> None:
+        """Once `store_reply` has committed."""
+        if reply:
+            self.unstored_reply, self._stored_reply, self.last_message_id = None, reply, reply[-1].id
 
     @abstractmethod
-    def store_result(self, tx: Tx, result: ToolResult, outcome: Outcome) -> Stored: ...
+    def store_result(self, tx: Tx, reply: list[Entry], result: ToolResult, outcome: Outcome) -> Stored:
+        """`reply` is what `store_reply` gave in this unit of work."""
 
     @abstractmethod
     async def take_in(self, stored: Stored) -> None:
@@ -95,7 +100,7 @@ class ActiveRun(Stepping):
     def notify(self, text: str) -> None:
         self.signal(Notice(*self.address, text))
 
-    def store_result(self, tx: Tx, result: ToolResult, outcome: Outcome) -> Stored:
+    def store_result(self, tx: Tx, reply: list[Entry], result: ToolResult, outcome: Outcome) -> Stored:
         """After a reply's last result, the same commit takes in waiting messages and reserves the budget."""
         stored, conversation = self.store(tx, result), self.copy.conversation
         if len(self.progress.open_calls) > 1:
@@ -105,7 +110,7 @@ class ActiveRun(Stepping):
             stored.entries += inbox.absorb(tx, self.process, conversation)
             stored.is_rearranged = conversations.get(tx, conversation.pid, conversation.id) != conversation
         if not stored.is_rearranged:
-            added_tokens = sum(map(compaction.tokens, self._stored_reply + stored.entries))
+            added_tokens = sum(map(compaction.tokens, self._stored_reply + reply + stored.entries))
             stored.hold = self.meter.reserve_early(tx, self.copy.prompt.estimated_tokens + added_tokens)
         return stored
 

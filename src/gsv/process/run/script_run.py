@@ -4,6 +4,7 @@ from gsv.kernel.gate import Outcome
 from gsv.models.messages import ToolResult
 from gsv.process.run.active_run import Stepping, Stored
 from gsv.process.state import outcomes
+from gsv.process.state.journal import Entry
 from gsv.process.state.outcomes import Ending
 from gsv.protocol.shell import ExecResult
 from gsv.store.transaction import Tx
@@ -13,7 +14,7 @@ _ERROR_CHARS = 2000
 
 
 class ScriptRun(Stepping):
-    def store_result(self, tx: Tx, result: ToolResult, outcome: Outcome) -> Stored:
+    def store_result(self, tx: Tx, reply: list[Entry], result: ToolResult, outcome: Outcome) -> Stored:
         stored = self.store(tx, result)
         outcomes.finish(tx, self.process, _ending(result, outcome))
         return stored

@@ -13,6 +13,7 @@ from gsv.process.run.active_run import Stepping, Stored
 from gsv.process.run.tailoring import is_watched
 from gsv.process.state import approvals, views
 from gsv.process.state.approvals import Answers
+from gsv.process.state.journal import Entry
 from gsv.protocol.errors import Conflict, Forbidden, Invalid, SyscallError
 from gsv.protocol.signals import ToolFinished, ToolStarted
 from gsv.store.transaction import Tx
@@ -61,9 +62,10 @@ class ToolStep:
                 caller,
                 process=replace(acting, approved=answers.approved, approval_id=answers.request_id, held=answers.held),
             )
-        stored = await self._gate.call_and_record(
+        reply, stored = await self._gate.call_and_record(
             caller, args, partial(self._store_unless_asking, call, started if shares_commit else None)
         )
+        active.take_in_reply(reply)
         if isinstance(stored, Stored):
             return await self._active.take_in(stored)
         if call.name in active.kit.extras:  # the person must see what would really run
@@ -80,29 +82,36 @@ class ToolStep:
         return None
 
     async def fail(self, call: ToolCall, error: SyscallError) -> None:
-        await self._active.take_in(await self._active.kernel.db.write(lambda tx: self._store(call, tx, error)))
+        active = self._active
+
+        def store(tx: Tx) -> tuple[list[Entry], Stored]:
+            reply = active.store_reply(tx)
+            return reply, self._store(tx, reply, call, error)
+
+        reply, stored = await active.kernel.db.write(store)
+        active.take_in_reply(reply)
+        await active.take_in(stored)
 
     async def _begin_apart(self, started: ToolStarted) -> None:
         """For a call that takes time or acts outside the database, the reply must be on disk first."""
         if self._active.unstored_reply:
-            await self._active.kernel.db.write(self._active.store_reply)
+            self._active.take_in_reply(await self._active.kernel.db.write(self._active.store_reply))
         self._active.signal(started)
 
     def _store_unless_asking(
         self, call: ToolCall, started: ToolStarted | None, tx: Tx, outcome: Outcome
-    ) -> Stored | ApprovalNeeded:
-        self._active.store_reply(tx)
+    ) -> tuple[list[Entry], Stored | ApprovalNeeded]:
+        reply = self._active.store_reply(tx)
         if started:
             self._active.process.announce(tx, started)
         if isinstance(outcome, ApprovalNeeded):
             if self._active.caller.process and self._active.caller.process.interactive:
-                return outcome
+                return reply, outcome
             questions.tell_owner_it_cannot_ask(tx, self._active.caller, self._active.process.setup.label, outcome)
-        return self._store(call, tx, outcome)
+        return reply, self._store(tx, reply, call, outcome)
 
-    def _store(self, call: ToolCall, tx: Tx, outcome: Outcome) -> Stored:
+    def _store(self, tx: Tx, reply: list[Entry], call: ToolCall, outcome: Outcome) -> Stored:
         active = self._active
-        active.store_reply(tx)
         result = active.progress.with_notes(toolset.result(call, outcome))
         shown = result.text[:_SIGNAL_CHARS]
         error = None if not result.is_error else outcome.message if isinstance(outcome, SyscallError) else shown
@@ -116,4 +125,4 @@ class ToolStep:
             error,
         )
         active.process.announce(tx, finished)
-        return active.store_result(tx, result, outcome)
+        return active.store_result(tx, reply, result, outcome)

@@ -3,6 +3,8 @@
 import posixpath
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from gsv.fs import effects, nodes, versions
 from gsv.fs.commit import commit, stage_again
 from gsv.fs.overlay import Change
@@ -32,7 +34,7 @@ def get_audit(ctx: Context, args: oversight.GetAudit) -> oversight.AuditResult:
     caller = ctx.caller
     owner_uid = None if caller.is_root and args.uid is None else caller.subject_uid(args.uid, "audit log")
     if args.pid:
-        args.pid = archives.pid_of(ctx.tx, caller, args.pid)
+        args = replace(args, pid=archives.pid_of(ctx.tx, caller, args.pid))
     return oversight.AuditResult(audit.entries(ctx.tx, owner_uid, args))
 
 
