@@ -8,7 +8,8 @@ import msgspec
 from aiohttp import web
 
 from gsv.kernel.kernel import Kernel
-from gsv.protocol.errors import Invalid, SyscallError, TooLarge, Unauthenticated
+from gsv.protocol.bodies import gathered
+from gsv.protocol.errors import Invalid, SyscallError, Unauthenticated
 from gsv.server import origins
 
 log = logging.getLogger(__name__)
@@ -43,15 +44,11 @@ def bearer_token(request: web.Request) -> str:
 
 
 async def read_body(request: web.Request, max_bytes: int) -> bytes:
-    body = bytearray()
+    refusal = f"The body may have {max_bytes} bytes, so nothing was stored. Send less."
     try:
-        async for chunk in request.content.iter_any():
-            body += chunk
-            if len(body) > max_bytes:
-                raise TooLarge(f"The body may have {max_bytes} bytes, so nothing was stored. Send less.")
+        return await gathered(request.content.iter_any(), max_bytes, refusal)
     except web.RequestPayloadError as error:
         raise Invalid("The body is cut short or wrongly encoded. Check its Content-Encoding.") from error
-    return bytes(body)
 
 
 def json_response(value: object, status: int = 200) -> web.Response:

@@ -11,7 +11,8 @@ from yarl import URL
 from gsv import __version__
 from gsv.kernel.addresses import unknown_host
 from gsv.models.routes import proxy_for
-from gsv.protocol.errors import TooLarge, Unavailable
+from gsv.protocol.bodies import gathered
+from gsv.protocol.errors import Unavailable
 
 _LONGEST_HEADER_BYTES = 32 * 1024
 
@@ -90,15 +91,11 @@ async def exchange(request: Outgoing, addresses: list[str] | None, max_bytes: in
 
 
 async def _body(response: aiohttp.ClientResponse, host: str, max_bytes: int) -> bytes:
-    body = bytearray()
-    async for chunk in response.content.iter_any():
-        body += chunk
-        if len(body) > max_bytes:
-            raise TooLarge(
-                f"{host} answered {response.status} with more than {max_bytes} bytes (config/net/max_bytes)."
-                " Ask for a part with `curl -r`, or download it on a device."
-            )
-    return bytes(body)
+    refusal = (
+        f"{host} answered {response.status} with more than {max_bytes} bytes (config/net/max_bytes)."
+        " Ask for a part with `curl -r`, or download it on a device."
+    )
+    return await gathered(response.content.iter_any(), max_bytes, refusal)
 
 
 def _failure(host: str, error: aiohttp.ClientError) -> Unavailable:

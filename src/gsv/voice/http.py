@@ -6,7 +6,7 @@ import aiohttp
 
 from gsv.models.endpoint import Credentials, Endpoint
 from gsv.models.transport import AllowAddress, Transport, broken_connection
-from gsv.protocol.errors import TooLarge
+from gsv.protocol.bodies import gathered
 from gsv.protocol.frames import MAX_FRAME_BYTES
 
 JSON = "application/json"
@@ -29,15 +29,12 @@ class VoiceTransport(Transport):
     ) -> Answer:
         """Raises Failure, or ModelError for an address that is not allowed."""
         target = Endpoint("voice", url, "", "chat", credentials, None, 0, 0, 0, frozenset(), False)
-        received = bytearray()
+        refusal = f"The answer from {url} is over {MAX_FRAME_BYTES // 2**20} MiB."
         async with await self.post(
             target, body, allow_address, {"Content-Type": content_type, "Accept": "*/*"}
         ) as response:
             try:
-                async for chunk in response.content.iter_any():
-                    received += chunk
-                    if len(received) > MAX_FRAME_BYTES:
-                        raise TooLarge(f"The answer from {url} is over {MAX_FRAME_BYTES // 2**20} MiB.")
+                received = await gathered(response.content.iter_any(), MAX_FRAME_BYTES, refusal)
             except aiohttp.ClientError as error:
                 raise broken_connection(error) from None
-        return Answer(response.status, response.content_type, bytes(received))
+        return Answer(response.status, response.content_type, received)
