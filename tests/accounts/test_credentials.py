@@ -54,6 +54,7 @@ def test_guessing_is_throttled_for_a_growing_while_and_tokens_go_on_working(me, 
     for _ in range(5):
         with pytest.raises(Unauthenticated):
             log_in(kernel, password="a wrong guess")
+    kernel.restart()
     for name in ("other", "OTHER", "1002"):
         with pytest.raises(LimitReached, match=r"1\d s"):
             log_in(kernel, name)

@@ -9,7 +9,7 @@ from gsv.kernel.subsystem import Subsystem
 
 
 def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
-    kernel.provide(Passwords(kernel.clock))
+    kernel.provide(Passwords(kernel.db))
 
 
 SUBSYSTEM = Subsystem(

@@ -12,6 +12,7 @@ from gsv.api.following import follow
 from gsv.kernel.caller import Caller
 from gsv.kernel.gate import Gate
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.limits.door import Guest
 from gsv.protocol import accounts
 from gsv.protocol.errors import NotFound, Unauthenticated
 from gsv.protocol.proc import personal_pid
@@ -37,6 +38,7 @@ class ChatApi:
         caller, token = await login.log_in(self._kernel, accounts.Credentials(token=bearer_token(request)))
         if token is None or token.kind != "user":
             raise Unauthenticated("That is a device's token. Make one with `gsv auth token create --kind user`.")
+        await Guest.of(request).admit(self._kernel, caller)
         return caller
 
     async def _models(self, request: web.Request) -> dict[str, dict[str, object]]:

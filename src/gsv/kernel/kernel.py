@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 from gsv.clock import Clock
 from gsv.home import Home
 from gsv.kernel.events import Events
-from gsv.store.database import Database
+from gsv.kernel.limits.fair_store import FairStore
 
 S = TypeVar("S")
 
@@ -14,7 +14,7 @@ class Kernel:
     def __init__(self, home: Home, clock: Clock, database_url: str | None = None, is_node: bool = False) -> None:
         self.home, self.clock = home, clock
         self.events = Events()
-        self.db = Database(database_url or home.database, clock, self.events.publish, is_node)
+        self.db = FairStore(database_url or home.database, clock, self.events.publish, is_node)
         self._services: dict[type, Any] = {}
 
     def provide(self, service: S) -> S:

@@ -2,20 +2,22 @@
 
 import asyncio
 
+from gsv.kernel.limits.turns import Turns
 from gsv.kernel.offload import offload
 from gsv.net.deadline import within
 from gsv.net.readable import media_type, to_markdown
 from gsv.protocol.errors import Invalid
 from gsv.protocol.net import Response
+from gsv.store import lanes
 
 _CONVERSION_MS = 60_000
-_AT_ONCE = 4
+_AT_ONCE = 8
 _SAVE_IT = "Save it with `curl -o FILE`."
 
 
 class Pages:
     def __init__(self) -> None:
-        self._converting = asyncio.Semaphore(_AT_ONCE)
+        self._converting = Turns(_AT_ONCE)
 
     async def text_of(self, response: Response) -> str:
         declared = response.header("content-type")
@@ -27,7 +29,7 @@ class Pages:
         text = await asyncio.to_thread(_decoded, response)
         if not is_html:
             return text
-        async with self._converting, within(_CONVERSION_MS, "Converting the page", _SAVE_IT):
+        async with self._converting.taken(lanes.current()), within(_CONVERSION_MS, "Converting the page", _SAVE_IT):
             return await offload(to_markdown, text, response.url)
 
 

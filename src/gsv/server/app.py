@@ -1,5 +1,6 @@
 """The HTTP server: /health and /ws."""
 
+import asyncio
 import errno
 import socket
 import ssl
@@ -8,6 +9,7 @@ from aiohttp import web
 
 from gsv import __version__
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.limits.door import Door, Guest
 from gsv.protocol.errors import Forbidden, Unavailable
 from gsv.protocol.frames import MAX_FRAME_BYTES
 from gsv.server import origins
@@ -15,6 +17,7 @@ from gsv.server.connection import Connection
 from gsv.server.router import Router
 
 WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+_HANDSHAKE_SECONDS = 10
 
 
 class Stopping:
@@ -57,12 +60,21 @@ class Server:
 
     async def start(self) -> None:
         await self._runner.setup()
-        await web.SockSite(self._runner, self._listener, ssl_context=self._tls, backlog=1024).start()
+        door, new_handler = Door(), self._runner.server
+        assert new_handler is not None
+        self._accepting = await asyncio.get_running_loop().create_server(
+            lambda: Guest(door, new_handler()),
+            sock=self._listener,
+            backlog=1024,
+            ssl=self._tls,
+            ssl_handshake_timeout=_HANDSHAKE_SECONDS if self._tls else None,
+        )
 
     async def stop(self) -> None:
         self._kernel.events.publish(Stopping())
         for connection in self._open:
             connection.end()
+        self._accepting.close()
         await self._runner.cleanup()
 
     async def _health(self, request: web.Request) -> web.Response:
@@ -80,7 +92,7 @@ class Server:
         await websocket.prepare(request)
         if request.transport is None:  # the client has gone already
             return websocket
-        connection = Connection(self._kernel, websocket, request.transport, self._router.add)
+        connection = Connection(self._kernel, websocket, Guest.of(request), self._router.add)
         self._open.add(connection)
         try:
             await connection.serve()

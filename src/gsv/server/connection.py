@@ -16,20 +16,19 @@ from gsv.devices.switchboard import Switchboard
 from gsv.kernel.caller import Caller
 from gsv.kernel.gate import Gate, refusal
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.limits.door import Guest
 from gsv.protocol import accounts, driver, errors
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import SyscallError
 from gsv.protocol.frames import PROTOCOL, Failure, Request, Response, SignalFrame
 from gsv.protocol.signals import SIGNALS
 from gsv.server.outbox import Outbox
-from gsv.server.read_cap import ReadCap
 from gsv.store.columns import new_id
 
 log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 30
 _STRANGER_MIB = 1
-_MAX_IN_FLIGHT = 1000
 _ROLE_OF_TOKEN = {"user": "user", "node": "driver"}
 _decode_frame = msgspec.json.Decoder(Request | Response | SignalFrame).decode  # only a union makes `type` required
 
@@ -51,16 +50,17 @@ class Connection:
         self,
         kernel: Kernel,
         socket: web.WebSocketResponse,
-        transport: asyncio.Transport,
+        guest: Guest,
         on_connect: Callable[["Connection"], None],
     ) -> None:
         self.id = new_id("connection")
         self.caller: Caller | None = None
         self.client: accounts.ClientInfo | None = None
-        self.outbox = Outbox(socket, transport)
-        self._stranger_cap = ReadCap(transport, _STRANGER_MIB * 2**20, self._refuse_excess)
+        self.outbox = Outbox(socket, guest)
+        self._guest, self._stranger_bytes = guest, 0
+        guest.on_arrival, guest.on_refusal = self._cap_stranger, self._end_with
         self._kernel, self._gate, self._socket, self._on_connect = kernel, kernel.service(Gate), socket, on_connect
-        self._in_flight: set[asyncio.Task[None]] = set()
+        self._in_flight: dict[asyncio.Task[None], int] = {}  # with the bytes of each request
         self._is_revoked = False
         self._link: Link | None = None  # if it is a device's
 
@@ -71,10 +71,18 @@ class Connection:
             async for message in self._socket:
                 if self._is_revoked or self.outbox.is_closing:
                     break
+                size, task = self._guest.take_arrived(), None
                 if message.type == WSMsgType.TEXT:
-                    await self._receive(message.data)
+                    task = await self._receive(message.data)
                 elif message.type == WSMsgType.BINARY:
                     self._respond(None, errors.Invalid("Frames are JSON text. Send bytes as base64 inside them."))
+                if task:
+                    self._in_flight[task] = size
+                    task.add_done_callback(self._close_call)
+                else:
+                    self._guest.release(size)
+                del message  # an idle connection would keep its last frame
+                await self._guest.pace.give_way()
             await asyncio.sleep(0)  # lets a call that came with the last frame reach the store
         finally:
             stranger_timer.cancel()
@@ -87,7 +95,8 @@ class Connection:
     def end_soon(self) -> None:
         """Takes no more calls, but first answers one that has just committed, such as a logout."""
         self._is_revoked = True
-        asyncio.get_running_loop().call_soon(self.end)
+        loop = asyncio.get_running_loop()
+        loop.call_soon(loop.call_soon, self.end)  # one round for the call's turn to end, and one for its task
 
     def end(self) -> None:
         self.outbox.close()
@@ -98,29 +107,46 @@ class Connection:
         if self.caller is None:
             self.end()
 
-    def _refuse_excess(self) -> None:
-        self._respond(None, errors.TooLarge(f"Send at most {_STRANGER_MIB} MiB until sys.connect is answered."))
+    def _cap_stranger(self, arrived: int) -> None:
+        self._stranger_bytes += arrived
+        if self._stranger_bytes > _STRANGER_MIB * 2**20:
+            self._guest.refuse(errors.TooLarge(f"Send at most {_STRANGER_MIB} MiB until sys.connect is answered."))
+
+    def _end_with(self, error: SyscallError) -> None:
+        self._respond(None, error)
         self.end()
 
-    async def _receive(self, text: str) -> None:
+    async def _receive(self, text: str) -> asyncio.Task[None] | None:
+        """Returns the task that answers it, if there is one."""
         try:
             request = _parse_frame(text, takes_responses=self._link is not None)
         except errors.Invalid as error:
             self._respond(_id_in(text), error)
-            return
+            return None
         if isinstance(request, Response):
             assert self._link is not None
             self._link.receive(request)
         elif self.caller is None:  # one at a time, so that a call may follow sys.connect without waiting for its answer
             await self._answer(request)
-        elif len(self._in_flight) >= _MAX_IN_FLIGHT:
-            self._respond(
-                request.id, errors.LimitReached(f"{_MAX_IN_FLIGHT} calls are open on this connection. Wait for some.")
-            )
         else:
-            task = asyncio.create_task(self._answer(request))
-            self._in_flight.add(task)
-            task.add_done_callback(self._in_flight.discard)
+            try:
+                return self._open_call(request, self.caller.owner.uid)
+            except errors.LimitReached as error:
+                self._respond(request.id, error)
+        return None
+
+    def _open_call(self, request: Request, owner_uid: int) -> asyncio.Task[None]:
+        self._guest.pace.count_request()
+        if not (calls := self._guest.door.open_calls).take(owner_uid):
+            raise errors.LimitReached(
+                f"You have {calls.held_by(owner_uid)} calls open, which is your share. Wait for some to end."
+            )
+        return asyncio.create_task(self._answer(request))
+
+    def _close_call(self, task: asyncio.Task[None]) -> None:
+        assert self.caller is not None
+        self._guest.door.open_calls.give_back(self.caller.owner.uid)
+        self._guest.release(self._in_flight.pop(task))
 
     async def _answer(self, request: Request) -> None:
         try:
@@ -152,13 +178,15 @@ class Connection:
             role = "driver"  # a person lends their machine to a process of theirs
         if hello.client.role != role:
             raise errors.Unauthenticated(f"This credential is for the role {role}, not {hello.client.role}.")
+        self._guest.dismiss()  # an earlier try may have got this far
+        await self._guest.admit(self._kernel, caller)
         caller = replace(caller, connection_id=self.id)
         if role == "driver":
             caller = replace(caller, capabilities=((),))  # a device answers calls, and makes none
             switchboard = self._kernel.service(Switchboard)
             self._link = await switchboard.join(caller, token, hello, self.outbox.put, self.end)
         self.caller, self.client = caller, hello.client
-        self._stranger_cap.lift()
+        self._guest.on_arrival = None
         self._on_connect(self)
         if token and not await self._kernel.db.read(partial(tokens.is_valid, token_id=token.token_id)):
             self.end_soon()  # it was revoked before this connection could hear of it

@@ -3,26 +3,32 @@
 import asyncio
 from collections import deque
 
-from aiohttp import WSMsgType, web
+from aiohttp import WSCloseCode, WSMsgType, web
+
+from gsv.kernel.limits.door import Guest
 
 _DROP_DELTAS_ABOVE_BYTES = 2**20
 _GIVE_UP_ABOVE_BYTES = 256 * 2**20
 _CLOSE_SECONDS = 1.5
+_UNREAD = WSCloseCode.POLICY_VIOLATION, b"too many answers were waiting to be read; ask for less at a time"
 
 
 class Outbox:
-    def __init__(self, socket: web.WebSocketResponse, transport: asyncio.Transport) -> None:
-        self._socket, self._transport = socket, transport
+    def __init__(self, socket: web.WebSocketResponse, guest: Guest) -> None:
+        self._socket, self._guest = socket, guest
         self._frames: deque[bytes] = deque()
         self._bytes = 0
         self._ready = asyncio.Event()
         self._closing = False
+        self._farewell = WSCloseCode.OK, b""
 
     def put(self, frame: bytes, droppable: bool = False) -> None:
         if self._closing or (droppable and self._bytes > _DROP_DELTAS_ABOVE_BYTES):
             return
-        if self._bytes > _GIVE_UP_ABOVE_BYTES:
+        if self._bytes > _GIVE_UP_ABOVE_BYTES or not self._guest.hold(len(frame)):
+            self._guest.release(sum(map(len, self._frames)))
             self._frames.clear()
+            self._farewell = _UNREAD
             self.close()
             return
         self._frames.append(frame)
@@ -32,7 +38,7 @@ class Outbox:
     def close(self) -> None:
         """After what is already waiting. A client that does not take it is cut off."""
         if not self._closing:
-            asyncio.get_running_loop().call_later(_CLOSE_SECONDS, self._transport.abort)
+            asyncio.get_running_loop().call_later(_CLOSE_SECONDS, self._guest.transport.abort)
         self._closing = True
         self._ready.set()
 
@@ -51,6 +57,8 @@ class Outbox:
                 frame = self._frames.popleft()
                 await self._socket.send_frame(frame, WSMsgType.TEXT)
                 self._bytes -= len(frame)
+                self._guest.release(len(frame))
         except ConnectionError:  # the client has gone, which the reading side also learns
             self._closing = True
-        await self._socket.close()
+        code, reason = self._farewell
+        await self._socket.close(code=code, message=reason)

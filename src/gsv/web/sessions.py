@@ -6,6 +6,7 @@ from gsv.accounts import login
 from gsv.clock import DAY_MS
 from gsv.kernel.caller import Caller
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.limits.door import Guest
 from gsv.protocol.accounts import CreateToken, Credentials, RevokeToken
 from gsv.protocol.errors import Forbidden, Unauthenticated
 from gsv.web.visit import Visit, done
@@ -26,6 +27,7 @@ async def caller_of(kernel: Kernel, request: web.Request) -> Caller:
         raise Unauthenticated("You are signed out. Sign in again in another tab, and then try again here.") from error
     if not caller.is_person or (token and token.kind != "user"):
         raise Forbidden("The console is for people, not for agents or devices.")
+    await Guest.of(request).admit(kernel, caller)
     return caller
 
 

@@ -13,6 +13,8 @@ from gsv.accounts.login import log_in
 from gsv.kernel.caller import Caller
 from gsv.kernel.gate import Gate
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.limits.door import Guest
+from gsv.kernel.limits.turns import Turns
 from gsv.packages.git import worker
 from gsv.packages.repos import records
 from gsv.protocol import repos
@@ -21,28 +23,31 @@ from gsv.protocol.errors import Forbidden, SyscallError, Unauthenticated
 from gsv.store.transaction import Tx
 
 _SERVICE = "git-upload-pack"
-_AT_ONCE = 4
+_AT_ONCE = 8
 _CHUNK_BYTES = 2**20
 
 
 def routes(kernel: Kernel) -> list[web.AbstractRouteDef]:
-    serve = partial(_serve, kernel, asyncio.Semaphore(_AT_ONCE))
+    serve = partial(_serve, kernel, Turns(_AT_ONCE))
     return [web.get("/git/{repo:.+}/info/refs", serve), web.post(f"/git/{{repo:.+}}/{_SERVICE}", serve)]
 
 
-async def _serve(kernel: Kernel, places: asyncio.Semaphore, request: web.Request) -> web.StreamResponse:
+async def _serve(kernel: Kernel, places: Turns, request: web.Request) -> web.StreamResponse:
     try:
         caller = await _caller(kernel, request.headers.get(hdrs.AUTHORIZATION, ""))
+        await Guest.of(request).admit(kernel, caller)
         info = await kernel.service(Gate).call(caller, repos.Clone(request.match_info["repo"].removesuffix(".git")))
         assert isinstance(info, repos.RepoInfo)
         body = await request.read() if request.method == hdrs.METH_POST else None
         if body is None and request.query.get("service") != _SERVICE:
             raise Forbidden("This repository can be fetched, not pushed to. Use `gsv fs put` and `gsv repo commit`.")
         async with _scratch() as scratch:
-            async with places:
+            async with places.taken(caller.owner.uid):
                 await kernel.db.read(partial(_export, info=info, folder=scratch / "loose", only_head=body is None))
                 answer = await worker.run("serving:upload_pack", scratch, info.head, body)
             return await _send(request, answer, "advertisement" if body is None else "result")
+    except ConnectionError:  # git has gone, so nobody reads this
+        return web.Response(status=499)
     except SyscallError as error:
         challenge = {hdrs.WWW_AUTHENTICATE: 'Basic realm="gsv"'} if isinstance(error, Unauthenticated) else {}
         return web.Response(status=error.code, text=f"{error.message}\n", headers=challenge)

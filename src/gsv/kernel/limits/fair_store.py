@@ -1,0 +1,44 @@
+"""The database, with its readers and its writer's queue shared out among people."""
+
+import asyncio
+from contextvars import ContextVar
+from functools import cached_property, partial
+
+from gsv.kernel.limits.turns import Turns
+from gsv.store import lanes, room
+from gsv.store.database import Database
+from gsv.store.transaction import T, Unit
+
+_READERS = 4  # as many as the store has
+_QUEUED_WRITES = 256  # one commit's worth
+_QUEUED_WRITES_EACH = 4
+
+_is_request = ContextVar("is_request", default=False)
+
+
+def serve_requests_of(owner_uid: int) -> None:
+    """For the rest of this task, and for the tasks that it starts."""
+    lanes.enter(owner_uid)
+    _is_request.set(True)
+
+
+class FairStore(Database):
+    @cached_property
+    def _reading(self) -> Turns:
+        return Turns(_READERS)
+
+    @cached_property
+    def _writing(self) -> Turns:
+        return Turns(_QUEUED_WRITES, _QUEUED_WRITES_EACH)
+
+    def read(self, unit: Unit[T]) -> asyncio.Future[T]:
+        return self._reading.run(lanes.current(), partial(super().read, unit))
+
+    def write(self, unit: Unit[T]) -> asyncio.Future[T]:
+        """A request's unit is dropped if it is cancelled before its turn.
+
+        Runs do not wait here: each has one unit at a time, admission counts them, and they share commits.
+        """
+        if _is_request.get() and not room.on_waiting.get():  # waiting on a full disk, it would keep deletions out
+            return self._writing.run(lanes.current(), partial(super().write, unit))
+        return super().write(unit)

@@ -1,0 +1,46 @@
+"""How fast one person may send requests."""
+
+import asyncio
+import time
+
+from gsv.kernel.config import keys, values
+from gsv.protocol.errors import LimitReached
+
+RATE = keys.declare(
+    "server/requests_per_second",
+    values.whole(),
+    "2000",
+    "For each person with their agents' tokens, after a burst of 100 seconds' worth.",
+    per_account=True,
+    limit=True,
+)
+
+_BURST_SECONDS = 100
+_FRAMES_AT_A_GO = 32
+
+
+class Pace:
+    def __init__(self) -> None:
+        self.per_second = int(str(RATE.default))
+        self._owed, self._owed_at = 0.0, time.monotonic()
+        self._frames = 0
+        self._giving_way = asyncio.Lock()
+
+    def count_request(self) -> None:
+        now = time.monotonic()
+        self._owed, self._owed_at = max(0, self._owed - (now - self._owed_at) * self.per_second), now
+        self._owed = min(self._owed, burst := self.per_second * _BURST_SECONDS)  # the rate may have been lowered
+        if self._owed + 1 > burst:
+            raise LimitReached(
+                f"You are sending over {self.per_second} requests a second (config/{RATE.name}), so this one was"
+                " refused. Slow down, or ask an administrator to raise it.",
+                {"retryAfterSeconds": 1},
+            )
+        self._owed += 1
+
+    async def give_way(self) -> None:
+        """Frames that have piled up are read without a pause. This lets others in, however many sockets hold them."""
+        self._frames += 1
+        if self._frames % _FRAMES_AT_A_GO == 0:
+            async with self._giving_way:
+                await asyncio.sleep(0)
