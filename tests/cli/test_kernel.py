@@ -63,9 +63,11 @@ def test_chat_prints_the_answer_though_the_kernel_was_killed(installation, model
 
 
 def test_install_says_what_to_run_when_there_is_no_service_manager(empty_installation, tmp_path):
-    said = empty_installation.run("kernel", "install", env={"PATH": str(tmp_path)}).stdout
+    env = {"PATH": str(tmp_path), "OTEL_EXPORTER_OTLP_HEADERS": "key=private"}
+    said = empty_installation.run("kernel", "install", env=env).stdout
     (written,) = [*tmp_path.rglob("gsv.service"), *tmp_path.rglob("gsv.kernel.plist")]
     assert str(written) in said
+    assert "key=private" in written.read_text() and written.stat().st_mode & 0o077 == 0
     assert "To enable it, run:" in said
 
 

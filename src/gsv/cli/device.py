@@ -19,7 +19,7 @@ from gsv.commands.declare import Option, UsageError, action, flag, subcommands
 from gsv.device.pairing import Pairing, Slot, default_id
 from gsv.device.workspace import Workspace
 from gsv.home import Home
-from gsv.protocol.errors import NotFound, TimedOut, Unauthenticated
+from gsv.protocol.errors import NotFound, SyscallError, TimedOut, Unauthenticated
 
 _COMMAND = (sys.executable, "-P", "-m", "gsv.device")
 _STOP_PATIENCE_S = 60
@@ -76,6 +76,7 @@ def run(host: Host, args: Namespace) -> None:
     itself. What worked is saved, for `start`, `install` and the next `run`.
     """
     from gsv.device import runner
+    from gsv.logs.capture import logging_to
 
     slot, was_online = _slot(args), False
     slot.claim()
@@ -87,12 +88,15 @@ def run(host: Host, args: Namespace) -> None:
             slot.write(pairing)
         was_online = True
 
-    runner.start_logging(slot.log)
-    refusal = runner.serve(slot, pairing, save)
+    def serve() -> SyscallError | None:
+        with logging_to(slot.log):
+            return runner.serve(slot, pairing, save)
+
+    refusal = serve()
     is_stale = isinstance(refusal, Unauthenticated) and not was_online
     if is_stale and not (args.token or os.environ.get("GSV_TOKEN")):  # the saved token has been revoked
         pairing.token = _new_token(host, slot)
-        refusal = runner.serve(slot, pairing, save)
+        refusal = serve()
     if refusal:
         raise refusal
 
@@ -104,7 +108,7 @@ def install(host: Host, args: Namespace) -> None:
     slot.write(_pairing(host, args, slot))
     name, stop_hint = slot.device_id, f"gsv device stop --id {slot.device_id}"
     os.umask(umask := os.umask(0))  # commands should make files as they do in this shell
-    program = Program(f"gsv-device-{name}.service", f"gsv.device.{name}", [*_COMMAND, name], slot.log, umask, stop_hint)
+    program = Program(f"gsv-device-{name}.service", f"gsv.device.{name}", [*_COMMAND, name], umask, stop_hint)
     install_service(host, program, lambda: _stop(slot), enable=not args.no_enable)
 
 

@@ -1,9 +1,7 @@
 """`gsv kernel`: the local kernel's life."""
 
 import os
-import time
 from argparse import Namespace
-from collections import deque
 from pathlib import Path
 
 from gsv.cli.host import Host
@@ -56,7 +54,8 @@ def run(host: Host, args: Namespace) -> None:
 
 
 def kernel_program(home: Home) -> Program:
-    return Program("gsv.service", "gsv.kernel", DAEMON_COMMAND, home.log, 0o077, "gsv kernel stop", home.service)
+    variables = ("GSV_DATABASE_URL", "OTEL_")
+    return Program("gsv.service", "gsv.kernel", DAEMON_COMMAND, 0o077, "gsv kernel stop", home.service, variables)
 
 
 @action(NO_ENABLE)
@@ -81,19 +80,15 @@ def logs(host: Host, args: Namespace) -> None:
 
 
 def print_log(host: Host, args: Namespace, path: Path, begun_by: str) -> None:
-    if not path.exists():
+    from gsv.logs import files, reading  # late: the other commands need no logging
+
+    if not any(part.exists() for part in files.parts(path)):
         raise NotFound(f"There is no log at {path} yet. `{begun_by}` begins it.")
-    with path.open("rb") as log:
-        tail = b"".join(deque(log, args.lines))
+    for text in reading.read(path, args.lines, follow=args.follow and not host.json):
         if host.json:
-            return host.write_json({"path": str(path), "lines": tail.decode(errors="replace").splitlines()})
-        host.write(tail)
-        while args.follow:
-            time.sleep(0.2)
-            if os.fstat(log.fileno()).st_size < log.tell():  # it was emptied
-                log.seek(0)
-            host.write(log.read())
-    return None
+            host.write_json({"path": str(path), "lines": text.decode(errors="replace").splitlines()})
+        else:
+            host.write(text)
 
 
 KERNEL = subcommands(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gsv.cli.host import Host
 from gsv.commands.declare import flag
-from gsv.home import Home
+from gsv.home import Home, write_private
 from gsv.protocol.errors import Invalid, Unavailable
 
 NO_ENABLE = flag("--no-enable", help="only write the file")
@@ -19,10 +19,10 @@ class Program(NamedTuple):
     unit: str  # systemd's name for it
     label: str  # launchd's
     command: Sequence[str]
-    log: Path
     umask: int
     stop_hint: str  # the command that stops a copy that was started by hand
     link: Path | None = None  # to be made a link to the service file
+    variables: tuple[str, ...] = ()  # how the names start that it takes from this environment, besides the usual
 
 
 class Service(NamedTuple):
@@ -46,7 +46,6 @@ def systemd_service(program: Program, environment: dict[str, str]) -> Service:
         "[Service]",
         "ExecStart=:" + " ".join(map(_systemd_word, program.command)),  # the colon leaves `$` alone
         *(f"Environment={_systemd_word(f'{name}={value}')}" for name, value in environment.items()),
-        f"StandardOutput=append:{str(program.log).replace('%', '%%')}",
         f"UMask={program.umask:04o}",
         "Restart=on-failure",
         "RestartSec=5",
@@ -68,8 +67,6 @@ def launchd_service(program: Program, environment: dict[str, str]) -> Service:
         "Label": program.label,
         "ProgramArguments": list(program.command),
         "EnvironmentVariables": environment,
-        "StandardOutPath": str(program.log),
-        "StandardErrorPath": str(program.log),
         "Umask": program.umask,
         "RunAtLoad": True,
         "KeepAlive": {"SuccessfulExit": False},
@@ -94,9 +91,10 @@ def install_service(host: Host, program: Program, stop: Callable[[], object], *,
     home.create()
     environment = {"GSV_HOME": str(home.directory)}
     environment |= {name: os.environ[name] for name in ("GSV_LISTEN", "PATH") if name in os.environ}
+    environment |= {name: value for name, value in os.environ.items() if name.startswith(program.variables)}
     service = (launchd_service if sys.platform == "darwin" else systemd_service)(program, environment)
     service.path.parent.mkdir(parents=True, exist_ok=True)
-    service.path.write_bytes(service.content)
+    write_private(service.path, service.content)  # its variables may hold passwords
     if program.link:
         program.link.unlink(missing_ok=True)
         program.link.symlink_to(service.path)

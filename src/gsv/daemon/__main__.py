@@ -12,8 +12,10 @@ from collections.abc import Callable
 
 import msgspec
 
+from gsv import __version__
 from gsv.home import EXIT_ALREADY_RUNNING, Address, Home, write_private
-from gsv.protocol.errors import SyscallError
+from gsv.logs.capture import logging_to
+from gsv.protocol.errors import Conflict, SyscallError
 
 log = logging.getLogger("gsv.daemon")
 
@@ -52,7 +54,26 @@ def _prepare_process() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < _OPEN_FILES:
         resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES if hard < 0 else min(hard, _OPEN_FILES), hard))
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("aiohttp.server").addFilter(_is_no_bad_request)
+
+
+def _is_no_bad_request(record: logging.LogRecord) -> bool:
+    """aiohttp would quote it, password and all, and any stranger could flood the log. The sender gets the error."""
+    from aiohttp.http import HttpProcessingError
+
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+
+
+def _run(home: Home, ready_fd: int | None) -> int:
+    if not home.take_lock():
+        if ready_fd is None:
+            raise Conflict(f"A kernel is already running for {home.directory}. Stop it with `gsv kernel stop`.")
+        return EXIT_ALREADY_RUNNING
+    import uvloop
+
+    log.info("Starting gsv %s, with pid %d", __version__, os.getpid())
+    uvloop.run(_serve(home, lambda: None if ready_fd is None else os.close(ready_fd)))
+    return 0
 
 
 def main() -> int:
@@ -61,24 +82,15 @@ def main() -> int:
     ready_fd = parser.parse_args().ready_fd
     _prepare_process()
     home = Home()
-    try:
-        home.create()
-        if not home.take_lock():
-            if ready_fd is None:
-                print(
-                    f"A kernel is already running for {home.directory}. Stop it with `gsv kernel stop`.",
-                    file=sys.stderr,
-                )
-            return 1 if ready_fd is None else EXIT_ALREADY_RUNNING
-        import uvloop
-
-        uvloop.run(_serve(home, lambda: None if ready_fd is None else os.close(ready_fd)))
-    except (SyscallError, OSError) as error:
-        log.error("%s", error)
-        if ready_fd is not None:
-            os.write(ready_fd, str(error).encode())
-        return 1
-    return 0
+    with logging_to(home.log):
+        try:
+            home.create()
+            return _run(home, ready_fd)
+        except (SyscallError, OSError) as error:
+            log.error("%s", error)
+            if ready_fd is not None:
+                os.write(ready_fd, str(error).encode())
+            return 1
 
 
 if __name__ == "__main__":

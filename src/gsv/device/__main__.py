@@ -8,7 +8,25 @@ from gsv.device import runner
 from gsv.device.pairing import Slot
 from gsv.device.server import log
 from gsv.home import Home
+from gsv.logs.capture import logging_to
 from gsv.protocol.errors import NotFound, SyscallError
+
+
+def _serve(slot: Slot, ready_fd: int | None) -> int:
+    try:
+        if (pairing := slot.read()) is None:
+            raise NotFound(f"{slot.device_id} is not paired here. Run `gsv device run --id {slot.device_id}` first.")
+        slot.claim()
+    except SyscallError as error:
+        log.error("%s", error)
+        if ready_fd is not None:
+            os.write(ready_fd, str(error).encode())
+        return 1
+    if ready_fd is not None:
+        os.close(ready_fd)
+    if refusal := runner.serve(slot, pairing, lambda: None):
+        log.error("%s", refusal)  # but no failure, or a service manager would try for ever
+    return 0
 
 
 def main() -> int:
@@ -16,22 +34,12 @@ def main() -> int:
     parser.add_argument("id")
     parser.add_argument("--ready-fd", type=int)
     args = parser.parse_args()
-    runner.start_logging()
     try:
         slot = Slot(Home(), args.id)
-        if (pairing := slot.read()) is None:
-            raise NotFound(f"{args.id} is not paired here. Run `gsv device run --id {args.id}` first.")
-        slot.claim()
     except SyscallError as error:
-        log.error("%s", error)
-        if args.ready_fd is not None:
-            os.write(args.ready_fd, str(error).encode())
-        return 1
-    if args.ready_fd is not None:
-        os.close(args.ready_fd)
-    if refusal := runner.serve(slot, pairing, lambda: None):
-        log.error("%s", refusal)  # but no failure, or a service manager would try for ever
-    return 0
+        parser.error(error.message)
+    with logging_to(slot.log):
+        return _serve(slot, args.ready_fd)
 
 
 if __name__ == "__main__":

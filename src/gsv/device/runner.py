@@ -1,8 +1,6 @@
 """A device as the whole work of an OS process."""
 
-import logging
 import signal
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -12,16 +10,6 @@ from gsv.device.pairing import Pairing, Slot
 from gsv.device.server import Device, log
 from gsv.protocol.accounts import Credentials
 from gsv.protocol.errors import SyscallError
-
-_LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
-
-
-def start_logging(*also_to: Path) -> None:
-    handlers: list[logging.Handler] = [logging.StreamHandler(sys.stderr), *map(logging.FileHandler, also_to)]
-    for handler in handlers:
-        handler.setFormatter(logging.Formatter(_LOG_FORMAT))
-        log.addHandler(handler)
-    log.setLevel(logging.INFO)
 
 
 def serve(slot: Slot, pairing: Pairing, on_online: Callable[[], None]) -> SyscallError | None:

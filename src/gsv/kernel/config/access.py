@@ -14,6 +14,7 @@ from gsv.models.providers import PROVIDERS
 from gsv.protocol.catalog import nearest
 from gsv.protocol.config import MASK, ConfigEntry
 from gsv.protocol.errors import Forbidden, Invalid, NotFound
+from gsv.scrubbing import remember
 from gsv.store.transaction import Tx
 
 _SECRET_IN_URL = re.compile(r"(?<=://)[^/?]+(?=@)|(?<=\?).+")  # the userinfo and the query
@@ -110,6 +111,8 @@ def _require_writer(caller: Caller, account: Account | None, key: Key[Any]) -> N
 
 def _checked(typed: str, key: Key[Any], value: str) -> str:
     value = value.removeprefix("\ufeff").strip()
+    if key.secret:
+        remember(value)
     if (key.secret and re.fullmatch(r"[*•]+", value)) or (key.name.endswith("endpoint") and MASK in value):
         raise Invalid(f"That is the mask shown in place of a secret, not the secret. {typed} is unchanged.")
     try:

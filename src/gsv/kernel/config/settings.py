@@ -10,6 +10,7 @@ from gsv.kernel.approval.policy import Policy
 from gsv.kernel.config import keys, values
 from gsv.kernel.config.keys import Key, V
 from gsv.protocol.errors import Invalid
+from gsv.scrubbing import remember
 from gsv.store.transaction import Tx, marks
 
 SYSTEM = -1  # the scope of config/*; any other scope is a uid
@@ -57,6 +58,8 @@ class Settings:
 
     def text(self, key: Key[Any]) -> str | None:
         found = self.setting(key)
+        if found and key.secret:
+            remember(found.value)
         if found and key.limit:
             return min(found.value, self.ceiling(key), key=lambda text: self.parse(key, text))
         return found.value if found else key.default

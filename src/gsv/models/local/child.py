@@ -1,6 +1,7 @@
 """The kernel's handle on one child process, from its start to its end."""
 
 import asyncio
+import os
 import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ from typing import BinaryIO
 
 import msgspec
 
+from gsv.logs.capture import pipe_to
+from gsv.logs.files import LogFile
 from gsv.models.errors import ModelError
 from gsv.models.local.reports import Failed, OnProgress, Progress, Report, Served
 
@@ -140,9 +143,9 @@ class Child:
 
 def _open_log(path: Path) -> BinaryIO:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with suppress(FileNotFoundError):
-        path.replace(path.with_suffix(".previous.log"))  # a restart must not erase the reason for a crash
-    return path.open("ab")
+    log = LogFile(path)
+    os.close(log.open())  # errors point to it, however little the child says
+    return pipe_to(log, "model")
 
 
 async def _end(process: Process) -> None:
