@@ -1,0 +1,62 @@
+"""SIGKILL at random moments: in start-up, in recovery and in mid-work."""
+
+import random
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
+
+from bench.crash import checks
+
+_FIRST_START_KILLS = 2
+_MOMENTS = {"in start-up": 15, "in recovery": 15, "at work": 70}
+_MOST_REQUESTS = 20  # to the model between two kills; progress measures time alike on an idle and a busy machine
+_LONGEST_LIFE_S = 5
+_JITTER_S = 0.02
+
+
+def run(stage, kills, seed):
+    """From an empty home, so the first kills hit the very first start."""
+    chance, report, is_over = random.Random(seed), checks.Report(), threading.Event()
+
+    def kill(moment):
+        stage.kill()
+        report.counts.update(["kills", f"kills {moment}"])
+
+    for _ in range(min(kills, _FIRST_START_KILLS)):
+        stage.launch()
+        time.sleep(chance.uniform(0, 3 * _JITTER_S))
+        kill("in start-up")
+    stage.start()
+    with stage.workload(seed) as workload, ThreadPoolExecutor(1) as pool:
+        workload.start_device()
+        performed = pool.submit(workload.perform_all, takewhile(lambda _: not is_over.is_set(), workload.mixed()))
+        try:
+            _kill_again_and_again(stage, workload.model, chance, kill, kills - report.counts["kills"])
+        finally:
+            is_over.set()
+        report.add(checks.check_items(workload, performed.result()))
+        report.add(checks.check_billing(workload))
+        report.counts["model requests"] = workload.model.requests
+        report.add(stage.check())
+    return report
+
+
+def _kill_again_and_again(stage, model, chance, kill, kills):
+    start_s = _JITTER_S
+    for moment in ["at work", *chance.choices(list(_MOMENTS), _MOMENTS.values(), k=kills)][:kills]:
+        share, requests = chance.random(), chance.randint(1, _MOST_REQUESTS)
+        if moment == "in start-up":
+            stage.launch()
+            time.sleep(share * start_s)
+        else:
+            if stage.has_ended():
+                began = time.monotonic()
+                stage.start()
+                start_s = time.monotonic() - began
+            if moment == "at work":
+                model.wait_for_requests(requests, _LONGEST_LIFE_S)
+            time.sleep(share * _JITTER_S)
+        kill(moment)
+    if stage.has_ended():
+        stage.start()

@@ -1,0 +1,120 @@
+"""Years of use by one kernel, with its clock moved on between batches. The person erases their own content as they go,
+so whatever still grows is the kernel's clutter."""
+
+import sys
+import time
+from contextlib import closing
+from itertools import islice
+from statistics import median
+
+import psutil
+
+from bench.crash import checks
+from bench.crash.items import KINDS, await_runs
+from bench.crash.orders import FOLDER, Order
+from bench.markdown import line, table
+from gsv.clock import DAY_MS
+from gsv.protocol import notices, proc, sched, shell
+
+HOOKS = ["clock"]
+_BATCHES = 200
+_DAYS_A_BATCH = 5  # so that the second half comes after 400 days, the longest that anything is kept
+_RUNS_AN_ITEM = 1.75  # about
+_MIX = [kind for kind in KINDS if kind != "recurring_script"] + ["chat", "burst", "burst", "burst"] * 8
+_STANDING_JOBS = 10
+_JOB_SHARE = 0.1
+_UPKEEP_S = 0.2
+_MOST_GROWTH = {"Memory, MB": 1.1, "Open files": 1.25, "Threads": 1.25, "Child processes": 2, "Database, MB": 1.1}
+
+
+def run(stage, runs):
+    stage.start()
+    report, samples, kernel = checks.Report(), [], psutil.Process(stage.pid)
+    batch = runs // _BATCHES
+    with stage.workload() as workload:
+        workload.start_device()
+        with workload.session() as session:
+            jobs = [_add_job(session, number) for number in range(_STANDING_JOBS)]
+        mixed = workload.mixed(_MIX)
+        while report.counts["runs"] < runs:
+            items = workload.perform_all(islice(mixed, max(1, round(batch * (1 - _JOB_SHARE) / _RUNS_AN_ITEM))))
+            found = checks.check_items(workload, items)
+            with workload.session() as session:
+                found.add(_run_jobs(session, jobs, max(1, round(batch * _JOB_SHARE / len(jobs)))))
+                _erase_content(session, items)
+            workload.announced.clear()
+            stage.controls.skipped_ms += _DAYS_A_BATCH * DAY_MS
+            time.sleep(_UPKEEP_S)
+            report.add(found)
+            days = stage.controls.skipped_ms // DAY_MS
+            samples.append({"Runs": report.counts["runs"], "Days": days, **_sample(kernel, stage.home)})
+            print(line(samples[-1].values()), *found.faults, sep="\n", file=sys.stderr, flush=True)
+            if len(samples) == _BATCHES * 3 // 5:
+                rows_before = _rows(stage.home)
+        report.add(stage.check())
+    shown = [samples[0], *(samples[len(samples) * fifth // 5 - 1] for fifth in range(1, 6))]
+    print(table(list(samples[0]), [each.values() for each in shown]), end="\n\n")
+    if len(samples) >= _BATCHES * 3 // 5:
+        rows = [(name, rows_before[name], count) for name, count in _rows(stage.home).items() if count]
+        print(table(["Table", "Rows after three fifths", "Rows at the end"], rows), end="\n\n")
+    report.faults += _growth(samples)
+    return report
+
+
+def _add_job(session, number):
+    """Half start a process with a prompt, and half a script."""
+    target = (
+        sched.SpawnTarget(str(Order("chat", "job"))) if number % 2 else sched.CommandTarget(f"date > /tmp/{number}")
+    )
+    return session.call(sched.Add(f"job {number}", sched.Every(DAY_MS), target, enabled=False)).id
+
+
+def _run_jobs(session, jobs, times):
+    report = checks.Report()
+    for _ in range(times):
+        started = [session.call(sched.Run(job, "force")).started for job in jobs]
+        for job in jobs:
+            await_runs(session, job, 1)
+        ended = [session.call(sched.History(job, 1)).runs[0] for job in jobs]
+        report.faults += [f"wrong outcome: {run}" for run in ended if run.status != "ok"]
+        report.counts.update({"runs": sum(started), "scheduled runs": sum(started)})
+    return report
+
+
+def _erase_content(session, items):
+    """Files in /tmp, finished schedules and read notices are left to the kernel."""
+    session.call(proc.Search("done", limit=1))  # which brings the index up to date
+    for pid in (pid for item in items for pid in item.pids):
+        session.call(proc.Kill(pid, archive=False))
+    session.call(shell.Exec(f"rm -f {FOLDER}/*"))
+    session.call(notices.MarkRead())
+
+
+def _sample(kernel, home):
+    database = home.database.stat().st_size
+    everything = sum(file.stat().st_size for file in home.directory.rglob("*") if file.is_file())
+    return {
+        "Memory, MB": round(kernel.memory_info().rss / 1e6),
+        "Open files": kernel.num_fds(),
+        "Threads": kernel.num_threads(),
+        "Child processes": len(kernel.children(recursive=True)),
+        "Database, MB": round(database / 1e6, 1),
+        "WAL and logs, MB": round((everything - database) / 1e6, 1),
+    }
+
+
+def _rows(home):
+    with closing(checks.open_sqlite(home.database)) as database:
+        names = [row[0] for row in database.execute("SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY 1")]
+        return {name: database.execute(f"SELECT COUNT(*) FROM {name}").fetchone()[0] for name in names}
+
+
+def _growth(samples):
+    """The last fifth against the third."""
+    fifth = max(1, len(samples) // 5)
+    for what, most in _MOST_GROWTH.items():
+        before, after = (
+            median(each[what] for each in part) for part in (samples[2 * fifth : 3 * fifth], samples[-fifth:])
+        )
+        if after > before * most:
+            yield f"growing: {what}, from {before} to {after}"

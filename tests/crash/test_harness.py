@@ -1,0 +1,60 @@
+"""A sample of `python -m bench.crash`, and proof that it can fail."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from bench.crash import boundaries, checks, kills
+from bench.crash.breakages import BREAKAGES
+from bench.crash.stage import Launcher, Stage
+
+
+@pytest.fixture(scope="module")
+def launcher():
+    with Launcher() as launcher:
+        yield launcher
+
+
+@pytest.fixture
+def directory(tmp_path, home_template):
+    shutil.copytree(home_template, tmp_path / "home")
+    return tmp_path
+
+
+def test_nothing_is_lost_or_repeated_over_random_kills(launcher, tmp_path):
+    with Stage(launcher, tmp_path) as stage:
+        report = kills.run(stage, kills=12, seed=1)
+    assert report.faults == []
+    assert report.counts["kills"] == 12
+    assert report.counts["acknowledged"] > 0
+
+
+@pytest.mark.parametrize("side", ["before", "after"])
+def test_a_kill_beside_each_commit_of_file_edits_loses_and_repeats_nothing(launcher, directory, side):
+    with Stage(launcher, directory, boundaries.HOOKS) as stage:
+        report = boundaries.run(stage, "files", side)
+    assert report.faults == []
+    assert report.counts[f"failures {side}"] >= 6
+
+
+@pytest.mark.parametrize("name", BREAKAGES)
+def test_a_broken_product_is_caught(launcher, directory, name):
+    breakage = BREAKAGES[name]
+    with Stage(launcher, directory, boundaries.HOOKS, name) as stage:
+        stage.start()
+        with stage.workload() as workload:
+            reports = boundaries.sweep(stage, workload, breakage.kind, breakage.side)
+            assert any(breakage.symptom in fault for report in reports for fault in report.faults)
+
+
+def test_a_damaged_database_is_caught(directory):
+    path = directory / "home" / "gsv.db"
+    assert checks.check_sqlite(path).faults == []
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(
+            "DELETE FROM accounts WHERE uid = 1000; PRAGMA writable_schema = ON;"
+            " UPDATE sqlite_schema SET sql = replace(sql, '(owner_uid)', '(home)') WHERE name = 'accounts_by_owner'"
+        )
+    assert {fault.partition(":")[0] for fault in checks.check_sqlite(path).faults} == {"integrity", "foreign key"}
