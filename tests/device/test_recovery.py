@@ -41,6 +41,9 @@ def test_after_the_kernel_is_killed_the_result_arrives_and_the_command_has_run_o
         person.reconnect()
         assert person.settle().run.status == "ok"
     assert (model.requests[-1].results, (work / "runs").read_text()) == (["finished"], f"{shell_pid}\n")
+    audited = person.call(oversight.GetAudit(call="shell.exec")).entries
+    assert {entry.outcome for entry in audited} == {"ok"}
+    assert len({entry.at for entry in audited}) == 1
 
 
 def test_if_the_device_died_with_the_kernel_the_outcome_is_unknown_and_nothing_is_repeated(installation, model, work):

@@ -34,6 +34,16 @@ def begin(tx: Tx, caller: Caller, judged: list[Judged]) -> list[int]:
     return [tx.value(f"{_INSERT} RETURNING id", *row) for row in _rows(tx, caller, judged, None, "started")]
 
 
+def begun_before_restart(tx: Tx, caller: Caller) -> list[int]:
+    """For a call that is resumed, what `begin` returned. Those are the process's newest entries."""
+    if not (caller.process and caller.process.is_resumed):
+        return []
+    own = (caller.owner.uid, caller.process.pid)
+    newest = tx.one("SELECT id, at FROM audit WHERE owner_uid = ? AND pid = ? ORDER BY id DESC LIMIT 1", *own)
+    sql = "SELECT id FROM audit WHERE owner_uid = ? AND pid = ? AND id >= ? AND at = ? AND outcome = 'started'"
+    return tx.column(sql, *own, newest[0] - _ROWS_FOR_ONE_CALL, newest[1]) if newest else []
+
+
 def settle(tx: Tx, ids: list[int], outcome: object) -> None:
     tx.run(f"UPDATE audit SET outcome = ? WHERE id IN ({marks(ids)})", _word(outcome), *ids)
 

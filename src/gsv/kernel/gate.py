@@ -184,8 +184,8 @@ class _Passage:
 
     def conclude(self, tx: Tx) -> Passed:
         passed = self._attempt(self._finish, tx) if self.outcome is None else Passed(self.outcome, self.judged)
-        if self._audit_ids:
-            audit.settle(tx, self._audit_ids, passed.outcome)
+        if begun := self._audit_ids or audit.begun_before_restart(tx, self._caller):
+            audit.settle(tx, begun, passed.outcome)
         elif self.is_audited(passed.outcome):
             audit.record(tx, self._caller, self._to_audit(passed), passed.outcome)
         if isinstance(passed.outcome, Runaway) and not self._caller.is_person:
