@@ -10,6 +10,7 @@ from gsv.kernel.accounts import Account
 from gsv.kernel.budget.prices import NANO, ModelFacts
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
+from gsv.kernel.measures import Spent
 from gsv.models.messages import Usage
 from gsv.protocol.errors import LimitReached
 from gsv.store.columns import dump, load
@@ -93,6 +94,7 @@ def settle(tx: Tx, hold: Hold, usage: Usage | None, charge: Charge) -> None:
         return
     _add(tx, hold, charge, -1)
     if usage:
+        tx.emit(Spent(usage, charge.nano_usd))
         bill = hold.bill
         tx.run(
             _ADD_USAGE,

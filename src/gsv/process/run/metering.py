@@ -1,6 +1,7 @@
 """Model calls that are paid for: reserved against every budget first, and settled afterwards."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -9,6 +10,7 @@ from gsv.kernel.budget import ledger
 from gsv.kernel.budget.ledger import Bill, Budget, Charge, Crowded, Hold
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.measures import ModelCalled
 from gsv.models.client import ModelClient
 from gsv.models.errors import ModelError
 from gsv.models.formats.reader import OnDelta
@@ -79,6 +81,7 @@ class Meter:
                 hold = await db.write(lambda tx: self.reserve(tx, prompt.estimated_tokens))
             except Crowded:
                 await asyncio.sleep(_CROWDED_SECONDS)
+        began = time.monotonic()
         try:
             reply = await self._kernel.service(ModelClient).generate(
                 prompt,
@@ -87,7 +90,11 @@ class Meter:
                 allow_tools=allow_tools,
                 allow_address=self.model.allow_address,
             )
+        except asyncio.CancelledError:
+            self._measure(began, "cancelled")
+            raise
         except ModelError as error:
+            self._measure(began, error.kind)
             await db.write(
                 partial(ledger.settle_interrupted, holder=self._holder)
                 if error.may_be_billed
@@ -95,7 +102,13 @@ class Meter:
             )
             raise
         usage = reply.usage if reply.usage and reply.usage.input_tokens else _estimated(prompt, reply)
+        self._measure(began, "ok", usage)
         return reply, partial(self._settle, hold, usage)
+
+    def _measure(self, began: float, outcome: str, usage: Usage | None = None) -> None:
+        endpoint, seconds = self.model.endpoint, time.monotonic() - began
+        called = ModelCalled(self._holder, endpoint.provider, endpoint.model, seconds, outcome, usage)
+        self._kernel.events.publish(called)
 
     def _settle(self, hold: Hold, usage: Usage, tx: Tx) -> Usage:
         ledger.settle(tx, hold, usage, Charge.of(self.model.facts, usage))
