@@ -21,6 +21,7 @@ GSV = Group(
         "kernel": Lazy("Start, stop and install the local kernel.", "gsv.cli.kernel:KERNEL"),
         "backup": Lazy("Save this machine's whole installation in one file.", "gsv.cli.backup:backup"),
         "restore": Lazy("Fill an empty GSV_HOME from a backup.", "gsv.cli.backup:restore"),
+        "export": Lazy("Copy your files and history into a folder, in plain formats.", "gsv.cli.export.command:export"),
     },
     (
         JSON,

@@ -8,7 +8,7 @@ from gsv.models.local.runner import LocalModels
 from gsv.process import procfs
 from gsv.process.state import approvals, calls, outcomes
 from gsv.process.syscalls import approvals as approval_calls
-from gsv.process.syscalls import control, conversations, inspection, review, waiting
+from gsv.process.syscalls import control, conversations, inspection, review, transcripts, waiting
 
 tree.MOUNTS.update(proc=procfs.PROC)
 
@@ -20,7 +20,7 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
 
 
 SUBSYSTEM = Subsystem(
-    tables=[part.table for part in (control, inspection, waiting, conversations, approval_calls, review)],
+    tables=[part.table for part in (control, inspection, waiting, conversations, approval_calls, review, transcripts)],
     timers={approvals.EXPIRY_TIMER: approvals.expire, calls.TIMEOUT_TIMER: calls.time_out},
     pruners=(approvals.prune, outcomes.prune),
     chores=(inspection.catch_up_index,),

@@ -113,7 +113,7 @@ def apply(tx: Tx, planned: Plan, summary: str) -> ArchiveInfo:
         f" and `proc search` finds them. Their summary:\n{wording.quoted(summary)}"
     )
     note = replace(wording.event(tx.now, text), source="summary")
-    journal.append(tx, process, log := f"{now.log}/summaries", note)
+    journal.append(tx, process, log := conversations.summaries_of(now.log), note)
     task = [_split(tx, now, entry)[1] for entry in planned.task]
     head = [Span(log, note.id, note.id), *task, *after[:-1]]
     conversations.save(tx, replace(now, head=head, start=after[-1].first, wasted_summaries=0))

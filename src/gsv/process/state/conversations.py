@@ -47,6 +47,11 @@ class Conversation(Struct, frozen=True):
         )
 
 
+def summaries_of(log: str) -> str:
+    """The log that holds what compaction wrote in place of another's messages."""
+    return f"{log}/summaries"
+
+
 def find(tx: Tx, pid: str, conversation_id: str) -> Conversation | None:
     text = tx.value(
         "SELECT conversation FROM conversations WHERE pid = ? AND conversation_id = ?", pid, conversation_id
