@@ -13,7 +13,7 @@ from support.model import call, shell
 from support.person import AGENT_HOME
 from support.waiting import eventually
 
-from gsv.fs import nodes
+from gsv.fs import blobs, nodes
 from gsv.fs.commit import commit
 from gsv.fs.workspace import Workspace
 from gsv.kernel import accounts
@@ -22,6 +22,7 @@ from gsv.kernel.context import Context
 from gsv.protocol import fs, oversight
 from gsv.protocol.errors import Conflict, Invalid, NotFound
 from gsv.store.transaction import Tx
+from gsv.tools.hashing import hash_of
 
 
 def assert_consistent(tx):
@@ -78,7 +79,7 @@ def real_tree(top):
 
 def stored_tree(tx, top):
     def content(node):
-        return node.ref if node.kind == "link" else nodes.blob(tx, node.ref)
+        return node.ref if node.kind == "link" else blobs.read(tx, node.ref)
 
     return {path.removeprefix(f"{top}/"): content(node) for path, node in nodes.under(tx, top)}
 
@@ -148,7 +149,7 @@ def test_blobs_last_exactly_as_long_as_a_file_or_an_undo_needs_them(me, model, k
         kernel.clock.skip(days=31)
         eventually(lambda: not tx.all("SELECT 1 FROM file_changes"))
         assert_consistent(tx)
-        assert nodes.blob(tx, nodes.hash_of(b"first")) is None
+        assert blobs.read(tx, hash_of(b"first")) is None
 
 
 def test_tools_go_through_a_link_but_delete_removes_the_link_itself(me):

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -14,11 +14,12 @@ from gsv.client.launcher import was_stopped
 from gsv.client.run import Run
 from gsv.client.target import Target
 from gsv.home import Home
-from gsv.protocol import proc
+from gsv.protocol import fs, proc
 from gsv.protocol.accounts import ClientInfo, Connect, Credentials, Identity
 from gsv.protocol.calls import Call, Result
-from gsv.protocol.errors import Unauthenticated, Unavailable
+from gsv.protocol.errors import Invalid, Unauthenticated, Unavailable
 from gsv.protocol.frames import PROTOCOL
+from gsv.protocol.pieces import PIECE_BYTES
 from gsv.protocol.signals import Signal
 
 if TYPE_CHECKING:
@@ -29,6 +30,12 @@ R = TypeVar("R", bound=Result)
 _RETRY_S = 0.05
 _LOCAL_RESTART_S = 5  # how long a local kernel may take to go away or to come back
 _REMOTE_RESTART_S = 30
+
+
+def _is_better_put(request: fs.Write) -> bool:
+    """The kernel need not decode a long text only to encode it again."""
+    is_plain = request.target in ("", fs.NATIVE_TARGET) and not request.append and not request.path.endswith("/")
+    return is_plain and len(request.content) > PIECE_BYTES
 
 
 class Client:
@@ -87,7 +94,17 @@ class Client:
         if not self._connection.is_open:
             self._connection.close()
             self._open(0)
+        if isinstance(request, fs.Write) and _is_better_put(request):
+            return cast(R, self._put_text(request))
         return self._connection.call(request)
+
+    def _put_text(self, request: fs.Write) -> fs.WriteResult:
+        try:
+            data = request.content.encode()
+        except UnicodeEncodeError as error:
+            raise Invalid("The content is not valid UTF-8. Convert it first.") from error
+        self.call(fs.Put([fs.Upload(request.path, data=data)]))
+        return fs.WriteResult(self.call(fs.List(request.path)).entry.path, len(data))
 
     def next_signal(self, timeout_s: float | None = None) -> Signal | None:
         """The next signal, those that arrived during calls first. None at the timeout."""

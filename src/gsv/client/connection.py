@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import logging
 import ssl
+import threading
 import time
 from collections import deque
 from contextlib import ExitStack
@@ -14,12 +15,22 @@ import msgspec
 from websockets.exceptions import ConnectionClosed, WebSocketException
 from websockets.protocol import State
 from websockets.sync.client import reconnect
+from websockets.typing import Subprotocol
 
 from gsv.client.errors import ConnectionLost, Unreachable
 from gsv.client.target import is_this_machine
 from gsv.protocol.calls import Call, Result, result_type
 from gsv.protocol.errors import Forbidden, Invalid, SyscallError, TooLarge, WrongProtocol, error_for
-from gsv.protocol.frames import MAX_FRAME_BYTES, Failure, Request, Response, SignalFrame
+from gsv.protocol.frames import (
+    MAX_FRAME_BYTES,
+    Request,
+    Response,
+    SignalFrame,
+    encode_request,
+    encode_response,
+    frame_too_large,
+)
+from gsv.protocol.pieces import MAX_CALL_BYTES, SUBPROTOCOL, Arrivals, Values, attach
 from gsv.protocol.signals import SIGNALS, Signal
 
 R = TypeVar("R", bound=Result)
@@ -50,7 +61,8 @@ class Connection:
         self.url, _, pin = url.partition("#sha256=")
         self._ids = itertools.count(1)
         self._signals: deque[SignalFrame] = deque(maxlen=_KEPT_SIGNALS)
-        self._requests: deque[Request] = deque()
+        self._requests: deque[tuple[Request, Values]] = deque()
+        self._arrivals, self._sending = Arrivals(), threading.Lock()
         self._cleanup = ExitStack()
         try:
             dialler = _Dialler(
@@ -58,7 +70,8 @@ class Connection:
                 ssl=_pinning_context() if pin else None,
                 proxy=None if direct or is_this_machine(urlsplit(url).hostname or "") else True,
                 compression=None,
-                max_size=MAX_FRAME_BYTES,
+                subprotocols=[Subprotocol(SUBPROTOCOL)],
+                max_size=MAX_CALL_BYTES,
                 max_queue=None,  # keep reading, and so answering pings, while the caller is busy
                 ping_timeout=ping_timeout_s,  # a ping may queue behind a large file
                 close_timeout=1,
@@ -95,68 +108,71 @@ class Connection:
         request_id = str(next(self._ids))
         self._send(request_id, request)
         while True:
-            frame = self._receive(None)
+            frame, values = self._receive(None)
             if isinstance(frame, SignalFrame):
                 self._signals.append(frame)
-            elif isinstance(frame, Request):
-                self._requests.append(frame)
-            elif frame.id in (request_id, None):  # any other answers a call that was interrupted
+            elif isinstance(frame, Response) and frame.id in (request_id, None):  # others answer interrupted calls
                 if frame.error:
                     raise error_for(frame.error.code, frame.error.message, frame.error.details)
                 result: R = self._decode(frame.data, result_type(type(request)))
-                return result
+                return attach(result, values)
 
     def next_signal(self, timeout_s: float | None) -> Signal | None:
         deadline = None if timeout_s is None else time.monotonic() + timeout_s
         while True:
             left = None if deadline is None else max(0, deadline - time.monotonic())
             try:
-                frame = self._signals.popleft() if self._signals else self._receive(left)
+                frame = self._signals.popleft() if self._signals else self._receive(left)[0]
             except TimeoutError:
                 return None
             if isinstance(frame, SignalFrame) and frame.signal in SIGNALS:  # a newer kernel may know more
                 return self._decode(frame.payload, SIGNALS[frame.signal])
 
-    def next_request(self) -> Request:
-        while not isinstance(frame := self._requests.popleft() if self._requests else self._receive(None), Request):
-            pass
-        return frame
+    def next_request(self) -> tuple[Request, Values]:
+        while not self._requests:
+            self._receive(None)
+        return self._requests.popleft()
 
     def respond(self, request_id: str | int, outcome: Result | SyscallError) -> None:
         """Any thread may call this."""
         try:
-            if isinstance(outcome, SyscallError):
-                response = Response(request_id, False, error=Failure.of(outcome))
-            else:
-                response = Response(request_id, True, msgspec.Raw(msgspec.json.encode(outcome)))
-            frame = msgspec.json.encode(response)
+            return self._transmit(*encode_response(request_id, outcome, in_pieces=False))
         except UnicodeEncodeError:
             return self.respond(request_id, Invalid("A path that this leads to is not UTF-8. Use Shell for it."))
-        return self._transmit(frame)
+        except TooLarge as error:
+            return self.respond(request_id, error)
 
     def _send(self, request_id: str, request: Call[R]) -> None:
         try:
-            frame = msgspec.json.encode(Request(request_id, request.syscall, msgspec.Raw(msgspec.json.encode(request))))
+            self._transmit(*encode_request(request_id, request))
         except UnicodeEncodeError as error:
             raise Invalid(f"An argument of {request.syscall} is not valid UTF-8. Convert it first.") from error
+
+    def _transmit(self, frame: bytes, pieces: list[memoryview]) -> None:
         if len(frame) > MAX_FRAME_BYTES:
-            raise TooLarge(f"The request is over {MAX_FRAME_BYTES // 2**20} MiB. Send less at a time.")
-        self._transmit(frame)
-
-    def _transmit(self, frame: bytes) -> None:
+            raise frame_too_large()
         try:
-            self._socket.send(frame, text=True)
+            with self._sending:
+                for piece in pieces:
+                    self._socket.send(piece)
+                self._socket.send(frame, text=True)
         except ConnectionClosed as error:
             raise self._lost(error) from error
 
-    def _receive(self, timeout_s: float | None) -> Request | Response | SignalFrame:
+    def _receive(self, timeout_s: float | None) -> tuple[_Frame, Values]:
+        """A request is also kept for `next_request`."""
         try:
-            data = self._socket.recv(timeout_s, decode=False)
+            while isinstance(data := self._socket.recv(timeout_s), bytes):
+                self._arrivals.add(data)
         except ConnectionClosed as error:
             raise self._lost(error) from error
-        return self._decode(data, _Frame)  # type: ignore[arg-type]
+        frame: _Frame = self._decode(data, _Frame)  # type: ignore[arg-type]
+        values = () if isinstance(frame, SignalFrame) else self._arrivals.take(frame.pieces)
+        if isinstance(frame, Request):
+            self._requests.append((frame, values))
+        return frame, values
 
-    def _decode(self, data: bytes | msgspec.Raw, kind: type[T]) -> T:
+    def _decode(self, data: str | msgspec.Raw, kind: type[T]) -> T:
         try:
             return msgspec.json.decode(data, type=kind)
         except msgspec.DecodeError as error:

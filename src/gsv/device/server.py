@@ -29,6 +29,7 @@ from gsv.protocol.apps import Survey
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import Invalid, SyscallError, Unavailable
 from gsv.protocol.frames import PROTOCOL, Request
+from gsv.protocol.pieces import Values, attach
 from gsv.tools.errors import worded
 
 log = logging.getLogger("gsv.device")
@@ -157,19 +158,19 @@ class Device:
     def _answer_all(self, connection: Connection, pool: ThreadPoolExecutor) -> None:
         try:
             while not self._stopping.is_set():
-                request = connection.next_request()
+                request, values = connection.next_request()
                 if request.call == driver.Dismiss.syscall:
                     raise Invalid(msgspec.json.decode(request.args, type=driver.Dismiss).reason)
-                self._answering.add(answer := pool.submit(self._answer, connection, request))
+                self._answering.add(answer := pool.submit(self._answer, connection, request, values))
                 answer.add_done_callback(self._answering.discard)
         finally:
             self._connection = None
             connection.close()
 
-    def _answer(self, connection: Connection, request: Request) -> None:
+    def _answer(self, connection: Connection, request: Request, values: Values) -> None:
         outcome: Result | SyscallError
         try:
-            outcome = self._dispatch(request)
+            outcome = self._dispatch(request, values)
         except SyscallError as error:
             outcome = error
         except OSError as error:
@@ -180,8 +181,8 @@ class Device:
         with suppress(ConnectionLost):  # the kernel asks again after the reconnect
             connection.respond(request.id, outcome)
 
-    def _dispatch(self, request: Request) -> Result:
+    def _dispatch(self, request: Request, values: Values) -> Result:
         for call, handler in self.machine.handlers.items():
             if call.syscall == request.call:
-                return handler(msgspec.json.decode(request.args, type=call))
+                return handler(attach(msgspec.json.decode(request.args, type=call), values))
         raise Invalid(f"This device does not know {request.call}. Upgrade gsv on it.")

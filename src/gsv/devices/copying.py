@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import hashlib
 import posixpath
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -12,6 +11,8 @@ from msgspec.structs import replace
 from gsv.devices import effects, file_calls
 from gsv.devices.line import Line
 from gsv.fs import nodes
+from gsv.fs.blobs import Content
+from gsv.fs.chunk_upkeep import store_ahead
 from gsv.fs.commit import commit
 from gsv.fs.view import View
 from gsv.fs.workspace import Workspace
@@ -21,12 +22,12 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.table import Admit, Finish, Table
 from gsv.protocol import driver
 from gsv.protocol.devices import Copy, CopyResult, Location
-from gsv.protocol.driver import CHUNK_BYTES
 from gsv.protocol.errors import Invalid, TooLarge
 from gsv.protocol.fs import MAX_FILE_BYTES, NATIVE_TARGET
 from gsv.store.columns import new_id
 from gsv.tools.diff import MAX_DIFFED_BYTES
 from gsv.tools.errors import file_errors, worded
+from gsv.tools.hashing import CHUNK_BYTES, chunk_hashes, hash_of_chunks
 
 table = Table()
 
@@ -88,13 +89,14 @@ async def copy(kernel: Kernel, caller: Caller, args: Copy, admit: Admit) -> Fini
     line = await Line.open(kernel, caller, origin.target, "fs.read")
     source = _DeviceSource(line, await line.ask(driver.Locate(origin.path)))
     if args.destination.target == NATIVE_TARGET:
-        return await _to_native(source, args.destination.path, name)
+        return await _to_native(kernel, source, args.destination.path, name)
     return await _to_device(kernel, caller, source, args, name, admit)
 
 
-async def _to_native(source: _DeviceSource, typed: str, name: str) -> Finish:
+async def _to_native(kernel: Kernel, source: _DeviceSource, typed: str, name: str) -> Finish:
     fits = source.is_file and source.size <= MAX_FILE_BYTES
-    data = b"".join([chunk async for chunk in source.chunks()]) if fits else b""
+    data = Content.of(*([chunk async for chunk in source.chunks()] if fits else [b""]))
+    await store_ahead(kernel, [data])
 
     def finish(ctx: Context) -> CopyResult:
         source.declare(ctx)
@@ -105,7 +107,7 @@ async def _to_native(source: _DeviceSource, typed: str, name: str) -> Finish:
             path = files.absolute(typed)
             if path.endswith("/") or ((node := files.locate(path).node) and node.kind == "dir"):
                 path = posixpath.join(path, name)
-            files.write(path, data)
+            files.write_content(path, data)
             if source.mode & 0o100:
                 files.chmod(path, files.stat(path).mode | 0o100)
             commit(files)
@@ -138,16 +140,16 @@ async def _to_device(
 
     await admit(approve)
     try:
-        after.mode, digest, last = (old.version or source).mode & 0o777, hashlib.sha256(), b""
+        after.mode, hashes, last = (old.version or source).mode & 0o777, [], b""
         async with aclosing(source.chunks()) as chunks:
             async for last in chunks:
                 await line.act(driver.Upload(key, path, after.size, last))
-                digest.update(last)
+                hashes += chunk_hashes(last)
                 after.size += len(last)
-        after.ref = digest.hexdigest()
+        after.ref = hash_of_chunks(hashes)
         if is_undoable:
-            blobs = await file_calls.blobs_for(caller, [replace(change, after=None)])
-            blobs |= {after.ref: last} if after.size == len(last) <= MAX_DIFFED_BYTES else {}
+            blobs = await file_calls.blobs_for(kernel, caller, [replace(change, after=None)])
+            blobs += [Content.of(last)] if after.size == len(last) <= MAX_DIFFED_BYTES else []
             await kernel.db.write(lambda tx: effects.remember(Context(tx, caller), line, [change], blobs, merges=True))
         request = driver.Apply(key, effects.lean([change]))
         await (file_calls.apply(kernel, caller, line, request, merges=True) if is_undoable else line.act(request))

@@ -7,7 +7,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from gsv.devices.line import Line
-from gsv.fs import nodes, seen, versions
+from gsv.fs import blobs, seen, versions
+from gsv.fs.blobs import Content
 from gsv.fs.nodes import Node
 from gsv.fs.overlay import Change
 from gsv.kernel.approval.actions import Action
@@ -73,36 +74,36 @@ def lean(changes: list[driver.Change]) -> list[driver.Change]:
     return [replace(change, before=change.before and replace(change.before, data=None)) for change in changes]
 
 
-def blobs_of(changes: list[driver.Change]) -> dict[str, bytes]:
+def blobs_of(changes: list[driver.Change]) -> list[Content]:
     """Hashed here, not on a device's word, since everyone's files share the store. Slow: keep it off the loop."""
-    blobs = {}
+    contents = []
     for version in (version for change in changes for version in (change.before, change.after)):
         if version and version.kind == "file":
             if version.data is None:
                 raise Unavailable("The device did not send a file's content, so undo could not keep it.")
-            version.ref = nodes.hash_of(version.data)
-            blobs[version.ref] = version.data
-    return blobs
+            contents.append(content := Content.of(version.data))
+            version.ref = content.ref()
+    return contents
 
 
-def remember(ctx: Context, line: Line, changes: list[driver.Change], blobs: dict[str, bytes], *, merges: bool) -> None:
+def remember(ctx: Context, line: Line, changes: list[driver.Change], contents: list[Content], *, merges: bool) -> None:
     """Before the changes are made, so that no crash loses the old content. `merges`: they keep what was there."""
     if (process := ctx.caller.process) is None:
         return
     tx = ctx.tx
     staged = [
-        Change(record_name(line, c.place.path), node_of(c.before), node_of(c.after), bytearray(), was_read=merges)
+        Change(record_name(line, c.place.path), node_of(c.before), node_of(c.after), Content.of(b""), was_read=merges)
         for c in changes
     ]
     current = {change.path: change.before for change in staged if change.before}
     final = {change.path: change.after for change in staged}
     seen.check_and_update(tx, process.pid, staged, current, final)
-    nodes.store_blobs(tx, blobs)
-    nodes.release_blobs(tx, versions.record(tx, ctx.caller.owner.uid, process.pid, process.run_id, current, final))
+    blobs.store(tx, contents)
+    blobs.release(tx, versions.record(tx, ctx.caller.owner.uid, process.pid, process.run_id, current, final))
 
 
 def take_back(ctx: Context, line: Line, changes: list[driver.Change], *, merges: bool) -> None:
     """After `remember`, for changes that the device refused."""
-    remember(ctx, line, [driver.Change(c.place, c.after, c.before) for c in changes], {}, merges=merges)
+    remember(ctx, line, [driver.Change(c.place, c.after, c.before) for c in changes], [], merges=merges)
     if ctx.caller.process:
         versions.forget_unchanged(ctx.tx, ctx.caller.process.run_id)

@@ -9,6 +9,8 @@ import msgspec
 from gsv.devices import effects, intents
 from gsv.devices.intents import Intent
 from gsv.devices.line import Line, OutcomeUnknown
+from gsv.fs.blobs import Content
+from gsv.fs.chunk_upkeep import store_ahead
 from gsv.kernel.approval.actions import Action
 from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
@@ -103,7 +105,7 @@ async def _change(
     tried = await _try(line, args)
     if tried.failure or not tried.changes:
         return partial(_judged_result, line=line, args=args, tried=tried)
-    blobs = await blobs_for(caller, changes := tried.changes)
+    blobs = await blobs_for(kernel, caller, changes := tried.changes)
     request = driver.Apply(new_id("call"), effects.lean(changes))
     planned = Intent(line.device_id, line.hello.instance, None, request, bytes(tried.result))
 
@@ -116,15 +118,14 @@ async def _change(
     return await _finish(kernel, caller, line, args, planned, merges)
 
 
-async def blobs_for(caller: Caller, changes: list[driver.Change]) -> dict[str, bytes]:
+async def blobs_for(kernel: Kernel, caller: Caller, changes: list[driver.Change]) -> list[Content]:
     if caller.process is None:  # only runs are undone
-        return {}
+        return []
     size = sum(len(version.data or b"") for c in changes for version in (c.before, c.after) if version)
-    return (
-        effects.blobs_of(changes)
-        if size <= _HASHED_INLINE_BYTES
-        else await asyncio.to_thread(effects.blobs_of, changes)
-    )
+    if size <= _HASHED_INLINE_BYTES:
+        return effects.blobs_of(changes)
+    await store_ahead(kernel, contents := await asyncio.to_thread(effects.blobs_of, changes))
+    return contents
 
 
 async def _finish(kernel: Kernel, caller: Caller, line: Line, args: Call[Any], intent: Intent, merges: bool) -> Finish:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from gsv.devices import effects, file_calls
 from gsv.devices.line import Line
-from gsv.fs import nodes, versions
+from gsv.fs import blobs, versions
 from gsv.fs.nodes import Node
 from gsv.fs.versions import RunChange
 from gsv.kernel.caller import Caller
@@ -89,11 +89,11 @@ async def _revert_all(kernel: Kernel, caller: Caller, reversals: list[Reversal])
 
 async def _revert(kernel: Kernel, caller: Caller, line: Line, change: driver.Change) -> None:
     if (old := change.after) and old.kind == "file":
-        old.data = await kernel.db.read(lambda tx: nodes.blob(tx, old.ref))
+        old.data = await kernel.db.read(lambda tx: blobs.read(tx, old.ref))
     is_recorded = caller.process and effects.is_undoable(change.before)
     if is_recorded:
-        blobs = await file_calls.blobs_for(caller, [change])
-        await kernel.db.write(lambda tx: effects.remember(Context(tx, caller), line, [change], blobs, merges=True))
+        kept = await file_calls.blobs_for(kernel, caller, [change])
+        await kernel.db.write(lambda tx: effects.remember(Context(tx, caller), line, [change], kept, merges=True))
     request = driver.Apply(new_id("call"), effects.lean([change]))
     await (file_calls.apply(kernel, caller, line, request, merges=True) if is_recorded else line.act(request))
     change.before = change.after = None

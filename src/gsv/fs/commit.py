@@ -7,7 +7,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gsv.fs import effects, nodes, seen, versions
+from gsv.fs import blobs, effects, nodes, seen, versions
+from gsv.fs.blobs import Content
 from gsv.fs.live import tree as live
 from gsv.fs.nodes import Node, denied, failure, too_large
 from gsv.fs.overlay import Change, changed_meanwhile
@@ -41,23 +42,23 @@ def commit(view: View, syscall: str = "fs.write", args: dict[str, Any] | None = 
         return
 
     current = nodes.fetch(tx, list({path for c in changes for path in (c.path, posixpath.dirname(c.path))}))
-    blobs: dict[str, bytes] = {}
-    final = {change.path: _final_node(tx, change, current.get(change.path), blobs) for change in changes}
+    contents: list[Content] = []
+    final = {change.path: _final_node(tx, change, current.get(change.path), contents) for change in changes}
     tree = {path: node for path, node in (current | final).items() if node}
     if not ctx.caller.is_person:
         effects.declare(view, changes, tree, syscall, args or {})
     if process:
         seen.check_and_update(tx, process.pid, changes, current, final)
 
-    nodes.store_blobs(tx, blobs)
+    blobs.store(tx, contents)
     nodes.put(tx, {path: node for path, node in final.items() if node})
     nodes.delete(tx, (path for path, node in final.items() if node is None))
     _require_whole_tree(tx, final, current, tree)
     replaced = {node.ref for path in final if (node := current.get(path)) and node.kind == "file"}
     if process:
         replaced |= versions.record(tx, ctx.caller.owner.uid, process.pid, process.run_id, current, final)
-    nodes.release_blobs(tx, replaced)
-    if len(final) >= _MANY_FILES or sum(map(len, blobs.values())) >= _MANY_BYTES:
+    blobs.release(tx, replaced)
+    if len(final) >= _MANY_FILES or sum(len(change.data or b"") for change in changes) >= _MANY_BYTES:
         tx.emit(MuchStored())
 
 
@@ -81,7 +82,7 @@ def _write_live(ctx: Context, mount: live.LiveMount, change: Change) -> None:
     if mount.write is None or node is None or node.kind != "file":
         raise failure(errno.EROFS, change.path)
     data = None if change.data is None else bytes(change.data)
-    if change.after and data is None and (data := nodes.blob(ctx.tx, node.ref)) is None:  # a copy of a stored file
+    if change.after and data is None and (data := blobs.read(ctx.tx, node.ref)) is None:  # a copy of a stored file
         raise changed_meanwhile(change.path)
     mount.write(ctx, change.path, data)
 
@@ -92,18 +93,16 @@ def _rebased(before: Node, after: Node, current: Node) -> Node:
     return replace(after, **{name: getattr(current, name) for name in untouched})
 
 
-def _final_node(tx: Tx, change: Change, current: Node | None, blobs: dict[str, bytes]) -> Node | None:
-    before, after = change.before, change.after
-    data: bytes | bytearray | None = change.data
+def _final_node(tx: Tx, change: Change, current: Node | None, contents: list[Content]) -> Node | None:
+    before, after, data = change.before, change.after, change.data
     if before and after and current and before != current and before.kind == after.kind == current.kind:
         after = _rebased(before, after, current)
     if change.appended and after and data is not None and (current is None or current.kind == "file"):
-        if current:
-            data = (nodes.blob(tx, current.ref) or b"") + data
-            if before is None:
-                after = replace(current, modified_at=after.modified_at)
-        if len(data) > MAX_FILE_BYTES:
+        if (size := len(data) + (current.size if current else 0)) > MAX_FILE_BYTES:
             raise too_large(change.path)
+        if current:
+            after = after if before else replace(current, modified_at=after.modified_at)
+            return replace(after, ref=blobs.store_appended(tx, current.ref, current.size, data), size=size)
     elif after and current and after.kind == current.kind and change.keeps_stored_content:
         return replace(after, ref=current.ref, size=current.size)
     elif before is None and current and after and current.kind == after.kind == "dir":
@@ -113,11 +112,11 @@ def _final_node(tx: Tx, change: Change, current: Node | None, blobs: dict[str, b
     if after is None or after.kind != "file":
         return after
     if data is None:
-        if not tx.value("SELECT 1 FROM blobs WHERE hash = ?", after.ref):  # the source of a copy has gone
+        if not blobs.exists(tx, after.ref):  # the source of a copy has gone
             raise changed_meanwhile(change.path)
         return after
-    blobs[ref := nodes.hash_of(data)] = bytes(data)
-    return replace(after, ref=ref, size=len(data))
+    contents.append(data)
+    return replace(after, ref=data.ref(), size=len(data))
 
 
 def _require_whole_tree(tx: Tx, final: dict[str, Node | None], current: dict[str, Node], tree: dict[str, Node]) -> None:

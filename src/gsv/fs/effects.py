@@ -5,7 +5,7 @@ import re
 from functools import partial
 from typing import Any
 
-from gsv.fs import nodes
+from gsv.fs import blobs
 from gsv.fs.nodes import Node, denied
 from gsv.fs.overlay import Change
 from gsv.fs.view import View
@@ -26,7 +26,7 @@ def declare(view: View, changes: list[Change], folders: dict[str, Node], syscall
             action = view.action("fs.delete", change.path, None, "mutating", "destructive")
         else:
             action = view.action(syscall, change.path, args, "mutating")
-        content = nodes.hash_of(change.data) if change.data is not None else after and after.ref
+        content = change.data.ref() if change.data is not None else after and after.ref
         action.effect = f"{'append' if change.appended else before and before.ref} {content} {after and after.mode}"
         if any(node and node.kind == "file" for node in (before, after)):
             action.versions = partial(_versions, view.ctx.tx, change)
@@ -52,7 +52,7 @@ def content_for_diff(tx: Tx, node: Node | None) -> bytes | None:
         return None
     if node.kind == "link":
         return f"a link to {node.ref}\n".encode()
-    return _NOT_SHOWN if node.size > MAX_DIFFED_BYTES else nodes.blob(tx, node.ref)
+    return _NOT_SHOWN if node.size > MAX_DIFFED_BYTES else blobs.read(tx, node.ref)
 
 
 def _versions(tx: Tx, change: Change) -> Versions:

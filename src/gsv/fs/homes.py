@@ -2,7 +2,7 @@
 
 import posixpath
 
-from gsv.fs import nodes
+from gsv.fs import blobs, nodes
 from gsv.fs.nodes import Node
 from gsv.fs.permissions import APPROVED, PACKAGES, SOURCES
 from gsv.fs.resolver import package_sources, private_tmp
@@ -40,8 +40,8 @@ def create_home(tx: Tx, account: Account, context: dict[str, str]) -> None:
         kept = Node("dir", 0, 0o750, KEEPER_UID, account.uid, tx.now)
         made |= dict.fromkeys((package_sources(account.uid), approved_packages(account.uid)), kept)
     for name, text in context.items():
-        data = text.encode()
-        nodes.store_blobs(tx, {(ref := nodes.hash_of(data)): data})
+        blobs.store(tx, [data := blobs.Content.of(text.encode())])
+        ref = data.ref()
         mode = inherited_mode(home, "file")
         made[f"{account.home}/context.d/{name}"] = Node("file", len(data), mode, account.uid, account.uid, tx.now, ref)
     nodes.put(tx, made)

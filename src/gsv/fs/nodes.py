@@ -2,16 +2,17 @@
 
 import codecs
 import errno
-import hashlib
 import os
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import astuple
 
+from gsv.fs import blobs
 from gsv.protocol.fs import MAX_FILE_BYTES
 from gsv.store.transaction import Tx, marks
 from gsv.tools.files import Stat
+from gsv.tools.hashing import CHUNK_BYTES, is_chunked
 
 _COLUMNS = "kind, size, mode, uid, gid, modified_at, ref"
 _UNDER = "path > ? AND path < ?"
@@ -59,48 +60,23 @@ def under(tx: Tx, folder: str, after: str = "") -> Iterator[tuple[str, Node]]:
 
 
 def files_containing(tx: Tx, folder: str, needles: set[bytes]) -> Iterator[str]:
-    """Also every file that starts like UTF-16. The database does the scanning, with the GIL released."""
+    """Also every large file, and all that start like UTF-16. The database does the scanning, with the GIL released."""
     rows = tx.each(
         f"SELECT path FROM files CROSS JOIN blobs ON hash = ref WHERE {_UNDER} AND kind = 'file'"
-        f" AND ({'instr(data, ?) > 0 OR ' * len(needles)} substr(data, 1, 2) IN (?, ?)) ORDER BY path",
-        *(*_range_under(folder), *needles, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+        f" AND ({'instr(data, ?) > 0 OR ' * len(needles)} substr(data, 1, 2) IN (?, ?) OR size > ?) ORDER BY path",
+        *(*_range_under(folder), *needles, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, CHUNK_BYTES),
     )
     return (row[0] for row in rows)
 
 
 def read_file(tx: Tx, path: str) -> tuple[Node, bytes]:
-    """In one statement, so that the node and the content agree even outside a transaction."""
+    """The node and the content agree even outside a transaction, where the file may be replaced meanwhile."""
     row = tx.one(f"SELECT data, {_COLUMNS} FROM files JOIN blobs ON hash = ref WHERE path = ?", path)
     if row is None:
         raise failure(errno.ENOENT, path)
-    return Node(*row[1:]), row[0]
-
-
-def blob(tx: Tx, ref: str) -> bytes | None:
-    data: bytes | None = tx.value("SELECT data FROM blobs WHERE hash = ?", ref)
-    return data
-
-
-def blob_start(tx: Tx, ref: str, count: int) -> bytes:
-    return tx.value("SELECT substr(data, 1, ?) FROM blobs WHERE hash = ?", count, ref) or b""
-
-
-def hash_of(data: bytes | bytearray) -> str:
-    return hashlib.sha256(data).hexdigest()
-
-
-def store_blobs(tx: Tx, blobs: dict[str, bytes]) -> None:
-    tx.run_many("INSERT INTO blobs VALUES (?, ?) ON CONFLICT DO NOTHING", blobs.items())
-
-
-def release_blobs(tx: Tx, refs: Iterable[str]) -> None:
-    """Drops those that no file and no old version uses any more."""
-    tx.run_many(
-        "DELETE FROM blobs WHERE hash = ? AND NOT EXISTS (SELECT 1 FROM files WHERE ref = hash)"
-        " AND NOT EXISTS (SELECT 1 FROM file_changes WHERE before_ref = hash)"
-        " AND NOT EXISTS (SELECT 1 FROM file_changes WHERE after_ref = hash)",
-        ((ref,) for ref in refs),
-    )
+    node = Node(*row[1:])
+    data = blobs.read(tx, node.ref) if is_chunked(node.ref) else row[0]
+    return read_file(tx, path) if data is None else (node, data)
 
 
 def put(tx: Tx, nodes: dict[str, Node]) -> None:
@@ -131,4 +107,4 @@ def give_tree(tx: Tx, folder: str, uid: int) -> None:
 
 def delete_tree(tx: Tx, folder: str) -> None:
     refs = tx.column(f"DELETE FROM files WHERE path = ? OR ({_UNDER}) RETURNING ref", folder, *_range_under(folder))
-    release_blobs(tx, set(refs))
+    blobs.release(tx, set(refs))

@@ -6,7 +6,8 @@ from collections import defaultdict
 
 from msgspec import Struct
 
-from gsv.fs import nodes
+from gsv.fs import blobs, nodes
+from gsv.fs.blobs import Content
 from gsv.fs.live import tree as live
 from gsv.fs.nodes import Node
 from gsv.kernel.context import Context
@@ -21,7 +22,7 @@ class Change(Struct):
     path: str
     before: Node | None  # the version that the change is based on
     after: Node | None
-    data: bytearray | None = None  # the new content; None keeps that of `after.ref`
+    data: Content | None = None  # the new content; None keeps that of `after.ref`
     appended: bool = False  # `data` goes at the end of whatever the file holds at the commit
     was_read: bool = False
 
@@ -72,6 +73,10 @@ class Overlay:
             if self._allowance:
                 self._allowance.take(-self._bytes)
 
+    def note_read(self, path: str, node: Node) -> None:
+        if path not in self.read:
+            self.read[path] = self._bases[path] = node
+
     def note_copied(self, path: str, node: Node) -> None:
         if path not in self.changes:
             self._bases.setdefault(path, node)
@@ -99,21 +104,20 @@ class Overlay:
             return live.content(self.ctx, path)
         if change is None:
             node, data = nodes.read_file(self.ctx.tx, path)
-            if path not in self.read:
-                self.read[path] = self._bases[path] = node
+            self.note_read(path, node)
             return data
         assert change.after is not None
         if change.data is not None and not (change.appended and change.after.ref):
             return bytes(change.data)
-        stored = nodes.blob(self.ctx.tx, change.after.ref)
+        stored = blobs.read(self.ctx.tx, change.after.ref)
         if stored is None:
             raise changed_meanwhile(path)
         if change.before and change.before.ref == change.after.ref:  # and not a copy of another file
             change.was_read = True
-        return stored + (change.data or b"")
+        return stored if change.data is None else b"".join([stored, bytes(change.data)])
 
     def stage(
-        self, path: str, current: Node | None, after: Node | None, data: bytearray | None = None, appended: bool = False
+        self, path: str, current: Node | None, after: Node | None, data: Content | None = None, appended: bool = False
     ) -> None:
         """`current` is what `node(path)` gives now."""
         change = self.changes.get(path)
@@ -128,7 +132,7 @@ class Overlay:
     def extend(self, change: Change, after: Node, data: bytes) -> None:
         assert change.data is not None
         self._charge(len(data))
-        change.data += data
+        change.data.add(data)
         change.after = after
 
     def _charge(self, count: int) -> None:

@@ -4,8 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from gsv.fs import large_files
 from gsv.fs.commit import commit
-from gsv.fs.permissions import Place
+from gsv.fs.large_files import Worked
+from gsv.fs.live import tree as live
+from gsv.fs.nodes import Node
+from gsv.fs.permissions import READ, Place
 from gsv.fs.workspace import Workspace
 from gsv.kernel.context import Context
 from gsv.kernel.gate import arguments_of
@@ -44,27 +48,65 @@ def _workspace(ctx: Context, args: Any) -> Iterator[tuple[Workspace, str]]:
         yield files, files.absolute(args.path)
 
 
+def _large(place: Place) -> Node | None:
+    node = place.node
+    is_large = node and node.kind == "file" and node.size > large_files.INLINE_BYTES
+    return node if is_large and not live.mount_of(place.path) else None
+
+
 @table.write(by_effects=True, changes=False)  # in the writer, since it notes the version that the process saw
-def read_file(ctx: Context, args: fs.Read) -> fs.ReadResult:
+def read_file(ctx: Context, args: fs.Read, worked: Worked | None = None) -> fs.ReadResult:
     with _workspace(ctx, args) as (files, path):
-        files.declare_read(real := files.existing(path)[0].path, arguments_of(args))
-        result = read.read(files, real, args)
+        place = files.existing(path)[0]
+        files.declare_read(place.path, arguments_of(args))
+        if node := _large(place):
+            files.readable_file(path)
+            # A moment's older version will do, or a log that keeps growing could never be read.
+            if worked is None or worked.node is None or worked.path != place.path:
+                raise large_files.detour(read.of_content, place.path, node, args, read_file, worked)
+            result: fs.ReadResult = worked.result()
+            files.overlay.note_read(place.path, worked.node)
+        else:
+            result = read.read(files, place.path, args)
         commit(files)
         return result
 
 
 @table.write(by_effects=True)
-def write_file(ctx: Context, args: fs.Write) -> fs.WriteResult:
+def write_file(ctx: Context, args: fs.Write, worked: Worked | None = None) -> fs.WriteResult:
     with _workspace(ctx, args) as (files, path):
-        result = change.write(files, path, args)
+        if args.append and not args.content.isascii() and (node := _large_to_peek(files, path)):
+            if worked is None or not worked.is_of(node):
+                raise large_files.detour(change.in_encoding_of, path, node, args, write_file, worked)
+            files.append(path, worked.result())
+            result = fs.WriteResult(path, files.stat(path).size)
+        else:
+            result = change.write(files, path, args)
         commit(files, args.syscall, arguments_of(args))
         return result
 
 
+def _large_to_peek(files: Workspace, path: str) -> Node | None:
+    try:
+        place = files.locate(path)
+    except FileNotFoundError:
+        return None
+    return _large(place) if place.node and files.permissions.allows(place, READ) else None
+
+
 @table.write(by_effects=True)
-def edit_file(ctx: Context, args: fs.Edit) -> fs.EditResult:
+def edit_file(ctx: Context, args: fs.Edit, worked: Worked | None = None) -> fs.EditResult:
     with _workspace(ctx, args) as (files, path):
-        result = change.edit(files, path, args)
+        if args.old_string and (node := _large(place := files.locate(path))):
+            files.readable_file(path)
+            if worked is None or not worked.is_of(node):
+                raise large_files.detour(change.edited, path, node, args, edit_file, worked)
+            content, count = worked.result()
+            files.overlay.note_read(place.path, node)
+            files.write_content(path, content)
+            result = fs.EditResult(path, count)
+        else:
+            result = change.edit(files, path, args)
         commit(files, args.syscall, arguments_of(args))
         return result
 
@@ -82,4 +124,4 @@ def search_files(ctx: Context, args: fs.Search) -> fs.SearchResult:
     with _workspace(ctx, args) as (files, path):
         real = files.existing(path)[0].path
         ctx.declare(files.action(args.syscall, real, arguments_of(args)))
-        return search.search(files, real, args)
+        return search.search(files, real, args, large_files.matches_in)

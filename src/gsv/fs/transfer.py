@@ -1,9 +1,12 @@
 """Listing, fetching and storing files byte for byte."""
 
 import posixpath
+from collections.abc import Sequence
+from functools import partial
 from itertools import islice
 
-from gsv.fs import nodes
+from gsv.fs.blobs import Content
+from gsv.fs.chunk_upkeep import store_ahead
 from gsv.fs.commit import commit
 from gsv.fs.live import tree as live
 from gsv.fs.overlay import changed_meanwhile
@@ -12,10 +15,12 @@ from gsv.fs.view import View
 from gsv.fs.workspace import Workspace
 from gsv.kernel import accounts
 from gsv.kernel.context import Context
-from gsv.kernel.table import Table
+from gsv.kernel.kernel import Kernel
+from gsv.kernel.table import Detour, Finish, Table
 from gsv.protocol import fs
 from gsv.protocol.errors import Invalid, TooLarge
 from gsv.tools.errors import file_errors
+from gsv.tools.hashing import CHUNK_BYTES, hash_of
 
 table = Table()
 
@@ -55,28 +60,36 @@ def fetch(files: View, args: fs.Get) -> fs.GetResult:
             data = files.read(path)
             if (room := room - len(data)) < 0:
                 raise TooLarge(f"One call fetches {fs.MAX_FILE_BYTES // 2**20} MiB at most. Ask for fewer files.")
-            contents.append(fs.Content(path, data, nodes.hash_of(data)))
+            contents.append(fs.Content(path, data, hash_of(data)))
     return fs.GetResult(contents)
 
 
 @table.write(by_effects=True, subject=lambda args: _some([upload.path for upload in args.files]))
-def put_files(ctx: Context, args: fs.Put) -> fs.PutResult:
-    result = stage(files := Workspace(ctx), args)
+def put_files(ctx: Context, args: fs.Put, ahead: list[Content] | None = None) -> fs.PutResult:
+    contents = ahead or [Content.of(upload.data) for upload in args.files]
+    result = stage(files := Workspace(ctx), args, contents)
+    if ahead is None and any(len(each) > CHUNK_BYTES for each in contents):
+        raise Detour(partial(_store_ahead, args, contents))  # only now that the caller may write them
     with file_errors():
         commit(files)
     return result
 
 
-def stage(files: Workspace, args: fs.Put) -> fs.PutResult:
+async def _store_ahead(args: fs.Put, contents: list[Content], kernel: Kernel) -> Finish:
+    await store_ahead(kernel, contents)
+    return lambda ctx: put_files(ctx, args, contents)
+
+
+def stage(files: Workspace, args: fs.Put, contents: Sequence[Content] = ()) -> fs.PutResult:
     made: set[str] = set()
     with file_errors():
-        for upload in args.files:
+        for upload, content in zip(args.files, contents or [Content.of(each.data) for each in args.files], strict=True):
             path = files.absolute(upload.path).rstrip("/") or "/"
             if (folder := path if upload.kind == "dir" else posixpath.dirname(path)) not in made:
                 files.mkdir(folder, parents=True)
                 made.add(folder)
             if upload.kind == "file":
-                _put_file(files, path, upload)
+                _put_file(files, path, upload, content)
             elif upload.kind == "link":
                 if (old := files.locate(path, follow=False).node) and old.kind == "link":
                     files.remove(path, recursive=False)
@@ -84,12 +97,12 @@ def stage(files: Workspace, args: fs.Put) -> fs.PutResult:
     return fs.PutResult(len(args.files), sum(len(upload.data) for upload in args.files))
 
 
-def _put_file(files: Workspace, path: str, upload: fs.Upload) -> None:
+def _put_file(files: Workspace, path: str, upload: fs.Upload, content: Content) -> None:
     if upload.if_version is not None:
-        version = nodes.hash_of(files.read(path)) if files.locate(path).node else ""
+        version = files.version(path) if files.locate(path).node else ""
         if version != upload.if_version:
             raise changed_meanwhile(path)
-    files.write(path, upload.data)
+    files.write_content(path, content)
     if upload.executable is not None and bool((mode := files.stat(path).mode) & 0o100) != upload.executable:
         files.chmod(path, mode | 0o100 if upload.executable else mode & 0o666)
 

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from gsv.clock import DAY_MS
-from gsv.fs import nodes
+from gsv.fs import blobs
 from gsv.fs.nodes import Node
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
@@ -113,4 +113,4 @@ def _select(tx: Tx, condition: str, *parameters: object) -> list[RunChange]:
 
 def _forget(tx: Tx, condition: str, *parameters: object) -> None:
     rows = tx.all(f"DELETE FROM file_changes WHERE {condition} RETURNING before_ref, after_ref", *parameters)
-    nodes.release_blobs(tx, {ref for row in rows for ref in row if ref})
+    blobs.release(tx, {ref for row in rows for ref in row if ref})

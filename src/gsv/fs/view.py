@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from gsv.fs import nodes
+from gsv.fs import blobs, nodes
 from gsv.fs.live import tree as live
 from gsv.fs.nodes import Node, denied, failure
 from gsv.fs.overlay import Allowance, Overlay
@@ -14,6 +14,7 @@ from gsv.fs.resolver import Resolver
 from gsv.kernel.approval.actions import Action, absolute, path_tags
 from gsv.kernel.context import Context
 from gsv.tools import text
+from gsv.tools.hashing import hash_of
 
 _HOLDS_PRIVATE_FOLDERS = ("/home", "/var/tmp", SOURCES, APPROVED)
 _Folders = dict[str, Place | None]  # by path; None for one that the caller cannot see
@@ -73,9 +74,17 @@ class View:
     def read(self, path: str) -> bytes:
         return self.overlay.content(self.readable_file(path).path)
 
+    def version(self, path: str) -> str:
+        """Counts as reading the file, but fetches no stored content."""
+        place = self.readable_file(path)
+        if place.node is None or place.path in self.overlay.changes or live.mount_of(place.path):
+            return hash_of(self.overlay.content(place.path))
+        self.overlay.note_read(place.path, place.node)
+        return place.node.ref
+
     def peek(self, path: str, count: int) -> bytes:
         place, node = self.existing(path)
-        return nodes.blob_start(self.ctx.tx, node.ref, count) if self.permissions.allows(place, READ) else b""
+        return blobs.start(self.ctx.tx, node.ref, count) if self.permissions.allows(place, READ) else b""
 
     def listdir(self, path: str, limit: int | None = None) -> list[tuple[str, Any]]:
         return [(posixpath.basename(entry.path), entry.node) for entry in self.entries(self.existing(path)[0], limit)]

@@ -1,7 +1,22 @@
-from gsv.fs import shares, tool_calls, transfer, versions
+from contextlib import AsyncExitStack
+
+from gsv.fs import blobs, chunk_upkeep, large_files, shares, tool_calls, transfer, versions
 from gsv.fs.live import etc, sys, tree
+from gsv.kernel.background import after_each
+from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
 
 tree.MOUNTS.update(etc=etc.ETC, sys=sys.SYS)
 
-SUBSYSTEM = Subsystem(tables=(tool_calls.table, transfer.table, shares.table), pruners=(versions.prune,))
+
+def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
+    kernel.provide(large_files.Children())
+    after_each(blobs.ChunksLoose, chunk_upkeep.sweep_all, "Freeing the space of large files", kernel, stack)
+
+
+SUBSYSTEM = Subsystem(
+    tables=(tool_calls.table, transfer.table, shares.table),
+    pruners=(versions.prune,),
+    chores=(chunk_upkeep.sweep,),
+    start=_start,
+)

@@ -5,6 +5,7 @@ import posixpath
 
 from msgspec.structs import replace
 
+from gsv.fs.blobs import Content
 from gsv.fs.live import tree as live
 from gsv.fs.nodes import Node, denied, failure, too_large
 from gsv.fs.permissions import READ, WRITE, Place
@@ -21,8 +22,11 @@ def inherited_mode(folder: Node, kind: Kind) -> int:
 
 class Workspace(View):
     def write(self, path: str, data: bytes) -> None:
-        place, node = self._writable_file(path, len(data))
-        self.overlay.stage(place.path, place.node, self._resized(node, len(data)), bytearray(data))
+        self.write_content(path, Content.of(data))
+
+    def write_content(self, path: str, content: Content) -> None:
+        place, node = self._writable_file(path, len(content))
+        self.overlay.stage(place.path, place.node, self._resized(node, len(content)), content)
 
     def append(self, path: str, data: bytes) -> None:
         place, node = self._writable_file(path, len(data), adding=True)
@@ -31,11 +35,11 @@ class Workspace(View):
         if change and change.data is not None:
             self.overlay.extend(change, after, data)
         elif change and change.keeps_stored_content:
-            self.overlay.stage(place.path, place.node, after, bytearray(data), appended=True)
+            self.overlay.stage(place.path, place.node, after, Content.of(data), appended=True)
         elif place.node and (change or live.mount_of(place.path)):
-            self.overlay.stage(place.path, place.node, after, bytearray(self.overlay.content(place.path) + data))
+            self.overlay.stage(place.path, place.node, after, Content.of(self.overlay.content(place.path), data))
         else:
-            self.overlay.stage(place.path, place.node, after, bytearray(data), appended=change is None)
+            self.overlay.stage(place.path, place.node, after, Content.of(data), appended=change is None)
 
     def mkdir(self, path: str, parents: bool) -> None:
         try:
@@ -141,11 +145,11 @@ class Workspace(View):
             )
         self.overlay.stage(path, replaced, node, data)
 
-    def _unstored_content(self, place: Place) -> bytearray | None:
+    def _unstored_content(self, place: Place) -> Content | None:
         """None when a reference to the stored blob will do."""
         change = self.overlay.changes.get(place.path)
         is_stored = not live.mount_of(place.path) and (change is None or change.data is None)
-        return None if is_stored else bytearray(self.overlay.content(place.path))
+        return None if is_stored else Content.of(self.overlay.content(place.path))
 
     def _removable_tree(self, top: Place) -> list[Place]:
         found = [top]

@@ -15,7 +15,7 @@ from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.notices import Runaway
-from gsv.kernel.table import Finish, Syscall, Table
+from gsv.kernel.table import Detour, Finish, Syscall, Table
 from gsv.protocol.calls import Call, Result
 from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import Forbidden, Invalid, NotFound, SyscallError, Unavailable
@@ -77,13 +77,13 @@ class Gate:
         passage = _Passage(self._kernel, self._entry_for(args), caller, args, first)
         await passage.prepare()
         if caller.rehearsal is not None:
-            passed = await self._kernel.db.write(passage.rehearse)
+            passed = await passage.commit(passage.rehearse)
             caller.rehearsal.extend(passed.judged)
             if isinstance(passed.outcome, Forbidden) and not passed.outcome.details:  # by something other than a policy
                 caller.rehearsal.append(Judged(Action(args.syscall, {}, ""), "deny", passed.outcome.message))
             return passed
         if passage.outcome is None or passage.is_audited(passage.outcome):
-            passed = await self._kernel.db.write(passage.conclude)
+            passed = await passage.commit(passage.conclude)
         else:
             passed = Passed(passage.outcome, passage.judged)
         passed.first_stands = passage.task_started or not isinstance(passed.outcome, SyscallError)
@@ -93,7 +93,7 @@ class Gate:
         """`record` gets the outcome in the transaction that has the effect, so that both happen or neither."""
         passage = _Passage(self._kernel, self._entry_for(args), caller, args, None)
         await passage.prepare()
-        return await self._kernel.db.write(lambda tx: record(tx, passage.conclude(tx).outcome))
+        return await passage.commit(lambda tx: record(tx, passage.conclude(tx).outcome))
 
 
 @cache
@@ -153,6 +153,17 @@ class _Passage:
             self._finish = await self._entry.handler(self._kernel, self._caller, self._args)
         except SyscallError as error:
             self.outcome = error
+
+    async def commit(self, last: Callable[[Tx], T]) -> T:
+        while True:
+            try:
+                return await self._kernel.db.write(last)
+            except Detour as detour:
+                task = detour.task
+            try:
+                self._finish = partial(self._admit_with, await task(self._kernel))
+            except SyscallError as error:
+                self.outcome = error
 
     async def _run_staged(self) -> None:
         try:

@@ -19,6 +19,13 @@ Mode = Literal["read", "write", "task", "staged"]
 T = TypeVar("T")
 
 
+class Detour(Exception):
+    """Raised by a `write` handler that meets long work. Its unit is undone, and the call goes on as this task."""
+
+    def __init__(self, task: Callable[[Kernel], Awaitable[Finish]]) -> None:
+        self.task = task
+
+
 class Admit(Protocol):
     def __call__(self, step: Callable[[Context], T], /) -> Awaitable[T]:
         """Commits a unit of work that declares a call's effects, before they happen. Raises unless all are allowed."""

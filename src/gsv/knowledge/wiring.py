@@ -1,8 +1,11 @@
+from functools import partial
+
+from gsv.fs.commit import MuchStored
+from gsv.kernel.background import after_each
 from gsv.kernel.subsystem import Subsystem
 from gsv.knowledge.skills import prompt
 from gsv.knowledge.skills import syscalls as skills
 from gsv.knowledge.wiki import syscalls as wiki
-from gsv.knowledge.wiki.background import Indexer
 from gsv.process.prompt.extensions import INDEXES
 
 INDEXES["skills"] = prompt.index
@@ -10,5 +13,6 @@ INDEXES["skills"] = prompt.index
 SUBSYSTEM = Subsystem(
     tables=(skills.table, wiki.table),
     chores=(wiki.catch_up,),
-    start=lambda kernel, stack: stack.push_async_callback(Indexer(kernel).close),
+    # An import is indexed as it arrives, so that the first search need not. No search depends on this.
+    start=partial(after_each, MuchStored, wiki.catch_up, "Indexing new notes"),
 )

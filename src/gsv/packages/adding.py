@@ -22,6 +22,7 @@ from gsv.protocol import packages
 from gsv.protocol.errors import Conflict, Forbidden, LimitReached
 from gsv.protocol.repos import PACKAGE_PREFIX
 from gsv.store.transaction import Tx
+from gsv.tools.hashing import hash_of
 
 table = Table()
 
@@ -64,7 +65,7 @@ def _replaced(tx: Tx, caller: Caller, name: str, args: packages.Add, arrival: Ar
     if not args.update:
         raise Conflict(f"You have a package {name} already. Add --update to make this its next commit.")
     has = {path: (git_mode(it), it.ref) for path, it in clean_source(Context(tx, caller), old).current.items()}
-    return old, has == {path: (it.mode, nodes.hash_of(it.data)) for path, it in arrival.files.items()}
+    return old, has == {path: (it.mode, hash_of(it.data)) for path, it in arrival.files.items()}
 
 
 def _store(ctx: Context, name: str, old: Package | None, arrival: Arrival, made: Made) -> packages.PackageInfo:

@@ -9,6 +9,8 @@ from msgspec import Meta, Struct
 class Record(Struct, rename="camel"):
     """Anything that the kernel sends. Clients ignore fields that they do not know."""
 
+    bulk: ClassVar[tuple[str, ...]] = ()  # see `pieces`
+
 
 class Result(Record, kw_only=True):
     ok: bool = True
@@ -16,6 +18,8 @@ class Result(Record, kw_only=True):
 
 class Arguments(Struct, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
     """Anything that a client sends. A misspelt field is refused, not ignored."""
+
+    bulk: ClassVar[tuple[str, ...]] = ()
 
 
 R_co = TypeVar("R_co", bound=Result, covariant=True)

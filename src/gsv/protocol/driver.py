@@ -12,8 +12,7 @@ from gsv.protocol.calls import Arguments, Call, Label, Record, Result
 from gsv.protocol.frames import Failure
 from gsv.protocol.fs import Kind
 
-MAX_CHANGED_BYTES = 32 * 2**20  # a file's old and new content must fit in one frame
-CHUNK_BYTES = 2**20
+MAX_CHANGED_BYTES = 32 * 2**20  # a file's old and new content must fit in one call
 
 Confinement = Literal["landlock", "unavailable", "unconfined"]
 _Path = Annotated[str, Meta(max_length=1024)]
@@ -51,20 +50,23 @@ class Place(Record):
 
 
 class Version(Record):
+    bulk = ("data",)
     kind: Kind
-    ref: str = ""  # a file's SHA-256, or a link's target
+    ref: str = ""  # a file's hash (`tools.hashing`), or a link's target
     size: int = 0
     mode: int = 0
     data: bytes | None = None  # where it is wanted, and small enough
 
 
 class Change(Record):
+    bulk = ("before", "after")
     place: Place
     before: Version | None
     after: Version | None
 
 
 class Tried(Result):
+    bulk = ("result", "read", "changes")
     place: Place
     result: Raw = Raw(b"null")
     failure: Failure | None = None  # not an error frame, since the place must be judged before this is told
@@ -77,6 +79,7 @@ class Try(Call[Tried]):
     """Work out one of the five file tools, changing nothing."""
 
     syscall = "device.try"
+    bulk = ("args",)
     call: str
     args: Raw
 
@@ -96,6 +99,7 @@ class Locate(Call[Located]):
 
 
 class Inspected(Result):
+    bulk = ("version",)
     place: Place
     version: Version | None
     entries: list[str]  # some of a directory's
@@ -113,6 +117,7 @@ class Apply(Call[Result]):
     """Make changes in order, if every path is still as `before`. A file without data comes from the upload `key`."""
 
     syscall = "device.apply"
+    bulk = ("changes",)
     key: str
     changes: list[Change]
 
@@ -169,6 +174,7 @@ class Output(Result):
 
 
 class Launch(Arguments):
+    bulk = ("script", "stdin")
     script: str
     cwd: str
     timeout_ms: int
@@ -180,6 +186,7 @@ class Run(Call[Output]):
     """Start a session, or give it input, or neither. Then wait for it, and return its output after `cursor`."""
 
     syscall = "device.run"
+    bulk = ("launch", "input")
     key: str
     session_id: str
     launch: Launch | None = None

@@ -13,11 +13,13 @@ Kind = Literal["file", "dir", "link"]
 
 
 class Media(Record):
+    bulk = ("data",)
     mime_type: str
     data: str  # base64
 
 
 class ReadResult(Result):
+    bulk = ("image",)
     path: str
     content: str = ""
     lines: int = 0
@@ -47,6 +49,7 @@ class Write(Call[WriteResult]):
     """Create or replace a file, with its parent directories, or append to it."""
 
     syscall = "fs.write"
+    bulk = ("content",)
     path: str
     content: str
     append: bool = False
@@ -62,6 +65,7 @@ class Edit(Call[EditResult]):
     """Replace exact text in a file. oldString must occur once, unless replaceAll is set."""
 
     syscall = "fs.edit"
+    bulk = ("old_string", "new_string")
     path: str
     old_string: str
     new_string: str
@@ -130,12 +134,14 @@ class List(Call[ListResult]):
 
 
 class Content(Record):
+    bulk = ("data",)
     path: str
     data: bytes
     version: str
 
 
 class GetResult(Result):
+    bulk = ("files",)
     files: list[Content]
 
 
@@ -147,6 +153,7 @@ class Get(Call[GetResult]):
 
 
 class Upload(Arguments):
+    bulk = ("data",)
     path: str
     kind: Kind = "file"
     data: bytes = b""
@@ -164,6 +171,7 @@ class Put(Call[PutResult]):
     """Store files, directories and links, all or none, creating parent directories."""
 
     syscall = "fs.put"
+    bulk = ("files",)
     files: Annotated[list[Upload], Meta(max_length=1000)]
 
 

@@ -16,6 +16,7 @@ _READING_HEADERS = ("user-agent", "referer", "range", "cache-control", "pragma",
 
 
 class Response(Result):
+    bulk = ("text", "data")
     url: str  # after redirects
     status: int
     reason: str
@@ -49,6 +50,7 @@ class Send(Call[Response]):
     """Make any web request, at most once. Policies and grants judge it as `net.fetch`."""
 
     syscall = "net.send"
+    bulk = ("body",)
     url: Url
     method: Annotated[str, Meta(pattern=r"^[A-Z]{1,20}\Z")] = "POST"
     headers: Headers = {}

@@ -79,6 +79,7 @@ class PackageInfo(Result):
 
 
 class File(Arguments):
+    bulk = ("data",)
     path: str
     data: bytes = b""
     executable: bool = False
@@ -91,6 +92,7 @@ class Add(Call[PackageInfo]):
     """
 
     syscall = "pkg.add"
+    bulk = ("files",)
     files: list[File] | None = None
     folder: str | None = None
     url: Annotated[str, Meta(max_length=2000)] | None = None

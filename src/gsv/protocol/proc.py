@@ -43,6 +43,7 @@ class Mount(Arguments):
 
 
 class Attachment(Arguments):
+    bulk = ("data",)
     mime_type: str
     data: bytes
     filename: Label = ""
@@ -121,6 +122,7 @@ class Send(Call[SendResult]):
     """Store a message for a process. A person's text arrives verbatim, and a process's as mail."""
 
     syscall = "proc.send"
+    bulk = ("media",)
     message: MessageText
     pid: str | None = None
     conversation_id: ConversationId = DEFAULT_CONVERSATION

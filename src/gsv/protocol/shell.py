@@ -12,6 +12,7 @@ INTERRUPT, END_OF_INPUT = "\x03", "\x04"
 
 
 class ExecResult(Result):
+    bulk = ("output", "stdout", "stderr")
     status: Literal["completed", "failed", "running"]
     exit_code: int | None  # None while it runs
     output: str  # stdout, then stderr; on a device, as they came
@@ -28,6 +29,7 @@ class Exec(Call[ExecResult]):
     """Run a bash script. Its file changes are saved together when it ends."""
 
     syscall = "shell.exec"
+    bulk = ("input", "stdin")
     input: str
     cwd: str | None = None
     target: str = NATIVE_TARGET

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from gsv.protocol.calls import Arguments, Call, Label, Record, Result
 
-MAX_AUDIO_BYTES = 64 * 2**20  # in base64, it still fits a frame
+MAX_AUDIO_BYTES = 64 * 2**20  # in base64, it still fits a call
 
 Encoding = Literal["mp3", "aac", "flac", "opus", "linear16", "mulaw", "alaw"]
 Container = Literal["none", "wav", "ogg"]
@@ -38,6 +38,7 @@ def extension(mime_type: str) -> str:
 
 
 class Recording(Arguments):
+    bulk = ("data",)
     data: str  # base64, or a data URL
     mime_type: Label
 
@@ -65,6 +66,7 @@ class Transcribe(Call[TranscriptionResult]):
     """Turn a recording into text, or with `translate` into English. One that holds no speech is an error."""
 
     syscall = "ai.transcription.create"
+    bulk = ("audio",)
     audio: Recording
     language: Label | None = None
     prompt: Annotated[str, Meta(max_length=2000)] | None = None  # names and terms that may occur
@@ -72,6 +74,7 @@ class Transcribe(Call[TranscriptionResult]):
 
 
 class SpokenAudio(Record):
+    bulk = ("data",)
     data: str  # a data URL
     mime_type: str
     size: int
@@ -85,6 +88,7 @@ class SpokenAudio(Record):
 
 
 class SpeechResult(Result):
+    bulk = ("audio",)
     audio: SpokenAudio | None = None
     provider: str | None = None
     model: str | None = None

@@ -11,10 +11,10 @@ from gsv import __version__
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.limits.door import Door, Guest
 from gsv.protocol.errors import Forbidden, Unavailable
-from gsv.protocol.frames import MAX_FRAME_BYTES
 from gsv.server import origins
 from gsv.server.connection import Connection
 from gsv.server.router import Router
+from gsv.server.websocket import Socket
 
 WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _HANDSHAKE_SECONDS = 10
@@ -88,7 +88,7 @@ class Server:
                 await origins.require_own_page(self._kernel, request)
             except Forbidden as error:
                 raise web.HTTPForbidden(text=error.message) from error
-        websocket = web.WebSocketResponse(compress=False, max_msg_size=MAX_FRAME_BYTES, timeout=1)
+        websocket = Socket()
         await websocket.prepare(request)
         if request.transport is None:  # the client has gone already
             return websocket

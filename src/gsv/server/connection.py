@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 import msgspec
-from aiohttp import WSMsgType, web
+from aiohttp import WSMsgType
 from msgspec.structs import replace
 
 from gsv import __version__
@@ -20,9 +20,11 @@ from gsv.kernel.limits.door import Guest
 from gsv.protocol import accounts, driver, errors
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import SyscallError
-from gsv.protocol.frames import PROTOCOL, Failure, Request, Response, SignalFrame
+from gsv.protocol.frames import PROTOCOL, Request, Response, SignalFrame, encode_response
+from gsv.protocol.pieces import SUBPROTOCOL, Arrivals, Values, attach
 from gsv.protocol.signals import SIGNALS
 from gsv.server.outbox import Outbox
+from gsv.server.websocket import Socket
 from gsv.store.columns import new_id
 
 log = logging.getLogger(__name__)
@@ -37,19 +39,11 @@ class _Identified(msgspec.Struct):
     id: str | int | None = None
 
 
-class _Success(msgspec.Struct, tag="res"):
-    """A `Response` that holds its result unencoded, so that a large one is written once."""
-
-    id: str | int | None
-    ok: bool
-    data: Result
-
-
 class Connection:
     def __init__(
         self,
         kernel: Kernel,
-        socket: web.WebSocketResponse,
+        socket: Socket,
         guest: Guest,
         on_connect: Callable[["Connection"], None],
     ) -> None:
@@ -63,6 +57,8 @@ class Connection:
         self._in_flight: dict[asyncio.Task[None], int] = {}  # with the bytes of each request
         self._is_revoked = False
         self._link: Link | None = None  # if it is a device's
+        self._arrivals = Arrivals()
+        self._in_pieces = socket.ws_protocol == SUBPROTOCOL
 
     async def serve(self) -> None:
         sender = asyncio.create_task(self.outbox.drain())
@@ -71,6 +67,9 @@ class Connection:
             async for message in self._socket:
                 if self._is_revoked or self.outbox.is_closing:
                     break
+                if message.type == WSMsgType.BINARY and self._in_pieces:  # it counts with the frame that follows
+                    self._arrivals.add(message.data)
+                    continue
                 size, task = self._guest.take_arrived(), None
                 if message.type == WSMsgType.TEXT:
                     task = await self._receive(message.data)
@@ -116,48 +115,49 @@ class Connection:
         self._respond(None, error)
         self.end()
 
-    async def _receive(self, text: str) -> asyncio.Task[None] | None:
+    async def _receive(self, text: bytes) -> asyncio.Task[None] | None:
         """Returns the task that answers it, if there is one."""
         try:
             request = _parse_frame(text, takes_responses=self._link is not None)
-        except errors.Invalid as error:
+            values = self._arrivals.take(request.pieces)
+        except SyscallError as error:
             self._respond(_id_in(text), error)
             return None
         if isinstance(request, Response):
             assert self._link is not None
             self._link.receive(request)
         elif self.caller is None:  # one at a time, so that a call may follow sys.connect without waiting for its answer
-            await self._answer(request)
+            await self._answer(request, values)
         else:
             try:
-                return self._open_call(request, self.caller.owner.uid)
+                return self._open_call(request, values, self.caller.owner.uid)
             except errors.LimitReached as error:
                 self._respond(request.id, error)
         return None
 
-    def _open_call(self, request: Request, owner_uid: int) -> asyncio.Task[None]:
+    def _open_call(self, request: Request, values: Values, owner_uid: int) -> asyncio.Task[None]:
         self._guest.pace.count_request()
         if not (calls := self._guest.door.open_calls).take(owner_uid):
             raise errors.LimitReached(
                 f"You have {calls.held_by(owner_uid)} calls open, which is your share. Wait for some to end."
             )
-        return asyncio.create_task(self._answer(request))
+        return asyncio.create_task(self._answer(request, values))
 
     def _close_call(self, task: asyncio.Task[None]) -> None:
         assert self.caller is not None
         self._guest.door.open_calls.give_back(self.caller.owner.uid)
         self._guest.release(self._in_flight.pop(task))
 
-    async def _answer(self, request: Request) -> None:
+    async def _answer(self, request: Request, values: Values) -> None:
         try:
-            self._respond(request.id, await self._dispatch(request))
+            self._respond(request.id, await self._dispatch(request, values))
         except SyscallError as error:
             self._respond(request.id, error)
         except Exception as error:
             log.exception("%s failed", request.call[:100])
             self._respond(request.id, SyscallError(f"gsv failed with {type(error).__name__}. See `gsv kernel logs`."))
 
-    async def _dispatch(self, request: Request) -> Result:
+    async def _dispatch(self, request: Request, values: Values) -> Result:
         caller = self.caller
         if request.call == accounts.Connect.syscall:
             if caller:
@@ -166,6 +166,8 @@ class Connection:
         if caller is None:
             raise errors.Forbidden("Call sys.connect with a credential first.")
         args = await self._gate.decode(request.call, request.args)
+        if values:
+            args = await asyncio.to_thread(attach, args, values)
         if not caller.is_person:
             caller = await self._kernel.db.read(partial(login.with_current_policy, caller=caller))
         return await self._gate.call(caller, args)
@@ -202,17 +204,14 @@ class Connection:
         return accounts.ConnectResult(*told)
 
     def _respond(self, request_id: str | int | None, outcome: Result | SyscallError) -> None:
-        if isinstance(outcome, SyscallError):
-            self.outbox.put(msgspec.json.encode(Response(request_id, False, error=Failure.of(outcome))))
-        else:
-            self.outbox.put(msgspec.json.encode(_Success(request_id, True, outcome)))
+        self.outbox.put(*encode_response(request_id, outcome, in_pieces=self._in_pieces))
 
 
-def _parse_frame(text: str, takes_responses: bool) -> Request | Response:
+def _parse_frame(text: bytes, takes_responses: bool) -> Request | Response:
     form = 'A request is {"type":"req","id","call","args"}'
     try:
         frame = _decode_frame(text)
-    except (msgspec.DecodeError, RecursionError) as error:
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise errors.Invalid(f"{form}: {str(error)[:200]}.") from error
     if isinstance(frame, Request) or (isinstance(frame, Response) and takes_responses):
         return frame
@@ -222,7 +221,7 @@ def _parse_frame(text: str, takes_responses: bool) -> Request | Response:
 def _parse_hello(args: msgspec.Raw) -> driver.Join:
     try:
         hello = msgspec.json.decode(args, type=driver.Join)
-    except (msgspec.DecodeError, RecursionError) as error:
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         kind = errors.BadClient if "client" in str(error) else errors.Invalid
         raise kind(f"Bad arguments for sys.connect: {error}.") from error
     if hello.protocol != PROTOCOL:
@@ -234,8 +233,8 @@ def _parse_hello(args: msgspec.Raw) -> driver.Join:
     return hello
 
 
-def _id_in(text: str) -> str | int | None:
+def _id_in(text: bytes) -> str | int | None:
     try:
         return msgspec.json.decode(text, type=_Identified).id
-    except (msgspec.DecodeError, RecursionError):
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
         return None

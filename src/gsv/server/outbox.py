@@ -2,10 +2,13 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Sequence
+from typing import cast
 
-from aiohttp import WSCloseCode, WSMsgType, web
+from aiohttp import WSCloseCode, WSMsgType
 
 from gsv.kernel.limits.door import Guest
+from gsv.server.websocket import Socket
 
 _DROP_DELTAS_ABOVE_BYTES = 2**20
 _GIVE_UP_ABOVE_BYTES = 256 * 2**20
@@ -14,25 +17,26 @@ _UNREAD = WSCloseCode.POLICY_VIOLATION, b"too many answers were waiting to be re
 
 
 class Outbox:
-    def __init__(self, socket: web.WebSocketResponse, guest: Guest) -> None:
+    def __init__(self, socket: Socket, guest: Guest) -> None:
         self._socket, self._guest = socket, guest
-        self._frames: deque[bytes] = deque()
+        self._frames: deque[bytes | memoryview] = deque()
         self._bytes = 0
         self._ready = asyncio.Event()
         self._closing = False
         self._farewell = WSCloseCode.OK, b""
 
-    def put(self, frame: bytes, droppable: bool = False) -> None:
+    def put(self, frame: bytes, pieces: Sequence[memoryview] = (), droppable: bool = False) -> None:
         if self._closing or (droppable and self._bytes > _DROP_DELTAS_ABOVE_BYTES):
             return
-        if self._bytes > _GIVE_UP_ABOVE_BYTES or not self._guest.hold(len(frame)):
+        size = len(frame) + sum(map(len, pieces))
+        if self._bytes > _GIVE_UP_ABOVE_BYTES or not self._guest.hold(size):
             self._guest.release(sum(map(len, self._frames)))
             self._frames.clear()
             self._farewell = _UNREAD
             self.close()
             return
-        self._frames.append(frame)
-        self._bytes += len(frame)
+        self._frames += (*pieces, frame)
+        self._bytes += size
         self._ready.set()
 
     def close(self) -> None:
@@ -55,7 +59,11 @@ class Outbox:
                     await self._ready.wait()
                     continue
                 frame = self._frames.popleft()
-                await self._socket.send_frame(frame, WSMsgType.TEXT)
+                if isinstance(frame, bytes):
+                    await self._socket.send_frame(frame, WSMsgType.TEXT)
+                else:
+                    await self._socket.send_frame(cast(bytes, frame), WSMsgType.BINARY)
+                    await asyncio.sleep(0)  # a fast reader would never make it wait
                 self._bytes -= len(frame)
                 self._guest.release(len(frame))
         except ConnectionError:  # the client has gone, which the reading side also learns

@@ -1,20 +1,21 @@
-"""What the kernel and a shell worker say to each other: msgpack, each message after its length.
+"""What the kernel and a shell worker say to each other: msgpack, and after it any long values, all lengths first.
 
 The kernel sends a `Script`. The worker sends output and requests, one request at a time, and at last `Finished`.
 """
 
 import socket
+import struct
 from functools import cache
 from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct, msgpack
 
 from gsv.protocol.fs import MAX_FILE_BYTES
+from gsv.protocol.pieces import attach, detach
 
 T = TypeVar("T")
 
 MAX_MESSAGE_BYTES = 2 * MAX_FILE_BYTES
-_LENGTH_BYTES = 4
 
 FileOperation = Literal[
     "stat", "lstat", "listdir", "read", "readlink",
@@ -24,6 +25,7 @@ FileArgument = str | bytes | bool | int | None
 
 
 class Script(Struct):
+    bulk = ("stdin",)
     text: str
     cwd: str
     username: str
@@ -44,11 +46,13 @@ class Ready(Message):
 
 
 class FileRequest(Message):
+    bulk = ("arguments",)
     operation: FileOperation  # a method of `ShellFiles`
-    arguments: tuple[Any, ...]  # each a `FileArgument`, a union that msgspec cannot decode
+    arguments: list[Any]  # each a `FileArgument`, a union that msgspec cannot decode
 
 
 class SyscallRequest(Message):
+    bulk = ("args",)
     name: str
     args: bytes
 
@@ -70,6 +74,7 @@ class Finished(Message):
 
 
 class Returned(Message, Generic[T], tag="Returned"):
+    bulk = ("value",)
     value: T
 
 
@@ -104,17 +109,22 @@ class Channel:
         self._reader = connection.makefile("rb")
 
     def send(self, message: Script | Message) -> None:
-        body = msgpack.encode(message)
+        lean, values = detach(message)
+        body = msgpack.encode(lean)
+        lengths = struct.pack(f"!B{1 + len(values)}I", 1 + len(values), len(body), *map(len, values))
         try:
-            self._connection.sendall(len(body).to_bytes(_LENGTH_BYTES) + body)
+            self._connection.sendall(lengths + body)
+            for value in values:
+                self._connection.sendall(value)
         except OSError as error:
             raise Disconnected(str(error)) from error
 
     def receive(self, expected: Any) -> Any:
-        length = int.from_bytes(self._read(_LENGTH_BYTES))
-        if length > MAX_MESSAGE_BYTES:
-            raise Disconnected(f"a message of {length} bytes is too long")
-        return _decoder(expected).decode(self._read(length))
+        [count] = self._read(1)
+        length, *lengths = struct.unpack(f"!{count}I", self._read(4 * count))
+        if (total := length + sum(lengths)) > MAX_MESSAGE_BYTES:
+            raise Disconnected(f"a message of {total} bytes is too long")
+        return attach(_decoder(expected).decode(self._read(length)), [[self._read(each)] for each in lengths])
 
     def close(self) -> None:
         self._reader.close()

@@ -13,14 +13,12 @@ import msgspec
 from msgspec.structs import replace
 
 from gsv.fs import transfer
-from gsv.fs.overlay import Allowance
 from gsv.fs.tool_calls import require_native
 from gsv.fs.view import View
 from gsv.kernel.caller import Caller
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
-from gsv.kernel.gate import Gate
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.table import Finish, Table
 from gsv.protocol import fs
@@ -49,13 +47,15 @@ async def execute(kernel: Kernel, caller: Caller, args: Exec) -> Finish:
     script = await kernel.db.read(partial(_prepare, caller=caller, args=args))
     caller = replace(caller, cwd=script.cwd, in_shell=True)
     with kernel.db.reader() as tx:
-        transaction = Transaction(Context(tx, caller), kernel.service(Gate), args, kernel.service(Allowance))
+        transaction = Transaction(Context(tx, caller), kernel, args)
         try:
             if caller.process and caller.process.held:
                 held = msgspec.msgpack.decode(caller.process.held, type=Held)
                 result, halted = await _resume(transaction, held, script.max_output_bytes)
             else:
                 result, halted = await _run(kernel, transaction, script, args.raw)
+            if not (halted or result.error):
+                await transaction.store_ahead()
         finally:
             transaction.files.overlay.close()
     transaction.end(result, halted)

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gsv.fs.chunk_upkeep import store_ahead, whole_files
 from gsv.fs.commit import commit, stage_again
 from gsv.fs.overlay import Allowance, Change
 from gsv.fs.view import View
@@ -15,6 +16,7 @@ from gsv.kernel.approval.actions import Action
 from gsv.kernel.approval.judge import ApprovalNeeded, Denied, Judged
 from gsv.kernel.context import Context
 from gsv.kernel.gate import Gate, Outcome
+from gsv.kernel.kernel import Kernel
 from gsv.protocol.errors import SyscallError
 from gsv.protocol.proc import Wait
 from gsv.protocol.shell import Exec, ExecResult
@@ -45,10 +47,10 @@ class Held(Struct):
 
 
 class Transaction:
-    def __init__(self, ctx: Context, gate: Gate, args: Exec, allowance: Allowance) -> None:
-        self.files = Workspace(ctx, allowance, args.input)
+    def __init__(self, ctx: Context, kernel: Kernel, args: Exec) -> None:
+        self.files = Workspace(ctx, kernel.service(Allowance), args.input)
         self.done: list[str] = []  # outside effects so far; with any, the script cannot be repeated
-        self._gate, self._args, self._caller = gate, args, ctx.caller
+        self._kernel, self._gate, self._args, self._caller = kernel, kernel.service(Gate), args, ctx.caller
         self._under_way: list[str] = []
         self._unsaved: SyscallError | None = None  # as the latest attempt to settle found
         self._restored = False
@@ -70,6 +72,7 @@ class Transaction:
             first = partial(self._settle, changes={}) if entry.outside else None
             passed = await self._gate.call_after(self._caller, args, first)
         else:
+            await self.store_ahead()
             steps = [*self._saved_paths(), f"{command.name} {command.args[:200].decode(errors='ignore')}"]
             self._under_way = steps  # it stays if the deadline cancels the wait, which does not stop the command
             passed = await self._gate.call_after(self._caller, args, partial(self._settle_and_mark, steps))
@@ -84,6 +87,9 @@ class Transaction:
         if self._unsaved:
             raise Halted(self._unsaved, None)
         return passed.outcome
+
+    async def store_ahead(self) -> None:
+        await store_ahead(self._kernel, whole_files(self.files.overlay.changes.values()))
 
     def end(self, result: ExecResult, halted: "Halted | None") -> None:
         """Once the script has stopped. Raises if the policy stopped it."""

@@ -16,26 +16,36 @@ def write(files: Files, path: str, args: Write) -> WriteResult:
         raise Invalid(f"{path} names a directory. Give the path of a file.")
     files.mkdir(posixpath.dirname(path), parents=True)
     if args.append:
-        files.append(path, _in_encoding_of(files, path, args.content))
+        files.append(path, _addition(files, path, args))
     else:
         files.write(path, args.content.encode())
     return WriteResult(path, files.stat(path).size)
 
 
-def _in_encoding_of(files: Files, path: str, addition: str) -> bytes:
+def _addition(files: Files, path: str, args: Write) -> bytes:
     try:  # for ASCII, only a UTF-16 mark matters
-        existing = text.decode(files.peek(path, 2 if addition.isascii() else MAX_FILE_BYTES))
+        return in_encoding_of(path, files.peek(path, 2 if args.content.isascii() else MAX_FILE_BYTES), args)
     except FileNotFoundError:
-        return addition.encode()
-    existing.require_fit(path, addition)
-    return existing.encode(addition)
+        return args.content.encode()
+
+
+def in_encoding_of(path: str, data: bytes, args: Write) -> bytes:
+    existing = text.decode(data)
+    existing.require_fit(path, args.content)
+    return existing.encode(args.content)
 
 
 def edit(files: Files, path: str, args: Edit) -> EditResult:
-    old, new = args.old_string, args.new_string
-    if not old:
+    if not args.old_string:
         raise Invalid("oldString is empty. Give the text to replace, or use Write to create or append to a file.")
-    data = files.read(path)
+    data, count = edited(path, files.read(path), args)
+    files.write(path, data)
+    return EditResult(path, count)
+
+
+def edited(path: str, data: bytes, args: Edit) -> tuple[bytes, int]:
+    """The new content, and the number of replacements."""
+    old, new = args.old_string, args.new_string
     if text.is_binary(data):
         raise Invalid(f"{path} is a binary file, which Edit does not change.")
     original = text.decode(data)
@@ -51,12 +61,11 @@ def edit(files: Files, path: str, args: Edit) -> EditResult:
         raise TooLarge(f"The edit would make {path} larger than {MAX_FILE_BYTES} bytes, the limit for a file.")
     original.require_fit(path, new)
     if literal or "\n" not in old + new:
-        edited = original.content.replace(old, new)
+        content = original.content.replace(old, new)
     else:
         pattern = _LINE_END.pattern.join(map(re.escape, old.split("\n")))
-        edited = re.sub(pattern, lambda found: _with_local_line_ends(new, found), original.content)
-    files.write(path, original.encode(edited))
-    return EditResult(path, count)
+        content = re.sub(pattern, lambda found: _with_local_line_ends(new, found), original.content)
+    return original.encode(content), count
 
 
 def _with_local_line_ends(new: str, found: re.Match[str]) -> str:

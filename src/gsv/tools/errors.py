@@ -1,7 +1,7 @@
 """Words a filesystem's failures for people and models."""
 
 import errno
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from gsv.protocol.errors import Conflict, Forbidden, Invalid, NotFound, SyscallError, TooLarge
@@ -27,3 +27,11 @@ def file_errors() -> Iterator[None]:
 def worded(error: OSError) -> SyscallError:
     kind, remedy = _WORDING.get(error.errno, (Invalid, ""))
     return kind(f"{str(error.filename)[:500]}: {error.strerror}.{remedy}")
+
+
+def outcome_of(function: Callable[..., object], *arguments: object) -> object:
+    """For a child process, which hands a refusal back like a result."""
+    try:
+        return function(*arguments)
+    except SyscallError as error:
+        return error

@@ -27,7 +27,10 @@ def image_type(data: bytes) -> str | None:
 def read(files: Files, path: str, args: Read) -> ReadResult:
     if files.stat(path).kind == "dir":
         return _directory(files, path, args)
-    data = files.read(path)
+    return of_content(path, files.read(path), args)
+
+
+def of_content(path: str, data: bytes, args: Read) -> ReadResult:
     if mime_type := image_type(data):
         if len(data) > MAX_IMAGE_BYTES:
             raise TooLarge(

@@ -13,17 +13,32 @@ from gsv.tools.files import Files
 MAX_MATCHES = 500
 _LINE_CHARS = 300
 _MAX_GLOBS = 100
+_BLOCK_BYTES = 2**20
 
 
-def search(files: Files, path: str, args: Search) -> SearchResult:
+def matches_in(path: str, data: bytes, query: str) -> list[Match]:
+    return [] if text.is_binary(data) else list(islice(_matches(path, text.readable(data), query), MAX_MATCHES + 1))
+
+
+def may_hold(data: bytes, query: str) -> bool:
+    """A quick look, a block at a time, so that other threads run in between."""
+    return not text.is_binary(data) and (
+        text.is_utf16(data)
+        or any(
+            data.find(needle, start, start + _BLOCK_BYTES + len(needle)) >= 0
+            for needle in text.spellings(query)
+            for start in range(0, len(data), _BLOCK_BYTES)
+        )
+    )
+
+
+def search(
+    files: Files, path: str, args: Search, find: Callable[[str, bytes, str], list[Match]] = matches_in
+) -> SearchResult:
     if "\n" in args.query:
         raise Invalid("Search looks at one line at a time. Give a query without line breaks.")
-    found = (
-        match
-        for name, data in files.scan(path, args.query, glob_filter(args.include or "*"))
-        if not text.is_binary(data)
-        for match in _matches(name, text.readable(data), args.query)
-    )
+    scanned = files.scan(path, args.query, glob_filter(args.include or "*"))
+    found = (match for name, data in scanned for match in find(name, data, args.query))
     matches = list(islice(found, MAX_MATCHES + 1))
     return SearchResult(matches[:MAX_MATCHES], min(len(matches), MAX_MATCHES), len(matches) > MAX_MATCHES)
 

@@ -34,7 +34,11 @@ class Text(Struct):
 
 
 def is_binary(data: bytes) -> bool:
-    return data.startswith(codecs.BOM_UTF32_LE) or (_utf16_codec(data) is None and b"\0" in data[:8192])
+    return data.startswith(codecs.BOM_UTF32_LE) or (not is_utf16(data) and b"\0" in data[:8192])
+
+
+def is_utf16(data: bytes) -> bool:
+    return _utf16_codec(data) is not None
 
 
 def decode(data: bytes) -> Text:

@@ -7,7 +7,7 @@ import aiohttp
 from gsv.models.endpoint import Credentials, Endpoint
 from gsv.models.transport import AllowAddress, Transport, broken_connection
 from gsv.protocol.bodies import gathered
-from gsv.protocol.frames import MAX_FRAME_BYTES
+from gsv.protocol.pieces import MAX_CALL_BYTES
 
 JSON = "application/json"
 
@@ -29,12 +29,12 @@ class VoiceTransport(Transport):
     ) -> Answer:
         """Raises Failure, or ModelError for an address that is not allowed."""
         target = Endpoint("voice", url, "", "chat", credentials, None, 0, 0, 0, frozenset(), False)
-        refusal = f"The answer from {url} is over {MAX_FRAME_BYTES // 2**20} MiB."
+        refusal = f"The answer from {url} is over {MAX_CALL_BYTES // 2**20} MiB."
         async with await self.post(
             target, body, allow_address, {"Content-Type": content_type, "Accept": "*/*"}
         ) as response:
             try:
-                received = await gathered(response.content.iter_any(), MAX_FRAME_BYTES, refusal)
+                received = await gathered(response.content.iter_any(), MAX_CALL_BYTES, refusal)
             except aiohttp.ClientError as error:
                 raise broken_connection(error) from None
         return Answer(response.status, response.content_type, received)

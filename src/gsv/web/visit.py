@@ -12,7 +12,7 @@ from yarl import URL
 from gsv.kernel.caller import Caller
 from gsv.kernel.gate import Gate
 from gsv.kernel.kernel import Kernel
-from gsv.protocol import accounts, notices, oversight
+from gsv.protocol import accounts, notices, oversight, pieces
 from gsv.protocol.calls import Call, Result
 from gsv.protocol.errors import Invalid, TooLarge
 from gsv.server import origins
@@ -71,11 +71,13 @@ class Visit:
         """The arguments take the wire's way, because decoding is what validates them."""
         gate = self.kernel.service(Gate)
         try:
-            encoded = msgspec.json.encode(args)
+            lean, values = pieces.detach(args)
+            encoded = msgspec.json.encode(lean)
         except UnicodeError as error:
             raise Invalid("That is not valid UTF-8 text. Type it again.") from error
         try:
-            return cast(R, await gate.call(self.caller, await gate.decode(args.syscall, encoded)))
+            checked = await gate.decode(args.syscall, encoded)
+            return cast(R, await gate.call(self.caller, args if values else checked))
         except Invalid as error:
             raise in_plain_words(error) from None
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from gsv.device.files import versions
 from gsv.device.files.changes import Draft
-from gsv.protocol.driver import CHUNK_BYTES
 from gsv.protocol.errors import Conflict
+from gsv.tools.hashing import CHUNK_BYTES
 
 _ABANDONED_AFTER_S = 300
 

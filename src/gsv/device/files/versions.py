@@ -1,7 +1,6 @@
 """What is at a path now."""
 
 import errno
-import hashlib
 import os
 import stat
 from io import BufferedReader
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from gsv.protocol.driver import MAX_CHANGED_BYTES, Version
 from gsv.protocol.fs import Kind
+from gsv.tools.hashing import CHUNK_BYTES, hash_of, hash_of_chunks
 
 
 def failure(number: int, path: str, reason: str | None = None) -> OSError:
@@ -30,7 +30,7 @@ def open_regular(path: str) -> BufferedReader:
 
 
 def of_content(data: bytes, mode: int) -> Version:
-    return Version("file", hashlib.sha256(data).hexdigest(), len(data), mode, data)
+    return Version("file", hash_of(data), len(data), mode, data)
 
 
 def current(path: str, with_data: bool = False) -> Version | None:
@@ -44,4 +44,5 @@ def current(path: str, with_data: bool = False) -> Version | None:
     with open_regular(path) as file:
         if with_data and found.st_size <= MAX_CHANGED_BYTES:
             return of_content(file.read(), mode)
-        return Version(kind, hashlib.file_digest(file, "sha256").hexdigest(), found.st_size, mode)
+        hashes = [hash_of(chunk) for chunk in iter(lambda: file.read(CHUNK_BYTES), b"")]
+        return Version(kind, hash_of_chunks(hashes), found.st_size, mode)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from gsv.fs import nodes
+from gsv.fs import blobs
 from gsv.kernel.accounts import Account
 from gsv.knowledge.markdown import HEAD_CHARS, Head
 from gsv.knowledge.skill_sources import SOURCES
@@ -71,7 +71,7 @@ class Library:
         if (summary := _summaries.get(ref)) is None:
             if len(_summaries) >= _REMEMBERED_HEADS:
                 _summaries.clear()
-            head = Head(text.readable(nodes.blob_start(self._tx, ref, HEAD_CHARS)))
+            head = Head(text.readable(blobs.start(self._tx, ref, HEAD_CHARS)))
             description = (head.field("description") or head.opening())[:_DESCRIPTION_CHARS]
             in_prompt = head.field("disable-model-invocation").lower() != "true"
             summary = _summaries[ref] = _Summary(head.field("name"), description, in_prompt)

@@ -3,7 +3,7 @@
 import posixpath
 from itertools import islice
 
-from gsv.fs import nodes
+from gsv.fs import blobs
 from gsv.fs.view import View
 from gsv.kernel import accounts
 from gsv.kernel.context import Context
@@ -83,5 +83,5 @@ def _named(skills: list[Skill], name: str) -> Skill:
 def _score(files: View, skill: Skill, words: Words) -> int:
     """Instructions that the policy would ask about are not searched."""
     is_open = read_verdict(files, skill.path) == "auto"
-    start = nodes.blob_start(files.ctx.tx, files.stat(skill.path).ref, _SEARCHED_BYTES) if is_open else b""
+    start = blobs.start(files.ctx.tx, files.stat(skill.path).ref, _SEARCHED_BYTES) if is_open else b""
     return 8 * words.count_in(skill.id) + 4 * words.count_in(skill.description) + words.count_in(text.readable(start))

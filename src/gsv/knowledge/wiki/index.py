@@ -5,7 +5,7 @@ import posixpath
 import re
 from functools import partial
 
-from gsv.fs import nodes
+from gsv.fs import blobs
 from gsv.knowledge.markdown import Head
 from gsv.store.database import Database
 from gsv.store.text_index import TextIndex
@@ -77,7 +77,7 @@ def _index_some(tx: Tx, folder: str) -> bool:
     for path, kind, size, ref in stale:
         done.append((path,))
         if kind == "file" and (root := root_of(path)) and _is_note(path):
-            added.append((path, _columns(root, path, nodes.blob(tx, ref) or b"")))
+            added.append((path, _columns(root, path, blobs.read(tx, ref) or b"")))
             if (room := room - size) <= 0:
                 break
     with INDEX.writing(tx):

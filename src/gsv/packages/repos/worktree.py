@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
-from gsv.fs import nodes
+from gsv.fs import blobs, nodes
 from gsv.fs.commit import commit
 from gsv.fs.nodes import Node
 from gsv.fs.overlay import changed_meanwhile
@@ -27,7 +27,7 @@ def git_mode(node: Node) -> int:
 
 
 def content_of(tx: Tx, path: str, node: Node) -> Content:
-    data = node.ref.encode() if node.kind == "link" else nodes.blob(tx, node.ref)
+    data = node.ref.encode() if node.kind == "link" else blobs.read(tx, node.ref)
     if data is None:
         raise changed_meanwhile(path)
     return Content(git_mode(node), data)

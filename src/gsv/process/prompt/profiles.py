@@ -5,7 +5,7 @@ import re
 
 from msgspec import Struct
 
-from gsv.fs import homes, nodes
+from gsv.fs import blobs, homes, nodes
 from gsv.fs.nodes import Node
 from gsv.kernel.accounts import Account
 from gsv.kernel.approval.policy import Policy
@@ -57,6 +57,6 @@ def _policy(tx: Tx, folder: str, account: Account) -> Policy | None:
         return Policy(f"{folder}/tools", "a link", account.home)  # unreadable, so it refuses
     for path, node in nodes.children(tx, f"{folder}/tools").items():
         if posixpath.basename(path).lower() in ("approval", "approval.json"):
-            data = nodes.blob(tx, node.ref) if node.kind == "file" else None
+            data = blobs.read(tx, node.ref) if node.kind == "file" else None
             return Policy(path, text.readable(data or b""), account.home)
     return None

@@ -2,7 +2,7 @@
 
 import re
 
-from gsv.fs import homes, nodes
+from gsv.fs import blobs, homes, nodes
 from gsv.fs.nodes import Node
 from gsv.kernel.accounts import Account
 from gsv.kernel.config import keys
@@ -90,7 +90,7 @@ class _Prompt:
                 continue
             taken = None
             if room is not None and node.size <= (room + 1024) * _LARGEST_SHRINKAGE:
-                taken = self.add(layer, source, name, text.readable(nodes.blob(self._tx, node.ref) or b""), room)
+                taken = self.add(layer, source, name, text.readable(blobs.read(self._tx, node.ref) or b""), room)
             if room is None or taken is None:
                 why = "it does not fit in" if room is not None else "an earlier file did not fit in"
                 self.parts.append(

@@ -53,7 +53,7 @@ class KernelLink:
             raise os_error(errno.EFBIG)
         if operation not in _READS:
             self._note_change(arguments[1:] if operation == "copy" else arguments)
-        return self._request(messages.FileRequest(operation, arguments), result)
+        return self._request(messages.FileRequest(operation, list(arguments)), result)
 
     def syscall(self, name: str, args: bytes) -> bytes:
         if _DRAWS_ON.get(name) in self._unsaved:

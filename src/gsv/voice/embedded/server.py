@@ -13,7 +13,7 @@ from aiohttp import web
 
 from gsv.models.local.reports import Served
 from gsv.protocol.errors import SyscallError, TimedOut
-from gsv.protocol.frames import MAX_FRAME_BYTES
+from gsv.protocol.pieces import MAX_CALL_BYTES
 from gsv.voice.jobs import Task
 
 J = TypeVar("J")
@@ -49,7 +49,7 @@ def serve_jobs(name: str, kind: type[J], work: Callable[[J, Checkpoint], object]
         finally:
             ended.set()
 
-    app = web.Application(client_max_size=MAX_FRAME_BYTES)
+    app = web.Application(client_max_size=MAX_CALL_BYTES)
     app.router.add_post("/", handle)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         options = {"sock": listener, "handle_signals": False, "handler_cancellation": True, "print": None}

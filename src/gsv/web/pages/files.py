@@ -1,14 +1,16 @@
 """The native filesystem: listing, editing, uploading and downloading."""
 
+import asyncio
 import posixpath
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from urllib.parse import quote
 
 from aiohttp import web
 
-from gsv.fs.nodes import hash_of
 from gsv.protocol import fs, knowledge
 from gsv.protocol.errors import Conflict, Invalid
+from gsv.tools.hashing import chunks_of, hash_of
 from gsv.web.routing import Pages, link
 from gsv.web.visit import Visit, done
 
@@ -78,8 +80,15 @@ async def download(visit: Visit) -> web.Response:
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(posixpath.basename(file.path), safe='')}",
         "Content-Security-Policy": "default-src 'none'; sandbox allow-downloads",
+        "Content-Length": str(len(file.data)),
     }
-    return web.Response(body=file.data, content_type="application/octet-stream", headers=headers)
+    return web.Response(body=_in_pieces(file.data), content_type="application/octet-stream", headers=headers)
+
+
+async def _in_pieces(data: bytes) -> AsyncIterator[memoryview]:
+    for chunk in chunks_of(data):
+        yield chunk
+        await asyncio.sleep(0)
 
 
 @pages.post("/files/save")
