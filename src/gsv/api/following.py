@@ -14,12 +14,12 @@ from gsv.accounts import tokens
 from gsv.api import late_answers
 from gsv.api.chat_request import Turn
 from gsv.kernel.caller import Caller
-from gsv.kernel.events import Announce, CredentialsEnded, Events
+from gsv.kernel.events import Announce, CredentialsEnded, Events, Missed
 from gsv.kernel.gate import Gate, Outcome
 from gsv.kernel.kernel import Kernel
 from gsv.process.state import approvals, inbox, outcomes, processes
 from gsv.protocol import proc
-from gsv.protocol.errors import SyscallError, Unauthenticated
+from gsv.protocol.errors import SyscallError, Unauthenticated, Unavailable
 from gsv.protocol.oversight import Approval
 from gsv.protocol.signals import ApprovalRequested, Finished, RunSignal, Signal
 from gsv.store.transaction import Tx
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.2  # aiohttp does not tell a handler that its client has gone
 
-News = Signal | CredentialsEnded
+News = Signal | CredentialsEnded | Missed
 
 
 class Paused(Struct):
@@ -45,6 +45,7 @@ class Listeners:
         self._by_pid: dict[str, set[asyncio.Queue[News]]] = defaultdict(set)
         events.subscribe(Announce, self._on_announce)
         events.subscribe(CredentialsEnded, self._tell_all)
+        events.subscribe(Missed, self._tell_all)
 
     @contextmanager
     def signals_of(self, pid: str) -> Iterator[asyncio.Queue[News]]:
@@ -61,7 +62,7 @@ class Listeners:
         for signals in self._by_pid.get(event.signal.pid, ()):
             signals.put_nowait(event.signal)
 
-    def _tell_all(self, event: CredentialsEnded) -> None:
+    def _tell_all(self, event: CredentialsEnded | Missed) -> None:
         for signals in chain.from_iterable(self._by_pid.values()):
             signals.put_nowait(event)
 
@@ -71,7 +72,7 @@ async def follow(
 ) -> AsyncGenerator[RunSignal | Paused | None]:
     """Ends with `Finished` or `Paused`, and yields None while nothing happens. Closing it sooner aborts the run."""
     gate = kernel.service(Gate)
-    with kernel.service(Listeners).signals_of(pid) as signals:
+    with kernel.service(Listeners).signals_of(pid) as signals, kernel.events.watching(pid):
         message = proc.Send(turn.text, pid, media=turn.images)
         sent = await gate.call_and_record(caller, message, partial(_set_apart, caller=caller))
         if isinstance(sent, SyscallError):
@@ -86,6 +87,8 @@ async def follow(
                     ending = signal
                 elif has_left():
                     raise ConnectionResetError
+                elif isinstance(signal, Missed):
+                    raise Unavailable("This node lost touch with the others, so the run was stopped. Ask again.")
                 elif isinstance(signal, CredentialsEnded):
                     await kernel.db.read(partial(_require_token, caller=caller))
                 elif isinstance(signal, ApprovalRequested):

@@ -10,6 +10,7 @@ from gsv.channels import deliveries
 from gsv.channels.deliveries import Delivery, Due
 from gsv.channels.interface import Channel, Message, NotTaken, Sender
 from gsv.channels.lanes import Lanes
+from gsv.kernel.events import Missed
 from gsv.kernel.kernel import Kernel
 from gsv.process.state import approvals
 from gsv.protocol.channels import ChannelKind
@@ -22,23 +23,32 @@ _PARTING_SECONDS = 3
 class Courier:
     def __init__(self, kernel: Kernel, senders: Mapping[ChannelKind, Sender[Any]]) -> None:
         self._db, self._senders = kernel.db, senders
-        self._lanes = Lanes(self._send_next)
-        kernel.events.subscribe(Due, lambda event: self._lanes.wake(event.channel_id))
-        self._recovery = asyncio.create_task(self._recover())
+        self._lanes: Lanes | None = None  # while this node is on duty
+        self._missed = asyncio.Event()
+        kernel.events.subscribe(Due, self._on_due)
+        kernel.events.subscribe(Missed, lambda _: self._missed.set())
 
-    async def close(self) -> None:
-        """A part that is on its way gets a moment to be recorded, or the next start would send it again."""
-        await self._lanes.close(_PARTING_SECONDS)
-        await asyncio.wait([self._recovery])
+    async def serve(self) -> None:
+        lanes = self._lanes = Lanes(self._send_next)
+        try:
+            while True:
+                self._missed.clear()
+                for channel_id in await self._db.read(deliveries.waiting_channels):
+                    lanes.wake(channel_id)
+                await self._missed.wait()
+        finally:
+            self._lanes = None
+            # A part that is on its way gets a moment to be recorded, or the next start would send it again.
+            await lanes.close(_PARTING_SECONDS)
 
     async def send_now(self, channel: Channel, message: Message) -> None:
         sender = self._senders[channel.kind]
         for part in await sender.split(message):
             await sender.send(channel, part)
 
-    async def _recover(self) -> None:
-        for channel_id in await self._db.read(deliveries.waiting_channels):
-            self._lanes.wake(channel_id)
+    def _on_due(self, event: Due) -> None:
+        if self._lanes:
+            self._lanes.wake(event.channel_id)
 
     async def _send_next(self, channel_id: str) -> bool:
         if (delivery := await self._db.read(partial(deliveries.next_due, channel_id=channel_id))) is None:
@@ -62,5 +72,5 @@ class Courier:
         for number, part in enumerate(parts, 1):
             await sender.send(delivery.channel, part)
             taken = partial(deliveries.part_taken, delivery=delivery, is_last=number == len(parts))
-            if not await self._db.write(taken) or self._lanes.is_closing:
+            if not await self._db.write(taken) or self._lanes is None:
                 return

@@ -7,6 +7,7 @@ from gsv.channels.interface import Channel, Message, NotTaken
 from gsv.clock import DAY_MS
 from gsv.engine.wakeups import cancel_timer, set_timer
 from gsv.kernel import notices
+from gsv.kernel.events import Shared
 from gsv.protocol.notices import Delivery as State
 from gsv.store.columns import dump, load
 from gsv.store.transaction import Tx
@@ -20,7 +21,7 @@ _TELL_AFTER_FAILURES = 6  # about two and a half minutes
 _KEPT_DAYS = 30
 
 
-class Due(Struct):
+class Due(Shared):
     """The channel may have something to send."""
 
     channel_id: str

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from contextvars import copy_context
 
 log = logging.getLogger(__name__)
 
@@ -14,6 +15,7 @@ class Lanes:
 
     def __init__(self, step: Callable[[str], Awaitable[bool]]) -> None:
         self._step = step
+        self._context = copy_context()  # its writes are fenced as those of the duty that made it
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._due: set[str] = set()
         self.is_closing = False
@@ -21,7 +23,7 @@ class Lanes:
     def wake(self, channel_id: str) -> None:
         self._due.add(channel_id)
         if channel_id not in self._tasks and not self.is_closing:
-            self._tasks[channel_id] = asyncio.create_task(self._drain(channel_id))
+            self._tasks[channel_id] = asyncio.create_task(self._drain(channel_id), context=self._context.copy())
 
     async def close(self, grace_seconds: float = 0) -> None:
         self.is_closing = True

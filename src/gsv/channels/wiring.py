@@ -1,3 +1,4 @@
+import asyncio
 from contextlib import AsyncExitStack
 
 from gsv.channels import deliveries, forwarding, syscalls
@@ -15,17 +16,20 @@ supervisors.ALL.append(forwarding.AnswerForwarder())
 
 def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
     telegram = kernel.provide(Telegram(kernel))
-    stack.push_async_callback(telegram.close)
-    courier = kernel.provide(Courier(kernel, {"telegram": telegram, "webhook": WebhookSender(kernel)}))
-    stack.push_async_callback(courier.close)
+    kernel.provide(Courier(kernel, {"telegram": telegram, "webhook": WebhookSender(kernel)}))
+
+
+async def _serve(kernel: Kernel) -> None:
+    """One duty, so that the node that sends is the one with a connection to Telegram."""
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(kernel.service(Telegram).poll())
+        tasks.create_task(kernel.service(Courier).serve())
 
 
 SUBSYSTEM = Subsystem(
     tables=(syscalls.table,),
     timers={deliveries.RETRY_TIMER: deliveries.resume},
-    pruners=(
-        deliveries.prune,
-        deliveries.resume_after_clock_correction,
-    ),
+    pruners=(deliveries.prune, deliveries.resume_after_clock_correction),
+    duties={"channels": _serve},
     start=_start,
 )

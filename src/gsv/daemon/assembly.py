@@ -10,9 +10,9 @@ from pathlib import Path
 from gsv.accounts import tokens
 from gsv.admin import people
 from gsv.clock import Clock
-from gsv.daemon.upkeep import upkeep_running
-from gsv.devices import registry
+from gsv.daemon.upkeep import upkeep
 from gsv.engine.embedded import EmbeddedEngine
+from gsv.engine.work import Work
 from gsv.home import Home, write_private
 from gsv.kernel.accounts import FIRST_PERSON_UID
 from gsv.kernel.budget import ledger
@@ -42,19 +42,15 @@ async def running_kernel(
         finish_upgrade = started.enter_context(guard)
         kernel = Kernel(home, clock, database_url)
         started.push_async_callback(kernel.db.close)
-        awake = await kernel.db.write(partial(_recover, first_person=people.first_person_name()))
+        await kernel.db.write(partial(_recover, first_person=people.first_person_name()))
         await _ensure_local_token(kernel, home)
 
         kernel.provide(Gate(kernel, SYSCALLS))
         for subsystem in SUBSYSTEMS:
             if subsystem.start:
                 subsystem.start(kernel, started)
-        timers = {kind: handler for subsystem in SUBSYSTEMS for kind, handler in subsystem.timers.items()}
-        engine = EmbeddedEngine(kernel, partial(advance, kernel), timers)
         finish_upgrade()  # no task has run yet, so up to here a rollback loses and repeats nothing
-        engine.start(awake)
-        started.push_async_callback(engine.stop)
-        await started.enter_async_context(upkeep_running(kernel, SUBSYSTEMS))
+        await started.enter_async_context(EmbeddedEngine(kernel, _work_of(kernel)))
         server = Server(
             kernel, listener, [route for each in SUBSYSTEMS if each.routes for route in each.routes(kernel)]
         )
@@ -63,11 +59,24 @@ async def running_kernel(
         yield kernel, server.url
 
 
-def _recover(tx: Tx, first_person: str) -> list[str]:
+def _work_of(kernel: Kernel) -> Work:
+    timers = {kind: handler for each in SUBSYSTEMS for kind, handler in each.timers.items()}
+    duties = {name: partial(duty, kernel) for each in SUBSYSTEMS for name, duty in each.duties.items()}
+    return Work(
+        partial(advance, kernel), processes.awake, timers, {**duties, "upkeep": partial(upkeep, kernel, SUBSYSTEMS)}
+    )
+
+
+def _clear_up(tx: Tx, node_id: str | None) -> None:
+    for subsystem in SUBSYSTEMS:
+        for clear_up in subsystem.clear_ups:
+            clear_up(tx, node_id)
+
+
+def _recover(tx: Tx, first_person: str) -> None:
     people.found_installation(tx, first_person)
     ledger.settle_interrupted(tx)
-    registry.mark_all_offline(tx)
-    return processes.awake(tx)
+    _clear_up(tx, None)
 
 
 async def _ensure_local_token(kernel: Kernel, home: Home) -> None:

@@ -1,9 +1,7 @@
 """Hourly pruning and indexing, so that months of use leave bounded clutter."""
 
-import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from gsv.kernel.kernel import Kernel
@@ -15,7 +13,7 @@ _FIRST_SECONDS = 60  # not at once: the first commands deserve the machine
 _EVERY_SECONDS = 3600
 
 
-async def _upkeep(kernel: Kernel, subsystems: list[Subsystem]) -> None:
+async def upkeep(kernel: Kernel, subsystems: list[Subsystem]) -> None:
     chores: list[Callable[[], Awaitable[object]]] = []
     for subsystem in subsystems:
         chores += [partial(kernel.db.write, prune) for prune in subsystem.pruners]
@@ -28,13 +26,3 @@ async def _upkeep(kernel: Kernel, subsystems: list[Subsystem]) -> None:
             except Exception:  # one that keeps failing must not hold up the others
                 log.exception("A part of the upkeep failed; trying it again in an hour")
         await kernel.clock.sleep(_EVERY_SECONDS)
-
-
-@asynccontextmanager
-async def upkeep_running(kernel: Kernel, subsystems: list[Subsystem]) -> AsyncIterator[None]:
-    task = asyncio.create_task(_upkeep(kernel, subsystems))
-    try:
-        yield
-    finally:
-        task.cancel()
-        await asyncio.wait([task])

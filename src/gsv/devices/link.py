@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from gsv.devices.registry import Attachment
 from gsv.protocol import driver
 from gsv.protocol.calls import Call, Result, result_type
 from gsv.protocol.errors import SyscallError, TooLarge, Unavailable, error_for
@@ -17,7 +18,8 @@ R = TypeVar("R", bound=Result)
 
 _PING_EVERY_S = 15
 _PING_PATIENCE_S = 60  # a ping may queue behind a large file
-_NO_ANSWER_NEEDED = 0
+_NO_ANSWER_NEEDED = "0"
+_request_numbers = itertools.count(1)
 
 
 class LinkLost(Exception):
@@ -25,12 +27,11 @@ class LinkLost(Exception):
 
 
 class Link:
-    def __init__(
-        self, device_id: str, owner: str, hello: driver.Hello, send: Callable[[bytes], None], end: Callable[[], None]
-    ) -> None:
-        self.device_id, self.owner, self.hello = device_id, owner, hello
-        self._send, self._end = send, end
-        self._ids = itertools.count(_NO_ANSWER_NEEDED + 1)
+    def __init__(self, to: Attachment, send: Callable[[bytes], None], end: Callable[[], None], asker: str = "") -> None:
+        """`asker` names this node where the connection is another's. Request ids carry it, so answers find it."""
+        self.device_id, self.owner, self.hello, self.connection_id = to.device_id, to.owner, to.hello, to.connection_id
+        self._send, self._end, self._asker = send, end, asker
+        self._other_askers: dict[str, Callable[[Response], None]] = {}
         self._waiting: dict[object, asyncio.Future[Response | None]] = {}
         self.is_lost = False
         self._watch = asyncio.create_task(self._end_when_silent())
@@ -38,7 +39,7 @@ class Link:
     async def call(self, request: Call[R]) -> R:
         if self.is_lost:
             raise LinkLost
-        frame = _frame(request_id := next(self._ids), request)
+        frame = _frame(request_id := f"{self._asker}/{next(_request_numbers)}", request)
         if len(frame) > MAX_FRAME_BYTES:
             raise TooLarge(f"A request to a device may have {MAX_FRAME_BYTES // 2**20} MiB. Send less at a time.")
         answer = self._waiting[request_id] = asyncio.get_running_loop().create_future()
@@ -68,8 +69,14 @@ class Link:
     def tell(self, request: Call[Any]) -> None:
         self._send(_frame(_NO_ANSWER_NEEDED, request))
 
+    def send_for(self, asker: str, frame: bytes, on_answer: Callable[[Response], None]) -> None:
+        self._other_askers[asker] = on_answer
+        self._send(frame)
+
     def receive(self, response: Response) -> None:
-        if (answer := self._waiting.get(response.id)) and not answer.done():
+        if pass_back := self._other_askers.get(str(response.id).partition("/")[0]):
+            pass_back(response)
+        elif (answer := self._waiting.get(response.id)) and not answer.done():
             answer.set_result(response)
 
     def dismiss(self, reason: str) -> None:
@@ -95,5 +102,5 @@ class Link:
                 return self.drop()
 
 
-def _frame(request_id: int, request: Call[Any]) -> bytes:
+def _frame(request_id: str, request: Call[Any]) -> bytes:
     return msgspec.json.encode(Request(request_id, request.syscall, msgspec.Raw(msgspec.json.encode(request))))

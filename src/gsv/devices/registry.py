@@ -5,19 +5,35 @@ import hashlib
 from gsv.fs import seen, versions
 from gsv.kernel.approval import grants
 from gsv.kernel.caller import Caller
-from gsv.kernel.events import Announce
+from gsv.kernel.events import Announce, Shared
 from gsv.process.state.processes import Process
 from gsv.protocol.devices import DeviceInfo, checked_id
 from gsv.protocol.driver import Hello
 from gsv.protocol.errors import Forbidden, NotFound
 from gsv.protocol.fs import NATIVE_TARGET
 from gsv.protocol.signals import DeviceStatus
+from gsv.store.columns import dump, load
 from gsv.store.transaction import Tx
 
 _USABLE = (
     "(pid = ? OR (pid IS NULL AND (devices.owner_uid = ?"
     " OR device_id IN (SELECT device_id FROM device_shares WHERE uid = ?))))"
 )
+
+
+class Attachment(Shared):
+    """A device's connection. As an event: it has just been made, and replaces any other."""
+
+    device_id: str
+    owner: str
+    hello: Hello
+    node_id: str
+    connection_id: str
+
+
+class Detached(Shared):
+    device_id: str
+    connection_id: str
 
 
 def select(tx: Tx, condition: str, *parameters: object) -> list[DeviceInfo]:
@@ -61,8 +77,9 @@ def find(tx: Tx, caller: Caller, device_id: str) -> DeviceInfo:
     return found[0]
 
 
-def register(tx: Tx, caller: Caller, name: str, platform: str, hello: Hello) -> str:
-    """Marks the device as online, and returns its id."""
+def register(tx: Tx, caller: Caller, node_id: str, name: str, platform: str, hello: Hello) -> Attachment:
+    """Marks the device as online."""
+    assert caller.connection_id
     owner_uid = caller.owner.uid
     device_id = _attached_id(tx, caller, name, hello.pid) if hello.pid else checked_id(name)
     known_owner = tx.value("SELECT owner_uid FROM devices WHERE device_id = ?", device_id)
@@ -71,13 +88,26 @@ def register(tx: Tx, caller: Caller, name: str, platform: str, hello: Hello) -> 
     if known_owner is None and hello.pid is None:
         forget(tx, device_id)  # whatever an earlier device of this name has left
     tx.run(
-        "INSERT INTO devices VALUES (?, ?, ?, '', '', ?, ?, ?, ?, ?) ON CONFLICT (device_id) DO UPDATE SET"
+        "INSERT INTO devices VALUES (?, ?, ?, '', '', ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (device_id) DO UPDATE SET"
         " platform = excluded.platform, workspace = excluded.workspace, confinement = excluded.confinement,"
-        " connection_id = excluded.connection_id, last_seen_at = excluded.last_seen_at",
+        " connection_id = excluded.connection_id, last_seen_at = excluded.last_seen_at,"
+        " node_id = excluded.node_id, hello = excluded.hello",
         *(device_id, owner_uid, hello.pid, platform, hello.workspace, hello.confinement, caller.connection_id, tx.now),
+        *(node_id, dump(hello)),
     )
+    made = Attachment(device_id, caller.owner.username, hello, node_id, caller.connection_id)
+    tx.emit(made)
     _announce(tx, device_id, owner_uid)
-    return device_id
+    return made
+
+
+def attachment_elsewhere(tx: Tx, device_id: str, own_node_id: str) -> Attachment | None:
+    row = tx.one(
+        "SELECT username, hello, node_id, connection_id FROM devices JOIN accounts ON accounts.uid = devices.owner_uid"
+        " WHERE device_id = ? AND connection_id IS NOT NULL AND node_id != ?",
+        *(device_id, own_node_id),
+    )
+    return Attachment(device_id, row[0], load(row[1], Hello), *row[2:]) if row else None
 
 
 def _attached_id(tx: Tx, caller: Caller, name: str, pid: str) -> str:
@@ -89,9 +119,14 @@ def _attached_id(tx: Tx, caller: Caller, name: str, pid: str) -> str:
     return device_id
 
 
-def mark_offline(tx: Tx, device_id: str, connection_id: str) -> None:
-    sql = "UPDATE devices SET connection_id = NULL, last_seen_at = ? WHERE device_id = ? AND connection_id = ?"
-    if (owner_uid := tx.value(f"{sql} RETURNING owner_uid", tx.now, device_id, connection_id)) is not None:
+def mark_offline(tx: Tx, device_id: str, connection_id: str, *, is_seen: bool = True) -> None:
+    owner_uid = tx.value(
+        "UPDATE devices SET connection_id = NULL, last_seen_at = COALESCE(?, last_seen_at)"
+        " WHERE device_id = ? AND connection_id = ? RETURNING owner_uid",
+        *(tx.now if is_seen else None, device_id, connection_id),
+    )
+    if owner_uid is not None:
+        tx.emit(Detached(device_id, connection_id))
         _announce(tx, device_id, owner_uid)
 
 
@@ -100,8 +135,12 @@ def _announce(tx: Tx, device_id: str, owner_uid: int) -> None:
         tx.emit(Announce(owner_uid, DeviceStatus("connected" if device.online else "disconnected", device)))
 
 
-def mark_all_offline(tx: Tx) -> None:
-    tx.run("UPDATE devices SET connection_id = NULL WHERE connection_id IS NOT NULL")
+def mark_offline_on(tx: Tx, node_id: str | None) -> None:
+    """None stands for every node."""
+    online = tx.all("SELECT device_id, connection_id, node_id FROM devices WHERE connection_id IS NOT NULL")
+    for device_id, connection_id, its_node_id in online:
+        if node_id in (None, its_node_id):
+            mark_offline(tx, device_id, connection_id, is_seen=False)
 
 
 def forget(tx: Tx, device_id: str) -> None:

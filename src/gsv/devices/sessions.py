@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from gsv.clock import DAY_MS
 from gsv.kernel.caller import Caller
+from gsv.kernel.events import Shared
 from gsv.process.state.inbox import Run
 from gsv.process.state.outcomes import Ending
 from gsv.process.state.processes import Process
@@ -16,7 +17,7 @@ from gsv.store.transaction import Tx
 _SCRIPT_CHARS = 200
 
 
-class SessionsEnded(Struct):
+class SessionsEnded(Shared):
     device_id: str
     session_ids: list[str]
 

@@ -1,19 +1,20 @@
-"""The devices that are connected now."""
+"""The devices that are connected now, to this node or to another."""
 
 import asyncio
 import time
 from collections.abc import Callable
-
-from msgspec import Struct
+from functools import partial
 
 from gsv.devices import registry, sessions
 from gsv.devices.link import Link
+from gsv.devices.registry import Attachment, Detached
 from gsv.devices.sessions import SessionsEnded
+from gsv.devices.trunk import Trunk
 from gsv.kernel import audit
 from gsv.kernel.approval.actions import Action
 from gsv.kernel.approval.judge import Judged
 from gsv.kernel.caller import Caller
-from gsv.kernel.events import Announce
+from gsv.kernel.events import Announce, Missed, Shared
 from gsv.kernel.kernel import Kernel
 from gsv.protocol import driver
 from gsv.protocol.accounts import ClientInfo, TokenInfo
@@ -25,7 +26,7 @@ from gsv.store.transaction import Tx
 _FIRST_DIAL_S = 4  # how long devices may take to find a kernel that has just started
 
 
-class DeviceRemoved(Struct):
+class DeviceRemoved(Shared):
     device_id: str
 
 
@@ -34,7 +35,11 @@ class Switchboard:
         self._kernel, self._started_at = kernel, time.monotonic()
         self._links: dict[str, Link] = {}
         self._have_dialled: set[str] = set()
-        self._arrival: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._trunk = Trunk(kernel, self._live)
+        self._change: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        kernel.events.subscribe_remote(Attachment, self._make_way_for)
+        kernel.events.subscribe(Detached, self._on_detached)
+        kernel.events.subscribe(Missed, self._drop_all)
         kernel.events.subscribe(SessionsEnded, self._end_sessions)
         kernel.events.subscribe(DeviceRemoved, self._remove)
         kernel.events.subscribe(Announce, self._detach_if_exited)
@@ -48,23 +53,14 @@ class Switchboard:
         end: Callable[[], None],
     ) -> Link:
         hello = request.driver or driver.Hello()
-        outcome = await self._kernel.db.write(lambda tx: _register(tx, caller, token, request.client, hello))
-        if isinstance(outcome, SyscallError):
+        register = partial(_register, self._kernel.node_id, caller, token, request.client, hello)
+        if isinstance(outcome := await self._kernel.db.write(register), SyscallError):
             raise outcome
-        device_id, orphans = outcome
-        for older in list(self._links.values()):
-            if older.device_id == device_id or (hello.pid and older.hello.pid == hello.pid):
-                del self._links[older.device_id]
-                if older.hello.instance == hello.instance:
-                    older.drop()
-                else:
-                    older.dismiss(f"Another program has connected as {device_id}, so this one has stopped.")
-        link = self._links[device_id] = Link(device_id, caller.owner.username, hello, send, end)
-        self._have_dialled.add(device_id)
+        attachment, orphans = outcome
+        self._make_way_for(attachment)
+        link = self._links[attachment.device_id] = Link(attachment, send, end)
         if orphans:  # their runs were aborted while the link was down
             link.tell(driver.End(orphans))
-        arrival, self._arrival = self._arrival, asyncio.get_running_loop().create_future()
-        arrival.set_result(None)
         return link
 
     async def leave(self, link: Link, connection_id: str) -> None:
@@ -74,17 +70,53 @@ class Switchboard:
         await self._kernel.db.write(lambda tx: registry.mark_offline(tx, link.device_id, connection_id))
 
     async def link_to(self, device_id: str, patience_s: float = 0) -> Link | None:
+        if link := self._live(device_id):
+            return link
         if device_id not in self._have_dialled:
             patience_s = max(patience_s, self._started_at + _FIRST_DIAL_S - time.monotonic())
-        if (link := self._live(device_id)) or patience_s <= 0:
-            return link
-        timer = asyncio.create_task(self._kernel.clock.sleep(patience_s))
+        find = partial(registry.attachment_elsewhere, device_id=device_id, own_node_id=self._kernel.node_id)
+        timer = asyncio.create_task(self._kernel.clock.sleep(max(patience_s, 0)))
         try:
-            while not self._live(device_id) and not timer.done():
-                await asyncio.wait([timer, self._arrival], return_when=asyncio.FIRST_COMPLETED)
+            while not (link := self._live(device_id)):
+                change = self._change
+                far = await self._kernel.db.read(find)
+                if change.done() or self._live(device_id):  # what was read may be out of date
+                    continue
+                if far:
+                    self._links[device_id] = self._trunk.link(far)
+                elif timer.done():
+                    break
+                else:
+                    await asyncio.wait([timer, change], return_when=asyncio.FIRST_COMPLETED)
         finally:
             timer.cancel()
-        return self._live(device_id)
+        return link
+
+    def _make_way_for(self, newer: Attachment) -> None:
+        for older in list(self._links.values()):
+            is_rival = older.device_id == newer.device_id or (newer.hello.pid and older.hello.pid == newer.hello.pid)
+            if is_rival and older.connection_id != newer.connection_id:
+                del self._links[older.device_id]
+                if older.hello.instance == newer.hello.instance:
+                    older.drop()
+                else:
+                    older.dismiss(f"Another program has connected as {newer.device_id}, so this one has stopped.")
+        self._have_dialled.add(newer.device_id)
+        self._note_change()
+
+    def _on_detached(self, event: Detached) -> None:
+        if (link := self._links.get(event.device_id)) and link.connection_id == event.connection_id:
+            self._links.pop(event.device_id).drop()
+        self._note_change()
+
+    def _drop_all(self, event: Missed) -> None:
+        while self._links:
+            self._links.popitem()[1].drop()
+        self._note_change()
+
+    def _note_change(self) -> None:
+        change, self._change = self._change, asyncio.get_running_loop().create_future()
+        change.set_result(None)
 
     def _live(self, device_id: str) -> Link | None:
         link = self._links.get(device_id)
@@ -106,8 +138,8 @@ class Switchboard:
 
 
 def _register(
-    tx: Tx, caller: Caller, token: TokenInfo | None, client: ClientInfo, hello: driver.Hello
-) -> tuple[str, list[str]] | SyscallError:
+    node_id: str, caller: Caller, token: TokenInfo | None, client: ClientInfo, hello: driver.Hello, tx: Tx
+) -> tuple[Attachment, list[str]] | SyscallError:
     """The first connection and every refusal are audited."""
     action = Judged(Action("sys.connect", {"target": client.id}, f"device {client.id} on {hello.hostname}"), "auto", "")
     is_new = not registry.select(tx, "device_id = ?", client.id)
@@ -116,10 +148,10 @@ def _register(
             raise Forbidden("A device's token cannot attach to a process. Use the credential of the process's owner.")
         if token and token.kind == "node" and token.allowed_device_id not in (None, client.id):
             raise Forbidden(f"This token is only for the device {token.allowed_device_id}. Give that as --id.")
-        device_id = registry.register(tx, caller, client.id, client.platform, hello)
+        attachment = registry.register(tx, caller, node_id, client.id, client.platform, hello)
     except SyscallError as error:
         audit.record(tx, caller, [action], error)
         return error
     if is_new:
         audit.record(tx, caller, [action], Result())
-    return device_id, sessions.unknown_among(tx, hello.sessions)
+    return attachment, sessions.unknown_among(tx, hello.sessions)

@@ -13,5 +13,6 @@ extensions.VARIABLES["devices"] = lambda tx, reader: targets.Targets(tx, reader.
 SUBSYSTEM = Subsystem(
     tables=[part.table for part in (syscalls, file_calls, shell_calls, copying, undoing)],
     pruners=(sessions.prune,),
+    clear_ups=(registry.mark_offline_on,),
     start=lambda kernel, stack: kernel.provide(Switchboard(kernel)),
 )

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from gsv.kernel.events import Shared
 from gsv.store.transaction import Tx
 
 
@@ -9,9 +10,10 @@ class Wake(Struct):
     """The process has something to do."""
 
     pid: str
+    owner_uid: int
 
 
-class Interrupt(Struct):
+class Interrupt(Shared):
     """Whatever the process is doing can no longer commit, so stop it."""
 
     pid: str

@@ -17,7 +17,7 @@ def put(tx: Tx, pid: str, owner_uid: int, lane: Lane, granted: bool) -> None:
 
 def grant(tx: Tx, pid: str, owner_uid: int, lane: Lane) -> None:
     put(tx, pid, owner_uid, lane, True)
-    tx.emit(Wake(pid))
+    tx.emit(Wake(pid, owner_uid))
 
 
 def is_granted(tx: Tx, pid: str) -> bool:

@@ -24,7 +24,7 @@ class JobSupervisor(Supervisor):
         if inbox.leading(tx, process.pid) is None:
             slots.release(tx, process.pid)
             if run.status == "queued":  # its loop is not running, and what else is queued needs a slot again
-                tx.emit(Wake(process.pid))
+                tx.emit(Wake(process.pid, process.owner_uid))
         job = (
             records.first(tx, "pid = ? AND status = 'running' AND schedule_id = ?", process.pid, run.origin.schedule_id)
             if run.origin.schedule_id

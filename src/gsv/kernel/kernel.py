@@ -6,6 +6,7 @@ from gsv.clock import Clock
 from gsv.home import Home
 from gsv.kernel.events import Events
 from gsv.kernel.limits.fair_store import FairStore
+from gsv.store.columns import new_id
 
 S = TypeVar("S")
 
@@ -13,8 +14,9 @@ S = TypeVar("S")
 class Kernel:
     def __init__(self, home: Home, clock: Clock, database_url: str | None = None, is_node: bool = False) -> None:
         self.home, self.clock = home, clock
+        self.node_id = new_id("node")  # new at each start
         self.events = Events()
-        self.db = FairStore(database_url or home.database, clock, self.events.publish, is_node)
+        self.db = FairStore(database_url or home.database, clock, self.events.deliver, is_node)
         self._services: dict[type, Any] = {}
 
     def provide(self, service: S) -> S:

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from gsv.kernel.config import keys, values
 from gsv.kernel.config.settings import Settings
-from gsv.kernel.events import CredentialsEnded
+from gsv.kernel.events import CredentialsEnded, Missed
 from gsv.kernel.kernel import Kernel
 from gsv.mcp import servers
 from gsv.mcp.link import Link
 from gsv.mcp.messages import CallTool, Done, Failed, Job, Launch, Saved
-from gsv.mcp.servers import Forgotten, Server
+from gsv.mcp.servers import Forgotten, Outdated, Server
 from gsv.protocol.errors import LimitReached, TimedOut, Unavailable, error_for
 
 TIMEOUT = keys.declare(
@@ -39,6 +39,8 @@ class Pool:
         self._running: dict[str, _Running] = {}  # the least recently used first
         kernel.events.subscribe(Forgotten, lambda event: self.stop(event.server_id))
         kernel.events.subscribe(CredentialsEnded, self._stop_for_account)
+        kernel.events.subscribe_remote(Outdated, lambda event: self._stop_unless_busy(event.server_id))
+        kernel.events.subscribe(Missed, lambda _: self._stop_unless_busy(*self._running))
 
     def is_running(self, server: Server) -> bool:
         return server.id in self._running and self._running[server.id].link.is_usable
@@ -46,6 +48,11 @@ class Pool:
     def stop(self, server_id: str) -> None:
         if running := self._running.get(server_id):
             running.link.stop()
+
+    def _stop_unless_busy(self, *server_ids: str) -> None:
+        for server_id in server_ids:
+            if (running := self._running.get(server_id)) and not running.link.is_busy:
+                running.link.stop()
 
     async def close(self) -> None:
         for server_id in self._running:
@@ -117,6 +124,7 @@ class Pool:
 
     async def _save(self, server_id: str, saved: Saved) -> None:
         await self._kernel.db.write(lambda tx: servers.save(tx, server_id, saved))
+        self._kernel.events.publish(Outdated(server_id))
 
     def _restart_idle_timer(self, running: _Running, idle_ms: int) -> None:
         async def stop_when_idle() -> None:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from gsv.kernel.addresses import web_url
 from gsv.kernel.approval import grants
+from gsv.kernel.events import Shared
 from gsv.mcp.messages import Saved
 from gsv.mcp.spec import Program, Spec
 from gsv.protocol.catalog import nearest
@@ -36,7 +37,13 @@ class Server(Struct, frozen=True):
         )
 
 
-class Forgotten(Struct):
+class Outdated(Shared):
+    """The other nodes' workers for this server have an old login, or an old list of tools."""
+
+    server_id: str
+
+
+class Forgotten(Shared):
     """An event."""
 
     server_id: str

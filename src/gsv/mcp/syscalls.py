@@ -104,6 +104,7 @@ def _updating(server: Server, result: Result) -> Finish:
 
 async def _restart(kernel: Kernel, server: Server) -> Finish:
     kernel.service(Pool).stop(server.id)
+    kernel.events.publish(servers.Outdated(server.id))
     server, _ = await _list_tools(kernel, server)
     return _updating(server, mcp.ServerResult(server.info(running=True)))
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import msgspec
 
-from gsv.kernel.events import Announce, CredentialsEnded, Events, Follow
+from gsv.kernel.events import Announce, CredentialsEnded, Events, Follow, Missed, Watch
 from gsv.protocol.frames import SignalFrame
 from gsv.protocol.signals import ApprovalClosed, ApprovalRequested, Exited, Finished, NoticePosted, Stream
 from gsv.server.connection import Connection
@@ -14,6 +14,7 @@ class Router:
     """A run's signals go to whoever sent to it or watches it, and otherwise to all of its owner's connections."""
 
     def __init__(self, events: Events) -> None:
+        self._events = events
         self.connections: dict[str, Connection] = {}
         self._by_client: dict[tuple[int, str, str], Connection] = {}
         self._listening: dict[int, set[str]] = defaultdict(set)  # by owner
@@ -22,6 +23,7 @@ class Router:
         events.subscribe(Announce, self._announce)
         events.subscribe(Follow, self._follow)
         events.subscribe(CredentialsEnded, self._end)
+        events.subscribe(Missed, self._end_all)
 
     def add(self, connection: Connection) -> None:
         assert connection.caller and connection.client
@@ -30,10 +32,13 @@ class Router:
         self._by_client[_client_key(connection)] = self.connections[connection.id] = connection
         if connection.client.role == "user" and connection.caller.is_person:
             self._listening[connection.caller.owner.uid].add(connection.id)
+            self._events.deliver(Watch(connection.caller.owner.uid, 1))
 
     def remove(self, connection: Connection) -> None:
         if self.connections.pop(connection.id, None) and connection.caller:
-            self._listening[connection.caller.owner.uid].discard(connection.id)
+            if connection.id in (listening := self._listening[connection.caller.owner.uid]):
+                listening.remove(connection.id)
+                self._events.deliver(Watch(connection.caller.owner.uid, -1))
             if self._by_client.get(_client_key(connection)) is connection:
                 del self._by_client[_client_key(connection)]
         for pid in list(self._followed.get(connection.id, ())):
@@ -42,6 +47,8 @@ class Router:
 
     def _follow(self, event: Follow) -> None:
         if event.connection_id in self.connections:
+            if event.pid not in self._followers:
+                self._events.deliver(Watch(event.pid, 1))
             self._followers.setdefault(event.pid, {}).setdefault(event.connection_id, set()).add(event.run_id)
             self._followed[event.connection_id].add(event.pid)
 
@@ -50,6 +57,7 @@ class Router:
         del self._followers[pid][connection_id]
         if not self._followers[pid]:
             del self._followers[pid]
+            self._events.deliver(Watch(pid, -1))
 
     def _announce(self, event: Announce) -> None:
         signal = event.signal
@@ -69,6 +77,11 @@ class Router:
                 runs.discard(signal.run_id)
                 if not runs:
                     self._unfollow(connection_id, signal.pid)
+
+    def _end_all(self, event: Missed) -> None:
+        """A credential may have ended. Clients connect again and catch up, as they do after a restart."""
+        for connection in self.connections.values():
+            connection.end_soon()
 
     def _end(self, event: CredentialsEnded) -> None:
         for connection in self.connections.values():

@@ -40,7 +40,7 @@ def likely_seconds(job: Listening) -> float:
 @asynccontextmanager
 async def paying(kernel: Kernel, caller: Caller, model: str, expected_usd: float) -> AsyncIterator[Tab]:
     """Reserves the expected cost, and settles what the block puts on the tab."""
-    holder, tab = f"voice:{secrets.token_hex(8)}", Tab()
+    holder, tab = f"voice:{kernel.node_id}:{secrets.token_hex(8)}", Tab()
     hold: Hold | None = None
     try:
         while hold is None:
@@ -58,6 +58,12 @@ async def paying(kernel: Kernel, caller: Caller, model: str, expected_usd: float
             usage = Usage() if tab.used_usd else None
             settle = partial(ledger.settle, hold=hold, usage=usage, charge=_charge(tab.used_usd))
             await asyncio.shield(kernel.db.write(settle))
+
+
+def settle_left_by(tx: Tx, node_id: str | None) -> None:
+    prefix = f"voice:{node_id}:" if node_id else "voice:"
+    for holder in tx.column("SELECT holder FROM holds WHERE holder LIKE ?", f"{prefix}%"):
+        ledger.settle_interrupted(tx, holder)
 
 
 def _charge(usd: float) -> Charge:

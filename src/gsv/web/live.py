@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 from gsv.kernel.caller import Caller
-from gsv.kernel.events import Announce, CredentialsEnded, Events
+from gsv.kernel.events import Announce, CredentialsEnded, Events, Missed
 from gsv.protocol import signals
 from gsv.server.app import Stopping
 
@@ -29,17 +29,21 @@ class Listener:
 
 class Audience:
     def __init__(self, events: Events) -> None:
+        self._events = events
         self.drafts: dict[Address, list[str]] = {}  # deltas are not stored, and a page that reloads needs them
         self._listeners: set[Listener] = set()
         events.subscribe(Announce, self._announce)
         events.subscribe(CredentialsEnded, self._end)
         events.subscribe(Stopping, self._end)
+        events.subscribe(Missed, self._end)
 
     @contextmanager
     def joined_by(self, listener: Listener) -> Iterator[None]:
         self._listeners.add(listener)
+        shown = self._events.watching(listener.address[0]) if listener.address else nullcontext()
         try:
-            yield
+            with self._events.watching(listener.caller.owner.uid), shown:
+                yield
         finally:
             self._listeners.remove(listener)
 
@@ -62,10 +66,12 @@ class Audience:
                 listener.notice = signal.text if isinstance(signal, signals.Notice) else listener.notice
                 listener.stirred.set()
 
-    def _end(self, event: CredentialsEnded | Stopping) -> None:
+    def _end(self, event: CredentialsEnded | Stopping | Missed) -> None:
+        if isinstance(event, Missed):
+            self.drafts.clear()
         for listener in self._listeners:
-            caller = listener.caller
-            if isinstance(event, Stopping) or event.token_id == caller.token_id or event.uid == caller.account.uid:
+            token_id, uid = listener.caller.token_id, listener.caller.account.uid
+            if not isinstance(event, CredentialsEnded) or event.token_id == token_id or event.uid == uid:
                 listener.is_over = True
                 listener.stirred.set()
 

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from gsv.clock import DAY_MS
 from gsv.kernel import notices
+from gsv.kernel.events import Shared
 from gsv.store.transaction import Tx
 
 _STREAK = "telegram"
@@ -19,7 +20,7 @@ class Bot(Struct, frozen=True):
     error: str | None = None
 
 
-class BotChanged(Struct):
+class BotChanged(Shared):
     pass
 
 

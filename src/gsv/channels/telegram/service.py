@@ -11,6 +11,7 @@ from gsv.channels.interface import Channel, Message, NotTaken
 from gsv.channels.telegram import bots
 from gsv.channels.telegram.bots import Bot, BotChanged
 from gsv.channels.telegram.parts import Part
+from gsv.kernel.events import Missed
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.offload import offload
 from gsv.process.state import approvals
@@ -36,14 +37,22 @@ def _connect(token: str, endpoint: str) -> "BotApi":
 class Telegram:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
-        self._api: BotApi | None = None
-        self._is_loaded = asyncio.Event()  # `_api` is that of the stored bot, if there is a usable one
-        self._task = asyncio.create_task(self._serve(None))
+        self._api: BotApi | None = None  # while this node polls
+        self._polling: asyncio.Task[None] | None = None
         kernel.events.subscribe(BotChanged, self._restart)
+        kernel.events.subscribe(Missed, self._restart)
 
-    async def close(self) -> None:
-        self._task.cancel()
-        await asyncio.wait([self._task])
+    async def poll(self) -> None:
+        """For whichever bot is set up, now or later."""
+        while True:
+            polling = self._polling = asyncio.create_task(self._poll_current_bot())
+            try:
+                await asyncio.wait([polling])
+            finally:
+                polling.cancel()
+                await asyncio.wait([polling])
+            if not polling.cancelled():
+                polling.result()
 
     async def identify(self, token: str, endpoint: str) -> Bot:
         if not _TOKEN.fullmatch(token):
@@ -61,28 +70,30 @@ class Telegram:
         return parts
 
     async def send(self, channel: Channel, part: Part) -> None:
-        await self._is_loaded.wait()
-        if self._api is None:
+        if self._api:
+            return await self._api.send(int(channel.address), part)
+        if (bot := await self._kernel.db.read(bots.current)) is None:
             raise NotTaken("The Telegram bot is not running. `gsv channel list` says why.")
-        await self._api.send(int(channel.address), part)
+        async with aclosing(await asyncio.to_thread(_connect, bot.token, bot.endpoint)) as api:
+            return await api.send(int(channel.address), part)
 
-    def _restart(self, event: BotChanged) -> None:
-        self._is_loaded.clear()
-        self._task.cancel()
-        self._task = asyncio.create_task(self._serve(self._task))
-
-    async def _serve(self, previous: asyncio.Task[None] | None) -> None:
-        if previous:
-            await asyncio.wait([previous])
+    def _restart(self, event: BotChanged | Missed) -> None:
         self._api = None
+        if self._polling:
+            self._polling.cancel()
+
+    async def _poll_current_bot(self) -> None:
         if bot := await self._kernel.db.read(bots.current):
             try:
-                self._api = await asyncio.to_thread(_connect, bot.token, bot.endpoint)
+                api = self._api = await asyncio.to_thread(_connect, bot.token, bot.endpoint)
             except NotTaken as error:
                 await self._kernel.db.write(partial(bots.set_error, error=error.message, tell=True))
-        self._is_loaded.set()
-        if bot and self._api:
-            from gsv.channels.telegram.polling import Poller  # late: most kernels have no bot
+            else:
+                from gsv.channels.telegram.polling import Poller  # late: most kernels have no bot
 
-            async with aclosing(self._api) as api:
-                await Poller(self._kernel, api, bot).run()
+                try:
+                    await Poller(self._kernel, api, bot).run()
+                finally:
+                    self._api = None
+                    await api.aclose()
+        await asyncio.Event().wait()  # until the bot changes

@@ -83,7 +83,7 @@ def close(tx: Tx, request_id: str, outcome: Closing) -> None:
     tx.emit(
         Announce(row[0], ApprovalClosed(approval.pid, approval.run_id, approval.conversation_id, request_id, outcome))
     )
-    tx.emit(Wake(approval.pid))
+    tx.emit(Wake(approval.pid, row[0]))
 
 
 def expire(tx: Tx, request_id: str) -> None:

@@ -58,7 +58,7 @@ def accept(tx: Tx, process: Process, conversation_id: str, entry: Entry, origin:
         " WHERE pid = ?",
         process.pid,
     )
-    tx.emit(Wake(process.pid))
+    tx.emit(Wake(process.pid, process.owner_uid))
     return run_id
 
 

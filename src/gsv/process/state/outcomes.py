@@ -58,7 +58,7 @@ def interrupt(tx: Tx, process: Process, ending: Ending) -> Process:
     finish(tx, process, ending)
     tx.run("UPDATE processes SET epoch = epoch + 1 WHERE pid = ?", process.pid)
     tx.emit(Interrupt(process.pid))
-    tx.emit(Wake(process.pid))
+    tx.emit(Wake(process.pid, process.owner_uid))
     return replace(process, epoch=process.epoch + 1, state="idle")
 
 

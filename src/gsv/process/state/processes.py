@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from gsv.engine.wakeups import Wake
 from gsv.kernel.budget.ledger import Budget
 from gsv.kernel.caller import Caller
 from gsv.kernel.events import Announce
@@ -135,5 +136,5 @@ def note_change(tx: Tx, pid: str) -> None:
     tx.run("UPDATE processes SET revision = revision + 1 WHERE pid = ?", pid)
 
 
-def awake(tx: Tx) -> list[str]:
-    return tx.column("SELECT pid FROM processes WHERE state IN ('queued', 'running')")
+def awake(tx: Tx) -> list[Wake]:
+    return [Wake(*row) for row in tx.all("SELECT pid, owner_uid FROM processes WHERE state IN ('queued', 'running')")]

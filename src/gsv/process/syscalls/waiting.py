@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 
 from gsv.kernel.caller import Caller
-from gsv.kernel.events import Announce, Events
+from gsv.kernel.events import Announce, Events, Missed
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.table import Finish, Table
 from gsv.process.state import approvals, inbox, outcomes, processes
@@ -25,6 +26,7 @@ class Waiters:
     def __init__(self, events: Events) -> None:
         self._by_pid: dict[str, set[asyncio.Queue[object]]] = defaultdict(set)
         events.subscribe(Announce, self._on_announce)
+        events.subscribe(Missed, self._tell_all)
 
     @contextmanager
     def news_of(self, pid: str) -> Iterator[asyncio.Queue[object]]:
@@ -41,6 +43,10 @@ class Waiters:
         if isinstance(event.signal, Finished | ApprovalRequested | Exited):
             for news in self._by_pid.get(event.signal.pid, ()):
                 news.put_nowait(event.signal)
+
+    def _tell_all(self, event: Missed) -> None:
+        for news in chain.from_iterable(self._by_pid.values()):
+            news.put_nowait(event)
 
 
 @table.task(changes=False)

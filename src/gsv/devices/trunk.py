@@ -1,0 +1,60 @@
+"""Carries requests to a device that has dialled another node, and its answers back."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from gsv.devices.link import Link
+from gsv.devices.registry import Attachment
+from gsv.kernel.events import Addressed
+from gsv.kernel.kernel import Kernel
+from gsv.protocol.frames import Response
+
+
+class ToDevice(Addressed):
+    from_node: str
+    device_id: str
+    connection_id: str
+    frame: bytes
+
+
+class FromDevice(Addressed):
+    device_id: str
+    connection_id: str
+    frame: bytes | None  # None if the connection has ended
+
+
+class Trunk:
+    def __init__(self, kernel: Kernel, live_link: Callable[[str], Link | None]) -> None:
+        self._node_id, self._events, self._live_link = kernel.node_id, kernel.events, live_link
+        kernel.events.subscribe_remote(ToDevice, self._pass_request)
+        kernel.events.subscribe_remote(FromDevice, self._take_answer)
+
+    def link(self, far: Attachment) -> Link:
+        def send(frame: bytes) -> None:
+            self._events.publish(ToDevice(far.node_id, self._node_id, far.device_id, far.connection_id, frame))
+
+        return Link(far, send, lambda: None, asker=self._node_id)
+
+    def _same_link(self, event: ToDevice | FromDevice) -> Link | None:
+        link = self._live_link(event.device_id)
+        return link if link and link.connection_id == event.connection_id else None
+
+    def _pass_request(self, event: ToDevice) -> None:
+        asker, device_id, connection_id = event.from_node, event.device_id, event.connection_id
+
+        def answer(response: Response | None) -> None:
+            frame = msgspec.json.encode(response) if response else None
+            self._events.publish(FromDevice(asker, device_id, connection_id, frame))
+
+        if link := self._same_link(event):
+            link.send_for(asker, event.frame, answer)
+        else:
+            answer(None)
+
+    def _take_answer(self, event: FromDevice) -> None:
+        if link := self._same_link(event):
+            if event.frame is None:
+                link.drop()
+            else:
+                link.receive(msgspec.json.decode(event.frame, type=Response))
