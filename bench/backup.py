@@ -1,0 +1,69 @@
+"""Times backup, restore and export on a large store: `python -m bench.backup`."""
+
+import os
+import random
+import subprocess
+import time
+from contextlib import suppress
+
+import psutil
+
+from bench import model
+from bench.markdown import table
+from bench.scale import seeding
+from bench.scale.figures import number
+from bench.scale.rig import GSV, fresh_rig
+from gsv.protocol import fs, proc
+
+MESSAGES, CONVERSATIONS, SMALL_FILES, LARGE_FILES, LARGE_BYTES = 200_000, 500, 10_000, 10, 20 * 10**6
+
+
+def _fill(rig):
+    seeding.conversation(rig, MESSAGES)
+    for _ in range(CONVERSATIONS):
+        rig.client.chat("hello", pid := rig.spawn())
+        rig.call(proc.Kill(pid))
+    seeding.files(rig, "knowledge", SMALL_FILES)
+    for serial in range(LARGE_FILES):
+        rig.call(fs.Put([fs.Upload(f"large/{serial}", data=random.Random(serial).randbytes(LARGE_BYTES))]))
+    rig.call(proc.Search("word7"))  # or the kernel would index in mid-measurement
+
+
+def _memory_mb(command):
+    with suppress(psutil.NoSuchProcess):
+        return sum(each.memory_info().rss for each in (command, *command.children())) / 1e6
+    return 0
+
+
+def _measure(title, rig, home, *words):
+    """Meanwhile, small writes go to the rig's kernel."""
+    began, memory, wait = time.perf_counter(), 0, 0
+    with psutil.Popen([GSV, *words], env=os.environ | {"GSV_HOME": str(home)}, stdout=subprocess.DEVNULL) as command:
+        while command.poll() is None:
+            memory, asked = max(memory, _memory_mb(command)), time.perf_counter()
+            rig.call(fs.Write("probe.txt", str(asked)))
+            wait = max(wait, time.perf_counter() - asked)
+            time.sleep(0.02)
+    if command.returncode:
+        raise RuntimeError(f"{title} ended with status {command.returncode}.")
+    return [title, f"{number(time.perf_counter() - began)} s", f"{number(memory)} MB", f"{number(wait * 1000)} ms"]
+
+
+def main():
+    for name in ("GSV_URL", "GSV_TOKEN", "GSV_DATABASE_URL"):  # they would lead to a kernel that someone uses
+        os.environ.pop(name, None)
+    os.environ["GSV_LISTEN"] = "127.0.0.1:0"
+    with model.serving() as model_url, fresh_rig(model_url) as rig:
+        _fill(rig)
+        home, backup, stored_mb = rig.home.directory, rig.directory / "backup", rig.disk_mb()
+        rows = [
+            _measure("`gsv backup`", rig, home, "backup", backup),
+            _measure("`gsv restore`", rig, rig.directory / "restored", "restore", backup),
+            _measure("`gsv export`", rig, home, "export", rig.directory / "export"),
+        ]
+        print(f"A store of {number(stored_mb)} MB gave a backup of {number(backup.stat().st_size / 1e6)} MB.\n")
+        print(table(["Command", "Time", "Peak memory", "Longest wait of a write"], rows))
+
+
+if __name__ == "__main__":
+    main()
