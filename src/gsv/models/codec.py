@@ -10,6 +10,7 @@ from gsv.models.errors import Failure
 
 T = TypeVar("T")
 
+_MAX_DEPTH = 100
 _encoder = msgspec.json.Encoder()
 _object_decoder = msgspec.json.Decoder(dict[str, Any])
 
@@ -24,14 +25,20 @@ def clean_text(text: str) -> str:
     return join_surrogates(text, "replace").replace("\0", "\ufffd")
 
 
-def clean_tree(value: Any) -> Any:
+def clean_tree(value: Any, depth: int = 0) -> Any:
+    if depth > _MAX_DEPTH:
+        raise nested_too_deeply()
     if isinstance(value, str):
         return clean_text(value)
     if isinstance(value, dict):
-        return {clean_tree(key): clean_tree(item) for key, item in value.items()}
+        return {clean_tree(key): clean_tree(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [clean_tree(item) for item in value]
+        return [clean_tree(item, depth + 1) for item in value]
     return value
+
+
+def nested_too_deeply() -> Failure:
+    return Failure(f"it sent JSON that is nested more than {_MAX_DEPTH} deep", kind="endpoint")
 
 
 def encode(value: Any) -> bytes:

@@ -9,6 +9,7 @@ from email.utils import mktime_tz, parsedate_tz
 import aiohttp
 from aiohttp.http import HttpProcessingError
 
+from gsv.models.codec import nested_too_deeply
 from gsv.models.errors import Failure
 from gsv.models.formats.error_body import failure_from_response
 from gsv.models.formats.reader import Reader, not_an_answer
@@ -32,6 +33,8 @@ async def read_response(response: aiohttp.ClientResponse, reader: Reader, clock:
     except _READ_ERRORS as error:
         if reader.ending is None:  # after the ending, a break costs at most the usage report
             raise broken_connection(error) from None
+    except RecursionError:  # what only just decoded may not encode
+        raise nested_too_deeply() from None
     finally:
         response.close()  # a response that was read to its end has already returned its connection to the pool
 

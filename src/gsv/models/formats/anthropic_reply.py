@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import Struct, structs, to_builtins
 from msgspec.json import Decoder
 
 from gsv.models.codec import decode
 from gsv.models.formats.encoder import Json
 from gsv.models.formats.error_body import failure_in_reply
-from gsv.models.formats.reader import CallDraft, Ending, OnDelta, Reader, arguments_text, not_an_answer
-from gsv.models.messages import Usage
+from gsv.models.formats.reader import CallDraft, Ending, OnDelta, Reader, arguments_text, check_parts, not_an_answer
+from gsv.models.messages import Reply, Usage
 
 _ENDINGS: dict[str | None, Ending] = {
     "max_tokens": "length",
@@ -61,7 +61,7 @@ class _Block(Struct):
     start: _Content
     call: CallDraft | None = None
     parts: list[str] = []
-    signature: str = ""
+    signature_parts: list[str] = []
 
 
 _event_decoder = Decoder(_Event)
@@ -95,7 +95,7 @@ class AnthropicReader(Reader):
                 self._finish(None)
             self.is_closed = True
         elif event.type == "error" or event.error:
-            raise failure_in_reply(event.error or event.message)
+            raise failure_in_reply(event.error or to_builtins(event.message))
 
     def read_document(self, payload: bytes) -> None:
         message = decode(_message_decoder, payload)
@@ -111,6 +111,7 @@ class AnthropicReader(Reader):
     def _start_block(self, index: int, start: _Content) -> _Block:
         block = self._block_at[index] = _Block(start)
         self._blocks.append(block)
+        check_parts(self._blocks)
         if start.type == "tool_use":
             block.call = self._start_call(start.id, start.name)
         self._extend(block, start)
@@ -124,13 +125,16 @@ class AnthropicReader(Reader):
             self._emit("text" if content.text else "thinking", text)
         if content.signature:
             self._count(content.signature)
-            block.signature += content.signature
+            block.signature_parts.append(content.signature)
 
     def _finish(self, stop_reason: str | None) -> None:
+        self.ending = _ENDINGS.get(stop_reason, "complete")
+
+    def reply(self, origin: str) -> Reply:
         for block in self._blocks:
             if block.call and not block.call.fragments:  # the arguments came whole
                 self._add_arguments(block.call, arguments_text(block.start.input))
-        self.ending = _ENDINGS.get(stop_reason, "complete")
+        return super().reply(origin)
 
     def _read_usage(self, usage: _Usage | None) -> None:
         if usage is None:
@@ -143,9 +147,9 @@ class AnthropicReader(Reader):
     def _replay_state(self) -> list[Json]:
         layout: list[Json] = []
         for block in self._blocks:
-            kind, text = block.start.type, "".join(block.parts)
-            if kind == "thinking" and (block.signature or self.ending == "complete"):  # a cut one has no signature
-                layout.append({"type": kind, "thinking": text, "signature": block.signature})
+            kind, text, signature = block.start.type, "".join(block.parts), "".join(block.signature_parts)
+            if kind == "thinking" and (signature or self.ending == "complete"):  # a cut one has no signature
+                layout.append({"type": kind, "thinking": text, "signature": signature})
             elif kind == "redacted_thinking":
                 layout.append({"type": kind, "data": block.start.data})
             elif kind == "text" and text.strip():

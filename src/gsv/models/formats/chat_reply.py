@@ -9,12 +9,14 @@ from gsv.models.codec import decode, is_json_object
 from gsv.models.errors import Failure
 from gsv.models.formats.encoder import Json
 from gsv.models.formats.error_body import failure_in_reply
-from gsv.models.formats.reader import CallDraft, Ending, OnDelta, Reader, arguments_text, not_an_answer
+from gsv.models.formats.reader import CallDraft, Ending, OnDelta, Reader, arguments_text, check_parts, not_an_answer
 from gsv.models.formats.think_tags import ThinkTagSplitter
 from gsv.models.messages import Reply, Usage
 
 _ENDINGS: dict[str, Ending] = {"length": "length", "model_length": "length", "content_filter": "filtered"}
 _STREAMED_DETAIL_FIELDS = ("text", "summary")
+_LONGEST_NAME = 1000
+_MOST_REREAD_CHARACTERS = 2**25  # or arguments full of `}{` would take time in the square of their length
 
 
 class _Function(Struct):
@@ -71,6 +73,14 @@ class _Chunk(Struct):
     error: Any = None
 
 
+class _Detail(Struct):
+    fields: Json
+    pieces: dict[str, list[str]] = {}  # of its streamed fields
+
+    def whole(self) -> Json:
+        return self.fields | {key: "".join(pieces) for key, pieces in self.pieces.items()}
+
+
 _decoder = Decoder(_Chunk)
 
 
@@ -79,7 +89,9 @@ class ChatReader(Reader):
         super().__init__(on_delta)
         self._think_tags = ThinkTagSplitter()
         self._reasoning_field: str | None = None
-        self._details: list[Json] = []
+        self._details: list[_Detail] = []
+        self._latest_details: dict[str, _Detail] = {}
+        self._reread_characters = 0
         self._extra_content: Any = None
         self._latest_at_index: dict[int | None, CallDraft] = {}
         self._by_index_and_id: dict[tuple[int | None, str], CallDraft] = {}
@@ -152,16 +164,17 @@ class ChatReader(Reader):
     def _merge_detail(self, fragment: Json) -> None:
         """Join OpenRouter's fragments. Entries of different types can share an index; encrypted ones come whole."""
         self._count("".join(str(fragment.get(key) or "") for key in (*_STREAMED_DETAIL_FIELDS, "data")))
-        identity = fragment.get("type"), fragment.get("index")
-        entry = next((old for old in reversed(self._details) if (old.get("type"), old.get("index")) == identity), None)
-        if entry is None or (entry.get("data") and fragment.get("data")):
-            self._details.append(fragment)
-            return
+        identity = repr((fragment.get("type"), fragment.get("index")))
+        detail = self._latest_details.get(identity)
+        if detail is None or (detail.fields.get("data") and fragment.get("data")):
+            detail = self._latest_details[identity] = _Detail(dict(fragment))
+            self._details.append(detail)
+            check_parts(self._details)
         for key, value in fragment.items():
             if key in _STREAMED_DETAIL_FIELDS and value:
-                entry[key] = f"{entry.get(key) or ''}{value}"
+                detail.pieces.setdefault(key, []).append(str(value))
             elif value:
-                entry[key] = value
+                detail.fields[key] = value
 
     def _read_call(self, fragment: _CallFragment) -> None:
         function = fragment.function or _Function()
@@ -171,17 +184,28 @@ class ChatReader(Reader):
             if not (fragment.id or name or arguments or fragment.extra_content):
                 return
             call = self._start_call(fragment.id, name)
-        elif _begins_another_call(call, name, arguments):
+        elif self._begins_another_call(call, name, arguments):
             if fragment.id and arguments.strip() == call.arguments and name in ("", call.name):
                 return  # the finished call, sent once more
             call = self._start_call(fragment.id, name or call.name)
-        elif name != call.name:
+        elif name != call.name and len(call.name) < _LONGEST_NAME:
             self._count(name)
             call.name += name
         call.id = call.id or fragment.id or ""
         call.extra_content = fragment.extra_content or call.extra_content
         self._add_arguments(call, arguments)
         self._latest_at_index[fragment.index] = self._by_index_and_id[fragment.index, call.id] = call
+
+    def _begins_another_call(self, call: CallDraft, name: str, arguments: str) -> bool:
+        if not call.fragments:
+            return False
+        if name and call.name and name != call.name:
+            return True
+        might_be_whole = arguments.lstrip().startswith("{") and call.fragments[-1].rstrip()[-1:] in ("}", "")
+        if not might_be_whole or self._reread_characters > _MOST_REREAD_CHARACTERS:
+            return False
+        self._reread_characters += len(so_far := call.arguments) + 10 * len(call.fragments)
+        return is_json_object(so_far)
 
     def _continued_call(self, fragment: _CallFragment, name: str, arguments: str) -> CallDraft | None:
         """Servers reuse indexes, leave them out, and leave out or repeat ids, so neither can be trusted alone."""
@@ -194,7 +218,7 @@ class ChatReader(Reader):
         return latest if arguments and not name else None
 
     def _replay_state(self) -> Json:
-        fields = {"reasoning_details": self._details, "extra_content": self._extra_content}
+        fields = {"reasoning_details": [each.whole() for each in self._details], "extra_content": self._extra_content}
         extras = [call.extra_content for call in self._calls]
         state = {
             "text_field": self._reasoning_field,
@@ -202,15 +226,6 @@ class ChatReader(Reader):
             "call_extras": extras if any(extras) else None,
         }
         return {name: value for name, value in state.items() if value}
-
-
-def _begins_another_call(call: CallDraft, name: str, arguments: str) -> bool:
-    if not call.fragments:
-        return False
-    if name and call.name and name != call.name:
-        return True
-    might_be_whole = call.fragments[-1].rstrip()[-1:] in ("}", "")
-    return arguments.lstrip().startswith("{") and might_be_whole and is_json_object(call.arguments)
 
 
 def _usage(usage: _Usage) -> Usage | None:

@@ -1,11 +1,12 @@
 """What the reply readers share: collecting deltas and turning them into a safe `Reply`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from secrets import token_hex
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from gsv.models.codec import clean_text, clean_tree, encode, is_json_object, join_surrogates
 from gsv.models.errors import Failure
@@ -17,6 +18,8 @@ Ending = Literal["complete", "length", "filtered"]
 
 MAX_REPLY_CHARACTERS = 4 * 2**20
 MAX_CALLS = 512
+MAX_PARTS = 4096  # blocks, items or reasoning details
+_MAX_TOKENS = 10**9
 _QUOTED_ARGUMENT_CHARACTERS = 200
 _CUT_FAULTS: dict[Ending | None, str] = {
     "length": "This call was cut off by the output limit and did not run. Do the work in smaller pieces.",
@@ -73,7 +76,8 @@ class Reader(ABC):
             calls=self._finished_calls(),
             reasoning=Reasoning(origin, clean_tree(state)) if state else None,
         )
-        return Reply(message, self._usage, cut_off=self.ending == "length", receipt=self._receipt)
+        usage = self._usage and Usage(*(min(max(count, 0), _MAX_TOKENS) for count in astuple(self._usage)))
+        return Reply(message, usage, cut_off=self.ending == "length", receipt=self._receipt)
 
     def _emit(self, channel: Channel, text: str | None) -> None:
         if text:
@@ -118,6 +122,11 @@ def arguments_text(arguments: Any) -> str:
     if arguments is None:
         return ""
     return arguments if isinstance(arguments, str) else encode(arguments).decode()
+
+
+def check_parts(parts: Sized) -> None:
+    if len(parts) > MAX_PARTS:
+        raise Failure(f"it sent a reply of more than {MAX_PARTS} parts", kind="endpoint")
 
 
 def not_an_answer() -> Failure:

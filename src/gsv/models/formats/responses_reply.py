@@ -8,7 +8,7 @@ from msgspec.json import Decoder
 from gsv.models.codec import clean_text, decode
 from gsv.models.formats.encoder import Json
 from gsv.models.formats.error_body import failure_in_reply
-from gsv.models.formats.reader import CallDraft, Channel, OnDelta, Reader, arguments_text, not_an_answer
+from gsv.models.formats.reader import CallDraft, Channel, OnDelta, Reader, arguments_text, check_parts, not_an_answer
 from gsv.models.messages import Receipt, Usage
 
 _DELTA_CHANNELS: dict[str, Channel] = {
@@ -104,6 +104,7 @@ class ResponsesReader(Reader):
                 self._emit("text", "\n\n")
         elif event.type == "response.output_item.done" and event.item:
             self._done.append((event.output_index or 0, event.item))
+            check_parts(self._done)
         elif event.type in ("response.completed", "response.incomplete", "response.failed"):
             response = event.response or _Response()
             if event.type != "response.completed" or not response.status:
