@@ -27,6 +27,7 @@ _MISLEADING = (
     (rf"\b(next|this)\s+{_ANY_WEEKDAY}", "is ambiguous. The weekday alone means the first one to come."),
     (r"\bat\s+\d\d?$|(?<![\d.:])\d\d?\.\d\d(?![\d.])", f"has no clear time of day. {_EXAMPLES}"),
 )
+_LARGEST_OFFSET_SECONDS = 14 * 3600
 _FIELDS = ("year", "month", "day", "hour")
 
 
@@ -74,6 +75,8 @@ def _read(text: str, typed: str, today: datetime) -> tuple[datetime, set[str]]:
             swapped = found if year_first else parser.parse(text, default=today, dayfirst=True, tzinfos=_utc_only)
     except (ValueError, OverflowError, Warning) as error:
         raise Invalid(f"{typed!r} is not a time. {_EXAMPLES}") from error
+    if not 1970 < found.year < 9999:
+        raise Invalid(f"{typed!r} was read as the year {found.year}, which is too far away. {_EXAMPLES}")
     if swapped != found:
         raise Invalid(f"{typed!r} could be {found:%d %B %Y} or {swapped:%d %B %Y}. Write the date as YYYY-MM-DD.")
     return found, {name for name in _FIELDS if getattr(first, name) == getattr(second, name)}
@@ -82,6 +85,8 @@ def _read(text: str, typed: str, today: datetime) -> tuple[datetime, set[str]]:
 def _utc_only(name: str | None, offset: int | None) -> int | None:
     if name and offset is None:
         raise Invalid(f"{name} means different zones in different places. Use --timezone, as in Europe/Berlin.")
+    if offset and abs(offset) > _LARGEST_OFFSET_SECONDS:
+        raise ValueError("no place has that offset")
     return offset
 
 

@@ -20,6 +20,8 @@ _NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 _FOLDER = re.compile(r"~(/(?!\.\.?(/|$))[^/:*\0]+)+")
 _STEERING = ("~/context.d", "~/skills.d", "~/profiles.d")
 _MAX_BYTES = 256 * 1024
+# tomllib takes time and memory in the square of a dotted key's parts.
+_ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
 
 
 def parse(data: bytes | None) -> Manifest:
@@ -27,7 +29,8 @@ def parse(data: bytes | None) -> Manifest:
         raise Invalid(f"There is no {MANIFEST} at the top of the package. See `man packages`.")
     try:
         _require(len(data) <= _MAX_BYTES, f"it is over {_MAX_BYTES // 1024} KiB")
-        manifest = msgspec.convert(tomllib.loads(readable(data)), Manifest)
+        _require(not _ENDLESS_KEY.search(text := readable(data)), "it has a key of more than 32 parts")
+        manifest = msgspec.convert(tomllib.loads(text), Manifest)
         _check(manifest)
     except (ValueError, RecursionError, Invalid) as error:
         raise Invalid(f"{MANIFEST} is not usable: {str(error)[:500].rstrip('.')}. See `man packages`.") from error

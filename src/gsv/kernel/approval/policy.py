@@ -1,8 +1,11 @@
 """The approval policy: its grammar, and its verdict on one action."""
 
 import copy
+import json
 import posixpath
 import re
+import unicodedata
+from collections import Counter
 from functools import lru_cache
 from typing import Literal
 
@@ -53,11 +56,19 @@ def parse_rules(text: str) -> Rules:
     except (msgspec.DecodeError, RecursionError) as error:
         example = '{"default":"auto","rules":[{"match":"fs.delete","action":"ask"}]}'
         raise ValueError(f"{error}. A policy looks like {example}; see `gsv man approvals`.") from error
+    json.loads(text, object_pairs_hook=_refuse_repeats)
     for rule in parsed.rules:
         check_pattern(rule.match)
         if rule.when:
             _check_condition(rule.match, rule.when)
     return parsed
+
+
+def _refuse_repeats(fields: list[tuple[str, object]]) -> None:
+    """The later of two would silently replace the earlier."""
+    for name, count in Counter(name for name, _ in fields).items():
+        if count > 1:
+            raise ValueError(f"{name!r} is given twice in one object. Merge the two.")
 
 
 def _check_condition(match: str, when: Condition) -> None:
@@ -67,6 +78,9 @@ def _check_condition(match: str, when: Condition) -> None:
     for tag in [*(when.any_tag or ()), *when.all_tags]:
         if tag not in TAGS:
             raise ValueError(f"{tag!r} is not a tag.{nearest(tag, TAGS)} The tags: {', '.join(sorted(TAGS))}.")
+    for path in (when.arg_prefix.get("path"), when.arg_equals.get("path")):
+        if isinstance(path, str) and ("*" in path or path.startswith("$")):
+            raise ValueError(f"{path!r} would be taken literally. Give argPrefix a plain start, such as ~/notes/.")
     known = {field for name, call in CALLS.items() if covers(match, name) for field in call.__struct_encode_fields__}
     for name in [*when.arg_equals, *when.arg_prefix]:
         if known and name not in known:
@@ -131,13 +145,13 @@ class Policy:
 
     def _equals(self, action: Action, name: str, wanted: object) -> bool:
         if name == "path" and isinstance(wanted, str) and (paths := _paths(action)):
-            return self._absolute(action, wanted) in paths
+            return _composed(self._absolute(action, wanted)) in paths
         return _argument(action, name) == wanted
 
     def _starts(self, action: Action, name: str, prefix: str) -> bool:
         if name == "path" and (paths := _paths(action)):
             folder, slash, begun = ("~/" if prefix == "~" else prefix).rpartition("/")
-            start = posixpath.join(self._absolute(action, folder + slash), begun)
+            start = _composed(posixpath.join(self._absolute(action, folder + slash), begun))
             return any(f"{path}/".startswith(start) for path in paths)  # so `a/` covers the folder `a` itself
         value = _argument(action, name)
         return isinstance(value, str) and value.startswith(prefix)
@@ -145,16 +159,22 @@ class Policy:
     def _absolute(self, action: Action, path: str) -> str:
         """A rule's path is made absolute, like the action's, so that no spelling evades it."""
         home = action.home or self._home
-        return posixpath.normpath(absolute(path, home, home))
+        return posixpath.normpath("/" + absolute(path, home, home).lstrip("/"))  # normpath keeps a leading //
 
 
 def _argument(action: Action, name: str) -> object:
     return action.target if name == "target" else action.args.get(name)
 
 
+def _composed(path: str) -> str:
+    """An accent can be written in two ways that look the same, and on macOS name the same file."""
+    return unicodedata.normalize("NFC", path)
+
+
 def _paths(action: Action) -> set[str]:
     """The names by which a rule may know the action's file."""
     if not (path := action.path):
         return set()
+    path = _composed(path)
     aliases = _ALIASES.items() if action.target == NATIVE_TARGET else ()
     return {path, *(real.sub(alias, path) for alias, real in aliases)}
