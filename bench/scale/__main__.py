@@ -9,7 +9,7 @@ import traceback
 
 from bench import model
 from bench.markdown import table
-from bench.scale import browser, capacity, features, holds, latency
+from bench.scale import browser, capacity, features, holds, latency, outside
 from bench.scale.figures import Figure
 from bench.scale.rig import fresh_rig
 
@@ -21,6 +21,8 @@ PARTS = {
     "large": capacity.large_store,
     "holds": holds.measure,
     "features": features.measure,
+    "outside": outside.measure,
+    "embedded": outside.embedded_voice,
 }
 _OPEN_FILES = 4096  # the model takes 1,000 connections at once
 
@@ -57,12 +59,15 @@ def main():
     _prepare_process()
     rows = []
     completed = [_run(name, rows) for name in names]
-    targets = [row.cells() for row in rows if isinstance(row, Figure)]
-    timings = [row for row in rows if not isinstance(row, Figure)]
-    for titles, found in ((["Measure", "Figure", "Target", "Met"], targets), (features.TITLES, timings)):
+    tables = {
+        ("Measure", "Figure", "Target", "Met"): [row.cells() for row in rows if isinstance(row, Figure)],
+        holds.Hold.TITLES: [row.cells() for row in rows if isinstance(row, holds.Hold)],
+        tuple(features.TITLES): [row for row in rows if isinstance(row, list)],
+    }
+    for titles, found in tables.items():
         if found:
             print(table(titles, found), end="\n\n")
-    return 0 if all(completed) and not any(row[-1] == "no" for row in targets) else 1
+    return 0 if all(completed) and not any(row[-1] == "no" for found in tables.values() for row in found) else 1
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ def _copies(tx, pid, count):
         spawning.insert(tx, new_id("proc"), account, None, model.setup, [])
 
 
-def _exchanges(tx, pid, count):
+def _exchanges(tx, pid, count, text):
     process, log = processes.by_pid(tx, pid), conversations.get(tx, pid).log
     for serial in range(count):
         message, source = (AssistantMessage, "run") if serial % 2 else (UserMessage, "person")
@@ -51,9 +51,9 @@ def idle_processes(rig, count):
     _store(rig, partial(_copies, pid=rig.spawn(), count=count))
 
 
-def conversation(rig, count):
+def conversation(rig, count, text=text):
     pid = rig.spawn()
-    _store(rig, partial(_exchanges, pid=pid, count=count))
+    _store(rig, partial(_exchanges, pid=pid, count=count, text=text))
     return pid
 
 
