@@ -97,6 +97,7 @@ def _calls(rig, requests):
 
 
 def _files(rig):
+    many = [fs.Upload(f"many/{n}", data=seeding.text(n).encode()) for n in range(1000)]
     large = _unique_text(_LARGE_BYTES) + "the end\n"
     yield from _calls(
         rig,
@@ -111,9 +112,7 @@ def _files(rig):
             "Script that reads a 50 MB file": shell.Exec("md5sum large.txt"),
             "Script that stores 20 MB of input": shell.Exec("cat > piped", stdin=random.randbytes(20 * 10**6)),
             "Deletion of a 50 MB file": fs.Delete("large.txt"),
-            "Upload of 1,000 files": fs.Put(
-                [fs.Upload(f"many/{n}", data=seeding.text(n).encode()) for n in range(1000)]
-            ),
+            "Upload of 1,000 files": fs.Put(many),
             "Script that sums 100,000 lines": shell.Exec("seq 100000 | awk '{ sum += $1 } END { print sum }'"),
         },
     )

@@ -1,7 +1,7 @@
 import random
 
 from support.devices import thread_device
-from support.model import shell
+from support.model import call, shell
 
 from gsv.protocol import fs, oversight
 from gsv.protocol.shell import Exec
@@ -18,6 +18,16 @@ def test_cp_carries_a_large_binary_through_every_kind_of_target(me, box, work, t
     assert (work / "back").read_bytes() == me.call(fs.Get(["in/big.bin"])).files[0].data == data
     assert sorted(path.name for path in (tmp_path / "far").iterdir()) == ["big.bin", "empty"]
     assert (work / "back").stat().st_mode & 0o100
+
+
+def test_an_agents_edit_of_a_large_file_on_a_device_is_undone(me, box, work, model):
+    (work / "big.txt").write_text(text := "first\n" + "a line of text\n" * 500_000)
+    me.set("users/1001/ai/tools/approval", '{"default":"auto"}')
+    model.script(call("Edit", path="big.txt", oldString="first", newString="1", target="box"), "done")
+    me.chat("go", pid := me.spawn())
+    assert (work / "big.txt").read_text() == text.replace("first", "1")
+    me.call(oversight.Undo(pid))
+    assert (work / "big.txt").read_text() == text
 
 
 def test_cp_still_copies_native_files_whose_names_have_a_colon(me):

@@ -9,6 +9,7 @@ from websockets.sync.client import connect
 
 from gsv.protocol import fs, pieces
 from gsv.protocol.errors import TooLarge
+from gsv.protocol.frames import MAX_FRAME_BYTES
 
 
 @pytest.fixture
@@ -51,6 +52,16 @@ def test_pieces_that_do_not_fit_their_call_are_refused_and_change_nothing(wire, 
     assert "Send less" in refusal([b"ab", b"cd"], [2])
     assert ask(wire, "fs.read", path="file")[0]["error"]["code"] == 404
     assert ask(wire, "fs.write", [b"\xc3", b"\xa9"], [2], path="file", content="")[0]["data"]["size"] == 2
+
+
+def test_a_frame_past_the_limit_is_refused_with_the_remedy(wire, me):
+    assert ask(wire, "fs.write", path="file", content="x" * (MAX_FRAME_BYTES - 200))[0]["ok"]
+    error = ask(wire, "fs.write", path="file", content="x" * MAX_FRAME_BYTES)[0]["error"]
+    assert (error["code"], "8 MiB" in error["message"], "in pieces" in error["message"]) == (413, True, True)
+    with pytest.raises(TooLarge, match="8 MiB"):
+        me.call(fs.Read("x" * MAX_FRAME_BYTES))
+    me.call(fs.Write("file", "y" * MAX_FRAME_BYTES, append=True))
+    assert me.call(fs.List("file")).entry.size == 2 * MAX_FRAME_BYTES - 200
 
 
 def test_the_client_refuses_too_much_before_it_sends_any(me):

@@ -240,7 +240,7 @@ def test_an_ended_connection_is_cut_off_even_if_its_client_has_stopped_reading(k
 
 def test_a_large_frame_is_refused_before_login_without_waiting_for_its_end(kernel, token):
     with connect(kernel.url, proxy=None) as stranger:
-        stranger.socket.sendall(b"\x81\xff" + (90 * 2**20).to_bytes(8) + bytes(4) + b" " * (2**20 + 1))
+        stranger.socket.sendall(b"\x81\xff" + (7 * 2**20).to_bytes(8) + bytes(4) + b" " * (2**20 + 1))
         assert "1 MiB until sys.connect" in json.loads(stranger.recv(20))["error"]["message"]
         with pytest.raises(ConnectionClosed):
             stranger.recv(20)

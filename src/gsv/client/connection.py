@@ -136,7 +136,7 @@ class Connection:
     def respond(self, request_id: str | int, outcome: Result | SyscallError) -> None:
         """Any thread may call this."""
         try:
-            return self._transmit(*encode_response(request_id, outcome, in_pieces=False))
+            return self._transmit(*encode_response(request_id, outcome, in_pieces=True))
         except UnicodeEncodeError:
             return self.respond(request_id, Invalid("A path that this leads to is not UTF-8. Use Shell for it."))
         except TooLarge as error:

@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -11,8 +11,9 @@ import msgspec
 from gsv.devices.registry import Attachment
 from gsv.protocol import driver
 from gsv.protocol.calls import Call, Result, result_type
-from gsv.protocol.errors import SyscallError, TooLarge, Unavailable, error_for
-from gsv.protocol.frames import MAX_FRAME_BYTES, Request, Response
+from gsv.protocol.errors import SyscallError, Unavailable, error_for
+from gsv.protocol.frames import Response, encode_request
+from gsv.protocol.pieces import Values, attach
 
 R = TypeVar("R", bound=Result)
 
@@ -21,39 +22,41 @@ _PING_PATIENCE_S = 60  # a ping may queue behind a large file
 _NO_ANSWER_NEEDED = "0"
 _request_numbers = itertools.count(1)
 
+Send = Callable[[bytes, Sequence[memoryview]], None]
+OnAnswer = Callable[[Response, Values], None]
+
 
 class LinkLost(Exception):
     """The request may or may not have arrived."""
 
 
 class Link:
-    def __init__(self, to: Attachment, send: Callable[[bytes], None], end: Callable[[], None], asker: str = "") -> None:
+    def __init__(self, to: Attachment, send: Send, end: Callable[[], None], asker: str = "") -> None:
         """`asker` names this node where the connection is another's. Request ids carry it, so answers find it."""
         self.device_id, self.owner, self.hello, self.connection_id = to.device_id, to.owner, to.hello, to.connection_id
         self._send, self._end, self._asker = send, end, asker
-        self._other_askers: dict[str, Callable[[Response], None]] = {}
-        self._waiting: dict[object, asyncio.Future[Response | None]] = {}
+        self._other_askers: dict[str, OnAnswer] = {}
+        self._waiting: dict[object, asyncio.Future[tuple[Response, Values] | None]] = {}
         self.is_lost = False
         self._watch = asyncio.create_task(self._end_when_silent())
 
     async def call(self, request: Call[R]) -> R:
         if self.is_lost:
             raise LinkLost
-        frame = _frame(request_id := f"{self._asker}/{next(_request_numbers)}", request)
-        if len(frame) > MAX_FRAME_BYTES:
-            raise TooLarge(f"A request to a device may have {MAX_FRAME_BYTES // 2**20} MiB. Send less at a time.")
+        frame, pieces = encode_request(request_id := f"{self._asker}/{next(_request_numbers)}", request)
         answer = self._waiting[request_id] = asyncio.get_running_loop().create_future()
-        self._send(frame)
+        self._send(frame, pieces)
         try:
-            response = await answer
+            answered = await answer
         finally:
             del self._waiting[request_id]
-        if response is None:
+        if answered is None:
             raise LinkLost
+        response, values = answered
         if failure := response.error:
             raise self.error(failure.code, failure.message)
         result: R = self.decode(response.data, result_type(type(request)))
-        return result
+        return await asyncio.to_thread(attach, result, values) if values else result
 
     def error(self, code: int, message: str) -> SyscallError:
         return error_for(code, f"On {self.device_id}: {message[:2000]}")
@@ -67,17 +70,17 @@ class Link:
             ) from error
 
     def tell(self, request: Call[Any]) -> None:
-        self._send(_frame(_NO_ANSWER_NEEDED, request))
+        self._send(*encode_request(_NO_ANSWER_NEEDED, request))
 
-    def send_for(self, asker: str, frame: bytes, on_answer: Callable[[Response], None]) -> None:
+    def send_for(self, asker: str, frame: bytes, pieces: Sequence[memoryview], on_answer: OnAnswer) -> None:
         self._other_askers[asker] = on_answer
-        self._send(frame)
+        self._send(frame, pieces)
 
-    def receive(self, response: Response) -> None:
+    def receive(self, response: Response, values: Values) -> None:
         if pass_back := self._other_askers.get(str(response.id).partition("/")[0]):
-            pass_back(response)
+            pass_back(response, values)
         elif (answer := self._waiting.get(response.id)) and not answer.done():
-            answer.set_result(response)
+            answer.set_result((response, values))
 
     def dismiss(self, reason: str) -> None:
         self.tell(driver.Dismiss(reason))
@@ -100,7 +103,3 @@ class Link:
                     await asyncio.wait_for(self.call(driver.Ping()), _PING_PATIENCE_S)
             except (TimeoutError, LinkLost):
                 return self.drop()
-
-
-def _frame(request_id: str, request: Call[Any]) -> bytes:
-    return msgspec.json.encode(Request(request_id, request.syscall, msgspec.Raw(msgspec.json.encode(request))))

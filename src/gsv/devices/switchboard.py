@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from gsv.devices import registry, sessions
-from gsv.devices.link import Link
+from gsv.devices.link import Link, Send
 from gsv.devices.registry import Attachment, Detached
 from gsv.devices.sessions import SessionsEnded
 from gsv.devices.trunk import Trunk
@@ -49,7 +49,7 @@ class Switchboard:
         caller: Caller,
         token: TokenInfo | None,
         request: driver.Join,
-        send: Callable[[bytes], None],
+        send: Send,
         end: Callable[[], None],
     ) -> Link:
         hello = request.driver or driver.Hello()

@@ -1,6 +1,6 @@
 """Carries requests to a device that has dialled another node, and its answers back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -9,6 +9,7 @@ from gsv.devices.registry import Attachment
 from gsv.kernel.events import Addressed
 from gsv.kernel.kernel import Kernel
 from gsv.protocol.frames import Response
+from gsv.protocol.pieces import Values
 
 
 class ToDevice(Addressed):
@@ -16,12 +17,14 @@ class ToDevice(Addressed):
     device_id: str
     connection_id: str
     frame: bytes
+    pieces: list[bytes]
 
 
 class FromDevice(Addressed):
     device_id: str
     connection_id: str
     frame: bytes | None  # None if the connection has ended
+    values: Values
 
 
 class Trunk:
@@ -31,8 +34,9 @@ class Trunk:
         kernel.events.subscribe_remote(FromDevice, self._take_answer)
 
     def link(self, far: Attachment) -> Link:
-        def send(frame: bytes) -> None:
-            self._events.publish(ToDevice(far.node_id, self._node_id, far.device_id, far.connection_id, frame))
+        def send(frame: bytes, pieces: Sequence[memoryview]) -> None:
+            address = (far.node_id, self._node_id, far.device_id, far.connection_id)
+            self._events.publish(ToDevice(*address, frame, list(map(bytes, pieces))))
 
         return Link(far, send, lambda: None, asker=self._node_id)
 
@@ -43,12 +47,12 @@ class Trunk:
     def _pass_request(self, event: ToDevice) -> None:
         asker, device_id, connection_id = event.from_node, event.device_id, event.connection_id
 
-        def answer(response: Response | None) -> None:
+        def answer(response: Response | None, values: Values = ()) -> None:
             frame = msgspec.json.encode(response) if response else None
-            self._events.publish(FromDevice(asker, device_id, connection_id, frame))
+            self._events.publish(FromDevice(asker, device_id, connection_id, frame, values))
 
         if link := self._same_link(event):
-            link.send_for(asker, event.frame, answer)
+            link.send_for(asker, event.frame, [memoryview(piece) for piece in event.pieces], answer)
         else:
             answer(None)
 
@@ -57,4 +61,4 @@ class Trunk:
             if event.frame is None:
                 link.drop()
             else:
-                link.receive(msgspec.json.decode(event.frame, type=Response))
+                link.receive(msgspec.json.decode(event.frame, type=Response), event.values)

@@ -11,9 +11,9 @@ from gsv.fs.blobs import Content
 from gsv.fs.chunk_upkeep import store_ahead
 from gsv.fs.nodes import Node
 from gsv.fs.overlay import changed_meanwhile
-from gsv.kernel import child
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.offload import offload, offload_and_wait
 from gsv.kernel.table import Detour, Finish
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import SyscallError
@@ -65,7 +65,7 @@ def detour(
         async with kernel.service(Children):
             if (data := await kernel.db.read(lambda tx: blobs.read(tx, node.ref))) is None:
                 return lambda ctx: handler(ctx, args, Worked(path, None, None, tries))
-            outcome = await child.call(outcome_of, work, path, data, args)
+            outcome = await offload(outcome_of, work, path, data, args)
             if isinstance(outcome, tuple):
                 outcome = (Content.of(outcome[0]), *outcome[1:])
                 await store_ahead(kernel, outcome[:1])
@@ -78,4 +78,4 @@ def matches_in(path: str, data: bytes, query: str) -> list[Match]:
     """Search has a reader's thread to itself, so it needs no detour."""
     if len(data) <= INLINE_BYTES:
         return search.matches_in(path, data, query)
-    return child.call_and_wait(search.matches_in, path, data, query) if search.may_hold(data, query) else []
+    return offload_and_wait(search.matches_in, path, data, query) if search.may_hold(data, query) else []

@@ -3,27 +3,70 @@
 import asyncio
 import importlib
 import pickle
+import subprocess
 import sys
+import traceback
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 
 async def offload(function: Callable[..., T], *arguments: Any) -> T:
-    pipe = asyncio.subprocess.PIPE
-    child = await asyncio.create_subprocess_exec(sys.executable, "-P", __file__, stdin=pipe, stdout=pipe, stderr=pipe)
+    thread = ThreadPoolExecutor(1, "gsv-offload")  # its own, since the wait may take minutes
+    started = thread.submit(_start)
     try:
-        output, errors = await child.communicate(pickle.dumps((function.__module__, function.__name__, arguments)))
+        return await asyncio.wrap_future(thread.submit(lambda: _exchange(started.result(), function, arguments)))
     finally:
-        if child.returncode is None:
-            child.kill()
-    if child.returncode:
-        raise RuntimeError(f"{function.__name__} failed in its subprocess: {errors.decode(errors='replace')[-2000:]}")
-    result: T = pickle.loads(output)
+        started.add_done_callback(lambda _: None if started.exception() else started.result().kill())
+        thread.submit(lambda: _close(started.result()))
+        thread.shutdown(wait=False)
+
+
+def offload_and_wait(function: Callable[..., T], *arguments: Any) -> T:
+    """For a thread that may block."""
+    child = _start()
+    try:
+        return _exchange(child, function, arguments)
+    finally:
+        _close(child)
+
+
+def _start() -> subprocess.Popen[bytes]:
+    pipe = subprocess.PIPE
+    return subprocess.Popen([sys.executable, "-P", __file__], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+
+
+def _exchange(child: subprocess.Popen[bytes], function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+    """Pickle moves long bytes straight to and from a file, without holding the GIL for a copy."""
+    assert child.stdin is not None
+    assert child.stdout is not None
+    result: T
+    try:
+        with child.stdin:
+            pickle.dump((function.__module__, function.__name__, arguments), child.stdin)
+        result, failure = pickle.load(child.stdout)
+    except (BrokenPipeError, EOFError, pickle.UnpicklingError) as error:
+        raise RuntimeError(f"The subprocess for {function.__name__} ended with status {child.wait()}.") from error
+    if failure:
+        raise RuntimeError(f"{function.__name__} failed in its subprocess: {failure[-2000:]}")
     return result
 
 
+def _close(child: subprocess.Popen[bytes]) -> None:
+    with suppress(BrokenPipeError), child:
+        child.kill()
+
+
+def _serve() -> tuple[object, str | None]:
+    try:
+        module, name, given = pickle.load(sys.stdin.buffer)
+        return getattr(importlib.import_module(module), name)(*given), None
+    except Exception:  # noqa: BLE001 - the parent raises it
+        return None, traceback.format_exc()
+
+
 if __name__ == "__main__":
-    module, name, given = pickle.load(sys.stdin.buffer)
-    pickle.dump(getattr(importlib.import_module(module), name)(*given), sys.stdout.buffer)
+    pickle.dump(_serve(), sys.stdout.buffer)

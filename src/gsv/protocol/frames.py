@@ -9,7 +9,7 @@ from gsv.protocol.errors import SyscallError, TooLarge
 from gsv.protocol.pieces import cut, detach
 
 PROTOCOL = 1
-MAX_FRAME_BYTES = 96 * 2**20  # to the kernel, whose event loop it holds while it is parsed. More goes in `pieces`.
+MAX_FRAME_BYTES = 8 * 2**20  # to the kernel, whose event loop it holds while it is parsed. More goes in `pieces`.
 
 _NO_FIELDS = Raw(b"{}")
 

@@ -125,7 +125,7 @@ class Connection:
             return None
         if isinstance(request, Response):
             assert self._link is not None
-            self._link.receive(request)
+            self._link.receive(request, values)
         elif self.caller is None:  # one at a time, so that a call may follow sys.connect without waiting for its answer
             await self._answer(request, values)
         else:
