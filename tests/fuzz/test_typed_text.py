@@ -52,6 +52,7 @@ TIME_WORDS = (
 @example("9999-12-31 23:30-09:00")
 @example("0001-01-01 00:00")
 @example("9:00+99:00")
+@example("9:" + "3" * 40)
 @example("9999999999999")
 def test_a_time_is_in_the_future_or_refused(typed):
     try:

@@ -73,7 +73,7 @@ def _read(text: str, typed: str, today: datetime) -> tuple[datetime, set[str]]:
             )
             found = parser.parse(text, default=today, tzinfos=_utc_only)
             swapped = found if year_first else parser.parse(text, default=today, dayfirst=True, tzinfos=_utc_only)
-    except (ValueError, OverflowError, Warning) as error:
+    except (ValueError, ArithmeticError, Warning) as error:
         raise Invalid(f"{typed!r} is not a time. {_EXAMPLES}") from error
     if not 1970 < found.year < 9999:
         raise Invalid(f"{typed!r} was read as the year {found.year}, which is too far away. {_EXAMPLES}")
