@@ -2,17 +2,17 @@ import logging
 import os
 import shutil
 import signal
-import sqlite3
-from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, settings
 from support.kernels import Installation, ThreadKernel
 from support.model import ScriptedModel
 from support.person import Person
+from support.rows import opened
 
 from gsv.protocol import proc
 
+pytest_plugins = ["support.stores"]
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -25,10 +25,9 @@ def connect(kernel, **options):
     return Person.connect(kernel.url, kernel.home.token.read_text(), **options)
 
 
-@pytest.fixture(scope="session")
-def home_template(tmp_path_factory):
-    """A first-start home that has chosen the model `mock` and looked up its price, which takes a subprocess."""
-    kernel, model = ThreadKernel(tmp_path_factory.mktemp("template")), ScriptedModel()
+def _make_template(kernel):
+    """After a first start, it has chosen the model `mock` and looked up its price, which takes a subprocess."""
+    model = ScriptedModel()
     kernel.start()
     with connect(kernel) as person:
         person.set("config/ai/endpoint", model.url)
@@ -38,9 +37,38 @@ def home_template(tmp_path_factory):
         person.call(proc.Kill(pid, archive=False))
     kernel.stop()
     model.close()
-    with closing(sqlite3.connect(kernel.home.database)) as database:
-        database.executescript("DELETE FROM usage; DELETE FROM spending; DELETE FROM audit")
-    return kernel.home.directory
+    with opened(kernel) as tx:
+        for table in ("usage", "spending", "audit"):
+            tx.run(f"DELETE FROM {table}")
+    return kernel
+
+
+@pytest.fixture(scope="session")
+def home_template(tmp_path_factory):
+    """Always on SQLite."""
+    return _make_template(ThreadKernel(tmp_path_factory.mktemp("template"))).home.directory
+
+
+@pytest.fixture(scope="session")
+def postgres_template(tmp_path_factory, postgres_server):
+    """A URL, for `new_postgres_url(like=...)`."""
+    return _make_template(
+        ThreadKernel(tmp_path_factory.mktemp("template"), postgres_server.new_database())
+    ).database_url
+
+
+@pytest.fixture
+def copy_template(request, on_postgres):
+    """Fills a new home on the suite's store. Returns the database's URL, or None for SQLite."""
+    if on_postgres:
+        template, new_url = map(request.getfixturevalue, ("postgres_template", "new_postgres_url"))
+        return lambda directory: new_url(like=template)
+    template = request.getfixturevalue("home_template")
+
+    def copy(directory):
+        shutil.copytree(template, directory)
+
+    return copy
 
 
 @pytest.fixture
@@ -52,9 +80,9 @@ def model():
 
 
 @pytest.fixture
-def kernel(tmp_path, home_template, caplog):
+def kernel(tmp_path, copy_template, caplog):
     """The kernel in a thread, with a scripted clock. Anything that it logs as an error fails the test."""
-    kernel = ThreadKernel(shutil.copytree(home_template, tmp_path / "gsv"))
+    kernel = ThreadKernel(tmp_path / "gsv", copy_template(tmp_path / "gsv"))
     kernel.start()
     yield kernel
     kernel.stop()
@@ -83,18 +111,23 @@ def other(me):
 
 
 @pytest.fixture
-def empty_installation(tmp_path):
-    installation = Installation(tmp_path / "installed")
+def empty_installation(tmp_path, empty_database_url):
+    installation = Installation(tmp_path / "installed", empty_database_url)
     yield installation
     installation.stop()
 
 
 @pytest.fixture
-def installation(empty_installation, home_template, model, monkeypatch):
+def installation(tmp_path, copy_template, model, monkeypatch):
     """The real daemon, running, with the scripted model configured. `.person` is a client of it."""
-    shutil.copytree(home_template, empty_installation.home.directory)
+    installation = Installation(tmp_path / "installed", copy_template(tmp_path / "installed"))
+    if installation.database_url:
+        monkeypatch.setenv("GSV_DATABASE_URL", installation.database_url)
     monkeypatch.setenv("GSV_LISTEN", "127.0.0.1:0")
-    with Person.connect(home=empty_installation.home) as person:
-        person.set("config/ai/endpoint", model.url)
-        empty_installation.person = person
-        yield empty_installation
+    try:
+        with Person.connect(home=installation.home) as person:
+            person.set("config/ai/endpoint", model.url)
+            installation.person = person
+            yield installation
+    finally:
+        installation.stop()

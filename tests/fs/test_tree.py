@@ -21,7 +21,7 @@ from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.protocol import fs, oversight
 from gsv.protocol.errors import Conflict, Invalid, NotFound
-from gsv.store.transaction import Tx
+from gsv.store.sqlite.transaction import SqliteTx
 from gsv.tools.hashing import hash_of
 
 
@@ -114,7 +114,7 @@ def tx(home_template):
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
         with closing(sqlite3.connect(home_template / "gsv.db")) as template:
             template.backup(connection)
-        yield Tx(connection, 0)
+        yield SqliteTx(connection, 0)
 
 
 @settings(max_examples=250)
@@ -141,7 +141,7 @@ def test_blobs_last_exactly_as_long_as_a_file_or_an_undo_needs_them(me, model, k
         model.script(call("Write", path="f", content="passing"), shell(script), "done")
         me.chat("go")
     with closing(sqlite3.connect(kernel.home.database)) as connection:
-        tx = Tx(connection, 0)
+        tx = SqliteTx(connection, 0)
         assert_consistent(tx)
         me.call(oversight.Undo())
         assert (me.cat(f"{AGENT_HOME}/f"), me.cat(f"{AGENT_HOME}/g")) == ("second\n", "second\n")

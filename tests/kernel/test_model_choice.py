@@ -4,13 +4,13 @@ from contextlib import closing
 from gsv.kernel import accounts
 from gsv.kernel.config.settings import Settings
 from gsv.process.run.model_choice import embedded_model_setting
-from gsv.store.transaction import Tx
+from gsv.store.sqlite.transaction import SqliteTx
 
 
 def test_choosing_the_embedded_model_never_downloads_another_providers_model(me, other, kernel):
     def chosen():
         with closing(sqlite3.connect(kernel.home.database)) as database:
-            tx = Tx(database, 0)
+            tx = SqliteTx(database, 0)
             return embedded_model_setting(Settings(tx, accounts.get(tx, "other-agent")))
 
     other.set("users/1002/ai/provider", "local")

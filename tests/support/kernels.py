@@ -22,7 +22,8 @@ retries.run_every_unit_twice()
 
 
 class ThreadKernel:
-    def __init__(self, directory):
+    def __init__(self, directory, database_url=None):
+        self.database_url = database_url
         self.home, self.clock, self.url = Home(directory), ScriptedClock(), None
         self.home.create()
 
@@ -46,7 +47,7 @@ class ThreadKernel:
         self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
         port = int(self.url.rsplit(":", 1)[1].removesuffix("/ws")) if self.url else 0
         try:
-            async with running_kernel(self.home, bind("127.0.0.1", port), self.clock) as (_, url):
+            async with running_kernel(self.home, bind("127.0.0.1", port), self.clock, self.database_url) as (_, url):
                 ready.set_result(url)
                 await self._stop.wait()
         except Exception as error:
@@ -60,14 +61,15 @@ class Installation:
 
     command = str(Path(sys.executable).with_name("gsv"))
 
-    def __init__(self, directory):
-        self.home = Home(directory)
+    def __init__(self, directory, database_url=None):
+        self.home, self.database_url = Home(directory), database_url
         kept = {name: os.environ[name] for name in ("PATH", "LANG") if name in os.environ}
         self.env = kept | {
             "HOME": str(directory.parent),
             "USER": "user",
             "GSV_HOME": str(directory),
             "GSV_LISTEN": "127.0.0.1:0",
+            **({"GSV_DATABASE_URL": database_url} if database_url else {}),
         }
 
     def run(self, *args, status=0, stdin="", env=None):

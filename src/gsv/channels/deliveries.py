@@ -37,7 +37,7 @@ class Delivery(Struct, frozen=True):
 def queue(tx: Tx, channel: Channel, message: Message) -> None:
     tx.run(
         "INSERT INTO deliveries (channel_id, notice_id, message, queued_at, parts_sent, given_up, error)"
-        " SELECT id, ?, ?, ?, 0, FALSE, CASE WHEN retry_at IS NOT NULL THEN error END FROM channels WHERE id = ?",
+        " SELECT id, ?, ?, ?, 0, 0, CASE WHEN retry_at IS NOT NULL THEN error END FROM channels WHERE id = ?",
         *(message.notice_id, dump(message), tx.now, channel.id),
     )
     _show_on_notices(tx, [message.notice_id], None)
@@ -45,7 +45,7 @@ def queue(tx: Tx, channel: Channel, message: Message) -> None:
 
 
 def waiting_channels(tx: Tx) -> list[str]:
-    return tx.column("SELECT DISTINCT channel_id FROM deliveries WHERE NOT given_up")
+    return tx.column("SELECT DISTINCT channel_id FROM deliveries WHERE given_up = 0")
 
 
 def count(tx: Tx, channel: Channel, given_up: bool) -> int:
@@ -56,7 +56,7 @@ def next_due(tx: Tx, channel_id: str) -> Delivery | None:
     channel = registry.by_id(tx, channel_id)
     if channel is None or channel.retry_at is not None:
         return None
-    sql = "SELECT id, message, parts_sent FROM deliveries WHERE channel_id = ? AND given_up = FALSE ORDER BY id LIMIT 1"
+    sql = "SELECT id, message, parts_sent FROM deliveries WHERE channel_id = ? AND given_up = 0 ORDER BY id LIMIT 1"
     row = tx.one(sql, channel_id)
     return Delivery(row[0], channel, load(row[1], Message), row[2]) if row else None
 
@@ -88,13 +88,13 @@ def not_taken(tx: Tx, delivery: Delivery, error: NotTaken) -> None:
         *(retry_at, error.message, channel.id),
     )
     if retry_at is None:
-        sql = "UPDATE deliveries SET given_up = TRUE, error = ? WHERE id = ? RETURNING notice_id, given_up"
+        sql = "UPDATE deliveries SET given_up = 1, error = ? WHERE id = ? RETURNING notice_id, given_up"
         affected = tx.all(sql, error.message, delivery.id)
     else:
         set_timer(tx, RETRY_TIMER, channel.id, retry_at)
         affected = tx.all(
-            "UPDATE deliveries SET given_up = queued_at < ?, error = ? WHERE channel_id = ? AND given_up = FALSE"
-            " AND (queued_at < ? OR COALESCE(error, '') != ?) RETURNING notice_id, given_up",
+            "UPDATE deliveries SET given_up = CAST(queued_at < ? AS INTEGER), error = ? WHERE channel_id = ?"
+            " AND given_up = 0 AND (queued_at < ? OR COALESCE(error, '') != ?) RETURNING notice_id, given_up",
             *(tx.now - GIVE_UP_MS, error.message, channel.id, tx.now - GIVE_UP_MS, error.message),
         )
     _show_on_notices(tx, [notice_id for notice_id, _ in affected], None)
@@ -110,7 +110,7 @@ def resume(tx: Tx, channel_id: str) -> None:
 
 
 def revive(tx: Tx, channel: Channel) -> None:
-    sql = "UPDATE deliveries SET given_up = FALSE, queued_at = ? WHERE channel_id = ? AND given_up RETURNING notice_id"
+    sql = "UPDATE deliveries SET given_up = 0, queued_at = ? WHERE channel_id = ? AND given_up = 1 RETURNING notice_id"
     _show_on_notices(tx, tx.column(sql, tx.now, channel.id), None)
     resume(tx, channel.id)
 
@@ -125,7 +125,7 @@ def remove_channel(tx: Tx, channel: Channel) -> None:
 def prune(tx: Tx) -> None:
     """A notice's deliveries go with the notice."""
     old = tx.now - _KEPT_DAYS * DAY_MS
-    tx.run("DELETE FROM deliveries WHERE given_up AND notice_id IS NULL AND queued_at < ?", old)
+    tx.run("DELETE FROM deliveries WHERE given_up = 1 AND notice_id IS NULL AND queued_at < ?", old)
 
 
 def resume_after_clock_correction(tx: Tx) -> None:

@@ -85,7 +85,7 @@ class Admission:
         return repr([self._today(), *sorted(f"{each.payer} {each.usd} {each.tokens}" for each in self._budgets(need))])
 
     def running(self, lane: Lane) -> int:
-        return int(self._tx.value("SELECT COUNT(*) FROM slots WHERE lane = ? AND granted = TRUE", lane))
+        return int(self._tx.value("SELECT COUNT(*) FROM slots WHERE lane = ? AND granted = 1", lane))
 
     def memory(self) -> Memory:
         """What running jobs declared counts as taken, since they may not have used it yet."""

@@ -83,7 +83,7 @@ def _of_job(job: JobRun) -> _Waiting:
 def _slot_waiters(tx: Tx) -> list[_Waiting]:
     return [
         _Waiting(*row)
-        for row in tx.all("SELECT since, owner_uid, lane, pid FROM slots WHERE NOT granted ORDER BY rowid")
+        for row in tx.all("SELECT since, owner_uid, lane, pid FROM slots WHERE granted = 0 ORDER BY rowid")
     ]
 
 
@@ -123,7 +123,7 @@ def _is_worth_telling(tx: Tx, schedule: Schedule, waiting: _Waiting, decision: D
 def _place_in_line(tx: Tx, owner_uid: int) -> tuple[int, int]:
     """Whoever has the fewest runs goes first, and then whoever has waited longest for a turn."""
     running = tx.value(
-        "SELECT COUNT(*) FROM slots WHERE lane = 'background' AND granted = TRUE AND owner_uid = ?", owner_uid
+        "SELECT COUNT(*) FROM slots WHERE lane = 'background' AND granted = 1 AND owner_uid = ?", owner_uid
     )
     return running, tx.value("SELECT value FROM counters WHERE name = ?", f"turn:{owner_uid}") or 0
 

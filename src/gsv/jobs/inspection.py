@@ -80,7 +80,7 @@ def _background_runs(ctx: Context, admission: Admission) -> list[Job]:
     """Those of processes that no schedule accounts for."""
     tx, owner_uid = ctx.tx, ctx.caller.owner.uid
     rows = tx.all(
-        "SELECT pid, granted, lane FROM slots WHERE owner_uid = ? AND (lane = 'background' OR NOT granted)"
+        "SELECT pid, granted, lane FROM slots WHERE owner_uid = ? AND (lane = 'background' OR granted = 0)"
         " AND pid NOT IN (SELECT own_pid FROM job_runs WHERE status = 'running' AND own_pid IS NOT NULL)"
         " ORDER BY since",
         owner_uid,

@@ -32,7 +32,7 @@ def release(tx: Tx, pid: str) -> None:
 def any_wait(tx: Tx) -> bool:
     return bool(
         tx.value(
-            "SELECT 1 FROM slots WHERE NOT granted UNION ALL SELECT 1 FROM job_runs WHERE status = 'waiting' LIMIT 1"
+            "SELECT 1 FROM slots WHERE granted = 0 UNION ALL SELECT 1 FROM job_runs WHERE status = 'waiting' LIMIT 1"
         )
     )
 

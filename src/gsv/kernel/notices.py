@@ -55,7 +55,7 @@ def post(
         return None
     notice_id: int = tx.value(
         "INSERT INTO notices (kind, title, text, source, created_at, read, owner_uid, streak, untold)"
-        " VALUES (?, ?, ?, ?, ?, FALSE, ?, ?, ?) RETURNING id",
+        " VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?) RETURNING id",
         *(kind, title, text[:_TEXT_CHARS], source, tx.now, owner_uid, streak, tell_agent),
     )
     notice = _select(tx, "id = ?", notice_id)[0]
@@ -80,19 +80,19 @@ def withdraw(tx: Tx, owner_uid: int, streak: str) -> None:
 
 def settle(tx: Tx, owner_uid: int, streak: str) -> None:
     """The person has dealt with it elsewhere."""
-    tx.run("UPDATE notices SET streak = NULL, read = TRUE WHERE owner_uid = ? AND streak = ?", owner_uid, streak)
+    tx.run("UPDATE notices SET streak = NULL, read = 1 WHERE owner_uid = ? AND streak = ?", owner_uid, streak)
 
 
 def take_untold(tx: Tx, owner_uid: int, most: int) -> tuple[list[NoticeInfo], int]:
     """The newest that the personal agent has not seen, and how many there were in all."""
-    newest = _select(tx, "owner_uid = ? AND untold ORDER BY id DESC LIMIT ?", owner_uid, most)
+    newest = _select(tx, "owner_uid = ? AND untold = 1 ORDER BY id DESC LIMIT ?", owner_uid, most)
     return newest[::-1], tx.run(
-        "UPDATE notices SET untold = FALSE WHERE owner_uid = ? AND untold", owner_uid
+        "UPDATE notices SET untold = 0 WHERE owner_uid = ? AND untold = 1", owner_uid
     ) if newest else 0
 
 
 def prune(tx: Tx) -> None:
-    tx.run("DELETE FROM notices WHERE read AND created_at < ?", tx.now - _KEPT_DAYS * DAY_MS)
+    tx.run("DELETE FROM notices WHERE read = 1 AND created_at < ?", tx.now - _KEPT_DAYS * DAY_MS)
     tx.run(
         "DELETE FROM notices WHERE id IN (SELECT id FROM (SELECT id, streak,"
         " ROW_NUMBER() OVER (PARTITION BY source ORDER BY id DESC) AS age FROM notices) AS aged"
@@ -110,7 +110,7 @@ def _select(tx: Tx, condition: str, *parameters: object) -> list[NoticeInfo]:
 
 
 def _result(ctx: Context, found: list[NoticeInfo]) -> calls.NoticesResult:
-    unread = ctx.tx.value("SELECT COUNT(*) FROM notices WHERE owner_uid = ? AND NOT read", ctx.caller.owner.uid)
+    unread = ctx.tx.value("SELECT COUNT(*) FROM notices WHERE owner_uid = ? AND read = 0", ctx.caller.owner.uid)
     return calls.NoticesResult(found, unread)
 
 
@@ -118,7 +118,7 @@ def _result(ctx: Context, found: list[NoticeInfo]) -> calls.NoticesResult:
 def list_notices(ctx: Context, args: calls.List) -> calls.NoticesResult:
     if ctx.caller.mounts is not None:  # its mounts are all that it may know of
         return calls.NoticesResult([], 0)
-    conditions = ["owner_uid = ?", *["NOT read"] * args.unread_only, "id = ?" if args.id is not None else "? IS NULL"]
+    conditions = ["owner_uid = ?", *["read = 0"] * args.unread_only, "id = ?" if args.id is not None else "? IS NULL"]
     found = _select(
         ctx.tx, f"{' AND '.join(conditions)} ORDER BY id DESC LIMIT ?", ctx.caller.owner.uid, args.id, args.limit
     )
@@ -129,7 +129,7 @@ def list_notices(ctx: Context, args: calls.List) -> calls.NoticesResult:
 def mark_read(ctx: Context, args: calls.MarkRead) -> calls.NoticesResult:
     if not ctx.caller.is_person:  # an agent that reads a notice does not hide it from its person
         return calls.NoticesResult([], 0)
-    sql = "UPDATE notices SET read = TRUE WHERE owner_uid = ? AND NOT read AND id = COALESCE(?, id)"
+    sql = "UPDATE notices SET read = 1 WHERE owner_uid = ? AND read = 0 AND id = COALESCE(?, id)"
     ctx.tx.run_many(sql, [(ctx.caller.owner.uid, each) for each in ([None] if args.ids is None else args.ids)])
     return _result(ctx, [])
 

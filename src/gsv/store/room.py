@@ -13,16 +13,16 @@ from gsv.protocol.errors import Unavailable
 RETRY_SECONDS = 0.5
 _SPARE_BYTES = 128 * 2**20
 _MEASURE_EVERY_SECONDS = 1
+_MAKE_ROOM = (
+    "Check the disk that holds GSV_HOME. If it is full, free some space on it, or delete files in gsv, and try again."
+)
 
 
 class NotStored(Unavailable):
-    """The disk did not take the unit, so none of it happened."""
+    """The disk or the database server did not take the unit, so none of it happened."""
 
-    def __init__(self, cause: str) -> None:
-        super().__init__(
-            f"Nothing was stored: {cause}. Check the disk that holds GSV_HOME. If it is full, free some space on it,"
-            " or delete files in gsv, and try again."
-        )
+    def __init__(self, cause: str, remedy: str = _MAKE_ROOM) -> None:
+        super().__init__(f"Nothing was stored: {cause}. {remedy}")
 
 
 on_waiting: ContextVar[Callable[[NotStored], None] | None] = ContextVar("on_waiting", default=None)

@@ -1,44 +1,41 @@
 """What a unit of work sees: SQL, the time, and events that are published once it commits."""
 
-import sqlite3
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from contextlib import contextmanager
-from typing import Any, TypeVar
-
-from gsv.store.room import NotStored
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar, Literal, TypeVar
 
 Row = tuple[Any, ...]
 
 
-class Tx:
-    __slots__ = ("_connection", "_cursors", "events", "lost_by", "now")
+class Tx(ABC):
+    """SQL is written as for SQLite. `postgres/dialect.py` says what that may include."""
 
-    def __init__(self, connection: sqlite3.Connection, now: int) -> None:
-        self._connection = connection
+    __slots__ = ("events", "lost_by", "now")
+    dialect: ClassVar[Literal["sqlite", "postgres"]]
+
+    def __init__(self, now: int) -> None:
         self.now = now  # milliseconds
         self.events: list[object] = []
-        self.lost_by: Exception | None = None  # why SQLite has rolled everything back, if it has
-        self._cursors: list[sqlite3.Cursor] = []
+        self.lost_by: BaseException | None = None  # why the database has rolled everything back, if it has
 
+    @abstractmethod
     def run(self, sql: str, *parameters: object) -> int:
         """Returns the number of rows changed."""
-        return self._connection.execute(sql, parameters).rowcount
 
-    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        self._connection.executemany(sql, rows)
+    @abstractmethod
+    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
 
-    def all(self, sql: str, *parameters: object) -> list[Row]:
-        return self._connection.execute(sql, parameters).fetchall()
+    @abstractmethod
+    def all(self, sql: str, *parameters: object) -> list[Row]: ...
 
+    @abstractmethod
     def each(self, sql: str, *parameters: object) -> Iterator[Row]:
         """For reading units only."""
-        self._cursors.append(self._connection.execute(sql, parameters))
-        return self._cursors[-1]
 
-    def close(self) -> None:
-        """A cursor that was not read to its end would pin the connection to an old snapshot."""
-        for cursor in self._cursors:
-            cursor.close()
+    @abstractmethod
+    def savepoint(self) -> AbstractContextManager[None]:
+        """An exception takes back the block's changes and events. Only so can a unit go on after a failed statement."""
 
     def one(self, sql: str, *parameters: object) -> Row | None:
         rows = self.all(sql, *parameters)
@@ -54,32 +51,10 @@ class Tx:
     def emit(self, event: object) -> None:
         self.events.append(event)
 
-    @contextmanager
-    def savepoint(self) -> Iterator[None]:
-        """An exception takes back the block's changes and events."""
-        emitted = len(self.events)
-        self._connection.execute("SAVEPOINT unit")
-        try:
-            yield
-        except BaseException as error:
-            del self.events[emitted:]
-            if self._stands(error):
-                self._connection.execute("ROLLBACK TO unit")
-            raise
-        finally:
-            if self._stands(None):
-                self._connection.execute("RELEASE unit")
-
-    def _stands(self, error: BaseException | None) -> bool:
-        if not self._connection.in_transaction:
-            self.lost_by = error if isinstance(error, Exception) else NotStored("the database rolled everything back")
-            self._connection.execute("BEGIN")  # or a unit that goes on would commit by itself, without its events
-        return self.lost_by is None
-
 
 T = TypeVar("T")
 Unit = Callable[[Tx], T]
-"""A plain function of a transaction, with no other side effect."""
+"""A plain function of a transaction, with no other side effect: after a conflict it is run again."""
 
 
 def marks(values: Sized) -> str:

@@ -14,8 +14,8 @@ CREATE TABLE notices (
 );
 CREATE INDEX notices_by_owner ON notices (owner_uid, id);
 CREATE INDEX notices_by_source ON notices (source, id);
-CREATE INDEX notices_unread ON notices (owner_uid, id) WHERE NOT read;
-CREATE INDEX notices_untold ON notices (owner_uid, id) WHERE untold;
+CREATE INDEX notices_unread ON notices (owner_uid, id) WHERE read = 0;
+CREATE INDEX notices_untold ON notices (owner_uid, id) WHERE untold = 1;
 CREATE UNIQUE INDEX notices_by_streak ON notices (owner_uid, streak) WHERE streak IS NOT NULL;
 
 CREATE TABLE schedules (

@@ -1,0 +1,146 @@
+"""Commits batches under SERIALIZABLE, which is the guarantee. The locks taken here only keep conflicts rare."""
+
+import time
+from collections.abc import Callable
+
+import psycopg
+
+from gsv.clock import Clock
+from gsv.protocol.errors import Unavailable
+from gsv.store.backend import Counts
+from gsv.store.postgres import server
+from gsv.store.postgres.locks import LANES, WRITING
+from gsv.store.postgres.presence import Presence
+from gsv.store.postgres.transaction import PostgresTx
+from gsv.store.postgres.wire import PLANNING, Conflicted, Disconnected, Wire
+from gsv.store.room import NotStored
+from gsv.store.transaction import T, Unit
+
+NAME = "gsv writer"
+CHECK_THE_SERVER = "Check the PostgreSQL server and its disk, then try again."
+
+_CONFLICTS_BEFORE_ALONE = 2
+_CONNECTIONS_TRIED = 3
+_RECONNECT_SECONDS = 5
+_SETTINGS = PLANNING | {"lock_timeout": "500ms", "idle_in_transaction_session_timeout": "0"}
+_AMONG_NODES = {"idle_in_transaction_session_timeout": "4s", "tcp_user_timeout": "4s"}
+
+# No timeout covers a node that stopped in the middle of a message, and its writers that wait for a lock would each
+# hold it for a timeout of their own. So whoever is kept waiting ends them together.
+_EVICT_FROZEN = f"""
+    WITH busy AS (
+        SELECT * FROM pg_stat_activity
+        WHERE datname = current_database() AND usename = session_user AND starts_with(application_name, '{NAME} ')
+        AND application_name != current_setting('application_name')
+        AND state != 'idle' AND wait_event_type IN ('Client', 'Lock'))
+    SELECT pg_terminate_backend(pid) FROM busy WHERE application_name IN (
+        SELECT application_name FROM busy WHERE wait_event_type = 'Client' AND state_change < now() - interval '3s')
+"""
+_NEVER_UNSYNCED = (
+    "SELECT set_config('synchronous_commit', 'on', FALSE) WHERE current_setting('synchronous_commit') = 'off'"
+)
+
+
+class OutcomeUnknown(Unavailable):
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"The connection to PostgreSQL was lost during a commit ({cause}), so the change may or may not have "
+            "been stored. Look before you try it again."
+        )
+
+
+def connect(url: str, kernel_id: str, is_node: bool, counts: Counts) -> Wire:
+    wire = Wire(server.connect(url, f"{NAME} {kernel_id}", **_SETTINGS | (_AMONG_NODES if is_node else {})), counts)
+    wire.ask(_NEVER_UNSYNCED)
+    return wire
+
+
+class PostgresWriter:
+    def __init__(self, new_wire: Callable[[], Wire], presence: Presence, clock: Clock, counts: Counts) -> None:
+        self._new_wire, self._presence, self._clock, self._counts = new_wire, presence, clock, counts
+        self._wire: Wire | None = None
+        self._unreachable_since: float | None = None
+
+    def transact(self, lane: int, work: Unit[T]) -> T:
+        conflicts = connections = 0
+        while True:
+            try:
+                return self._attempt(self._connected(), lane, work, alone=conflicts >= _CONFLICTS_BEFORE_ALONE)
+            except Conflicted:
+                conflicts += 1
+                self._counts.conflicts += 1
+            except Disconnected as lost:  # before COMMIT was sent
+                if (connections := connections + 1) == _CONNECTIONS_TRIED:
+                    raise NotStored(f"the connection to PostgreSQL was lost ({lost})", CHECK_THE_SERVER) from None
+
+    def close(self) -> None:
+        if self._wire:
+            self._wire.close()
+
+    def _connected(self) -> Wire:
+        """Waits out a restart of the server. Through a longer outage, writes fail at once."""
+        while True:
+            try:
+                self._presence.confirm()
+                if not self._wire or not self._wire.is_reusable():
+                    self.close()
+                    self._wire = self._new_wire()
+                self._unreachable_since = None
+                return self._wire
+            except server.Unreachable as error:
+                self._unreachable_since = self._unreachable_since or time.monotonic()
+                if time.monotonic() > self._unreachable_since + _RECONNECT_SECONDS:
+                    raise NotStored("the database is out of reach", error.message) from None
+                time.sleep(0.1)
+
+    def _attempt(self, wire: Wire, lane: int, work: Unit[T], alone: bool) -> T:
+        _begin(wire, lane, alone)
+        tx = PostgresTx(wire, self._clock.now_ms())
+        try:
+            result = work(tx)
+            tx.require_sound()
+        except BaseException:
+            _roll_back(wire)
+            raise
+        _commit(wire)
+        return result
+
+
+def _begin(wire: Wire, lane: int, alone: bool) -> None:
+    """The locks come before the snapshot, yet in one message with BEGIN: the server never idles between the two."""
+    locking = f"SELECT pg_advisory_lock({LANES}, ?), pg_advisory_lock{'' if alone else '_shared'}({WRITING})"
+    while True:
+        wire.control(locking, lane)
+        wire.divide()
+        wire.control("BEGIN ISOLATION LEVEL SERIALIZABLE")
+        try:
+            wire.exchange()
+            return
+        except Conflicted:
+            _roll_back(wire)
+            wire.control(_EVICT_FROZEN)
+            wire.exchange()
+
+
+def _end(wire: Wire, how: str) -> None:
+    wire.queue(how)
+    wire.divide()
+    wire.control("SELECT pg_advisory_unlock_all()")
+    wire.exchange()
+
+
+def _roll_back(wire: Wire) -> None:
+    try:
+        _end(wire, "ROLLBACK")
+    except (Disconnected, Conflicted, psycopg.Error):
+        wire.close()  # which does the same
+
+
+def _commit(wire: Wire) -> None:
+    if not wire.is_open():
+        wire.close()
+        raise Disconnected("the server ended it")
+    try:
+        _end(wire, "COMMIT")
+    except Disconnected as lost:
+        raise OutcomeUnknown(str(lost)) from None
