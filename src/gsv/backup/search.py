@@ -6,8 +6,8 @@ from gsv.store.transaction import Tx
 
 
 def rebuild(tx: Tx) -> None:
-    words.INDEX._start_over(tx)
-    notes.INDEX._start_over(tx)
+    words.INDEX.start_over(tx)
+    notes.INDEX.start_over(tx)
     while words.index_some(tx):
         pass
     while notes._index_some(tx, ""):

@@ -9,11 +9,13 @@ from functools import partial
 from weakref import WeakKeyDictionary
 
 from gsv.store.database import Database
-from gsv.store.transaction import T, Tx, Unit
+from gsv.store.postgres import search as postgres
+from gsv.store.search import Definition, Query, Subquery
+from gsv.store.sqlite import search as sqlite
+from gsv.store.transaction import Row, T, Tx, Unit
 
 log = logging.getLogger(__name__)
 
-_PARTS = ("data", "idx", "content", "docsize", "config")  # the tables in which FTS5 keeps an index
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_TOOBIG)
 
 
@@ -21,17 +23,19 @@ class Damaged(Exception):
     """An index cannot be used."""
 
 
-def phrase(text: str) -> str:
-    """Text as part of a query, where it is never read as syntax."""
-    return '"' + text.replace("\0", " ").replace('"', '""') + '"'
-
-
 class TextIndex:
-    def __init__(self, name: str, definition: str, start_over: Unit[object]) -> None:
-        """`definition` repeats the schema's. `start_over` records that nothing has been indexed."""
-        self._name, self._definition, self._start_over = name, definition, start_over
+    def __init__(self, definition: Definition, start_over: Unit[object]) -> None:
+        """`start_over` records that nothing has been indexed."""
+        self._definition, self.start_over = definition, start_over
         self._repairs: WeakKeyDictionary[Database, int] = WeakKeyDictionary()
         self._repairing: WeakKeyDictionary[Database, asyncio.Lock] = WeakKeyDictionary()
+
+    def add(self, tx: Tx, rows: list[Row]) -> None:
+        """Each row is an id, a scope and the texts."""
+        (sqlite.add if tx.dialect == "sqlite" else postgres.add)(tx, self._definition, rows)
+
+    def matching(self, tx: Tx, query: Query, scored: bool = True) -> Subquery:
+        return (sqlite.matching if tx.dialect == "sqlite" else postgres.matching)(tx, self._definition, query, scored)
 
     @contextmanager
     def writing(self, tx: Tx) -> Iterator[None]:
@@ -69,12 +73,10 @@ class TextIndex:
 
     async def renew(self, db: Database) -> None:
         """Replaces the index with an empty one."""
-        sound = [part for part in self._parts() if await db.read(partial(self._is_sound, table=part))]
-        await db.write(partial(self._replace, sound=sound))
+        parts = await db.read(lambda tx: sqlite.parts(self._definition) if tx.dialect == "sqlite" else [])
+        sound = [part for part in parts if await db.read(partial(self._is_sound, table=part))]
+        await db.write(partial(self._empty, sound_parts=sound))
         self._repairs[db] = self._repairs.get(db, 0) + 1
-
-    def _parts(self) -> list[str]:
-        return [f"{self._name}_{part}" for part in _PARTS]
 
     @contextmanager
     def _naming_damage(self, codes: tuple[int, ...] = _DAMAGE_CODES) -> Iterator[None]:
@@ -82,7 +84,7 @@ class TextIndex:
             yield
         except sqlite3.DatabaseError as error:
             if _code(error) in codes:
-                raise Damaged(f"The search index {self._name} is damaged ({error})") from error
+                raise Damaged(f"The search index {self._definition.name} is damaged ({error})") from error
             raise
 
     def _is_sound(self, tx: Tx, table: str) -> bool:
@@ -92,18 +94,12 @@ class TextIndex:
         except Damaged:
             return False
 
-    def _replace(self, tx: Tx, sound: list[str]) -> None:
-        # DROP TABLE must read what it drops. So what is unreadable is only unlisted, and VACUUM frees its pages.
-        unlisted = [self._name, *(part for part in self._parts() if part not in sound)]
-        tx.run("PRAGMA writable_schema = ON")
-        try:
-            tx.run_many("DELETE FROM sqlite_master WHERE tbl_name = ?", [(table,) for table in unlisted])
-        finally:
-            tx.run("PRAGMA writable_schema = RESET")
-        for table in sound:
-            tx.run(f"DROP TABLE IF EXISTS {table}")
-        tx.run(f"CREATE VIRTUAL TABLE {self._name} USING fts5 ({self._definition})")
-        self._start_over(tx)
+    def _empty(self, tx: Tx, sound_parts: list[str]) -> None:
+        if tx.dialect == "sqlite":
+            sqlite.replace(tx, self._definition, sound_parts)
+        else:
+            tx.run(f"DELETE FROM {self._definition.name}")
+        self.start_over(tx)
 
 
 def _code(error: sqlite3.Error) -> int:

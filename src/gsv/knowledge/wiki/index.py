@@ -8,6 +8,7 @@ from functools import partial
 from gsv.fs import blobs
 from gsv.knowledge.markdown import Head
 from gsv.store.database import Database
+from gsv.store.search import Definition
 from gsv.store.text_index import TextIndex
 from gsv.store.transaction import Tx
 from gsv.tools import text
@@ -27,7 +28,8 @@ def _start_over(tx: Tx) -> None:
     tx.run("INSERT INTO stale_notes SELECT path FROM files WHERE path LIKE '%/knowledge/%' ON CONFLICT DO NOTHING")
 
 
-INDEX = TextIndex("note_words", "place, title, body, tokenize = 'porter unicode61 remove_diacritics 2'", _start_over)
+_TOKENIZER = "porter unicode61 remove_diacritics 2"
+INDEX = TextIndex(Definition("note_words", "place", {"title": 5, "body": 1}, _TOKENIZER, keeps_text=True), _start_over)
 
 
 def root_of(path: str) -> str | None:
@@ -84,10 +86,7 @@ def _index_some(tx: Tx, folder: str) -> bool:
         tx.run_many("DELETE FROM note_words WHERE rowid = (SELECT id FROM notes WHERE path = ?)", done)
         tx.run_many("DELETE FROM notes WHERE path = ?", done)
         tx.run_many("INSERT INTO notes (path) VALUES (?)", [(path,) for path, _ in added])
-        tx.run_many(
-            "INSERT INTO note_words (rowid, place, title, body) VALUES (?, ?, ?, ?)",
-            [(tx.value("SELECT id FROM notes WHERE path = ?", path), *columns) for path, columns in added],
-        )
+        INDEX.add(tx, [(tx.value("SELECT id FROM notes WHERE path = ?", path), *columns) for path, columns in added])
     tx.run_many("DELETE FROM stale_notes WHERE path = ?", done)
     return len(done) < len(stale) or len(stale) == _BATCH_NOTES
 

@@ -1,26 +1,35 @@
-"""The full-text index of history. It trails the journal, so that a step never pays for it."""
+"""The full-text index of history. It trails the journal, so that a step never pays for it.
+
+With SQLite a counter says how far it has come. PostgreSQL commits serials out of order, and lists each that is left.
+"""
 
 import re
 
 from gsv.models.messages import AssistantMessage
 from gsv.process.state.journal import Entry
 from gsv.store.columns import load
-from gsv.store.text_index import Damaged, TextIndex, phrase
+from gsv.store.search import Definition, Query
+from gsv.store.text_index import Damaged, TextIndex
 from gsv.store.transaction import Row, Tx
 
 _BATCH = 200
 _INDEXED_CHARS = 200_000
 RANKED = 5000  # scoring takes time, so of more matches than this, only the newest compete
 _DAMAGED = -1  # in place of the last serial indexed
+_SELECT = "SELECT serial, owner_uid, entry FROM messages"
 
 
 def _set_indexed_through(tx: Tx, serial: int) -> None:
     tx.run("UPDATE counters SET value = ? WHERE name = 'search'", serial)
 
 
-INDEX = TextIndex(
-    "message_words", "owner, words, content = '', tokenize = 'porter unicode61'", lambda tx: _set_indexed_through(tx, 0)
-)
+def _start_over(tx: Tx) -> None:
+    _set_indexed_through(tx, 0)
+    if tx.dialect == "postgres":
+        tx.run("INSERT INTO unindexed_messages SELECT serial FROM messages ON CONFLICT DO NOTHING")
+
+
+INDEX = TextIndex(Definition("message_words", "owner", {"words": 1}, "porter unicode61", keeps_text=False), _start_over)
 
 
 def text_of(entry: Entry) -> str:
@@ -40,22 +49,32 @@ def _indexed_through(tx: Tx) -> int:
 
 def index_some(tx: Tx) -> bool:
     """True if more may be left."""
+    rows, more = _take_listed(tx) if tx.dialect == "postgres" else _take_next(tx)
+    if rows:
+        with INDEX.writing(tx):
+            INDEX.add(tx, _indexed(rows))
+    return more
+
+
+def _take_next(tx: Tx) -> tuple[list[Row], bool]:
     if (through := _indexed_through(tx)) == _DAMAGED:
         raise Damaged("The search index message_words is damaged (erased history could not be taken out)")
-    sql = "SELECT serial, owner_uid, entry FROM messages WHERE serial > ? ORDER BY serial LIMIT ?"
-    if rows := tx.all(sql, through, _BATCH):
-        with INDEX.writing(tx):
-            tx.run_many("INSERT INTO message_words (rowid, owner, words) VALUES (?, ?, ?)", _indexed(rows))
+    if rows := tx.all(f"{_SELECT} WHERE serial > ? ORDER BY serial LIMIT ?", through, _BATCH):
         _set_indexed_through(tx, rows[-1][0])
-    return len(rows) == _BATCH
+    return rows, len(rows) == _BATCH
+
+
+def _take_listed(tx: Tx) -> tuple[list[Row], bool]:
+    oldest = f"ARRAY(SELECT serial FROM unindexed_messages ORDER BY serial LIMIT {_BATCH})"
+    serials = tx.column(f"DELETE FROM unindexed_messages WHERE serial = ANY({oldest}) RETURNING serial")
+    listed = "{" + ",".join(map(str, serials)) + "}"
+    return tx.all(f"{_SELECT} WHERE serial = ANY(?)", listed), len(serials) == _BATCH
 
 
 def unindex(tx: Tx, condition: str, parameter: object) -> None:
-    rows = tx.all(
-        f"SELECT serial, owner_uid, entry FROM messages WHERE {condition} AND serial <= ?",
-        parameter,
-        _indexed_through(tx),
-    )
+    if tx.dialect == "postgres":  # there a message takes its words with it
+        return
+    rows = tx.all(f"{_SELECT} WHERE {condition} AND serial <= ?", parameter, _indexed_through(tx))
     sql = "INSERT INTO message_words (message_words, rowid, owner, words) VALUES ('delete', ?, ?, ?)"
     try:
         with INDEX.writing(tx):
@@ -70,12 +89,11 @@ def terms(query: str) -> list[str]:
 
 def search(tx: Tx, owner_uid: int, pid: str | None, query: str, limit: int) -> list[tuple[str, int]]:
     """The pid and id of the messages that hold every word. The query is never read as FTS syntax."""
-    phrases = " ".join(phrase(word) for word in query.split() if terms(word))
     with INDEX.reading(tx):
+        found = INDEX.matching(tx, Query([f"u{owner_uid}"], [word for word in query.split() if terms(word)]))
         return tx.all(
-            "SELECT pid, id FROM (SELECT pid, id, serial, bm25(message_words) AS score"
-            " FROM message_words CROSS JOIN messages ON serial = message_words.rowid"
-            " WHERE message_words MATCH ? AND pid = COALESCE(?, pid) ORDER BY message_words.rowid DESC LIMIT ?)"
+            f"SELECT pid, id FROM (SELECT pid, id, serial, score FROM ({found.sql}) AS found"
+            " CROSS JOIN messages ON serial = found_id WHERE pid = COALESCE(?, pid) ORDER BY found_id DESC LIMIT ?)"
             " AS newest ORDER BY score, serial LIMIT ?",
-            *(f"owner: u{owner_uid} AND words: ({phrases})", pid, RANKED, limit),
+            *(*found.parameters, pid, RANKED, limit),
         )

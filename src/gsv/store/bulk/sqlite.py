@@ -9,6 +9,7 @@ from gsv.clock import Clock
 from gsv.protocol.errors import NotFound, Unavailable
 from gsv.store.bulk.layout import Table, create_schema
 from gsv.store.migrations import migrate, newest_format, refuse_newer
+from gsv.store.sqlite.transaction import SqliteTx
 from gsv.store.transaction import Row, Tx, marks
 from gsv.store.upgrade import format_of, open_unchanged
 
@@ -16,7 +17,7 @@ from gsv.store.upgrade import format_of, open_unchanged
 class SqliteTables:
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
         self._connection, self._path = connection, path
-        self.tx = Tx(connection, Clock().now_ms())
+        self.tx: Tx = SqliteTx(connection, Clock().now_ms())
         self.format: int = self.tx.value("PRAGMA user_version")
 
     def rows(self, table: Table) -> Iterator[Row]:

@@ -57,7 +57,7 @@ def name_of(url: str) -> str:
 
 def connect(url: str, name: str = "gsv", **settings: str) -> psycopg.Connection[Any]:
     """A plain connection in autocommit mode, such as for LISTEN. It blocks. `name` shows in pg_stat_activity."""
-    options = _UNLESS_IN_URL | _parts(url) | {"application_name": name, "client_encoding": "UTF8"}
+    options: dict[str, Any] = _UNLESS_IN_URL | _parts(url) | {"application_name": name, "client_encoding": "UTF8"}
     try:
         connection = psycopg.connect(autocommit=True, **options)
     except psycopg.Error as error:

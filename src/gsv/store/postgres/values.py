@@ -62,7 +62,7 @@ class _Number(NumericBinaryLoader):
         return float(number) if number.as_tuple().exponent else int(number)
 
 
-def row_reader(connection: psycopg.Connection[Any]) -> Transformer:
+def row_reader(connection: psycopg.Connection[Any]) -> psycopg.abc.Transformer:
     for name, loader in (("text", _Text), ("bool", _Flag), ("numeric", _Number)):
         connection.adapters.register_loader(name, loader)
     return Transformer(connection)
