@@ -1,8 +1,6 @@
-import sqlite3
-from contextlib import closing
-
 import pytest
 from support.person import Person
+from support.rows import opened
 from web.visitor import signed_in
 
 from gsv.client.errors import ConnectionLost
@@ -29,10 +27,8 @@ def test_a_password_logs_in_and_only_hashes_of_secrets_are_stored(me, kernel):
     with log_in(kernel, "Other") as other:
         assert (other.identity.process.uid, other.identity.admin) == (1002, False)
     secrets = (PASSWORD, me.call(CreateToken()).token, me.call(Invite("other")).code)
-    with closing(sqlite3.connect(kernel.home.database)) as database:
-        stored = repr(
-            [database.execute(f"SELECT * FROM {t}").fetchall() for t in ("accounts", "tokens", "invites", "audit")]
-        )
+    with opened(kernel) as tx:
+        stored = repr([tx.all(f"SELECT * FROM {t}") for t in ("accounts", "tokens", "invites", "audit")])
     assert "$argon2id$" in stored
     assert not [secret for secret in secrets if secret in stored]
 

@@ -1,11 +1,10 @@
 import json
 import shlex
-import sqlite3
-from contextlib import closing
 
 import pytest
 from support.model import Pause, call
 from support.person import AGENT_HOME
+from support.rows import opened
 from support.waiting import eventually
 
 from gsv.jobs import launch, records
@@ -23,15 +22,15 @@ def test_old_runs_and_their_processes_are_pruned(me, jobs, kernel, monkeypatch):
         me.settle(jobs.force(job).run.pid)
     assert len(jobs.runs(job)) == 20
     assert me.call(proc.List()).total == 1 + launch.KEPT_PROCESSES + 1
-    with closing(sqlite3.connect(kernel.home.database)) as database:
-        assert database.execute("SELECT COUNT(DISTINCT pid) FROM messages").fetchone() == (launch.KEPT_PROCESSES + 1,)
+    with opened(kernel) as tx:
+        assert tx.one("SELECT COUNT(DISTINCT pid) FROM messages") == (launch.KEPT_PROCESSES + 1,)
 
 
 def test_an_unreadable_schedule_is_kept_and_reported_and_the_others_go_on(me, jobs, kernel):
     broken, sound = jobs.add(name="broken"), jobs.add(ReminderTarget("x"), name="sound")
     kernel.stop()
-    with closing(sqlite3.connect(kernel.home.database)) as database, database:
-        database.execute("UPDATE schedules SET schedule = '{\"id\": 7' WHERE id = ?", [broken])
+    with opened(kernel) as tx:
+        tx.run("UPDATE schedules SET schedule = '{\"id\": 7' WHERE id = ?", broken)
     kernel.clock.skip(seconds=HOUR)
     kernel.start()
     me.reconnect()
@@ -48,15 +47,13 @@ def test_an_unreadable_schedule_is_kept_and_reported_and_the_others_go_on(me, jo
 def test_ten_thousand_schedules_do_no_work_while_none_is_due(me, jobs, kernel, monkeypatch):
     job = jobs.add(ReminderTarget("x"), Every(10**10))
     kernel.stop()
-    with closing(sqlite3.connect(kernel.home.database)) as database, database:
+    with opened(kernel) as tx:
         copies = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 9999)"
-        database.execute(
+        tx.run(
             f"{copies} INSERT INTO schedules SELECT id || i, owner_uid, uid, name, NULL, NULL, schedule"
             " FROM schedules, n"
         )
-        database.execute(
-            f"{copies} INSERT INTO timers SELECT kind, key || i, due_at FROM timers, n WHERE key = ?", [job]
-        )
+        tx.run(f"{copies} INSERT INTO timers SELECT kind, key || i, due_at FROM timers, n WHERE key = ?", job)
     kernel.start()
     me.reconnect()
     assert me.call(sched.List()).total == 10_000

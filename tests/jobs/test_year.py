@@ -40,7 +40,7 @@ def expected_runs(due, outages, on_missed):
     return runs
 
 
-def test_a_year_with_random_downtime_gives_exactly_the_expected_runs(tmp_path, monkeypatch):
+def test_a_year_with_random_downtime_gives_exactly_the_expected_runs(tmp_path, empty_database_url, monkeypatch):
     monkeypatch.setattr("gsv.jobs.records.KEPT_RUNS", 1000)
     chance = random.Random(2027)
     starts = sorted(chance.sample(range(START, END - 20 * DAY, 20 * DAY), 12))
@@ -48,7 +48,7 @@ def test_a_year_with_random_downtime_gives_exactly_the_expected_runs(tmp_path, m
         (at + (begin := chance.randrange(DAY)), at + begin + chance.choice([MINUTE, HOUR, 9 * DAY]) * 2)
         for at in starts
     ]
-    kernel = ThreadKernel(tmp_path / "gsv")
+    kernel = ThreadKernel(tmp_path / "gsv", empty_database_url)
     kernel.clock.freeze(START)
     kernel.start()
     plans = [(sched.Cron(expr, zone), calendar_times(zone, at, applies)) for expr, zone, at, applies in CRONS]

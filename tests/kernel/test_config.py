@@ -1,9 +1,8 @@
 import logging
-import sqlite3
-from contextlib import closing
 
 import pytest
 from support.model import Pause, ScriptedModel, call, refuse, shell
+from support.rows import opened
 
 from gsv.kernel.addresses import is_reachable
 from gsv.protocol.config import MASK, GetConfig, UnsetConfig
@@ -23,8 +22,8 @@ def own_server():
 
 
 def damage(kernel, key, value):
-    with closing(sqlite3.connect(kernel.home.database)) as database, database:
-        assert database.execute("UPDATE config SET value = ? WHERE name = ?", (value, key)).rowcount
+    with opened(kernel) as tx:
+        assert tx.run("UPDATE config SET value = ? WHERE name = ?", value, key)
 
 
 def test_a_key_resolves_as_account_owner_system_default(me, model):

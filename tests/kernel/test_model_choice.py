@@ -1,16 +1,13 @@
-import sqlite3
-from contextlib import closing
+from support.rows import opened
 
 from gsv.kernel import accounts
 from gsv.kernel.config.settings import Settings
 from gsv.process.run.model_choice import embedded_model_setting
-from gsv.store.sqlite.transaction import SqliteTx
 
 
 def test_choosing_the_embedded_model_never_downloads_another_providers_model(me, other, kernel):
     def chosen():
-        with closing(sqlite3.connect(kernel.home.database)) as database:
-            tx = SqliteTx(database, 0)
+        with opened(kernel) as tx:
             return embedded_model_setting(Settings(tx, accounts.get(tx, "other-agent")))
 
     other.set("users/1002/ai/provider", "local")

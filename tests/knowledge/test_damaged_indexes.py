@@ -7,6 +7,8 @@ import pytest
 from gsv.protocol import knowledge, proc
 from gsv.protocol.errors import Forbidden
 
+pytestmark = pytest.mark.only_sqlite
+
 INDEXES = ("message_words", "note_words")
 DAMAGE = {
     "garbage": "UPDATE {0}_data SET block = x'ffffffffffffffffffffffff'",

@@ -1,11 +1,10 @@
 import json
-import sqlite3
-from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.model import call, shell
+from support.rows import opened
 from support.waiting import eventually
 
 from gsv.knowledge.wiki import ranking
@@ -175,5 +174,5 @@ def test_a_folder_without_an_index_says_so(me):
 
 def test_an_import_is_indexed_before_any_search(me, kernel):
     me.call(fs.Put([fs.Upload(f"{NOTES}/{number}.md", data=b"walrus") for number in range(450)]))
-    with closing(sqlite3.connect(kernel.home.database)) as database:
-        eventually(lambda: database.execute("SELECT COUNT(*) FROM notes").fetchall() == [(450,)])
+    with opened(kernel) as tx:
+        eventually(lambda: tx.all("SELECT COUNT(*) FROM notes") == [(450,)])

@@ -1,9 +1,7 @@
-import sqlite3
-from contextlib import closing
-
 import pytest
 from support.model import Pause, call, shell
 from support.person import AGENT_HOME
+from support.rows import opened
 from support.waiting import eventually
 
 from gsv.protocol import fs, proc
@@ -154,5 +152,5 @@ def test_old_versions_are_pruned_by_age_and_size_a_whole_run_at_a_time(me, work,
     me.set(f"config/undo/{key}", value)
     eventually(lambda: kernel.clock.skip(seconds=600) or not me.call(Diff(run_id=old)).changes)
     assert me.call(Diff(run_id=new)).changes and me.cat(f"{AGENT_HOME}/a") == "short\n"
-    with closing(sqlite3.connect(kernel.home.database)) as database:
-        assert not database.execute("SELECT 1 FROM blobs WHERE data = ?", (b"x" * 100,)).fetchall()
+    with opened(kernel) as tx:
+        assert not tx.all("SELECT 1 FROM blobs WHERE data = ?", b"x" * 100)

@@ -1,11 +1,10 @@
 import json
-import sqlite3
-from contextlib import closing
 
 import pytest
 from support.model import call, shell
 from support.obedient import archived, field, pids, run_script
 from support.person import AGENT_HOME
+from support.rows import opened
 
 from gsv.protocol import conversations, oversight, proc, signals
 from gsv.protocol.errors import NotFound, SyscallError
@@ -128,5 +127,5 @@ def test_an_end_that_races_the_start_of_a_run_leaves_no_budget_reserved(me, kern
         me.call(end(pid))
         assert end is proc.Kill or me.chat("again", pid) == "done"
     me.chat("last")
-    with closing(sqlite3.connect(kernel.home.database)) as database:
-        assert database.execute("SELECT * FROM holds").fetchall() == []
+    with opened(kernel) as tx:
+        assert tx.all("SELECT * FROM holds") == []

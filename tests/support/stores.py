@@ -1,4 +1,4 @@
-"""`pytest --store postgres` runs the suite on PostgreSQL, less the tests that are marked `only_sqlite`."""
+"""`pytest --store postgres` selects the tests that can use either store, and runs them on PostgreSQL."""
 
 from contextlib import closing
 
@@ -12,13 +12,17 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "only_sqlite: tests SQLite's own machinery, or never opens a store")
+    config.addinivalue_line("markers", "only_sqlite: tests SQLite's own machinery")
 
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("store") == "postgres":
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("only_sqlite")])
-        items[:] = [item for item in items if not item.get_closest_marker("only_sqlite")]
+        config.hook.pytest_deselected(items=[item for item in items if not _fits_either_store(item)])
+        items[:] = filter(_fits_either_store, items)
+
+
+def _fits_either_store(item):
+    return "on_postgres" in item.fixturenames and not item.get_closest_marker("only_sqlite")
 
 
 @pytest.fixture(scope="session")
