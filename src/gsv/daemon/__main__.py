@@ -6,6 +6,7 @@ import gc
 import logging
 import os
 import resource
+import shutil
 import signal
 import sys
 from collections.abc import Callable
@@ -15,10 +16,11 @@ import msgspec
 from gsv import __version__
 from gsv.home import EXIT_ALREADY_RUNNING, Address, Home, write_private
 from gsv.logs.capture import logging_to
-from gsv.protocol.errors import Conflict, SyscallError
+from gsv.protocol.errors import Conflict, SyscallError, Unavailable
 
 log = logging.getLogger("gsv.daemon")
 
+_BYTES_TO_START = 2**20  # with less, SQLite reports only an I/O error, which looks like damage
 _OPEN_FILES = 10_240
 _COLLECT_AFTER_OBJECTS = 10_000  # at the default of 700, what 100 runs hold between steps is scanned over and over
 _SWITCH_SECONDS = 0.0005  # the writer thread needs the GIL back after every SQL statement
@@ -69,6 +71,8 @@ def _run(home: Home, ready_fd: int | None) -> int:
         if ready_fd is None:
             raise Conflict(f"A kernel is already running for {home.directory}. Stop it with `gsv kernel stop`.")
         return EXIT_ALREADY_RUNNING
+    if (disk := shutil.disk_usage(home.directory)).total and disk.free < _BYTES_TO_START:
+        raise Unavailable(f"The disk that holds {home.directory} is full. Free some space on it, and try again.")
     import uvloop
 
     log.info("Starting gsv %s, with pid %d", __version__, os.getpid())
