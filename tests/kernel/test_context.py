@@ -53,6 +53,8 @@ def test_a_file_from_a_windows_editor_gives_the_same_prompt(me, mark, encoding):
     me.put(f"{AGENT_HOME}/context.d/10.md", mark + text.replace("\n", "\r\n").encode(encoding))
     me.set("config/ai/context.d/50.md", "\ufeff" + text.replace("\n", "\r\n"))
     assert me.call(Context()) == plain
+    me.put(f"{AGENT_HOME}/context.d/10.md", mark + text.replace("\n", "\r").encode(encoding))
+    assert me.call(Context()) == plain
     assert plain.prompt.count("Grüße,\nagent") == 2
 
 

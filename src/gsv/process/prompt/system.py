@@ -60,7 +60,7 @@ class _Prompt:
 
     def add(self, layer: ContextLayer, source: str, name: str, content: str, room: int | None = None) -> int | None:
         """Returns the bytes that it took, or None if that would be more than `room`."""
-        content = content.removeprefix(text.BOM).replace("\r\n", "\n")
+        content = content.removeprefix(text.BOM).replace("\r\n", "\n").replace("\r", "\n")
         if layer in _TEMPLATED:
             content = _VARIABLE.sub(self._value, content)
         size = len((content := content.strip()).encode())
