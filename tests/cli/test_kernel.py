@@ -1,8 +1,10 @@
 import json
+import re
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from support.model import Pause
 from support.waiting import eventually
 
@@ -27,6 +29,34 @@ def test_commands_at_once_get_one_kernel_and_status_starts_none(empty_installati
     gsv.run("kernel", "stop")
     assert not status(gsv)["running"]
     assert gsv.run("kernel", "logs", "-n", "1").stdout.endswith("Stopped\n")
+
+
+@pytest.mark.parametrize(
+    ("words", "unwanted"),
+    [
+        (["proc", "spawn", "--help"], {"websockets"}),
+        (["sched", "add", "--help"], {"websockets", "dateutil", "cronsim"}),
+        (["kernel", "status"], set()),
+    ],
+)
+def test_help_and_status_start_no_kernel_and_import_nothing_slow(empty_installation, words, unwanted):
+    report = empty_installation.run(*words, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    loaded = set(re.findall(r"\| +([\w.]+)$", report, re.MULTILINE))
+    slow = {"gsv.kernel", "gsv.store", "sqlite3", "aiohttp", "asyncio", "rich", "prompt_toolkit", "psutil", *unwanted}
+    assert "gsv.cli.main" in loaded and not loaded & slow
+    assert not empty_installation.home.directory.exists()
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"), [('{"tls": "on"', "truncated"), ('{"tls": "yes"}', "'yes'"), ('{"tsl": "on"}', "`tsl`")]
+)
+def test_malformed_local_settings_are_named_and_start_no_kernel_without_tls(empty_installation, settings, cause):
+    home = empty_installation.home
+    home.create()
+    home.settings.write_text(settings)
+    said = empty_installation.run("kernel", "start", status=1).stderr
+    assert str(home.settings) in said and cause in said
+    assert not home.running_kernel() and home.settings.read_text() == settings
 
 
 def test_a_taken_port_is_a_clear_error_for_every_command(empty_installation):

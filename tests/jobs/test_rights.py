@@ -32,6 +32,7 @@ def test_a_fired_reminder_cannot_schedule_itself_again(me, jobs, model):
     [first] = me.call(sched.List()).schedules
     model.script(shell("sched add --after 1m --pid self 'call the vet'"))
     jobs.run_once(first.id)
+    assert model.requests[2].last.startswith("[Process Event]:") and "call the vet" in model.requests[2].last
     assert "cannot create" in me.results()[-1]
     assert me.call(sched.List(include_finished=True)).total == 1
 

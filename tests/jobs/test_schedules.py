@@ -39,12 +39,15 @@ def test_a_job_reads_its_previous_runs_summary(jobs, model):
     assert "page 7" in model.requests[1].said[0]
 
 
+@pytest.mark.parametrize("days", [0, 3])
 @pytest.mark.parametrize(("on_missed", "status"), [("run", "ok"), ("skip", "missed")])
-def test_occurrences_missed_while_down_become_one_late_run_or_one_missed_record(me, jobs, kernel, on_missed, status):
+def test_occurrences_missed_while_down_become_one_late_run_or_one_missed_record(
+    me, jobs, kernel, on_missed, status, days
+):
     job = jobs.add(ReminderTarget("stand up"), Cron("0 9 * * *"), on_missed=on_missed)
     due_at = jobs.info(job).next_at
     kernel.stop()
-    kernel.clock.freeze(due_at + 3 * 86_400_000 + 120_000)
+    kernel.clock.freeze(due_at + days * 86_400_000 + 120_000)
     kernel.start()
     me.reconnect()
     jobs.ended(job)
@@ -129,11 +132,11 @@ def test_failures_make_one_notice_a_streak_and_then_pause_the_job(me, jobs, mode
     assert me.call(sched.Update(job, {"enabled": True})).next_at
 
 
-def test_a_provider_that_fails_every_retry_fails_the_run_and_the_owner_is_told(me, jobs, model):
-    me.set("config/ai/generation/timeout_ms", 900)  # leaves time for one retry
+def test_a_provider_that_fails_every_retry_fails_the_run_and_the_owner_is_told(jobs, model, monkeypatch):
+    monkeypatch.setattr("gsv.models.client._BACKOFF_SECONDS", (0, 0, 0))
     model.otherwise = refuse(503, "overloaded")
     assert jobs.run_once(jobs.add()).status == "error"
-    assert len(model.requests) > 1
+    assert len(model.requests) == 4
     assert "overloaded" in jobs.notices()[0].text
 
 

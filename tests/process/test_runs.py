@@ -134,6 +134,22 @@ def test_reasoning_goes_back_to_its_provider_also_after_a_restart(me, model, ker
     assert [r.messages[-2].get("reasoning_content") for r in model.requests[1:]] == ["let me look"] * 2
 
 
+def test_a_provider_that_insists_on_its_signature_gets_it_also_after_a_restart(me, model, kernel):
+    def insist(request):
+        is_signed = request.messages[-2]["tool_calls"][0].get("extra_content") == signature
+        return "done" if is_signed else refuse(400, "The call lacks its thought signature.")
+
+    reply, signature = call("Read", path="."), {"google": {"thought_signature": "c2lnbmVk"}}
+    reply.deltas[0]["tool_calls"][0]["extra_content"] = signature
+    model.script(reply, pause := Pause(insist), insist)
+    me.call(proc.Send("go"))
+    pause.reached()
+    kernel.restart()
+    me.reconnect()
+    assert me.settle().run.text == "done"
+    assert [insist(request) for request in model.requests[1:]] == ["done"] * 2
+
+
 def test_an_image_that_the_provider_refuses_is_set_aside_and_later_turns_work(me, model):
     model.otherwise = lambda r: refuse(400, "image exceeds 5 MB maximum") if b"base64" in r.raw else "fine"
     assert me.run("look", media=[proc.Attachment("image/png", PNG)]).run.text == "fine"
