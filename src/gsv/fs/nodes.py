@@ -105,6 +105,13 @@ def give_tree(tx: Tx, folder: str, uid: int) -> None:
     tx.run(f"UPDATE files SET uid = ?, gid = ? WHERE path = ? OR ({_UNDER})", uid, uid, folder, *_range_under(folder))
 
 
+def tree_state(tx: Tx, path: str) -> str:
+    """Sums that move when something at or under the path is added, removed or written. Empty if nothing is there."""
+    sums = "COUNT(*), SUM(size), SUM(modified_at / 1000), SUM(length(path))"
+    [row] = tx.all(f"SELECT {sums} FROM files WHERE path = ? OR ({_UNDER})", path, *_range_under(path))
+    return " ".join(map(str, row)) if row[0] else ""
+
+
 def delete_tree(tx: Tx, folder: str) -> None:
     refs = tx.column(f"DELETE FROM files WHERE path = ? OR ({_UNDER}) RETURNING ref", folder, *_range_under(folder))
     blobs.release(tx, set(refs))

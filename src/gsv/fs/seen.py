@@ -39,5 +39,13 @@ def forget_under(tx: Tx, prefix: str) -> None:
     tx.run("DELETE FROM seen_versions WHERE substr(path, 1, ?) = ?", len(prefix), prefix)
 
 
+def forget_missing(tx: Tx, prefix: str) -> None:
+    tx.run(
+        "DELETE FROM seen_versions WHERE substr(path, 1, ?) = ?"
+        " AND NOT EXISTS (SELECT 1 FROM files WHERE files.path = seen_versions.path)",
+        *(len(prefix), prefix),
+    )
+
+
 def forget(tx: Tx, pid: str) -> None:
     tx.run("DELETE FROM seen_versions WHERE pid = ?", pid)

@@ -1,6 +1,6 @@
 from contextlib import AsyncExitStack
 
-from gsv.fs import blobs, chunk_upkeep, large_files, shares, tool_calls, transfer, versions
+from gsv.fs import blobs, chunk_upkeep, large_files, shares, temporary, tool_calls, transfer, versions
 from gsv.fs.live import etc, sys, tree
 from gsv.kernel.background import after_each
 from gsv.kernel.kernel import Kernel
@@ -17,6 +17,6 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
 SUBSYSTEM = Subsystem(
     tables=(tool_calls.table, transfer.table, shares.table),
     pruners=(versions.prune,),
-    chores=(chunk_upkeep.sweep,),
+    chores=(temporary.empty, chunk_upkeep.sweep),
     start=_start,
 )
