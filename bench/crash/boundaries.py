@@ -1,5 +1,6 @@
 """Fails the first commit of a piece of work, then in a new piece the second, and so on until none is left."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
@@ -7,6 +8,7 @@ from bench.crash import checks
 
 HOOKS = ["commits"]
 _POLL_S = 0.005
+_OFFERED_AGAIN_S = 0.7  # by when the store has tried again what nobody waits for
 
 
 def run(stage, kind, side):
@@ -36,6 +38,8 @@ def sweep(stage, workload, kind, side):
         has_failed, stage.controls.commits_left = not stage.controls.commits_left, 0
         if has_failed and side != "refused" and stage.has_ended(10 * _POLL_S):  # after the item's last answer
             stage.start()
+        elif has_failed and side == "refused":
+            time.sleep(_OFFERED_AGAIN_S)
         yield _report(stage, workload, item, f"{side} commit {number}", has_failed and side)
         if not has_failed:
             return

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 from bench.crash.model import ANSWER
-from bench.crash.orders import MARK, Order
+from bench.crash.orders import MARK, NOT_SENT, Order
 from bench.crash.session import Broken
 from gsv.protocol import conversations, notices, oversight, proc, sched
 from gsv.protocol.errors import NotFound, SyscallError
@@ -20,6 +20,8 @@ _EXCUSES = {
     "script cut short": ("It had got this far: saved the changes", {1}),
     "denied": ("The owner denied this call", {0}),
     "aborted": ("the run ended before this call did. It changed nothing", {0}),
+    "not stored": ("Error: Nothing was stored", {0}),
+    "command not stored": (NOT_SENT, {1}),
     "device away": ("is offline, so nothing was done", {0}),
     "device left": ("went offline before it answered", {0}),
     "outcome unknown": ("so the outcome is unknown", {0, 1}),
@@ -159,7 +161,7 @@ class _ItemCheck:
             if step.writes:
                 self._expect(f"the effect of {step.mark}", marks[step.mark], allowed)
                 self._report.counts["device effects" if order.is_on_device else "native effects"] += marks[step.mark]
-            if step.sends and results:
+            if step.sends and results and NOT_SENT not in results[0].content:
                 self._check_delegation(step.sends, history)
         if order.plan == "delete":
             self._expect(order.victim, self._session.read(order.victim) is not None, {marks[order.mark(0)] == 0})

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from bench.crash.orders import Order
+from bench.crash.orders import NOT_SENT, Order
 from bench.crash.session import Broken
 from gsv.protocol import conversations, fs, oversight, proc, sched
 from gsv.protocol.errors import Conflict, NotFound, TimedOut
@@ -92,7 +92,7 @@ def _delegation(plan, session, item):
 
     def has_heard_back():
         messages = session.call(proc.History(pid)).messages
-        return not messages or any(message.role == "system" for message in messages)
+        return not messages or any(message.role == "system" or NOT_SENT in message.content for message in messages)
 
     session.until(has_heard_back, f"no outcome: {pid} has not heard back")
     _settle(session, item, pid)

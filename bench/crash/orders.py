@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 FOLDER = "/home/agent/work"
 DEVICE = "box"
+NOT_SENT = "proc: Nothing was stored"  # what a script prints if the disk refuses its message
 MARK = re.compile(r"\bm_\w+")
 
 _ORDER = re.compile(r"order:(\w+):(\w+)(?:@([\w:-]+))?")

@@ -2,7 +2,7 @@ from contextlib import AsyncExitStack
 
 from gsv.kernel import audit, notices, status
 from gsv.kernel.approval import grants
-from gsv.kernel.budget import usage
+from gsv.kernel.budget import request_holds, usage
 from gsv.kernel.budget.prices import PriceBook
 from gsv.kernel.config import syscalls as config
 from gsv.kernel.kernel import Kernel
@@ -16,5 +16,6 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
 SUBSYSTEM = Subsystem(
     tables=(config.table, usage.table, notices.table, status.table),
     pruners=(grants.prune, audit.prune, notices.prune, usage.prune),
+    clear_ups=(request_holds.settle_left_by,),
     start=_start,
 )

@@ -1,7 +1,6 @@
 """Hosted voice counts against the daily budgets. No price list covers it, so flat estimates stand in."""
 
 import asyncio
-import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from functools import partial
 from gsv.kernel.budget import ledger
 from gsv.kernel.budget.ledger import Bill, Charge, Crowded, Hold
 from gsv.kernel.budget.prices import NANO
+from gsv.kernel.budget.request_holds import holder_for
 from gsv.kernel.caller import Caller
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
@@ -40,30 +40,24 @@ def likely_seconds(job: Listening) -> float:
 @asynccontextmanager
 async def paying(kernel: Kernel, caller: Caller, model: str, expected_usd: float) -> AsyncIterator[Tab]:
     """Reserves the expected cost, and settles what the block puts on the tab."""
-    holder, tab = f"voice:{kernel.node_id}:{secrets.token_hex(8)}", Tab()
-    hold: Hold | None = None
-    try:
+    async with holder_for(kernel, "voice") as holder:
+        tab = Tab()
+        hold: Hold | None = None
         while hold is None:
             try:
                 hold = await kernel.db.write(partial(_reserve, caller, holder, model, _charge(expected_usd)))
             except Crowded:
                 await asyncio.sleep(_CROWDED_SECONDS)
-        yield tab
-    except (TimedOut, asyncio.CancelledError):  # the provider may bill for what nobody waited for
-        await asyncio.shield(kernel.db.write(partial(ledger.settle_interrupted, holder=holder)))
-        hold = None
-        raise
-    finally:
-        if hold:
-            usage = Usage() if tab.used_usd else None
-            settle = partial(ledger.settle, hold=hold, usage=usage, charge=_charge(tab.used_usd))
-            await asyncio.shield(kernel.db.write(settle))
-
-
-def settle_left_by(tx: Tx, node_id: str | None) -> None:
-    prefix = f"voice:{node_id}:" if node_id else "voice:"
-    for holder in tx.column("SELECT holder FROM holds WHERE holder LIKE ?", f"{prefix}%"):
-        ledger.settle_interrupted(tx, holder)
+        try:
+            yield tab
+        except (TimedOut, asyncio.CancelledError):  # the provider may bill for what nobody waited for
+            hold = None
+            raise
+        finally:
+            if hold:
+                usage = Usage() if tab.used_usd else None
+                settle = partial(ledger.settle, hold=hold, usage=usage, charge=_charge(tab.used_usd))
+                await asyncio.shield(kernel.db.write(settle))
 
 
 def _charge(usd: float) -> Charge:

@@ -2,7 +2,7 @@ from contextlib import AsyncExitStack
 
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
-from gsv.speech import billing, syscalls
+from gsv.speech import syscalls
 from gsv.speech.backends import VoiceBackends
 
 
@@ -10,4 +10,4 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
     stack.push_async_callback(kernel.provide(VoiceBackends(kernel, kernel.home.models / "voice")).close)
 
 
-SUBSYSTEM = Subsystem(tables=(syscalls.table,), clear_ups=(billing.settle_left_by,), start=_start)
+SUBSYSTEM = Subsystem(tables=(syscalls.table,), start=_start)

@@ -1,11 +1,8 @@
 """Conversations, compaction, forks and archives."""
 
-import asyncio
-from functools import partial
-
 from msgspec.structs import replace
 
-from gsv.kernel.budget import ledger
+from gsv.kernel.budget.request_holds import holder_for
 from gsv.kernel.caller import Caller
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
@@ -132,15 +129,11 @@ async def _summary(kernel: Kernel, caller: Caller, process: Process, planned: co
         return terms_of(tx, process).settings, Payers(tx, process, origin)
 
     settings, payers = await kernel.db.read(read)
-    holder = new_id("summary")
     try:
-        async with chosen_model(kernel, settings, lambda progress: None) as model:
+        async with holder_for(kernel, "summary") as holder, chosen_model(kernel, settings, lambda _: None) as model:
             return await compaction.summarise(kernel, Meter(kernel, model, payers, holder), planned.old)
     except ModelError as error:
         raise Unavailable(f"The summary failed, so nothing was compacted: {error}") from error
-    except asyncio.CancelledError:
-        await kernel.db.write(partial(ledger.settle_interrupted, holder=holder))
-        raise
 
 
 @table.write()
