@@ -44,6 +44,18 @@ def test_what_running_jobs_declared_counts_as_taken(jobs, model, free_memory):
     assert jobs.ended(second).status == "ok"
 
 
+def test_one_persons_large_declaration_leaves_another_their_share(jobs, other, jobs_of, model, free_memory):
+    free_memory(1256)
+    model.script(pause := Pause())
+    assert jobs.force(jobs.add(memory_bytes=1000 * MIB)).started
+    pause.reached()
+    theirs = jobs_of(other)
+    assert not jobs.force(jobs.add(name="more", memory_bytes=MIB)).started
+    assert not theirs.force(theirs.add(name="over", memory_bytes=501 * MIB)).started
+    assert theirs.run_once(theirs.add(memory_bytes=500 * MIB)).status == "ok"
+    pause.release()
+
+
 def test_a_claim_is_exclusive_within_one_persons_jobs(jobs, other, jobs_of, model):
     first, second = (jobs.add(name=name, claims=["Mailbox"]) for name in ("fetch", "send"))
     model.script(pause := Pause())

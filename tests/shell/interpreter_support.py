@@ -123,5 +123,5 @@ def run():
     """Runs a script to its end, on a pool that the module's tests share."""
     with asyncio.Runner() as runner:
         pool = ShellPool()
-        yield lambda text, host, **options: runner.run(pool.run(1001, script(text, **options), host))
+        yield lambda text, host, **options: runner.run(pool.run(script(text, **options), host))
         runner.run(pool.close())

@@ -26,7 +26,7 @@ class Announced(subprocess.Popen):
         print(self.pid, flush=True)
 
 subprocess.Popen = Announced
-asyncio.run(ShellPool().run(1, script("touch started; while :; do :; done"), DirectoryHost(pathlib.Path(sys.argv[1]))))
+asyncio.run(ShellPool().run(script("touch started; while :; do :; done"), DirectoryHost(pathlib.Path(sys.argv[1]))))
 """
 
 
@@ -46,7 +46,7 @@ def workers(monkeypatch):
 
 @pytest.fixture
 async def pool():
-    pool = ShellPool(max_per_owner=1, max_running=2)
+    pool = ShellPool()
     yield pool
     await pool.close()
 
@@ -58,8 +58,8 @@ async def until(condition):
         await asyncio.sleep(0.005)
 
 
-async def begin(pool, host, text, *, owner=1, mark="started"):
-    running = asyncio.create_task(pool.run(owner, script(f"echo before; touch {mark}; {text}"), host))
+async def begin(pool, host, text, *, mark="started"):
+    running = asyncio.create_task(pool.run(script(f"echo before; touch {mark}; {text}"), host))
     await until((host.home / mark).exists)
     return running
 
@@ -68,7 +68,7 @@ async def test_a_worker_is_reused_and_ends_when_idle(host, workers):
     pool = ShellPool(idle_seconds=0.1)
     assert not workers
     for _ in range(3):
-        await pool.run(1, script("true"), host)
+        await pool.run(script("true"), host)
     [worker] = workers
     await until(lambda: worker.returncode is not None)
     await pool.close()
@@ -76,7 +76,7 @@ async def test_a_worker_is_reused_and_ends_when_idle(host, workers):
 
 @pytest.mark.parametrize("text", ["sleep 100", "while :; do :; done", "while :; do echo y; done", "sleep 100 &"])
 async def test_the_deadline_holds_and_keeps_the_output(pool, host, text):
-    outcome = await pool.run(1, script(f"echo before; {text}", timeout_ms=250), host)
+    outcome = await pool.run(script(f"echo before; {text}", timeout_ms=250), host)
     assert "config/shell/timeout_ms" in outcome.stopped
     assert outcome.exit_code == 124
     assert outcome.stdout.startswith(b"before\n")
@@ -86,7 +86,7 @@ async def test_the_deadline_holds_during_a_blocked_syscall(pool, host):
     release = threading.Event()
     host.syscall = lambda name, args: release.wait(20) and b"{}"
     began = time.monotonic()
-    outcome = await pool.run(1, script("echo before; proc list", timeout_ms=250), host)
+    outcome = await pool.run(script("echo before; proc list", timeout_ms=250), host)
     release.set()
     assert time.monotonic() - began < 10
     assert (outcome.stdout, outcome.exit_code) == (b"before\n", 124)
@@ -98,11 +98,11 @@ async def test_cancelling_kills_the_worker_at_once(pool, host, workers):
     with pytest.raises(asyncio.CancelledError):
         await running
     await until(lambda: workers[0].returncode is not None)
-    assert (await pool.run(1, script("echo next"), host)).stdout == b"next\n"
+    assert (await pool.run(script("echo next"), host)).stdout == b"next\n"
 
 
 async def test_cancelling_while_a_worker_starts_leaves_no_process(pool, host, workers):
-    running = asyncio.create_task(pool.run(1, script("touch ran"), host))
+    running = asyncio.create_task(pool.run(script("touch ran"), host))
     await asyncio.sleep(0)
     await until(lambda: workers)
     running.cancel()
@@ -116,34 +116,21 @@ async def test_a_crash_ends_only_its_own_script(pool, host, workers):
     outcome = await running
     assert "crashed" in outcome.stopped
     assert outcome.stdout == b"before\n"
-    assert (await pool.run(1, script("echo next"), host)).stdout == b"next\n"
+    assert (await pool.run(script("echo next"), host)).stdout == b"next\n"
 
 
 async def test_a_worker_that_died_while_idle_is_replaced(pool, host, workers):
-    await pool.run(1, script("true"), host)
+    await pool.run(script("true"), host)
     workers[0].kill()
     await until(lambda: workers[0].poll() is not None)
-    assert (await pool.run(1, script("echo next"), host)).stdout == b"next\n"
+    assert (await pool.run(script("echo next"), host)).stdout == b"next\n"
 
 
 async def test_a_script_that_hoards_memory_is_stopped(pool, host):
     (host.home / "big").write_bytes(b"\n" * 64 * 2**20)
-    outcome = await pool.run(1, script("echo before; tac big big big big big big big big > /dev/null"), host)
+    outcome = await pool.run(script("echo before; tac big big big big big big big big > /dev/null"), host)
     assert "memory" in outcome.stopped
     assert outcome.stdout == b"before\n"
-
-
-async def test_scripts_wait_their_turn_and_their_deadline_waits_too(pool, host):
-    first = await begin(pool, host, "sleep 100")
-    same_owner = asyncio.create_task(pool.run(1, script("true", timeout_ms=300), host))
-    second = await begin(pool, host, "sleep 100", owner=2, mark="second")
-    third_owner = asyncio.create_task(pool.run(3, script("true", timeout_ms=300), host))
-    await asyncio.sleep(0.4)
-    assert not same_owner.done()
-    assert not third_owner.done()
-    first.cancel()
-    second.cancel()
-    assert [outcome.stopped for outcome in await asyncio.gather(same_owner, third_owner)] == [None, None]
 
 
 async def test_closing_stops_running_scripts_and_refuses_new_ones(pool, host, workers):
@@ -152,7 +139,7 @@ async def test_closing_stops_running_scripts_and_refuses_new_ones(pool, host, wo
     assert "shutting down" in (await running).stopped
     await until(lambda: workers[0].returncode is not None)
     with pytest.raises(Unavailable):
-        await pool.run(1, script("true"), host)
+        await pool.run(script("true"), host)
 
 
 async def test_a_busy_worker_dies_with_a_killed_kernel(host, tmp_path):

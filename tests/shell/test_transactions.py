@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from support.model import Pause, shell
@@ -82,11 +83,15 @@ def test_a_stopped_script_saves_nothing_and_says_so(me, monkeypatch, ending, cau
 
 
 def test_overlays_share_one_allowance_and_an_ended_script_draws_no_more():
-    allowance = overlay.Allowance(3000)
-    first, second = overlay.Overlay(None, allowance), overlay.Overlay(None, allowance)
+    allowance = overlay.Allowance(6000)
+    first, second, anothers = (
+        overlay.Overlay(SimpleNamespace(caller=SimpleNamespace(owner=SimpleNamespace(uid=uid))), allowance)
+        for uid in (1, 1, 2)
+    )
     first.stage("/a", None, None, bytearray(2000))
     with pytest.raises(TooLarge, match="together"):
         second.stage("/a", None, None, bytearray(2000))
+    anothers.stage("/a", None, None, bytearray(500))
     first.close()
     with pytest.raises(Conflict, match="has ended"):
         first.stage("/b", None, None, bytearray(2000))

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from gsv.protocol.errors import Invalid, TooLarge
+from gsv.protocol.json_limits import require_modest
 from gsv.protocol.proc import MAX_MESSAGE_CHARS, Attachment
 
 _DATA_URL = re.compile(r"data:(image/[\w.+-]+);base64,", re.IGNORECASE)
@@ -66,6 +67,7 @@ class ChatRequest(Struct):
 
 
 def parse(data: bytes) -> ChatRequest:
+    require_modest(data)
     try:
         body = msgspec.json.decode(data, type=_Body)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

@@ -1,6 +1,5 @@
 """The tools' work on a large file happens in a child process: a call that decodes or scans 50 MB stops every thread."""
 
-import asyncio
 from collections.abc import Callable
 from typing import Any
 
@@ -13,20 +12,22 @@ from gsv.fs.nodes import Node
 from gsv.fs.overlay import changed_meanwhile
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.limits.turns import Turns
 from gsv.kernel.offload import offload, offload_and_wait
 from gsv.kernel.table import Detour, Finish
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import SyscallError
 from gsv.protocol.fs import Match
+from gsv.store import lanes
 from gsv.tools import search
 from gsv.tools.errors import outcome_of
 
 INLINE_BYTES = 4 * 2**20
-_AT_ONCE = 2  # each takes several times the file's size in memory
+_AT_ONCE = 4  # so two for one person; each takes several times the file's size in memory
 _MOST_TRIES = 5
 
 
-class Children(asyncio.Semaphore):
+class Children(Turns):
     def __init__(self) -> None:
         super().__init__(_AT_ONCE)
 
@@ -62,7 +63,7 @@ def detour(
         raise changed_meanwhile(path)
 
     async def task(kernel: Kernel) -> Finish:
-        async with kernel.service(Children):
+        async with kernel.service(Children).taken(lanes.current()):
             if (data := await kernel.db.read(lambda tx: blobs.read(tx, node.ref))) is None:
                 return lambda ctx: handler(ctx, args, Worked(path, None, None, tries))
             outcome = await offload(outcome_of, work, path, data, args)

@@ -11,6 +11,7 @@ from gsv.fs.blobs import Content
 from gsv.fs.live import tree as live
 from gsv.fs.nodes import Node
 from gsv.kernel.context import Context
+from gsv.kernel.limits.capacity import Capacity
 from gsv.protocol.errors import Conflict, TooLarge
 
 MAX_STAGED_BYTES = 192 * 2**20
@@ -33,18 +34,14 @@ class Change(Struct):
         return bool(before and after and self.data is None and (before.kind, before.ref) == (after.kind, after.ref))
 
 
-class Allowance:
+class Allowance(Capacity):
     """Memory that all open overlays draw on."""
 
-    def __init__(self, limit_bytes: int) -> None:
-        self._free = limit_bytes
-        self._lock = threading.Lock()
-
-    def take(self, count: int) -> None:
-        with self._lock:
-            if count > self._free:
-                raise TooLarge("The running scripts together hold too many unsaved changes. Try again shortly.")
-            self._free -= count
+    def draw(self, owner_uid: int, count: int) -> None:
+        if count <= 0:
+            self.give_back(owner_uid, -count)
+        elif not self.take(owner_uid, count):
+            raise TooLarge("Your running scripts together hold too many unsaved changes. Try again shortly.")
 
 
 class Overlay:
@@ -71,7 +68,7 @@ class Overlay:
         with self._lock:
             self._is_closed = True
             if self._allowance:
-                self._allowance.take(-self._bytes)
+                self._allowance.draw(self.ctx.caller.owner.uid, -self._bytes)
 
     def note_read(self, path: str, node: Node) -> None:
         if path not in self.read:
@@ -142,7 +139,7 @@ class Overlay:
             if self._is_closed:
                 raise Conflict("The script has ended, so it can change nothing more.")
             if self._allowance:
-                self._allowance.take(count)
+                self._allowance.draw(self.ctx.caller.owner.uid, count)
             self._bytes += count
 
 

@@ -65,7 +65,7 @@ class Admission:
                 return Decision("waiting_for_claim", f"{name} is claimed by the running job {holder}")
         if need.memory_bytes:
             now = self.memory()
-            free = max(0, now.available_bytes - now.declared_by_running_bytes)
+            free = max(0, now.available_bytes - self._declared_against(need.owner_uid, now))
             if free < need.memory_bytes + now.reserve_bytes:
                 wanted = f"{_megabytes(need.memory_bytes)} and a reserve of {_megabytes(now.reserve_bytes)}"
                 return Decision("waiting_for_memory", f"it needs {wanted}, and {_megabytes(free)} is free")
@@ -98,6 +98,15 @@ class Admission:
             self._settings[keys.MEMORY_RESERVE],
             declared,
         )
+
+    def _declared_against(self, owner_uid: int, now: Memory) -> int:
+        """A declaration costs nothing, so another person's counts only up to an even share."""
+        rows = self._tx.all(
+            "SELECT owner_uid, SUM(memory_bytes) FROM job_runs WHERE status = 'running' AND memory_bytes > 0"
+            " GROUP BY owner_uid"
+        )
+        share = max(0, now.available_bytes - now.reserve_bytes) // len({owner_uid, *(uid for uid, _ in rows)})
+        return sum(declared if uid == owner_uid else min(declared, share) for uid, declared in rows)
 
     @cached_property
     def _headroom(self) -> Headroom:

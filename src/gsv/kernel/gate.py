@@ -20,6 +20,7 @@ from gsv.protocol.calls import Call, Result
 from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import Forbidden, Invalid, NotFound, SyscallError, Unavailable
 from gsv.protocol.fs import NATIVE_TARGET
+from gsv.protocol.json_limits import require_modest
 from gsv.store.transaction import Tx
 
 T = TypeVar("T")
@@ -58,11 +59,11 @@ class Gate:
         return self._on_devices[args.syscall] if self.is_for_device(args) else self.entry(args.syscall)
 
     async def decode(self, name: str, args: bytes | msgspec.Raw | str) -> Call[Any]:
-        decoder = _decoder(self.entry(name).call)
+        call = self.entry(name).call
         try:
             if len(args) > _DECODE_INLINE_BYTES:
-                return await asyncio.to_thread(decoder.decode, args)
-            return decoder.decode(args)
+                return await asyncio.to_thread(_decoded, call, args)
+            return _decoded(call, args)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise Invalid(f"Bad arguments for {name}: {error}.") from error
 
@@ -94,6 +95,11 @@ class Gate:
         passage = _Passage(self._kernel, self._entry_for(args), caller, args, None)
         await passage.prepare()
         return await passage.commit(lambda tx: record(tx, passage.conclude(tx).outcome))
+
+
+def _decoded(call: type[Call[Any]], args: bytes | msgspec.Raw | str) -> Call[Any]:
+    require_modest(args.encode() if isinstance(args, str) else bytes(args))
+    return _decoder(call).decode(args)
 
 
 @cache

@@ -10,11 +10,23 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from gsv.kernel.limits.turns import Turns
+from gsv.store import lanes
 
 T = TypeVar("T")
 
+_AT_ONCE, _AT_ONCE_EACH = 16, 4
+_turns: WeakKeyDictionary[asyncio.AbstractEventLoop, Turns] = WeakKeyDictionary()
+
 
 async def offload(function: Callable[..., T], *arguments: Any) -> T:
+    async with _turns.setdefault(asyncio.get_running_loop(), Turns(_AT_ONCE, _AT_ONCE_EACH)).taken(lanes.current()):
+        return await _run_apart(function, arguments)
+
+
+async def _run_apart(function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
     thread = ThreadPoolExecutor(1, "gsv-offload")  # its own, since the wait may take minutes
     started = thread.submit(_start)
     try:

@@ -17,7 +17,7 @@ from gsv.kernel.caller import Caller
 from gsv.kernel.gate import Gate, refusal
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.limits.door import Guest
-from gsv.protocol import accounts, driver, errors
+from gsv.protocol import accounts, driver, errors, json_limits
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import SyscallError
 from gsv.protocol.frames import PROTOCOL, Request, Response, SignalFrame, encode_response
@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 30
 _STRANGER_MIB = 1
+_LINGER_SECONDS = 0.3  # a client that is still sending would miss the refusal
 _ROLE_OF_TOKEN = {"user": "user", "node": "driver"}
 _decode_frame = msgspec.json.Decoder(Request | Response | SignalFrame).decode  # only a union makes `type` required
 
@@ -76,7 +77,7 @@ class Connection:
                 elif message.type == WSMsgType.BINARY:
                     self._respond(None, errors.Invalid("Frames are JSON text. Send bytes as base64 inside them."))
                 if task:
-                    self._in_flight[task] = size
+                    self._in_flight[task] += size
                     task.add_done_callback(self._close_call)
                 else:
                     self._guest.release(size)
@@ -113,7 +114,7 @@ class Connection:
 
     def _end_with(self, error: SyscallError) -> None:
         self._respond(None, error)
-        self.end()
+        asyncio.get_running_loop().call_later(_LINGER_SECONDS, self.end)
 
     async def _receive(self, text: bytes) -> asyncio.Task[None] | None:
         """Returns the task that answers it, if there is one."""
@@ -130,18 +131,23 @@ class Connection:
             await self._answer(request, values)
         else:
             try:
-                return self._open_call(request, values, self.caller.owner.uid)
-            except errors.LimitReached as error:
+                return self._open_call(request, values, self.caller.owner.uid, json_limits.parsed_bytes(text))
+            except SyscallError as error:
                 self._respond(request.id, error)
         return None
 
-    def _open_call(self, request: Request, values: Values, owner_uid: int) -> asyncio.Task[None]:
+    def _open_call(self, request: Request, values: Values, owner_uid: int, parsed_bytes: int) -> asyncio.Task[None]:
         self._guest.pace.count_request()
         if not (calls := self._guest.door.open_calls).take(owner_uid):
             raise errors.LimitReached(
                 f"You have {calls.held_by(owner_uid)} calls open, which is your share. Wait for some to end."
             )
-        return asyncio.create_task(self._answer(request, values))
+        if not self._guest.hold(parsed_bytes):
+            calls.give_back(owner_uid)
+            raise self._guest.holds_too_much()
+        task = asyncio.create_task(self._answer(request, values))
+        self._in_flight[task] = parsed_bytes
+        return task
 
     def _close_call(self, task: asyncio.Task[None]) -> None:
         assert self.caller is not None
@@ -211,7 +217,9 @@ def _parse_frame(text: bytes, takes_responses: bool) -> Request | Response:
     form = 'A request is {"type":"req","id","call","args"}'
     try:
         frame = _decode_frame(text)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+    except RecursionError as error:
+        raise json_limits.too_deep() from error
+    except (msgspec.DecodeError, UnicodeError) as error:
         raise errors.Invalid(f"{form}: {str(error)[:200]}.") from error
     if isinstance(frame, Request) or (isinstance(frame, Response) and takes_responses):
         return frame

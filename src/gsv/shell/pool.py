@@ -8,14 +8,14 @@ import socket
 import subprocess
 import sys
 import time
-from collections import defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
 
+from gsv.kernel.limits.turns import Turns
 from gsv.protocol.errors import SyscallError, Unavailable
 from gsv.shell import messages
 from gsv.shell.messages import Channel, Disconnected, FileRequest, Finished, Output, Script, SyscallRequest
@@ -205,25 +205,27 @@ class ShellPool:
     """Workers start on first use, run one script at a time, and end when they have been idle for a while."""
 
     def __init__(self, *, max_per_owner: int = 8, max_running: int = 32, idle_seconds: float = 60) -> None:
-        self._owner_turns: defaultdict[int, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(max_per_owner))
-        self._turns = asyncio.Semaphore(max_running)
+        self._turns = Turns(max_running, max_per_owner)
         self._idle_seconds = idle_seconds
         self._idle: dict[_Worker, asyncio.TimerHandle] = {}
         self._workers: set[_Worker] = set()
         self._closed = False
 
-    async def run(self, owner_uid: int, script: Script, host: Host) -> Outcome:
-        """Wait for a turn, then run the script. Raises `Unavailable` if no worker can start."""
-        async with self._owner_turns[owner_uid], self._turns:
-            self._check_open()
-            worker = self._take_idle() or await self._start()
-            try:
-                return await worker.run(script, host)
-            finally:
-                if worker.usable:
-                    self._idle[worker] = asyncio.get_running_loop().call_later(self._idle_seconds, self._retire, worker)
-                else:
-                    self._retire(worker)
+    def turn(self, owner_uid: int) -> AbstractAsyncContextManager[None]:
+        """Goes around `run`, and around whatever else a script holds, so that one that waits holds nothing."""
+        return self._turns.taken(owner_uid)
+
+    async def run(self, script: Script, host: Host) -> Outcome:
+        """Raises `Unavailable` if no worker can start."""
+        self._check_open()
+        worker = self._take_idle() or await self._start()
+        try:
+            return await worker.run(script, host)
+        finally:
+            if worker.usable:
+                self._idle[worker] = asyncio.get_running_loop().call_later(self._idle_seconds, self._retire, worker)
+            else:
+                self._retire(worker)
 
     async def close(self) -> None:
         self._closed = True

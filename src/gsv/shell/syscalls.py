@@ -33,7 +33,7 @@ from gsv.tools.files import ShellFiles
 
 table = Table()
 
-STAGED_BYTES_IN_KERNEL = 512 * 2**20
+STAGED_BYTES_IN_KERNEL = 2**30  # one person gets half
 _LONGEST_TIMEOUT_MS = 600_000
 _MAX_SCRIPT_CHARS = 2**22
 _CHANGING = frozenset({"write", "append", "mkdir", "remove", "rename", "copy", "symlink", "chmod", "chown", "touch"})
@@ -46,6 +46,13 @@ async def execute(kernel: Kernel, caller: Caller, args: Exec) -> Finish:
         raise TooLarge(f"A script may have {_MAX_SCRIPT_CHARS} characters. Store large data as a file first.")
     script = await kernel.db.read(partial(_prepare, caller=caller, args=args))
     caller = replace(caller, cwd=script.cwd, in_shell=True)
+    # An approved command that was held back needs no worker, and others may wait for it in theirs.
+    is_held = caller.process and caller.process.held
+    async with nullcontext() if is_held else kernel.service(ShellPool).turn(caller.owner.uid):
+        return await _transact(kernel, caller, args, script)
+
+
+async def _transact(kernel: Kernel, caller: Caller, args: Exec, script: Script) -> Finish:
     with kernel.db.reader() as tx:
         transaction = Transaction(Context(tx, caller), kernel, args)
         try:
@@ -83,7 +90,7 @@ def _prepare(tx: Tx, caller: Caller, args: Exec) -> Script:
 async def _run(kernel: Kernel, transaction: Transaction, script: Script, raw: bool) -> tuple[ExecResult, Halted | None]:
     host = _Host(transaction, asyncio.get_running_loop())
     try:
-        outcome = await kernel.service(ShellPool).run(transaction.files.ctx.caller.owner.uid, script, host)
+        outcome = await kernel.service(ShellPool).run(script, host)
     finally:
         host.stop_waiting()
     if isinstance(outcome.halt, SyscallError):

@@ -13,7 +13,7 @@ from gsv.kernel.limits import pace
 from gsv.kernel.limits.capacity import Capacity
 from gsv.kernel.limits.fair_store import serve_requests_of
 from gsv.kernel.limits.pace import Pace
-from gsv.protocol.errors import LimitReached, SyscallError, TooLarge
+from gsv.protocol.errors import LimitReached, SyscallError
 
 STRANGERS = 2000
 # One person gets half of each of these.
@@ -116,6 +116,10 @@ class Guest(asyncio.Protocol):
             self._memory.give_back(self.owner_uid, less)
             self._counted -= less
 
+    def holds_too_much(self) -> LimitReached:
+        share = self._memory.share_of(self.owner_uid) // 2**20
+        return LimitReached(f"Open requests and unread answers may hold {share} MiB. Send fewer at a time.")
+
     def take_arrived(self) -> int:
         """The bytes that have come since the last time. They stay held until the taker releases them."""
         arrived, self._arrived = self._arrived, 0
@@ -161,8 +165,7 @@ class Guest(asyncio.Protocol):
             self._arrived += len(data)
             self._inner.data_received(data)
         else:
-            share = self._memory.share_of(self.owner_uid) // 2**20
-            self.refuse(TooLarge(f"Open requests and unread answers may hold {share} MiB. Send fewer at a time."))
+            self.refuse(self.holds_too_much())
 
     def eof_received(self) -> bool | None:
         return self._inner.eof_received()

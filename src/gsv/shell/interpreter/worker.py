@@ -5,6 +5,8 @@ import resource
 import socket
 import sys
 import threading
+from contextlib import suppress
+from pathlib import Path
 
 import uvloop
 
@@ -13,6 +15,7 @@ from gsv.shell.interpreter.script import run_script
 from gsv.shell.messages import Channel, Disconnected, Ready, Script
 
 MAX_MEMORY_BYTES = 2**30
+_NICENESS = 5  # busy scripts give way to the kernel
 _MAX_GROWTH_BYTES = 128 * 2**20  # allocators keep what they once had, so a worker that grew more is replaced
 
 
@@ -40,11 +43,14 @@ async def _serve(channel: Channel) -> None:
 
 def _confine() -> None:
     os.environ["TOKIO_WORKER_THREADS"] = "1"  # bashkit would start a thread for each core
+    os.nice(_NICENESS)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if sys.platform == "linux":  # macOS does not enforce it
         _, inherited = resource.getrlimit(resource.RLIMIT_DATA)
         limit = MAX_MEMORY_BYTES if inherited == resource.RLIM_INFINITY else min(MAX_MEMORY_BYTES, inherited)
         resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+        with suppress(OSError):  # a sandbox may hide the file. Short of memory, Linux kills this before the kernel.
+            Path("/proc/self/oom_score_adj").write_text("1000")
 
 
 def _die_with_kernel() -> None:
