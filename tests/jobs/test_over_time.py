@@ -40,6 +40,8 @@ def test_an_unreadable_schedule_is_kept_and_reported_and_the_others_go_on(me, jo
     assert broken in eventually(lambda: [n.text for n in jobs.notices() if n.kind == "failure"])[0]
     with pytest.raises(SyscallError, match="unreadable"):
         jobs.force(broken)
+    with opened(kernel) as tx:
+        assert tx.value("SELECT schedule FROM schedules WHERE id = ?", broken) == '{"id": 7'
     me.call(sched.Remove(broken))
     assert me.call(sched.List()).unreadable == []
 
