@@ -1,8 +1,24 @@
 import pytest
-from support.kernels import Installation
+from data.keep_format import unpack
+
+from gsv.backup import saving
+from gsv.home import Home
 
 
 @pytest.fixture
-def beside(kernel):
-    """The `gsv` command on the machine of the test's kernel."""
-    return Installation(kernel.home.directory)
+def old(tmp_path):
+    """A stopped installation of the oldest kept format."""
+    home = Home(tmp_path / "old")
+    unpack("012", home)
+    return home
+
+
+@pytest.fixture
+def backup(old, tmp_path):
+    saving.save(old, path := tmp_path / "gsv.backup", replace=False)
+    return path
+
+
+@pytest.fixture
+def new(tmp_path):
+    return Home(tmp_path / "new")

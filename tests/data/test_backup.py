@@ -1,7 +1,10 @@
 import json
+import os
 import random
 import resource
+import signal
 import sqlite3
+import subprocess
 import threading
 import zipfile
 from contextlib import closing
@@ -32,25 +35,6 @@ def contents(path):
         return copying.summarise(tables)
 
 
-@pytest.fixture
-def old(tmp_path):
-    """A stopped installation of the oldest kept format."""
-    home = Home(tmp_path / "old")
-    unpack("012", home)
-    return home
-
-
-@pytest.fixture
-def backup(old, tmp_path):
-    saving.save(old, path := tmp_path / "gsv.backup", replace=False)
-    return path
-
-
-@pytest.fixture
-def new(tmp_path):
-    return Home(tmp_path / "new")
-
-
 def rewritten(backup, change):
     """A well-formed ZIP with other content."""
     with zipfile.ZipFile(backup) as archive:
@@ -63,14 +47,14 @@ def rewritten(backup, change):
     return backup
 
 
-def test_a_running_installation_comes_back_whole(kernel, me, model, beside, tmp_path):
+def test_a_running_installation_comes_back_whole(kernel, me, model, tmp_path):
     household.furnish(kernel, me, model)
     for name, text in (CARRIED | dict.fromkeys(LEFT, "x")).items():
         (kernel.home.directory / name).parent.mkdir(exist_ok=True)
         (kernel.home.directory / name).write_text(text)
     seen = household.observe(kernel)
     path = tmp_path / "all.backup"
-    assert "Saved and verified" in beside.run("backup", path).stdout
+    assert "Saved and verified" in Installation(kernel.home.directory, kernel.database_url).run("backup", path).stdout
     assert path.stat().st_mode & 0o777 == 0o600
 
     Installation(tmp_path / "new").run("restore", path)
@@ -96,6 +80,13 @@ def test_numbers_that_were_given_out_are_not_given_again(old, backup, new):
     assert contents(new.database)["messages"].last_serial == contents(old.database)["messages"].last_serial > highest
 
 
+def test_numbers_given_out_after_a_restore_count_too(backup, new):
+    restoring.restore(new, backup)
+    with closing(sqlite3.connect(new.database)) as database, database:
+        database.execute("UPDATE audit SET id = id + 1000")
+    assert contents(new.database)["audit"].last_serial > 1000
+
+
 def test_a_backup_among_writes_is_one_moment(kernel, me, tmp_path):
     done, written = threading.Event(), []
 
@@ -108,7 +99,7 @@ def test_a_backup_among_writes_is_one_moment(kernel, me, tmp_path):
     writer.start()
     try:
         eventually(lambda: written)
-        saving.save(kernel.home, path := tmp_path / "busy.backup", replace=False)
+        saving.save(kernel.home, path := tmp_path / "busy.backup", replace=False, url=kernel.database_url)
     finally:
         done.set()
         writer.join()
@@ -204,6 +195,18 @@ def test_an_interrupted_restore_can_be_run_again(old, backup, new):
     new.token.write_bytes(old.token.read_bytes())
     restoring.restore(new, backup)
     assert files_in(new.directory).keys() == {"admin.token", "gsv.db", "kernel.lock"}
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_backup_leaves_nothing(old, tmp_path, number):
+    with (old.directory / "slow").open("wb") as sparse:
+        sparse.truncate(2**31)
+    gsv = Installation(old.directory)
+    with subprocess.Popen([gsv.command, "backup", tmp_path], env=gsv.env, start_new_session=True) as command:
+        eventually(lambda: any(part.stat().st_size for part in tmp_path.glob("*.part")))
+        (os.killpg if number == signal.SIGINT else os.kill)(command.pid, number)  # a terminal tells the whole group
+    assert command.returncode != 0
+    eventually(lambda: list(tmp_path.iterdir()) == [old.directory])
 
 
 def test_a_remote_kernel_is_not_mistaken_for_this_one(kernel, old, tmp_path):

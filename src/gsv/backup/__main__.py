@@ -9,19 +9,22 @@ import msgspec
 
 from gsv.backup import saving
 from gsv.home import Home
-from gsv.protocol.backup import Check, Copied, Job, Save
+from gsv.protocol.backup import Check, Copied, Job, Move, Save
 from gsv.protocol.errors import SyscallError, Unavailable
 from gsv.protocol.frames import Failure, Response
 
 
 def _carry_out(job: Job) -> Copied:
+    url = os.environ.get("GSV_DATABASE_URL", "").strip() or None
     if isinstance(job, Save):
-        return saving.save(Home(), Path(job.path), job.replace)
+        return saving.save(Home(), Path(job.path), job.replace, url)
     if isinstance(job, Check):
         return saving.check(Path(job.path))
-    from gsv.backup import restoring  # late: it loads much of the kernel
+    from gsv.backup import moving, restoring  # late: they load much of the kernel
 
-    return restoring.restore(Home(), Path(job.path))
+    if isinstance(job, Move):
+        return moving.move(Home(), job.url)
+    return restoring.restore(Home(), Path(job.path), url)
 
 
 def main() -> None:

@@ -21,7 +21,7 @@ from gsv.backup import home_files
 from gsv.clock import Clock
 from gsv.home import Home
 from gsv.protocol.backup import Copied
-from gsv.protocol.errors import Invalid
+from gsv.protocol.errors import Invalid, NotFound
 from gsv.store.bulk.copying import Contents, Source, copy, count_rows, differing_tables
 from gsv.store.bulk.layout import Table
 from gsv.store.migrations import refuse_newer
@@ -125,5 +125,7 @@ class Backup:
 
 @contextmanager
 def verified(path: Path) -> Iterator[Backup]:
+    if not path.is_file():
+        raise NotFound(f"There is no file {path}. Name one that `gsv backup` made.")
     with path.open("rb") as file:
         yield Backup(file, path)

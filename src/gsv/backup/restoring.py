@@ -1,19 +1,15 @@
 """`gsv restore`. All is prepared aside, and the database, which makes a home an installation, arrives last."""
 
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from gsv.backup import archive, home_files, search
+from gsv.backup import archive, home_files
+from gsv.backup.filling import claimed, filling
 from gsv.home import Home, move_durably
 from gsv.protocol.backup import Copied
 from gsv.protocol.errors import Conflict, Invalid
-from gsv.store.bulk import sqlite
-from gsv.store.bulk.copying import copy_and_verify
 
 
-def restore(home: Home, path: Path) -> Copied:
+def restore(home: Home, path: Path, url: str | None = None) -> Copied:
     _require_no_database(home)
     with archive.verified(path) as backup:
         files = backup.manifest.files
@@ -22,32 +18,12 @@ def restore(home: Home, path: Path) -> Copied:
         _require_empty(home, _in_the_way(home, files))
         with claimed(home) as scratch:
             _require_no_database(home)  # a kernel may have come and gone meanwhile
-            with sqlite.creating(scratch.database, backup.format) as target:
-                copy_and_verify(backup, target)
-                target.upgrade()
-                search.rebuild(target.tx)
-            for name in files:
-                backup.extract(name, part := scratch.directory / "part")
-                (home.directory / name).parent.mkdir(parents=True, exist_ok=True)
-                move_durably(part, home.directory / name)
-            move_durably(scratch.database, home.database)
+            with filling(backup, home, scratch, url):
+                for name in files:
+                    backup.extract(name, part := scratch.directory / "part")
+                    (home.directory / name).parent.mkdir(parents=True, exist_ok=True)
+                    move_durably(part, home.directory / name)
         return backup.described(path)
-
-
-@contextmanager
-def claimed(home: Home) -> Iterator[Home]:
-    """Keeps kernels from starting until this process ends, and yields an empty place to work in."""
-    home.create()
-    if not home.take_lock():
-        raise Conflict(f"A kernel is running for {home.directory}. Stop it with `gsv kernel stop`, then try again.")
-    scratch = Home(home.directory / home_files.SCRATCH)
-    if scratch.directory.exists():  # the last attempt was killed
-        shutil.rmtree(scratch.directory)
-    scratch.create()
-    try:
-        yield scratch
-    finally:
-        shutil.rmtree(scratch.directory)
 
 
 def _in_the_way(home: Home, coming: dict[str, str]) -> list[str]:

@@ -11,17 +11,17 @@ from gsv.backup import archive
 from gsv.home import Home, move_durably
 from gsv.protocol.backup import Copied
 from gsv.protocol.errors import Conflict, Invalid, NotFound, Unavailable
-from gsv.store.bulk import sqlite
+from gsv.store.bulk import stores
 
 
-def save(home: Home, path: Path, replace: bool) -> Copied:
+def save(home: Home, path: Path, replace: bool, url: str | None = None) -> Copied:
     path = path.resolve()
     if path.is_dir():
         path /= time.strftime("gsv-%Y-%m-%d-%H%M%S.backup", time.gmtime())
     _check_place(home, path, replace)
     try:
         with _part_beside(path) as part:
-            with sqlite.reading(home.database) as source:
+            with stores.reading(url or home.database) as source:
                 archive.write(part, source, home)
             with archive.verified(part) as backup:
                 saved = backup.described(path)

@@ -18,7 +18,11 @@ class Restore(Struct, tag=True):
     path: str
 
 
-Job = Save | Check | Restore
+class Move(Struct, tag=True):
+    url: str
+
+
+Job = Save | Check | Restore | Move
 
 
 class Copied(Result):

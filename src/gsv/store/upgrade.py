@@ -9,6 +9,7 @@ from pathlib import Path
 from gsv.home import move_durably
 from gsv.protocol.errors import Unavailable
 from gsv.store.migrations import newest_format, refuse_newer
+from gsv.store.moved import refuse_moved
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +20,7 @@ _BEING_TAKEN, _UNFINISHED, _KEPT = ".snapshot-part", ".upgrading", ".before-upgr
 @contextmanager
 def guarding_upgrade(path: Path) -> Iterator[Callable[[], None]]:
     """Goes around all use of the file. Call what it yields before accepting work: until then, changes can be undone."""
+    refuse_moved(path)
     _roll_back(path)  # the last start may have been killed
     found = format_of(path)
     refuse_newer(found, path)

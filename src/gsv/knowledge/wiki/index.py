@@ -65,10 +65,10 @@ async def catch_up(db: Database, folder: str = "") -> None:
     """By default, everywhere."""
     more = True
     while more:
-        more = await db.write(partial(_index_some, folder=folder))
+        more = await db.write(partial(index_some, folder=folder))
 
 
-def _index_some(tx: Tx, folder: str) -> bool:
+def index_some(tx: Tx, folder: str) -> bool:
     """True if more may be left."""
     stale = tx.all(
         "SELECT path, kind, size, ref FROM stale_notes LEFT JOIN files USING (path)"

@@ -13,6 +13,7 @@ from gsv.store.migrations import scripts
 class Table(Struct, frozen=True):
     name: str
     columns: list[str]
+    unbounded: list[str]  # those that hold text or bytes
     serial: str | None  # the column that the store numbers by itself
 
     @property
@@ -43,4 +44,5 @@ def _described(connection: sqlite3.Connection, name: str) -> Table:
     columns = connection.execute("SELECT name, type, pk FROM pragma_table_info(?)", (name,)).fetchall()
     key = [(column, kind) for column, kind, place_in_key in columns if place_in_key]
     is_numbered = len(key) == 1 and key[0][1] == "INTEGER"
-    return Table(name, [column for column, _, _ in columns], key[0][0] if is_numbered else None)
+    unbounded = [column for column, kind, _ in columns if kind in ("TEXT", "BLOB")]
+    return Table(name, [column for column, _, _ in columns], unbounded, key[0][0] if is_numbered else None)

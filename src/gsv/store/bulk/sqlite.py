@@ -9,6 +9,7 @@ from gsv.clock import Clock
 from gsv.protocol.errors import NotFound, Unavailable
 from gsv.store.bulk.layout import Table, create_schema
 from gsv.store.migrations import migrate, newest_format, refuse_newer
+from gsv.store.moved import refuse_moved
 from gsv.store.sqlite.transaction import SqliteTx
 from gsv.store.transaction import Row, Tx, marks
 from gsv.store.upgrade import format_of, open_unchanged
@@ -22,13 +23,15 @@ class SqliteTables:
 
     def rows(self, table: Table) -> Iterator[Row]:
         with _explaining(f"Cannot read the table {table.name} of {self._path}"):
-            yield from self.tx.each(f"SELECT {table.column_list} FROM {table.name}")
+            in_order_of_arrival = f"SELECT {table.column_list} FROM {table.name} NOT INDEXED"
+            for row in self.tx.each(in_order_of_arrival):  # noqa: UP028 - that would close it after its connection
+                yield row
 
     def last_serial(self, table: Table) -> int:
         if table.serial is None:
             return 0
         remembered = self.tx.value("SELECT seq FROM sqlite_sequence WHERE name = ?", table.name)
-        return int(remembered or self.tx.value(f"SELECT MAX({table.serial}) FROM {table.name}") or 0)
+        return int(max(remembered or 0, self.tx.value(f"SELECT MAX({table.serial}) FROM {table.name}") or 0))
 
     def fill(self, table: Table, rows: Iterable[Row], last_serial: int) -> None:
         tx = self.tx
@@ -62,6 +65,7 @@ def _explaining(failure: str) -> Iterator[None]:
 @contextmanager
 def reading(path: Path) -> Iterator[SqliteTables]:
     """One snapshot, which holds up no writer."""
+    refuse_moved(path)
     if not format_of(path):
         raise NotFound(f"There is no installation in {path.parent}. Check GSV_HOME and GSV_DATABASE_URL.")
     with _explaining(f"Cannot read {path}"), closing(open_unchanged(path)) as connection:
