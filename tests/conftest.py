@@ -19,6 +19,8 @@ settings.register_profile(
 settings.load_profile("quick")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would our children
 os.environ["LOGNAME"] = "user"  # the first person's name
+for _name in ("GSV_DATABASE_URL", "GSV_TEMPORAL_ADDRESS"):  # they would lead to an installation that someone uses
+    os.environ.pop(_name, None)
 
 
 def connect(kernel, **options):

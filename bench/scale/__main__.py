@@ -6,12 +6,13 @@ import resource
 import sys
 import time
 import traceback
+from contextlib import nullcontext
 
 from bench import model
 from bench.markdown import table
 from bench.scale import browser, capacity, features, holds, latency, outside
 from bench.scale.figures import Figure
-from bench.scale.rig import fresh_rig
+from bench.scale.rig import fresh_rig, scratch_database
 
 PARTS = {
     "latency": latency.measure,
@@ -24,22 +25,27 @@ PARTS = {
     "outside": outside.measure,
     "embedded": outside.embedded_voice,
 }
+_OF_A_REAL_INSTALLATION = ("GSV_URL", "GSV_TOKEN", "GSV_DATABASE_URL", "GSV_TEMPORAL_ADDRESS")
 _OPEN_FILES = 4096  # the model takes 1,000 connections at once
 
 
 def _prepare_process():
-    for name in ("GSV_URL", "GSV_TOKEN"):  # they would lead to a kernel that someone uses
+    for name in _OF_A_REAL_INSTALLATION:
         os.environ.pop(name, None)
     os.environ["GSV_LISTEN"] = "127.0.0.1:0"
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, _OPEN_FILES), hard))
 
 
-def _run(name, rows):
+def _run(name, rows, postgres):
     """False if the part failed. The rows that it gave until then stay."""
     began = time.monotonic()
     try:
-        with model.serving() as model_url, fresh_rig(model_url) as rig:
+        with (
+            model.serving() as model_url,
+            scratch_database(postgres) if postgres else nullcontext(),
+            fresh_rig(model_url) as rig,
+        ):
             for row in PARTS[name](rig):
                 rows.append(row)  # one at a time, to keep them after a failure
     except Exception:  # noqa: BLE001 - shown, and the other parts still run
@@ -53,12 +59,14 @@ def _run(name, rows):
 def main():
     parser = argparse.ArgumentParser(prog="python -m bench.scale", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default: all")
-    names = parser.parse_args().parts or list(PARTS)
+    parser.add_argument("--postgres", metavar="URL", help="run on this server, in a database made for each part")
+    args = parser.parse_args()
+    names = args.parts or list(PARTS)
     if unknown := set(names) - set(PARTS):
         parser.error(f"there is no part {', '.join(sorted(unknown))}")
     _prepare_process()
     rows = []
-    completed = [_run(name, rows) for name in names]
+    completed = [_run(name, rows, args.postgres) for name in names]
     tables = {
         ("Measure", "Figure", "Target", "Met"): [row.cells() for row in rows if isinstance(row, Figure)],
         holds.Hold.TITLES: [row.cells() for row in rows if isinstance(row, holds.Hold)],

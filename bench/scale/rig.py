@@ -7,6 +7,7 @@ import tempfile
 import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import psutil
@@ -93,6 +94,21 @@ class Rig:
                 yield workspace
             finally:
                 device.terminate()
+
+
+@contextmanager
+def scratch_database(server_url):
+    """Kernels that start in this block use a new PostgreSQL database, which is dropped afterwards."""
+    from gsv.store.postgres.server import connect  # late: it needs the extra `cluster`
+
+    name = f"gsv_bench_{os.getpid()}"
+    with connect(server_url) as server:
+        server.execute(f"CREATE DATABASE {name} ENCODING UTF8 TEMPLATE template0")
+        try:
+            with patch.dict(os.environ, GSV_DATABASE_URL=urlsplit(server_url)._replace(path=f"/{name}").geturl()):
+                yield
+        finally:
+            server.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Months of use. Processes and messages are stored by the kernel's own functions, while it is stopped."""
 
 import asyncio
+import os
 import random
 from functools import partial
 
@@ -22,7 +23,7 @@ def text(serial):
 
 def _store(rig, unit):
     async def write():
-        kernel = Kernel(rig.home, Clock())
+        kernel = Kernel(rig.home, Clock(), os.environ.get("GSV_DATABASE_URL"))
         try:
             await kernel.db.write(unit)
         finally:
