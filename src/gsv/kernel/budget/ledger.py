@@ -44,6 +44,12 @@ class Charge(Struct, frozen=True):
         cost = facts.nano_usd(usage)
         return cls(0, usage.input_tokens + usage.output_tokens) if cost is None else cls(cost, 0)
 
+    def __sub__(self, other: "Charge") -> "Charge":
+        return Charge(self.nano_usd - other.nano_usd, self.tokens - other.tokens)
+
+
+FREE = Charge(0, 0)
+
 
 class Hold(Struct, frozen=True):
     holder: str
@@ -76,37 +82,48 @@ def today(tx: Tx, zone: ZoneInfo) -> str:
 
 def reserve(tx: Tx, hold: Hold, budgets: list[Budget]) -> None:
     """Raises before changing anything, unless every budget has room for the prompt."""
-    limited = [budget for budget in budgets if budget.usd is not None or budget.tokens is not None]
-    if limited and (hold.most.nano_usd or hold.most.tokens):
-        standing = {budget.payer: spent(tx, hold.day, budget.payer) for budget in limited}
-        for budget in limited:
-            if reason := _shortfall(budget, standing[budget.payer][0], hold.least):
-                raise LimitReached(reason, {"reason": "budget", "payer": budget.payer})
-        if any(_shortfall(budget, standing[budget.payer][1], hold.least) for budget in limited):
-            raise Crowded
-    _add(tx, hold, Charge(0, 0), 1)
+    limited = _limiting(hold, budgets)
+    standing = {budget.payer: spent(tx, hold.day, budget.payer) for budget in limited}
+    for budget in limited:
+        if reason := _shortfall(budget, standing[budget.payer][0], hold.least):
+            raise LimitReached(reason, {"reason": "budget", "payer": budget.payer})
+    if any(_shortfall(budget, standing[budget.payer][1], hold.least) for budget in limited):
+        raise Crowded
+    tx.run(*_adding(hold, FREE, hold.most))
     tx.run("INSERT INTO holds VALUES (?, ?)", hold.holder, dump(hold))
 
 
 def settle(tx: Tx, hold: Hold, usage: Usage | None, charge: Charge) -> None:
     """`usage` is None for a call that the provider refused, which costs nothing."""
-    if not tx.run("DELETE FROM holds WHERE holder = ?", hold.holder):
-        return
-    _add(tx, hold, charge, -1)
-    if usage:
-        tx.emit(Spent(usage, charge.nano_usd))
-        bill = hold.bill
-        tx.run(
-            _ADD_USAGE,
-            *(bill.pid, hold.day, bill.model, bill.origin_pid, bill.owner_uid, bill.account),
-            *(usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens),
-            *(charge.nano_usd, charge.tokens),
-        )
+    if tx.run("DELETE FROM holds WHERE holder = ?", hold.holder):
+        tx.run(*_adding(hold, charge, FREE - hold.most))
+        if usage:
+            _record(tx, hold, usage, charge)
+
+
+def renew(tx: Tx, hold: Hold, usage: Usage, charge: Charge, following: Hold, budgets: list[Budget]) -> bool:
+    """Settles a call and reserves its holder's next, in half the statements. False if only the first was done."""
+    replace_it = "UPDATE holds SET hold = ? WHERE holder = ?"
+    if following.day != hold.day or not tx.run(replace_it, dump(following), hold.holder):
+        settle(tx, hold, usage, charge)
+        return False
+    _record(tx, hold, usage, charge)
+    sql, *values = _adding(hold, charge, following.most - hold.most)
+    if not (limited := _limiting(following, budgets)):
+        tx.run(sql, *values)
+        return True
+    rows = tx.all(f"{sql} RETURNING payer, nano_usd + held_nano_usd, tokens + held_tokens", *values)
+    taken = {payer: Charge(nano_usd, tokens) - following.most for payer, nano_usd, tokens in rows}
+    if any(_shortfall(budget, taken[budget.payer], following.least) for budget in limited):
+        settle(tx, following, None, FREE)
+        return False
+    return True
 
 
 def settle_interrupted(tx: Tx, holder: str | None = None) -> None:
     """A call cut short by an abort or a crash may have been billed, so its prompt is charged. None settles all."""
-    stored = tx.column("SELECT hold FROM holds WHERE holder = COALESCE(?, holder)", holder)
+    every = "SELECT hold FROM holds"
+    stored = tx.column(every) if holder is None else tx.column(f"{every} WHERE holder = ?", holder)
     for hold in (load(text, Hold) for text in stored):
         settle(tx, hold, Usage(hold.prompt_tokens), hold.least)
 
@@ -133,12 +150,27 @@ def _shortfall(budget: Budget, used: Charge, needed: Charge) -> str | None:
     )
 
 
-def _add(tx: Tx, hold: Hold, charge: Charge, held: int) -> None:
-    amounts = (charge.nano_usd, charge.tokens, held * hold.most.nano_usd, held * hold.most.tokens)
+def _limiting(hold: Hold, budgets: list[Budget]) -> list[Budget]:
+    return [] if hold.most == FREE else [each for each in budgets if each.usd is not None or each.tokens is not None]
+
+
+def _adding(hold: Hold, charge: Charge, held: Charge) -> tuple[str, *tuple[object, ...]]:
+    """A statement and its values."""
+    values: list[object] = []
+    for payer in hold.payers:
+        values += hold.day, payer, charge.nano_usd, charge.tokens, held.nano_usd, held.tokens
     rows = ", ".join(["(?, ?, ?, ?, ?, ?)"] * len(hold.payers))
+    return f"INSERT INTO spending VALUES {rows} ON CONFLICT (day, payer) DO UPDATE SET {_SPENDING_SUMS}", *values
+
+
+def _record(tx: Tx, hold: Hold, usage: Usage, charge: Charge) -> None:
+    tx.emit(Spent(usage, charge.nano_usd))
+    bill = hold.bill
     tx.run(
-        f"INSERT INTO spending VALUES {rows} ON CONFLICT (day, payer) DO UPDATE SET {_SPENDING_SUMS}",
-        *(value for payer in hold.payers for value in (hold.day, payer, *amounts)),
+        _ADD_USAGE,
+        *(bill.pid, hold.day, bill.model, bill.origin_pid, bill.owner_uid, bill.account),
+        *(usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens),
+        *(charge.nano_usd, charge.tokens),
     )
 
 

@@ -1,6 +1,7 @@
 """What the steps of one run share, and the one way in which they add to history."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import partial
 
 from msgspec import Struct
@@ -10,11 +11,11 @@ from gsv.kernel.config import keys
 from gsv.kernel.events import Announce
 from gsv.kernel.gate import Outcome
 from gsv.kernel.kernel import Kernel
-from gsv.models.messages import Message, ToolResult, Usage
+from gsv.models.messages import AssistantMessage, ToolResult
 from gsv.process.prompt import toolset
 from gsv.process.run import compaction, metering
 from gsv.process.run.claim import Inputs
-from gsv.process.run.metering import Meter
+from gsv.process.run.metering import Meter, Settlement
 from gsv.process.run.model_choice import Model
 from gsv.process.run.rights import caller_for
 from gsv.process.run.steps import Progress
@@ -24,18 +25,23 @@ from gsv.process.state import conversations, inbox, journal
 from gsv.process.state.inbox import Run
 from gsv.process.state.journal import Entry
 from gsv.process.state.processes import Process
-from gsv.protocol.signals import Notice, Signal
-from gsv.store.transaction import Tx, Unit
+from gsv.protocol.signals import Notice, Output, Signal
+from gsv.store.transaction import Tx
 
 
 class Stored(Struct):
     """What one step committed."""
 
     entries: list[Entry]
-    revision: int
+    revision: int = 0
     saw_inbox: bool = False
     is_rearranged: bool = False
     hold: Hold | None = None
+
+
+class PaidReply(Struct, frozen=True):
+    message: AssistantMessage
+    settlement: Settlement
 
 
 class Stepping(ABC):
@@ -52,28 +58,32 @@ class Stepping(ABC):
         self.is_over = False  # finished, or waiting for a person
         self._log = inputs.conversation.log
         # A reply with calls is stored by the next commit, which for a native file tool is also the call's own.
-        self.unstored_reply: Unit[Stored] | None = None
-        self._stored_reply: list[Entry] = []
+        self.unstored_reply: PaidReply | None = None
 
     def signal(self, signal: Signal) -> None:
         self.kernel.events.publish(Announce(self.process.owner_uid, signal))
 
-    def store(self, tx: Tx, message: Message, usage: Usage | None = None) -> Stored:
-        entry = Entry(message, tx.now, run_id=self.run.id, usage=usage)
-        return Stored([entry], journal.append(tx, self.process, self._log, entry))
-
-    def store_reply(self, tx: Tx) -> list[Entry]:
-        """Nothing, if it is stored already."""
-        return self.unstored_reply(tx).entries if self.unstored_reply else []
-
-    def take_in_reply(self, reply: list[Entry]) -> None:
-        """Once `store_reply` has committed."""
-        if reply:
-            self.unstored_reply, self._stored_reply, self.last_message_id = None, reply, reply[-1].id
+    def store_reply(self, tx: Tx, signals: Sequence[Signal] = ()) -> Stored:
+        """Unless it is stored already."""
+        stored = self._append(tx, [], signals)
+        if self.unstored_reply:
+            self.unstored_reply.settlement(tx)
+        return stored
 
     @abstractmethod
-    def store_result(self, tx: Tx, reply: list[Entry], result: ToolResult, outcome: Outcome) -> Stored:
-        """`reply` is what `store_reply` gave in this unit of work."""
+    def store_result(self, tx: Tx, result: ToolResult, outcome: Outcome, signals: Sequence[Signal]) -> Stored:
+        """With the reply, unless that is stored already."""
+
+    def _append(self, tx: Tx, results: list[ToolResult], signals: Sequence[Signal]) -> Stored:
+        entries = [Entry(result, tx.now, run_id=self.run.id) for result in results]
+        if reply := self.unstored_reply:
+            message = reply.message
+            entries.insert(0, Entry(message, tx.now, run_id=self.run.id, usage=reply.settlement.usage))
+            if message.text or message.thinking:
+                self.process.announce(tx, Output(*self.address, message.text, message.thinking))
+        for signal in signals:
+            self.process.announce(tx, signal)
+        return Stored(entries, journal.append(tx, self.process, self._log, *entries)) if entries else Stored([])
 
     @abstractmethod
     async def take_in(self, stored: Stored) -> None:
@@ -100,18 +110,19 @@ class ActiveRun(Stepping):
     def notify(self, text: str) -> None:
         self.signal(Notice(*self.address, text))
 
-    def store_result(self, tx: Tx, reply: list[Entry], result: ToolResult, outcome: Outcome) -> Stored:
+    def store_result(self, tx: Tx, result: ToolResult, outcome: Outcome, signals: Sequence[Signal]) -> Stored:
         """After a reply's last result, the same commit takes in waiting messages and reserves the budget."""
-        stored, conversation = self.store(tx, result), self.copy.conversation
-        if len(self.progress.open_calls) > 1:
-            return stored
-        stored.saw_inbox = True
-        if stored.revision != self._seen_revision:
+        stored, conversation = self._append(tx, [result], signals), self.copy.conversation
+        due = self.unstored_reply.settlement if self.unstored_reply else None
+        stored.saw_inbox = len(self.progress.open_calls) == 1
+        if stored.saw_inbox and stored.revision != self._seen_revision:
             stored.entries += inbox.absorb(tx, self.process, conversation)
             stored.is_rearranged = conversations.get(tx, conversation.pid, conversation.id) != conversation
-        if not stored.is_rearranged:
-            added_tokens = sum(map(compaction.tokens, self._stored_reply + reply + stored.entries))
-            stored.hold = self.meter.reserve_early(tx, self.copy.prompt.estimated_tokens + added_tokens)
+        if stored.saw_inbox and not stored.is_rearranged:
+            prompt_tokens = self.copy.prompt.estimated_tokens + sum(map(compaction.tokens, stored.entries))
+            stored.hold = self.meter.reserve_early(tx, prompt_tokens, due)
+        elif due:
+            due(tx)
         return stored
 
     async def release_hold(self) -> None:
@@ -121,17 +132,18 @@ class ActiveRun(Stepping):
             await self.kernel.db.write(partial(metering.release, hold=hold))
 
     async def take_in(self, stored: Stored) -> None:
-        self.hold, self.last_message_id = stored.hold, stored.entries[-1].id
+        self.hold, self.unstored_reply = stored.hold, None
         if stored.saw_inbox:
             self._seen_revision = stored.revision
         for entry in stored.entries:
-            self.progress.add(entry.message)
+            self.last_message_id = entry.id
+            if not isinstance(entry.message, AssistantMessage):  # a reply is added as soon as it arrives
+                self.progress.add(entry.message)
         if any(entry.source != "run" for entry in stored.entries) and tailor_of(self.process):
             self.caller = await self.kernel.db.read(
                 lambda tx: caller_for(tx, self.process, self.run.id, self.run.conversation_id, self.run.origin)
             )
-        entries, self._stored_reply = self._stored_reply + stored.entries, []
         if stored.is_rearranged:
             await self.copy.reload()
         else:
-            self.copy.extend(entries)
+            self.copy.extend(stored.entries)

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from msgspec import Struct
+
 from gsv.kernel import accounts
 from gsv.kernel.budget import ledger
 from gsv.kernel.budget.ledger import Bill, Budget, Charge, Crowded, Hold
@@ -41,6 +43,17 @@ class Payers:
         )
 
 
+class Settlement(Struct, frozen=True):
+    """What a call cost. As a unit of work, it settles the call."""
+
+    hold: Hold
+    usage: Usage
+    charge: Charge
+
+    def __call__(self, tx: Tx) -> None:
+        ledger.settle(tx, self.hold, self.usage, self.charge)
+
+
 class Meter:
     def __init__(self, kernel: Kernel, model: Model, payers: Payers, holder: str) -> None:
         self.model = model
@@ -51,20 +64,25 @@ class Meter:
     def reserve(self, tx: Tx, prompt_tokens: int) -> Hold:
         if self._holder == self._payers.process.pid:  # nobody would settle the hold of a run that was just aborted
             journal.require_current(tx, self._payers.process)
-        facts = self.model.facts
-        most, least = (Charge.of(facts, Usage(prompt_tokens, out)) for out in (self.model.endpoint.max_tokens, 0))
-        hold = Hold(
-            self._holder, ledger.today(tx, self._payers.zone), self._names, most, least, prompt_tokens, self._bill
-        )
-        ledger.reserve(tx, hold, self._payers.budgets)
+        ledger.reserve(tx, hold := self._hold(tx, prompt_tokens), self._payers.budgets)
         return hold
 
-    def reserve_early(self, tx: Tx, prompt_tokens: int) -> Hold | None:
-        """Saves a commit when there is room. When there is none, the call itself waits or fails."""
+    def reserve_early(self, tx: Tx, prompt_tokens: int, due: Settlement | None) -> Hold | None:
+        """Beside a step's messages, which saves a commit when there is room. Otherwise the call waits or fails."""
+        hold, budgets = self._hold(tx, prompt_tokens), self._payers.budgets
+        if due:
+            return hold if ledger.renew(tx, due.hold, due.usage, due.charge, hold, budgets) else None
         try:
-            return self.reserve(tx, prompt_tokens)
+            ledger.reserve(tx, hold, budgets)
         except (Crowded, LimitReached):
             return None
+        return hold
+
+    def _hold(self, tx: Tx, prompt_tokens: int) -> Hold:
+        facts, day = self.model.facts, ledger.today(tx, self._payers.zone)
+        most = Charge.of(facts, Usage(prompt_tokens, self.model.endpoint.max_tokens))
+        least = Charge.of(facts, Usage(prompt_tokens, 0))
+        return Hold(self._holder, day, self._names, most, least, prompt_tokens, self._bill)
 
     async def generate(
         self,
@@ -73,8 +91,8 @@ class Meter:
         on_delta: OnDelta = lambda kind, text: None,
         on_retry: Callable[[str], None] = lambda reason: None,
         allow_tools: bool = True,
-    ) -> tuple[Reply, Callable[[Tx], Usage]]:
-        """Returns the reply, and the unit that settles it, to be committed with whatever the reply becomes."""
+    ) -> tuple[Reply, Settlement]:
+        """The settlement is to be committed with whatever the reply becomes."""
         db = self._kernel.db
         while hold is None:
             try:
@@ -103,20 +121,16 @@ class Meter:
             raise
         usage = reply.usage if reply.usage and reply.usage.input_tokens else _estimated(prompt, reply)
         self._measure(began, "ok", usage)
-        return reply, partial(self._settle, hold, usage)
+        return reply, Settlement(hold, usage, Charge.of(self.model.facts, usage))
 
     def _measure(self, began: float, outcome: str, usage: Usage | None = None) -> None:
         endpoint, seconds = self.model.endpoint, time.monotonic() - began
         called = ModelCalled(self._holder, endpoint.provider, endpoint.model, seconds, outcome, usage)
         self._kernel.events.publish(called)
 
-    def _settle(self, hold: Hold, usage: Usage, tx: Tx) -> Usage:
-        ledger.settle(tx, hold, usage, Charge.of(self.model.facts, usage))
-        return usage
-
 
 def release(tx: Tx, hold: Hold) -> None:
-    ledger.settle(tx, hold, None, Charge(0, 0))
+    ledger.settle(tx, hold, None, ledger.FREE)
 
 
 def _estimated(prompt: Prompt, reply: Reply) -> Usage:

@@ -1,18 +1,17 @@
 """One model call, from a prompt that fits to a stored reply."""
 
-from collections.abc import Callable
 from functools import partial
 from itertools import count
 from typing import Literal
 
 from gsv.kernel.config import keys
 from gsv.models.errors import ModelError
-from gsv.models.messages import Reply, Usage
-from gsv.process.run.active_run import ActiveRun, Stored
+from gsv.models.messages import Reply
+from gsv.process.run.active_run import ActiveRun, PaidReply
 from gsv.process.run.fitting import Fitting
 from gsv.process.state import outcomes
 from gsv.process.state.outcomes import Ending
-from gsv.protocol.signals import Delta, Output, Retrying, Stream
+from gsv.protocol.signals import Delta, Retrying, Stream
 from gsv.store.transaction import Tx
 
 
@@ -28,29 +27,23 @@ class ModelStep:
         await self._fitting.relieve_pressure()
         hold, active.hold = active.hold, None
         try:
-            reply, settle = await active.meter.generate(
+            reply, settlement = await active.meter.generate(
                 active.copy.prompt, hold, self._on_delta, self._on_retry, allow_tools
             )
         except ModelError as error:
             await self._fitting.repair(error)
             self._on_retry("The request was changed to fit the model.")
             return
-        store = partial(self._store, reply=reply, settle=settle)
+        active.unstored_reply = PaidReply(reply.message, settlement)
         if reply.message.calls:
-            active.unstored_reply = store
             active.progress.add(reply.message)
         else:
-            await active.kernel.db.write(store)
+            await active.kernel.db.write(partial(self._store_answer, ending=_ending(reply)))
             active.is_over = True
 
-    def _store(self, tx: Tx, reply: Reply, settle: Callable[[Tx], Usage]) -> Stored:
-        active, message = self._active, reply.message
-        stored = active.store(tx, message, settle(tx))
-        if message.text or message.thinking:
-            active.process.announce(tx, Output(*active.address, message.text, message.thinking))
-        if not message.calls:
-            outcomes.finish(tx, active.process, _ending(reply))
-        return stored
+    def _store_answer(self, tx: Tx, ending: Ending) -> None:
+        self._active.store_reply(tx)
+        outcomes.finish(tx, self._active.process, ending)
 
     def _on_delta(self, kind: Literal["text", "thinking"], text: str) -> None:
         if self._streams:

@@ -1,12 +1,14 @@
 """A run that is one Shell call and no model call, as when a schedule runs a command or a check."""
 
+from collections.abc import Sequence
+
 from gsv.kernel.gate import Outcome
 from gsv.models.messages import ToolResult
 from gsv.process.run.active_run import Stepping, Stored
 from gsv.process.state import outcomes
-from gsv.process.state.journal import Entry
 from gsv.process.state.outcomes import Ending
 from gsv.protocol.shell import ExecResult
+from gsv.protocol.signals import Signal
 from gsv.store.transaction import Tx
 
 _COULD_NOT_RUN = (126, 127)
@@ -14,8 +16,8 @@ _ERROR_CHARS = 2000
 
 
 class ScriptRun(Stepping):
-    def store_result(self, tx: Tx, reply: list[Entry], result: ToolResult, outcome: Outcome) -> Stored:
-        stored = self.store(tx, result)
+    def store_result(self, tx: Tx, result: ToolResult, outcome: Outcome, signals: Sequence[Signal]) -> Stored:
+        stored = self._append(tx, [result], signals)
         outcomes.finish(tx, self.process, _ending(result, outcome))
         return stored
 

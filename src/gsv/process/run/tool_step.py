@@ -13,9 +13,8 @@ from gsv.process.run.active_run import Stepping, Stored
 from gsv.process.run.tailoring import is_watched
 from gsv.process.state import approvals, views
 from gsv.process.state.approvals import Answers
-from gsv.process.state.journal import Entry
 from gsv.protocol.errors import Conflict, Forbidden, Invalid, SyscallError
-from gsv.protocol.signals import ToolFinished, ToolStarted
+from gsv.protocol.signals import Signal, ToolFinished, ToolStarted
 from gsv.store.transaction import Tx
 
 _SIGNAL_CHARS = 2000
@@ -62,55 +61,49 @@ class ToolStep:
                 caller,
                 process=replace(acting, approved=answers.approved, approval_id=answers.request_id, held=answers.held),
             )
-        reply, stored = await self._gate.call_and_record(
-            caller, args, partial(self._store_unless_asking, call, started if shares_commit else None)
+        stored, question = await self._gate.call_and_record(
+            caller, args, partial(self._store_unless_asking, call, [started] if shares_commit else [])
         )
-        active.take_in_reply(reply)
-        if isinstance(stored, Stored):
-            return await self._active.take_in(stored)
+        await active.take_in(stored)
+        if question is None:
+            return None
         if call.name in active.kit.extras:  # the person must see what would really run
             arguments = arguments_of(args)
         approval = await questions.approval_for(
-            stored, acting, call, args.syscall, arguments, active.kernel.clock.now_ms()
+            question, acting, call, args.syscall, arguments, active.kernel.clock.now_ms()
         )
         await active.kernel.db.write(
             lambda tx: approvals.ask(
-                tx, active.process, active.last_message_id, approval, stored, is_watched=is_watched(tx, active.process)
+                tx,
+                active.process,
+                active.last_message_id,
+                approval,
+                question,
+                is_watched=is_watched(tx, active.process),
             )
         )
         active.is_over = True
         return None
 
     async def fail(self, call: ToolCall, error: SyscallError) -> None:
-        active = self._active
-
-        def store(tx: Tx) -> tuple[list[Entry], Stored]:
-            reply = active.store_reply(tx)
-            return reply, self._store(tx, reply, call, error)
-
-        reply, stored = await active.kernel.db.write(store)
-        active.take_in_reply(reply)
-        await active.take_in(stored)
+        await self._active.take_in(await self._active.kernel.db.write(lambda tx: self._store(call, [], tx, error)))
 
     async def _begin_apart(self, started: ToolStarted) -> None:
         """For a call that takes time or acts outside the database, the reply must be on disk first."""
         if self._active.unstored_reply:
-            self._active.take_in_reply(await self._active.kernel.db.write(self._active.store_reply))
+            await self._active.take_in(await self._active.kernel.db.write(self._active.store_reply))
         self._active.signal(started)
 
     def _store_unless_asking(
-        self, call: ToolCall, started: ToolStarted | None, tx: Tx, outcome: Outcome
-    ) -> tuple[list[Entry], Stored | ApprovalNeeded]:
-        reply = self._active.store_reply(tx)
-        if started:
-            self._active.process.announce(tx, started)
+        self, call: ToolCall, signals: list[Signal], tx: Tx, outcome: Outcome
+    ) -> tuple[Stored, ApprovalNeeded | None]:
         if isinstance(outcome, ApprovalNeeded):
             if self._active.caller.process and self._active.caller.process.interactive:
-                return reply, outcome
+                return self._active.store_reply(tx, signals), outcome
             questions.tell_owner_it_cannot_ask(tx, self._active.caller, self._active.process.setup.label, outcome)
-        return reply, self._store(tx, reply, call, outcome)
+        return self._store(call, signals, tx, outcome), None
 
-    def _store(self, tx: Tx, reply: list[Entry], call: ToolCall, outcome: Outcome) -> Stored:
+    def _store(self, call: ToolCall, signals: list[Signal], tx: Tx, outcome: Outcome) -> Stored:
         active = self._active
         result = active.progress.with_notes(toolset.result(call, outcome))
         shown = result.text[:_SIGNAL_CHARS]
@@ -124,5 +117,4 @@ class ToolStep:
             shown,
             error,
         )
-        active.process.announce(tx, finished)
-        return active.store_result(tx, reply, result, outcome)
+        return active.store_result(tx, result, outcome, [*signals, finished])

@@ -39,22 +39,23 @@ class Superseded(Exception):
 _decode = msgspec.json.Decoder(Entry).decode
 
 
-def append(tx: Tx, process: Process, log: str, entry: Entry) -> int:
-    """Gives the entry its id, and returns the process's revision. A tool's result ends that call's intent."""
-    ends_intent = ", intent = NULL" if isinstance(entry.message, ToolResult) else ""
+def append(tx: Tx, process: Process, log: str, *entries: Entry) -> int:
+    """Gives the entries their ids, and returns the process's revision. A tool's result ends that call's intent."""
+    ends_intent = ", intent = NULL" if isinstance(entries[-1].message, ToolResult) else ""
     row = tx.one(
-        f"UPDATE processes SET last_message_id = last_message_id + 1{ends_intent} WHERE pid = ? AND epoch = ?"
+        f"UPDATE processes SET last_message_id = last_message_id + ?{ends_intent} WHERE pid = ? AND epoch = ?"
         " RETURNING last_message_id, revision",
-        *(process.pid, process.epoch),
+        *(len(entries), process.pid, process.epoch),
     )
     if row is None:
         raise Superseded
-    tx.run(
-        "INSERT INTO messages (pid, id, log, owner_uid, entry) VALUES (?, ?, ?, ?, ?)",
-        *(process.pid, row[0], log, process.owner_uid, dump(entry)),
-    )
-    entry.id, revision = row
-    return int(revision)
+    values: list[object] = []
+    for message_id, entry in enumerate(entries, row[0] - len(entries) + 1):
+        values += process.pid, message_id, log, process.owner_uid, dump(entry)
+        entry.id = message_id
+    rows = ", ".join(["(?, ?, ?, ?, ?)"] * len(entries))
+    tx.run(f"INSERT INTO messages (pid, id, log, owner_uid, entry) VALUES {rows}", *values)
+    return int(row[1])
 
 
 def set_intent(tx: Tx, process: Process, intent: str | None) -> None:
