@@ -79,6 +79,22 @@ def test_a_budget_outlasts_a_restart_spares_other_people_and_renews_each_day(me,
     assert len(me.call(GetUsage(days=1)).days) == 1
 
 
+def test_a_run_that_passes_midnight_pays_each_day_its_part_and_leaves_nothing_held(me, model, kernel):
+    def read(name):
+        return calls(("Read", {"path": name}), usage=tokens(3000, 0))
+
+    me.set(f"config/{TOKENS}", 10_000)
+    model.script(read("a"), evening := Pause(read("b")), read("c"), costs(3000))
+    me.call(proc.Send("go"))
+    evening.reached()
+    kernel.clock.skip(days=1)
+    evening.release()
+    assert me.settle().run.status == "ok"
+    assert [day.calls for day in me.call(GetUsage()).days] == [2, 2]
+    assert me.call(GetUsage()).budgets[0].unpriced_tokens == 6000
+    assert me.chat("go") == "done"  # it would wait for ever behind a hold that was left over
+
+
 def test_off_lifts_a_limit(me, model):
     model.script(costs(30_000_000))
     me.chat("go", me.spawn())

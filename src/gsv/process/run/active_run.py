@@ -24,7 +24,7 @@ from gsv.process.run.working_copy import WorkingCopy
 from gsv.process.state import conversations, inbox, journal
 from gsv.process.state.inbox import Run
 from gsv.process.state.journal import Entry
-from gsv.process.state.processes import Process
+from gsv.process.state.processes import Process, StoredState
 from gsv.protocol.signals import Notice, Output, Signal
 from gsv.store.transaction import Tx
 
@@ -37,6 +37,7 @@ class Stored(Struct):
     saw_inbox: bool = False
     is_rearranged: bool = False
     hold: Hold | None = None
+    left: StoredState | None = None  # if it ended the run
 
 
 class PaidReply(Struct, frozen=True):
@@ -55,7 +56,7 @@ class Stepping(ABC):
         so_far = (entry.message for entry in inputs.own_entries)
         self.progress = Progress(self.settings[keys.MAX_TOOLS], so_far, inputs.terms.tools_setting)
         self.last_message_id = inputs.own_entries[-1].id
-        self.is_over = False  # finished, or waiting for a person
+        self.left: StoredState | None = None  # the process's state, once the run has finished or waits for a person
         self._log = inputs.conversation.log
         # A reply with calls is stored by the next commit, which for a native file tool is also the call's own.
         self.unstored_reply: PaidReply | None = None

@@ -38,14 +38,16 @@ def claim(tx: Tx, pid: str) -> tuple[Process, Run] | None:
     process = processes.by_pid(tx, pid)
     if process is None or process.state in ("idle", "waiting_hil"):
         return None
-    run = inbox.leading(tx, pid)
+    runs = inbox.open_runs(tx, pid)
+    run = next((run for run in runs if run.status == "leading"), None)
     if run is None and all(supervisor.may_start(tx, process) for supervisor in supervisors.ALL):
         run = inbox.start_next(tx, process)
     if run is None:
         return None
-    conversation = conversations.get(tx, pid, run.conversation_id)
-    if not journal.open_calls(_own_entries(tx, conversation, run)):
-        inbox.absorb(tx, process, conversation)
+    if len(runs) > 1:
+        conversation = conversations.get(tx, pid, run.conversation_id)
+        if not journal.open_calls(_own_entries(tx, conversation, run)):
+            inbox.absorb(tx, process, conversation)
     return process, run
 
 

@@ -1,6 +1,7 @@
 """The agent loop: ask what comes next, do it, store the outcome. Recovery is this same loop after a restart."""
 
 import logging
+from contextlib import suppress
 from functools import partial
 
 from gsv.kernel.events import Announce
@@ -18,7 +19,7 @@ from gsv.process.state import outcomes
 from gsv.process.state.inbox import Run
 from gsv.process.state.journal import Superseded
 from gsv.process.state.outcomes import Ending
-from gsv.process.state.processes import Process
+from gsv.process.state.processes import Process, StoredState
 from gsv.protocol.errors import Invalid, SyscallError, Unavailable
 from gsv.protocol.signals import Progress
 
@@ -26,17 +27,18 @@ log = logging.getLogger(__name__)
 
 
 async def advance(kernel: Kernel, pid: str) -> None:
-    """Works until the process is idle or waits for a person."""
-    while claimed := await kernel.db.write(partial(claim, pid=pid)):
-        try:
-            if ending := await _attempt(kernel, *claimed):
-                await kernel.db.write(partial(outcomes.finish, process=claimed[0], ending=ending))
-        except Superseded:
-            continue
+    """Works until the process is idle or waits for a person. Whatever changes that wakes it again."""
+    state: StoredState | None = "queued"
+    while state not in ("idle", "waiting_hil") and (claimed := await kernel.db.write(partial(claim, pid=pid))):
+        with suppress(Superseded):
+            ended = await _attempt(kernel, *claimed)
+            if isinstance(ended, Ending):
+                ended = await kernel.db.write(partial(outcomes.finish, process=claimed[0], ending=ended))
+            state = ended
 
 
-async def _attempt(kernel: Kernel, process: Process, run: Run) -> Ending | None:
-    """Returns how the run ends, unless its last step has stored that already."""
+async def _attempt(kernel: Kernel, process: Process, run: Run) -> Ending | StoredState | None:
+    """Returns how the run ends or, if its last step has stored that already, the state that it left."""
     try:
         return await _take_steps(kernel, process, run)
     except (Superseded, Unavailable):  # with the store unavailable, the engine tries again from the last step
@@ -50,7 +52,7 @@ async def _attempt(kernel: Kernel, process: Process, run: Run) -> Ending | None:
         return outcomes.failure("internal", f"gsv failed with {type(error).__name__}. See `gsv kernel logs`.")
 
 
-async def _take_steps(kernel: Kernel, process: Process, run: Run) -> Ending | None:
+async def _take_steps(kernel: Kernel, process: Process, run: Run) -> Ending | StoredState | None:
     def on_progress(progress: runner.Progress) -> None:
         signal = Progress(process.pid, run.id, run.conversation_id, progress.label, progress.done, progress.total)
         kernel.events.publish(Announce(process.owner_uid, signal))
@@ -59,11 +61,11 @@ async def _take_steps(kernel: Kernel, process: Process, run: Run) -> Ending | No
     if run.origin.purpose == "script":
         script = ScriptRun(kernel, process, run, inputs)
         await ToolStep(script, inputs.answers).run(script.progress.open_calls[0])
-        return None
+        return script.left
     async with chosen_model(kernel, inputs.terms.settings, on_progress) as model:
         active = await ActiveRun.start(kernel, process, run, inputs, model)
         models, tools = ModelStep(active), ToolStep(active, inputs.answers)
-        while not active.is_over:
+        while active.left is None:
             match step := active.progress.next_step():
                 case CallModel():
                     await models.call(step.allow_tools)
@@ -74,7 +76,7 @@ async def _take_steps(kernel: Kernel, process: Process, run: Run) -> Ending | No
                 case Ending():
                     await active.release_hold()
                     return step
-    return None
+    return active.left
 
 
 def _how_to_set(message: str) -> str:

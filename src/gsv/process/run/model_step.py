@@ -11,6 +11,7 @@ from gsv.process.run.active_run import ActiveRun, PaidReply
 from gsv.process.run.fitting import Fitting
 from gsv.process.state import outcomes
 from gsv.process.state.outcomes import Ending
+from gsv.process.state.processes import StoredState
 from gsv.protocol.signals import Delta, Retrying, Stream
 from gsv.store.transaction import Tx
 
@@ -38,12 +39,11 @@ class ModelStep:
         if reply.message.calls:
             active.progress.add(reply.message)
         else:
-            await active.kernel.db.write(partial(self._store_answer, ending=_ending(reply)))
-            active.is_over = True
+            active.left = await active.kernel.db.write(partial(self._store_answer, ending=_ending(reply)))
 
-    def _store_answer(self, tx: Tx, ending: Ending) -> None:
+    def _store_answer(self, tx: Tx, ending: Ending) -> StoredState:
         self._active.store_reply(tx)
-        outcomes.finish(tx, self._active.process, ending)
+        return outcomes.finish(tx, self._active.process, ending)
 
     def _on_delta(self, kind: Literal["text", "thinking"], text: str) -> None:
         if self._streams:

@@ -18,11 +18,11 @@ _ERROR_CHARS = 2000
 class ScriptRun(Stepping):
     def store_result(self, tx: Tx, result: ToolResult, outcome: Outcome, signals: Sequence[Signal]) -> Stored:
         stored = self._append(tx, [result], signals)
-        outcomes.finish(tx, self.process, _ending(result, outcome))
+        stored.left = outcomes.finish(tx, self.process, _ending(result, outcome))
         return stored
 
     async def take_in(self, stored: Stored) -> None:
-        self.is_over = True
+        self.left = stored.left
 
 
 def _ending(result: ToolResult, outcome: Outcome) -> Ending:

@@ -82,7 +82,7 @@ class ToolStep:
                 is_watched=is_watched(tx, active.process),
             )
         )
-        active.is_over = True
+        active.left = "waiting_hil"
         return None
 
     async def fail(self, call: ToolCall, error: SyscallError) -> None:

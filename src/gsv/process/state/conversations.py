@@ -83,6 +83,10 @@ def open_(tx: Tx, pid: str, conversation_id: str, title: str = "") -> Conversati
         return existing
     if tx.value("SELECT COUNT(*) FROM conversations WHERE pid = ?", pid) >= MAX_CONVERSATIONS:
         raise LimitReached(f"A process may have {MAX_CONVERSATIONS} conversations. Close some, or spawn another.")
+    return create(tx, pid, conversation_id, title)
+
+
+def create(tx: Tx, pid: str, conversation_id: str, title: str = "") -> Conversation:
     return save(tx, Conversation(pid, conversation_id, new_id("log"), tx.now, title))
 
 

@@ -10,7 +10,7 @@ from gsv.models.messages import ToolResult
 from gsv.process.state import approvals, calls, conversations, inbox, journal, processes, supervisors, wording
 from gsv.process.state.inbox import Run
 from gsv.process.state.journal import Entry, Span
-from gsv.process.state.processes import Process
+from gsv.process.state.processes import Process, StoredState
 from gsv.protocol.proc import RunOutcome, RunStatus, RunUsage
 from gsv.protocol.signals import Finished
 from gsv.store.transaction import Tx
@@ -34,21 +34,23 @@ def failure(reason: str, error: str) -> Ending:
     return Ending("error", reason, error=error)
 
 
-def finish(tx: Tx, process: Process, ending: Ending) -> None:
+def finish(tx: Tx, process: Process, ending: Ending) -> StoredState:
     """Ends the run under way, with the messages that joined it, and leaves its conversation valid."""
     journal.require_current(tx, process)
-    lead = inbox.leading(tx, process.pid)
-    assert lead is not None
+    runs = inbox.open_runs(tx, process.pid)
+    (lead,) = (run for run in runs if run.status == "leading")
     log = conversations.get(tx, process.pid, lead.conversation_id).log
     entries = journal.read(tx, [Span(log, lead.first_message_id or 0)])
     if ending.status != "ok":
         _close_history(tx, process, log, lead, entries, ending)
         ledger.settle_interrupted(tx, process.pid)
     _record(tx, process, lead, ending, _usage(entries))
-    for run in inbox.open_runs(tx, process.pid, "joined"):
-        _record(tx, process, run, ending, RunUsage())
-    _settle_state(tx, process)
+    for run in runs:
+        if run.status == "joined":
+            _record(tx, process, run, ending, RunUsage())
+    state = _settle_state(tx, process)
     _pass_on(tx, process, lead, ending)
+    return state
 
 
 def interrupt(tx: Tx, process: Process, ending: Ending) -> Process:
@@ -127,5 +129,7 @@ def _pass_on(tx: Tx, process: Process, run: Run, ending: Ending) -> None:
         supervisor.run_ended(tx, process, run, ending)
 
 
-def _settle_state(tx: Tx, process: Process) -> None:
-    processes.set_state(tx, process.pid, "queued" if inbox.open_runs(tx, process.pid, limit=1) else "idle")
+def _settle_state(tx: Tx, process: Process) -> StoredState:
+    state: StoredState = "queued" if inbox.open_runs(tx, process.pid, limit=1) else "idle"
+    processes.set_state(tx, process.pid, state)
+    return state

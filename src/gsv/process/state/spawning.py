@@ -114,7 +114,7 @@ def insert(
     tx: Tx, pid: str, account: Account, parent: Process | None, setup: Setup, files: list[ContextFile]
 ) -> Process:
     process = processes.insert(tx, pid, account.owner_uid, account.uid, parent, setup, files)
-    conversations.open_(tx, pid, DEFAULT_CONVERSATION)
+    conversations.create(tx, pid, DEFAULT_CONVERSATION)
     return process
 
 
