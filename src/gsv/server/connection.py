@@ -25,6 +25,7 @@ from gsv.protocol.pieces import SUBPROTOCOL, Arrivals, Values, attach
 from gsv.protocol.signals import SIGNALS
 from gsv.server.outbox import Outbox
 from gsv.server.websocket import Socket
+from gsv.store import lanes
 from gsv.store.columns import new_id
 
 log = logging.getLogger(__name__)
@@ -196,8 +197,9 @@ class Connection:
         self.caller, self.client = caller, hello.client
         self._guest.on_arrival = None
         self._on_connect(self)
-        if token and not await self._kernel.db.read(partial(tokens.is_valid, token_id=token.token_id)):
-            self.end_soon()  # it was revoked before this connection could hear of it
+        with lanes.within(lanes.KERNEL):  # a login does not wait behind its person's searches
+            if token and not await self._kernel.db.read(partial(tokens.is_valid, token_id=token.token_id)):
+                self.end_soon()  # it was revoked before this connection could hear of it
         account = caller.account
         process = accounts.ProcessIdentity(
             account.uid, account.uid, account.gids, account.username, account.home, caller.cwd

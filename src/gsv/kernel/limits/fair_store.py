@@ -32,7 +32,8 @@ class FairStore(Database):
         return Turns(_QUEUED_WRITES, _QUEUED_WRITES_EACH)
 
     def read(self, unit: Unit[T]) -> asyncio.Future[T]:
-        return self._reading.run(lanes.current(), partial(super().read, unit))
+        """A person's requests do not queue behind their runs, which they may be trying to stop."""
+        return self._reading.run((lanes.current(), _is_request.get()), partial(super().read, unit))
 
     def write(self, unit: Unit[T]) -> asyncio.Future[T]:
         """A request's unit is dropped if it is cancelled before its turn.
