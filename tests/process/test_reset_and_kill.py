@@ -5,7 +5,9 @@ from support.model import call, shell
 from support.obedient import archived, field, pids, run_script
 from support.person import AGENT_HOME
 from support.rows import opened
+from support.waiting import eventually
 
+from gsv.process.state import erasure
 from gsv.protocol import conversations, oversight, proc, signals
 from gsv.protocol.errors import NotFound, SyscallError
 
@@ -102,6 +104,28 @@ def test_only_a_person_kills_without_an_archive_and_then_nothing_is_left(me, age
     assert me.call(proc.Kill("init", archive=False)).archive_ids == []
     assert me.call(proc.Search("quince")).hits == me.call(conversations.Archives()).archives == []
     assert me.settle().run.text == ""
+
+
+def test_a_long_history_is_out_of_sight_at_once_and_the_upkeep_finishes_its_deletion(me, kernel, agents, monkeypatch):
+    def stored():
+        with opened(kernel) as tx:
+            return tx.value("SELECT COUNT(*) FROM messages WHERE entry LIKE '%quince%'")
+
+    monkeypatch.setattr(erasure, "BATCH", 2)
+    for _ in range(2):
+        run_script(me, "echo quince")
+    [hit, *_] = me.call(proc.Search("quince")).hits
+    with monkeypatch.context() as stalled:
+        stalled.setattr(erasure, "_delete_some", lambda tx: False)
+        me.call(proc.Kill("init", archive=False))
+        run_script(me, "echo medlar")
+        assert stored()
+        assert me.call(proc.Search("quince")).hits == []
+        with pytest.raises(NotFound):
+            me.call(proc.GetMessage(hit.message_id, hit.pid))
+    eventually(lambda: kernel.clock.skip(seconds=3600) or not stored())
+    assert me.call(proc.Search("medlar")).hits
+    assert len(me.history()) == 4
 
 
 def test_archives_export_as_json_lines_and_markdown_for_their_owner_only(me, other, agents):

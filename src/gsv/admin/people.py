@@ -8,7 +8,7 @@ from gsv.fs import homes, versions
 from gsv.kernel import accounts
 from gsv.kernel.accounts import FIRST_PERSON_UID, ROOT_UID, Account
 from gsv.kernel.config import keys
-from gsv.process.state import lifecycle, retirement, spawning
+from gsv.process.state import erasure, retirement, spawning
 from gsv.protocol.accounts import RemoveResult
 from gsv.protocol.errors import Forbidden
 from gsv.store.transaction import Tx
@@ -63,6 +63,6 @@ def remove(tx: Tx, account: Account, purge: bool) -> RemoveResult:
     if account.kind == "human":
         versions.forget_owner(tx, account.uid)
         if purge:
-            lifecycle.erase_history(tx, "owner_uid = ?", account.uid)
+            erasure.erase_owner(tx, account.uid)
     tx.run_many("DELETE FROM accounts WHERE uid = ?", [(each.uid,) for each in leaving])
     return RemoveResult([each.username for each in leaving], kept_at)

@@ -1,12 +1,13 @@
 from contextlib import AsyncExitStack
 
 from gsv.fs.live import tree
+from gsv.kernel.background import after_each
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
 from gsv.models.client import ModelClient
 from gsv.models.local.runner import LocalModels
 from gsv.process import procfs
-from gsv.process.state import approvals, calls, outcomes
+from gsv.process.state import approvals, calls, erasure, outcomes
 from gsv.process.syscalls import approvals as approval_calls
 from gsv.process.syscalls import control, conversations, inspection, review, transcripts, waiting
 
@@ -15,6 +16,7 @@ tree.MOUNTS.update(proc=procfs.PROC)
 
 def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
     kernel.provide(waiting.Waiters(kernel.events))
+    after_each(erasure.ErasureBegun, erasure.finish_all, "Deleting erased history", kernel, stack)
     stack.push_async_callback(kernel.provide(ModelClient()).close)
     stack.push_async_callback(kernel.provide(LocalModels(kernel.home.models)).close)
 
@@ -23,6 +25,9 @@ SUBSYSTEM = Subsystem(
     tables=[part.table for part in (control, inspection, waiting, conversations, approval_calls, review, transcripts)],
     timers={approvals.EXPIRY_TIMER: approvals.expire, calls.TIMEOUT_TIMER: calls.time_out},
     pruners=(approvals.prune, outcomes.prune),
-    chores=(inspection.catch_up_index,),
+    chores=(
+        erasure.finish_all,
+        inspection.catch_up_index,
+    ),
     start=_start,
 )

@@ -12,6 +12,7 @@ from gsv.store.columns import dump
 from gsv.store.transaction import Tx
 
 END = 2**62
+NOT_ERASED = "NOT EXISTS (SELECT 1 FROM erasures WHERE erasures.pid = messages.pid AND messages.id <= through_id)"
 
 
 class Entry(Struct, omit_defaults=True):
@@ -108,9 +109,8 @@ def read_last_step(tx: Tx, spans: Sequence[Span]) -> list[Entry]:
 
 
 def read_one(tx: Tx, pid: str, message_id: int) -> Entry | None:
-    return next(
-        iter(_entries(tx.all("SELECT id, entry FROM messages WHERE pid = ? AND id = ?", pid, message_id))), None
-    )
+    sql = f"SELECT id, entry FROM messages WHERE pid = ? AND id = ? AND {NOT_ERASED}"
+    return next(iter(_entries(tx.all(sql, pid, message_id))), None)
 
 
 def count(tx: Tx, spans: Sequence[Span]) -> int:

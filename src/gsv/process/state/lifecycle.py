@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from gsv.fs import seen
 from gsv.kernel.approval import grants
-from gsv.process.state import archives, calls, conversations, inbox, outcomes, processes, supervisors, words
+from gsv.process.state import archives, calls, conversations, erasure, inbox, outcomes, processes, supervisors
 from gsv.process.state.conversations import Conversation
 from gsv.process.state.outcomes import Ending
 from gsv.process.state.processes import Process
@@ -61,17 +61,10 @@ def kill(tx: Tx, process: Process, archive: bool = True, spare_personal: bool = 
     for member in family:
         result.archive_ids += reset(tx, member, "kill").archive_ids
         if not archive:
-            erase_history(tx, "pid = ?", member.pid)
+            erasure.erase_process(tx, member.pid)
             tx.run("UPDATE runs SET text = '' WHERE pid = ?", member.pid)  # the personal process keeps these rows
         if member.setup.profile != PERSONAL or not spare_personal:
             tx.run("DELETE FROM processes WHERE pid = ?", member.pid)
             member.announce(tx, Exited(member.pid))
             result.killed.append(member.pid)
     return result if archive else replace(result, archive_ids=[])
-
-
-def erase_history(tx: Tx, condition: str, parameter: object) -> None:
-    """`condition` is on `pid` or `owner_uid`."""
-    words.unindex(tx, condition, parameter)
-    for table in ("messages", "archives", "approvals"):
-        tx.run(f"DELETE FROM {table} WHERE {condition}", parameter)

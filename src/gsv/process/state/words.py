@@ -6,7 +6,7 @@ With SQLite a counter says how far it has come. PostgreSQL commits serials out o
 import re
 
 from gsv.models.messages import AssistantMessage
-from gsv.process.state.journal import Entry
+from gsv.process.state.journal import NOT_ERASED, Entry
 from gsv.store.columns import load
 from gsv.store.search import Definition, Query
 from gsv.store.text_index import Damaged, TextIndex
@@ -71,10 +71,10 @@ def _take_listed(tx: Tx) -> tuple[list[Row], bool]:
     return tx.all(f"{_SELECT} WHERE serial = ANY(?)", listed), len(serials) == _BATCH
 
 
-def unindex(tx: Tx, condition: str, parameter: object) -> None:
+def unindex(tx: Tx, condition: str, *parameters: object) -> None:
     if tx.dialect == "postgres":  # there a message takes its words with it
         return
-    rows = tx.all(f"{_SELECT} WHERE {condition} AND serial <= ?", parameter, _indexed_through(tx))
+    rows = tx.all(f"{_SELECT} WHERE {condition} AND serial <= ?", *parameters, _indexed_through(tx))
     sql = "INSERT INTO message_words (message_words, rowid, owner, words) VALUES ('delete', ?, ?, ?)"
     try:
         with INDEX.writing(tx):
@@ -93,7 +93,8 @@ def search(tx: Tx, owner_uid: int, pid: str | None, query: str, limit: int) -> l
         found = INDEX.matching(tx, Query([f"u{owner_uid}"], [word for word in query.split() if terms(word)]))
         return tx.all(
             f"SELECT pid, id FROM (SELECT pid, id, serial, score FROM ({found.sql}) AS found"
-            " CROSS JOIN messages ON serial = found_id WHERE pid = COALESCE(?, pid) ORDER BY found_id DESC LIMIT ?)"
+            " CROSS JOIN messages ON serial = found_id WHERE pid = COALESCE(?, pid)"
+            f" AND {NOT_ERASED} ORDER BY found_id DESC LIMIT ?)"
             " AS newest ORDER BY score, serial LIMIT ?",
             *(*found.parameters, pid, RANKED, limit),
         )
