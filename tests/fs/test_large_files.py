@@ -2,13 +2,12 @@
 
 import asyncio
 import random
-import sqlite3
-from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.model import call
+from support.rows import opened
 from support.waiting import eventually
 
 from gsv.fs import chunk_upkeep, large_files, transfer
@@ -21,8 +20,8 @@ LINES = "".join(f"line {number} café\r\n" for number in range(300_000))
 
 
 def stored_chunks(kernel):
-    with closing(sqlite3.connect(kernel.home.database)) as database:
-        return {name for (name,) in database.execute("SELECT hash FROM chunks")}
+    with opened(kernel) as tx:
+        return set(tx.column("SELECT hash FROM chunks"))
 
 
 def content(person, path):
@@ -129,3 +128,17 @@ def test_a_script_takes_long_input_and_writes_large_files(me):
     assert result.error is None
     assert int(result.output) == 2 * len(LINES[:1_200_000].encode())
     assert content(me, "twice").decode() == 2 * LINES[:1_200_000]
+
+
+def test_a_scan_that_fetches_files_ahead_sees_only_what_single_reads_would(me, other):
+    files = {f"/home/user/many/{number:03}": f"file {number}\n" for number in range(330)}
+    files["/home/user/many/250"] = "long\n" * 10_000
+    me.call(fs.Put([fs.Upload(path, data=text.encode()) for path, text in files.items()]))
+    me.sh("cd many; ln -s 000 200.link; ln -s many ../alias")
+    files |= {"/home/user/many/200.link": "file 0\n", "/home/user/many/150": "staged\n"}
+    shown = me.sh("echo staged > many/150; cat alias/*; echo changed > many/329; cat many/329")
+    assert shown == "".join(text for _, text in sorted(files.items())) + "changed\n"
+    me.sh("chmod 755 . many; chmod 644 many/*; chmod 600 many/180")
+    result = other.call(shell.Exec("for f in /home/user/many/1*; do echo $f; done | xargs cat /home/user/many/0*"))
+    assert "file 179" in result.output
+    assert "file 180" not in result.output

@@ -70,6 +70,9 @@ class DirectoryFiles:
     def symlink(self, target, path):
         self.real(path).symlink_to(target)
 
+    def read_following(self, path):
+        return []
+
     def readlink(self, path):
         return str(self.real(path).readlink())
 

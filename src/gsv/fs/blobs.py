@@ -57,6 +57,10 @@ def read(tx: Tx, ref: str) -> bytes | None:
     return data
 
 
+def read_small(tx: Tx, refs: set[str]) -> dict[str, bytes]:
+    return dict(tx.all(f"SELECT hash, data FROM blobs WHERE hash IN ({marks(refs)})", *refs)) if refs else {}
+
+
 def start(tx: Tx, ref: str, count: int) -> bytes:
     if not is_chunked(ref):
         return tx.value("SELECT substr(data, 1, ?) FROM blobs WHERE hash = ?", count, ref) or b""

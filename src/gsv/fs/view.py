@@ -17,6 +17,7 @@ from gsv.tools import text
 from gsv.tools.hashing import hash_of
 
 _HOLDS_PRIVATE_FOLDERS = ("/home", "/var/tmp", SOURCES, APPROVED)
+_READ_AHEAD_FILES, _READ_AHEAD_BYTES = 200, 2**15
 _Folders = dict[str, Place | None]  # by path; None for one that the caller cannot see
 
 
@@ -73,6 +74,23 @@ class View:
 
     def read(self, path: str) -> bytes:
         return self.overlay.content(self.readable_file(path).path)
+
+    def read_following(self, path: str) -> list[tuple[str, bytes]]:
+        """It gives nothing where a policy judges each read, since the script may never ask for them."""
+        folder = self.directory(posixpath.dirname(path))
+        if not self._reads_freely or live.mount_of(folder.path) or not self.permissions.allows(folder, READ):
+            return []
+        small = {
+            each.path: each.node
+            for each in self.entries(folder, _READ_AHEAD_FILES, posixpath.join(folder.path, posixpath.basename(path)))
+            if each.node and each.node.kind == "file" and each.node.size <= _READ_AHEAD_BYTES
+            if each.path not in self.overlay.changes and self.permissions.allows(each, READ)
+        }
+        stored = blobs.read_small(self.ctx.tx, {node.ref for node in small.values()})
+        found = {name: node for name, node in small.items() if node.ref in stored}
+        for name, node in found.items():
+            self.overlay.note_read(name, node)
+        return [(posixpath.basename(name), stored[node.ref]) for name, node in found.items()]
 
     def version(self, path: str) -> str:
         """Counts as reading the file, but fetches no stored content."""

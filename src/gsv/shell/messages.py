@@ -18,7 +18,7 @@ T = TypeVar("T")
 MAX_MESSAGE_BYTES = 2 * MAX_FILE_BYTES
 
 FileOperation = Literal[
-    "stat", "lstat", "listdir", "read", "readlink",
+    "stat", "lstat", "listdir", "read", "read_following", "readlink",
     "write", "append", "mkdir", "remove", "rename", "copy", "symlink", "chmod", "chown", "touch",
 ]  # fmt: skip
 FileArgument = str | bytes | bool | int | None

@@ -47,6 +47,9 @@ class ShellFiles(Files, Protocol):
 
     def lstat(self, path: str) -> Stat: ...
 
+    def read_following(self, path: str) -> list[tuple[str, bytes]]:
+        """Some small files that come after `path` in its folder, by name, for a script that reads one after another."""
+
     def rename(self, source: str, destination: str) -> None: ...
 
     def copy(self, source: str, destination: str) -> None: ...

@@ -13,6 +13,7 @@ STDIN_PATH = "/dev/.stdin"
 
 _BIN_DIRECTORIES = ("/bin", "/usr/bin")
 _CACHE_SECONDS = 1.0  # so that even a loop without `sleep` sees other people's changes
+_FILES_OF_A_SCAN = 100  # once so many are read with no change between, as in `grep -r`, files are fetched ahead
 _DIRECTORY = Stat("dir", 0, 0o755, 0, 0, 0)
 DEVICE = Stat("file", 0, 0o666, 0, 0, 0)
 _PROGRAM = Stat("file", 0, 0o755, 0, 0, 0)
@@ -33,10 +34,14 @@ class ScriptFiles:
         self._stdin = stdin
         self._known: dict[str, Stat] = {}
         self._known_until = 0.0
+        self._ahead: dict[str, bytes] = {}
+        self._scanned: set[str] = set()
 
     def forget(self) -> None:
         """Call this whenever files may have changed."""
         self._known.clear()
+        self._ahead.clear()
+        self._scanned.clear()
 
     def lstat(self, path: str) -> Stat:
         if (found := self._local(path) or self._cache().get(path)) is None:
@@ -75,7 +80,15 @@ class ScriptFiles:
             return _DEVICES[path]()
         if self._local(path) is _PROGRAM:
             return f'#!/bin/sh\ncommand {path.rpartition("/")[2]} "$@"\n'.encode()
+        self._cache()
+        self._scanned.add(path)
+        if path in self._ahead:
+            return self._ahead.pop(path)
         data: bytes = self._link.file_call(bytes, "read", path)
+        if len(self._scanned) > _FILES_OF_A_SCAN and not self._ahead:
+            folder = path.rpartition("/")[0]
+            following = self._link.file_call(list[tuple[str, bytes]], "read_following", path)
+            self._ahead = {f"{folder}/{name}": content for name, content in following}
         return data
 
     def readlink(self, path: str) -> str:

@@ -23,7 +23,7 @@ _DRAWS_ON = {
     "repo.status": _ANYWHERE,
     "repo.diff": _ANYWHERE,
 }
-_READS = frozenset({"stat", "lstat", "listdir", "read", "readlink"})
+_READS = frozenset({"stat", "lstat", "listdir", "read", "read_following", "readlink"})
 
 
 def os_error(number: int) -> OSError:
