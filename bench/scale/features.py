@@ -101,12 +101,6 @@ def _other_features(rig):
     yield _command("Audit", oversight.GetAudit(), "audit")
 
 
-def _checked(rig, request):
-    result = rig.call(request)
-    if isinstance(result, shell.ExecResult) and result.exit_code != 0:
-        raise RuntimeError(f"`{request.input}` failed: {result.error or result.output[-300:]}")
-
-
 def _row(title, *actions):
     return [title, *(number(median_ms(action)) if action else "-" for action in actions)]
 
@@ -121,7 +115,7 @@ def measure(rig):
             yield _row(
                 each.title,
                 each.cli and partial(rig.gsv, *shlex.split(each.cli)),
-                each.request and partial(_checked, rig, each.request),
-                each.script and partial(_checked, rig, shell.Exec(each.script)),
-                each.on_device and partial(_checked, rig, replace(each.request, target=DEVICE)),
+                each.request and partial(rig.succeed, each.request),
+                each.script and partial(rig.succeed, shell.Exec(each.script)),
+                each.on_device and partial(rig.succeed, replace(each.request, target=DEVICE)),
             )

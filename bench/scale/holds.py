@@ -7,7 +7,7 @@ import multiprocessing
 import random
 import time
 from base64 import b64encode
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -19,7 +19,7 @@ from bench.scale import seeding, stand_ins
 from bench.scale.figures import number, once_ms
 from bench.scale.rig import DEVICE
 from gsv.client import Client
-from gsv.protocol import accounts, devices, fs, mcp, proc, shell, voice
+from gsv.protocol import accounts, config, devices, fs, mcp, proc, shell, voice
 from gsv.protocol.frames import MAX_FRAME_BYTES
 
 _PAUSE_S = 0.002
@@ -93,7 +93,7 @@ def _family(rig, size):
 
 def _calls(rig, requests):
     for title, request in requests.items():
-        yield title, partial(rig.call, request)
+        yield title, partial(rig.succeed, request)
 
 
 def _files(rig):
@@ -111,6 +111,8 @@ def _files(rig):
             "Download of a 50 MB file": fs.Get(["large.txt"]),
             "Script that reads a 50 MB file": shell.Exec("md5sum large.txt"),
             "Script that stores 20 MB of input": shell.Exec("cat > piped", stdin=random.randbytes(20 * 10**6)),
+            "Copy of it into the notes, and a search": shell.Exec("cp large.txt knowledge/large.md; wiki search line"),
+            "Commit of it with `repo`": shell.Exec("repo create ~/kept; cp large.txt kept; repo commit kept -m all"),
             "Deletion of a 50 MB file": fs.Delete("large.txt"),
             "Upload of 1,000 files": fs.Put(many),
             "Script that sums 100,000 lines": shell.Exec("seq 100000 | awk '{ sum += $1 } END { print sum }'"),
@@ -162,11 +164,12 @@ def _web(rig, pid):
     files = {"upload.bin": random.randbytes(_LARGE_BYTES)}
     yield "Console: upload of 50 MB", partial(_succeeds, visitor.upload, "/files/upload", files, folder=home)
     yield "Console: download of 50 MB", partial(_succeeds, visitor.get, f"/files/download?path={home}/upload.bin")
-    yield "Console: chat with 1 MB of Markdown", partial(_succeeds, visitor.get, f"/chat/{pid}")
+    yield "Console: chat of 40 messages, each 1 MB of Markdown", partial(_succeeds, visitor.get, f"/chat/{pid}")
     headers = {"Authorization": f"Bearer {rig.call(accounts.CreateToken()).token}", "Cookie": "", "Origin": ""}
     url = f"data:image/png;base64,{b64encode(stand_ins.image(5 * 10**6)).decode()}"
     for title, contents in {
         "2,000 messages of 1 KB": [seeding.text(serial) * 6 for serial in range(2000)],
+        "40 messages of 1 MB": [_unique_text(900_000)] * 40,
         "a 5 MB image": [[{"type": "image_url", "image_url": {"url": url}}]],
     }.items():
         body = json.dumps({"model": "personal", "messages": [{"role": "user", "content": each} for each in contents]})
@@ -186,15 +189,19 @@ def _turns(rig):
         audio = voice.Recording.of(stand_ins.recording(750), "audio/wav")
         speech = voice.Speak(seeding.text(0) * 60, encoding="linear16", container="wav")
         yield from _calls(rig, {"Transcription of 24 MB": voice.Transcribe(audio), "Speech of 20 MB": speech})
+    rig.call(config.SetConfig("config/net/allow_private", "127.0.0.1"))
+    with closing(stand_ins.Download(random.randbytes(15 * 10**6))) as site:
+        yield from _calls(rig, {"`curl -o` of 15 MB": shell.Exec(f"curl -so fetched {site.url}")})
     rig.gsv("mcp", "add", "sample", "--", *stand_ins.MCP_PROGRAM)
     yield from _calls(rig, {"MCP result of 15 MB": mcp.CallTool("sample", "filler", {"size": 15 * 10**6})})
 
 
-def _history(rig, talker):
+def _history(rig, talker, writer):
     yield from _calls(
         rig,
         {
             "History page of 10,000 messages": proc.History(talker, limit=10_000),
+            "History page of 40 messages of 1 MB": proc.History(writer),
             "First search of 100,000 messages, which indexes them": proc.Search("word7"),
             "Kill of 200 processes": proc.Kill(_family(rig, 200)),
             "Erasure of 100,000 messages": proc.Kill(talker, archive=False),
@@ -205,9 +212,9 @@ def _history(rig, talker):
 def measure(rig):
     talker = seeding.conversation(rig, 100_000)
     markdown = "".join(f"- **item {n}** [a link](https://example.org/{n}) `code`\n" for n in range(16_000))
-    writer = seeding.conversation(rig, 2, lambda serial: markdown)
+    writer = seeding.conversation(rig, 40, lambda serial: markdown)
     rig.client.chat("hi")
-    groups = _files(rig), _device(rig), _web(rig, writer), _turns(rig), _history(rig, talker)
+    groups = _files(rig), _device(rig), _web(rig, writer), _turns(rig), _history(rig, talker, writer)
     with _probing(_health_check, rig.site) as loop_ms, _probing(_small_write, rig.home) as writer_ms:
         for title, action in itertools.chain([("Nothing, for a second", partial(time.sleep, 1))], *groups):
             loop_ms(), writer_ms()

@@ -15,7 +15,7 @@ import psutil
 from gsv.client import Client
 from gsv.client.launcher import ensure_kernel, stop_kernel
 from gsv.home import Home
-from gsv.protocol import accounts, config, fs, proc
+from gsv.protocol import accounts, config, fs, proc, shell
 
 GSV = Path(sys.executable).with_name("gsv")
 DEVICE = "bench"
@@ -56,6 +56,12 @@ class Rig:
 
     def call(self, request):
         return self.client.call(request)
+
+    def succeed(self, request):
+        """A script that fails is an error too."""
+        result = self.call(request)
+        if isinstance(result, shell.ExecResult) and result.exit_code != 0:
+            raise RuntimeError(f"`{request.input}` failed: {result.error or result.output[-300:]}")
 
     def spawn(self):
         return self.call(proc.Spawn()).pid

@@ -17,7 +17,7 @@ from web.visitor import signed_in  # noqa: E402
 
 from gsv.protocol import channels, config  # noqa: E402
 
-__all__ = ["MCP_PROGRAM", "Receiver", "image", "recording", "signed_in", "telegram", "voice_service"]
+__all__ = ["MCP_PROGRAM", "Download", "Receiver", "image", "recording", "signed_in", "telegram", "voice_service"]
 
 MCP_PROGRAM = [sys.executable, str(TESTS / "mcp" / "sample_program.py")]
 _RATE = 16_000
@@ -54,6 +54,15 @@ def voice_service(rig):
         yield
     rig.gsv("config", "unset", keys[0])
     rig.gsv("config", "unset", keys[1])
+
+
+class Download(Loopback):
+    def __init__(self, data):
+        self._data = data
+        super().__init__()
+
+    def respond(self, path, headers, body):
+        return 200, self._data, {}
 
 
 class Receiver(Loopback):

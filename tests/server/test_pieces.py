@@ -1,13 +1,14 @@
 """Long values in binary frames, as docs/python-client.md describes them."""
 
 import json
+from base64 import b64encode
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from websockets.sync.client import connect
 
-from gsv.protocol import fs, pieces
+from gsv.protocol import base64_blocks, fs, pieces
 from gsv.protocol.errors import TooLarge
 from gsv.protocol.frames import MAX_FRAME_BYTES
 
@@ -80,3 +81,14 @@ def test_any_message_is_whole_again_after_its_journey(contents, text):
             for piece in binary:
                 arrivals.add(bytes(piece))
             assert pieces.attach(lean, arrivals.take(counts)) == message
+
+
+@given(st.binary(max_size=20))
+def test_base64_in_blocks_is_the_same_as_in_one_call(data):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(base64_blocks, "_BLOCK_BYTES", 3)
+        patch.setattr(base64_blocks, "_BLOCK_CHARS", 4)
+        assert base64_blocks.encode(data, "data:,") == f"data:,{b64encode(data).decode()}"
+        assert base64_blocks.decode(base64_blocks.encode(data, "data:,"), 6) == data
+        with pytest.raises(ValueError, match="padding"):
+            base64_blocks.decode(f"QQ=={b64encode(data + b'!').decode()}")

@@ -1,12 +1,12 @@
 """Reads a Chat Completions request. What would change the meaning of the answer is refused, and the rest ignored."""
 
 import re
-from binascii import a2b_base64
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
+from gsv.protocol import base64_blocks
 from gsv.protocol.errors import Invalid, TooLarge
 from gsv.protocol.json_limits import require_modest
 from gsv.protocol.proc import MAX_MESSAGE_CHARS, Attachment
@@ -108,6 +108,6 @@ def _attachment(url: str) -> Attachment:
     if not (start := _DATA_URL.match(url)):
         raise Invalid("gsv does not fetch images. Send each as a data URL: data:image/png;base64,...")
     try:
-        return Attachment(start[1], a2b_base64(url[start.end() :], strict_mode=True))
+        return Attachment(start[1], base64_blocks.decode(url, start.end()))
     except ValueError as error:
         raise Invalid(f"An image is not valid base64: {error}.") from error

@@ -1,11 +1,12 @@
 """Syscalls that turn speech into text and text into speech, and the audio types that they carry."""
 
 import re
-from base64 import b64decode, b64encode
+from base64 import b64decode
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from gsv.protocol import base64_blocks
 from gsv.protocol.calls import Arguments, Call, Label, Record, Result
 
 MAX_AUDIO_BYTES = 64 * 2**20  # in base64, it still fits a call
@@ -44,7 +45,7 @@ class Recording(Arguments):
 
     @classmethod
     def of(cls, data: bytes, mime_type: str) -> "Recording":
-        return cls(b64encode(data).decode(), mime_type)
+        return cls(base64_blocks.encode(data), mime_type)
 
 
 class Segment(Record):
@@ -81,7 +82,7 @@ class SpokenAudio(Record):
 
     @classmethod
     def of(cls, data: bytes, mime_type: str) -> "SpokenAudio":
-        return cls(f"data:{mime_type};base64,{b64encode(data).decode()}", mime_type, len(data))
+        return cls(base64_blocks.encode(data, f"data:{mime_type};base64,"), mime_type, len(data))
 
     def content(self) -> bytes:
         return b64decode(self.data.partition(",")[2])

@@ -1,6 +1,5 @@
 import asyncio
 import re
-from binascii import a2b_base64
 from importlib import import_module
 from typing import cast
 
@@ -9,6 +8,7 @@ from gsv.kernel.config.settings import Settings
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.offload import offload
 from gsv.kernel.table import Finish, Table
+from gsv.protocol import base64_blocks
 from gsv.protocol.errors import Invalid, TooLarge
 from gsv.protocol.voice import (
     Encoding,
@@ -72,14 +72,16 @@ def _decoded(recording: Recording, max_bytes: int) -> tuple[bytes, str]:
     if not _AUDIO_TYPE.fullmatch(claimed):
         raise Invalid(f"{recording.mime_type!r} is not an audio type. Give one such as audio/mpeg or audio/webm.")
     start = _DATA_URL_START.match(recording.data)
-    text = recording.data[start.end() if start else 0 :].replace("\n", "").replace("\r", "")
+    text = recording.data[start.end() if start else 0 :]
+    if "\n" in text or "\r" in text:  # one character is found far faster than it is replaced
+        text = text.replace("\n", "").replace("\r", "")
     if (size := len(text) * 3 // 4 - text[-2:].count("=")) > max_bytes:
         raise TooLarge(
             f"The recording has {size} bytes, and ai/transcription/max_bytes allows {max_bytes}. "
             "Split it, compress it as mp3 or opus, or raise that limit."
         )
     try:
-        audio = a2b_base64(text, strict_mode=True)
+        audio = base64_blocks.decode(text)
     except ValueError as error:
         raise Invalid(f"audio.data is neither base64 nor a base64 data URL: {error}.") from error
     if not audio:

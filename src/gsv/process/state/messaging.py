@@ -1,6 +1,5 @@
 """Sending: a person's words go verbatim, and a process's as mail that carries its chain's hops and budgets."""
 
-from base64 import b64encode
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +16,7 @@ from gsv.process.state import inbox, processes, wording
 from gsv.process.state.inbox import Origin, Purpose
 from gsv.process.state.journal import Entry
 from gsv.process.state.processes import Process
+from gsv.protocol import base64_blocks
 from gsv.protocol.errors import Forbidden, Invalid, TooLarge
 from gsv.protocol.proc import DEFAULT_CONVERSATION, Attachment
 from gsv.store.columns import dump
@@ -135,4 +135,4 @@ def _image(attachment: Attachment) -> Image:
         )
     if not (mime_type := image_type(attachment.data)):
         raise Invalid(f"{name} is not a PNG, JPEG, GIF or WebP image. Store other files with `gsv fs put`.")
-    return Image(mime_type, b64encode(attachment.data).decode())
+    return Image(mime_type, base64_blocks.encode(attachment.data))

@@ -78,6 +78,10 @@ async def whole_message(visit: Visit) -> web.Response:
     return await visit.page("message.html", pid=found.pid, item=item)
 
 
+async def _heard(visit: Visit, data: bytes, mime_type: str) -> str:
+    return (await visit.call(voice.Transcribe(await asyncio.to_thread(voice.Recording.of, data, mime_type)))).text
+
+
 async def _composed(visit: Visit) -> tuple[str, list[proc.Attachment]]:
     """Images go to the model and recordings are transcribed. Other files are saved, for the agent to read."""
     parts, images = [visit["message"]], []
@@ -88,8 +92,8 @@ async def _composed(visit: Visit) -> tuple[str, list[proc.Attachment]]:
         if mime_type := image_type(data):
             images.append(proc.Attachment(mime_type, data, name[:200]))
         elif mime_type := voice.audio_type(data):
-            heard = await visit.call(voice.Transcribe(voice.Recording.of(data, mime_type)))
-            parts.append(f"Transcript of the attached recording {name}:\n{indent(heard.text, '> ', lambda _: True)}")
+            heard = await _heard(visit, data, mime_type)
+            parts.append(f"Transcript of the attached recording {name}:\n{indent(heard, '> ', lambda _: True)}")
         else:
             while any(each.path == f"{folder}/{name}" for each in saved):
                 name = f"other-{name}"
@@ -152,7 +156,7 @@ async def transcribe(visit: Visit) -> web.Response:
     data = b"".join(data for _, data in await visit.uploads())
     if not (mime_type := voice.audio_type(data)):
         raise Invalid("The recording is empty, or is not audio. Record it again.")
-    return done(text=(await visit.call(voice.Transcribe(voice.Recording.of(data, mime_type)))).text)
+    return done(text=await _heard(visit, data, mime_type))
 
 
 @pages.post("/chat/{pid}/messages/{id}/speech")
