@@ -1,6 +1,9 @@
 """The agent loop: ask what comes next, do it, store the outcome. Recovery is this same loop after a restart."""
 
 import logging
+import math
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -21,20 +24,37 @@ from gsv.process.state.journal import Superseded
 from gsv.process.state.outcomes import Ending
 from gsv.process.state.processes import Process, StoredState
 from gsv.protocol.errors import Invalid, SyscallError, Unavailable
-from gsv.protocol.signals import Progress
+from gsv.protocol.signals import Notice, Progress
+from gsv.store.room import NotStored, waiting_for_room
 
 log = logging.getLogger(__name__)
+
+_TELL_EVERY_SECONDS = 60
 
 
 async def advance(kernel: Kernel, pid: str) -> None:
     """Works until the process is idle or waits for a person. Whatever changes that wakes it again."""
     state: StoredState | None = "queued"
     while state not in ("idle", "waiting_hil") and (claimed := await kernel.db.write(partial(claim, pid=pid))):
-        with suppress(Superseded):
+        # Starting again from the last stored step would pay for a model call twice, or lose a tool's result.
+        with suppress(Superseded), waiting_for_room(_telling_of_wait(kernel, *claimed)):
             ended = await _attempt(kernel, *claimed)
             if isinstance(ended, Ending):
                 ended = await kernel.db.write(partial(outcomes.finish, process=claimed[0], ending=ended))
             state = ended
+
+
+def _telling_of_wait(kernel: Kernel, process: Process, run: Run) -> Callable[[NotStored], None]:
+    told_at = -math.inf
+
+    def tell(refusal: NotStored) -> None:
+        nonlocal told_at
+        if time.monotonic() - told_at > _TELL_EVERY_SECONDS:
+            told_at, text = time.monotonic(), f"The run waits, and will go on by itself. {refusal.message}"
+            log.warning("%s: %s", process.pid, text)
+            kernel.events.publish(Announce(process.owner_uid, Notice(process.pid, run.id, run.conversation_id, text)))
+
+    return tell
 
 
 async def _attempt(kernel: Kernel, process: Process, run: Run) -> Ending | StoredState | None:

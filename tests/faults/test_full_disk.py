@@ -1,0 +1,103 @@
+import os
+import resource
+import shutil
+import sqlite3
+from contextlib import closing, contextmanager
+from types import SimpleNamespace
+
+import psutil
+import pytest
+from support.model import Pause, call, say, shell
+from support.person import AGENT_HOME
+
+from gsv.protocol import fs, oversight, proc, sched
+from gsv.protocol.errors import Unavailable
+
+MIB = 2**20
+
+
+@contextmanager
+def nothing_can_be_written(installation):
+    daemon = psutil.Process(installation.home.running_kernel().pid)
+    before = daemon.rlimit(resource.RLIMIT_FSIZE)
+    daemon.rlimit(resource.RLIMIT_FSIZE, (0, before[1]))
+    yield
+    daemon.rlimit(resource.RLIMIT_FSIZE, before)
+
+
+def hear_that_it_waits(me):
+    notice = next(signal for signal in me.signals() if signal.signal == "proc.run.notice")
+    assert "The run waits" in notice.text and "free some space" in notice.text
+
+
+def test_work_is_refused_and_reads_go_on_and_a_paid_reply_is_kept_until_there_is_room(installation, model):
+    me, log = installation.person, f"{AGENT_HOME}/log"
+    me.put("note", "kept")
+    job = me.call(sched.Add("soon", sched.After(10**9), sched.ReminderTarget("tea"))).id
+    model.script(pause := Pause(call("Write", path=log, content="once\n", append=True)))
+    me.call(proc.Send("go"))
+    pause.reached()
+    with nothing_can_be_written(installation):
+        pause.release()
+        hear_that_it_waits(me)
+        assert "free some space" in installation.run("chat", "refused", status=1).stderr
+        for refused in (fs.Write("new", "x"), sched.Run(job, "force")):
+            with pytest.raises(Unavailable, match="Nothing was stored"):
+                me.call(refused)
+        assert (me.cat("note"), me.cat("new"), me.cat(log)) == ("kept", None, None)
+        assert me.call(fs.Search("kept")).matches and me.call(proc.List()).total == 1
+        assert [message.content for message in me.history()] == ["go"]
+    assert me.settle().run.text == "done"
+    assert (me.cat(log), len(model.requests), me.call(oversight.GetUsage()).days[0].calls) == ("once\n", 2, 2)
+    assert [message.content for message in me.history(role="user")] == ["go"]
+    with closing(sqlite3.connect(installation.home.database)) as database:
+        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+@pytest.fixture
+def small_disk(me, kernel, monkeypatch):
+    """To the kernel, its disk has room for about 2 MiB more than it keeps spare."""
+    capacity = kernel.home.database.stat().st_size + 130 * MIB
+    monkeypatch.setattr(
+        shutil, "disk_usage", lambda path: SimpleNamespace(total=2**40, free=capacity - path.stat().st_size)
+    )
+    monkeypatch.setattr("gsv.store.room._MEASURE_EVERY_SECONDS", 0)
+    monkeypatch.setattr("gsv.store.room.RETRY_SECONDS", 0.01)
+    kernel.restart()
+    me.reconnect()
+
+
+def fill(me):
+    with pytest.raises(Unavailable, match="disk is full"):
+        for number in range(100):
+            me.put(f"large/{number}", os.urandom(100_000))
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [say("word " * 30_000), call("Write", path="f", content="word " * 30_000), shell("seq 40000 > f")],
+    ids=["an answer", "a call", "a result"],
+)
+def test_a_person_makes_room_by_deleting_and_the_run_goes_on(small_disk, me, model, reply):
+    model.script(pause := Pause(reply))
+    me.call(proc.Send("go"))
+    pause.reached()
+    fill(me)
+    pause.release()
+    hear_that_it_waits(me)
+    me.sh("rm -r large")
+    assert me.settle().run.status == "ok"
+    assert len(model.requests) == 1 + len(me.results()) and "Error" not in str(me.results())
+
+
+def test_a_run_that_waits_for_room_can_be_aborted_and_the_kernel_restarted(small_disk, me, kernel, model):
+    fill(me)
+    model.script("word " * 30_000)
+    me.call(proc.Send("go"))
+    hear_that_it_waits(me)
+    me.call(proc.Abort())
+    kernel.restart()
+    me.reconnect()
+    me.sh("rm -r large")
+    assert me.settle().run.status == "aborted" and me.chat("again") == "done"
+    assert len(model.requests) == 2
