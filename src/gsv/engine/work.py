@@ -20,6 +20,8 @@ class Work(Struct, frozen=True):
     awake: Unit[list[Wake]]  # the processes that have something to do
     timers: Mapping[str, TimerHandler]
     duties: Mapping[str, Callable[[], Awaitable[None]]]  # each runs on one node at a time, until it is cancelled
+    clear_up: Callable[[Tx, str], None]  # after the node with this id
+    note_takeover: Callable[[Tx, str], None]  # of the process with this pid, from another node
 
     def fire_due(self, tx: Tx) -> int | None:
         """Returns the next due time. A timer goes in the same transaction as its effect, so it fires exactly once."""

@@ -47,6 +47,12 @@ class Missed(Shared):
     """Events may have been lost between nodes, so whatever relies on them must start again from the rows."""
 
 
+class NodeLost(Shared):
+    """It has stopped or gone silent. If it was only frozen, it comes back under the same id."""
+
+    node_id: str
+
+
 class Follow(Struct):
     """A connection wants a process's signals: until `run_id` finishes, or for good."""
 

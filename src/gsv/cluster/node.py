@@ -1,0 +1,57 @@
+"""Connects a kernel to the other nodes."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+
+from gsv.cluster.interest import Interest
+from gsv.cluster.listener import Listener
+from gsv.cluster.sender import Sender
+from gsv.engine.temporal import outbox
+from gsv.engine.temporal.dispatch import Dispatch
+from gsv.engine.temporal.engine import TemporalEngine
+from gsv.engine.work import Work
+from gsv.kernel.events import Missed, Shared
+from gsv.kernel.kernel import Kernel
+from gsv.store.transaction import Tx
+
+log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def in_cluster(kernel: Kernel, work: Work, database_url: str, temporal_address: str) -> AsyncIterator[None]:
+    logging.getLogger("temporalio").setLevel(logging.ERROR)  # it warns of every activity that moves to another node
+    dispatch = await Dispatch.connect(temporal_address, await kernel.db.read(_queue_name), kernel.node_id)
+    events, loop = kernel.events, asyncio.get_running_loop()
+    interest = Interest(kernel.node_id, events)
+
+    def receive(node_id: str, received: list[Shared]) -> None:
+        for event in received:
+            if not interest.is_stale(node_id, event):
+                events.receive(event)
+
+    def before_commit(tx: Tx) -> None:
+        outbox.store(tx)
+        sender.send_with_commit(tx)
+
+    async with AsyncExitStack() as started:
+        sender = Sender(database_url, kernel.node_id, interest.is_wanted_elsewhere)
+        started.push_async_callback(asyncio.to_thread, sender.close)
+        events.pass_on, kernel.db.before_commit = sender.send, before_commit
+        on_events = partial(loop.call_soon_threadsafe, receive)
+        on_gap = partial(loop.call_soon_threadsafe, events.deliver, Missed())
+        listener = await asyncio.to_thread(Listener, database_url, kernel.node_id, on_events, on_gap)
+        started.push_async_callback(asyncio.to_thread, listener.close)
+        interest.introduce()
+        await started.enter_async_context(TemporalEngine(kernel, work, dispatch))
+        log.info("Joined the cluster as %s", kernel.node_id)
+        yield
+
+
+def _queue_name(tx: Tx) -> str:
+    """That of this very database. A restored copy gets another, so the two can share a Temporal."""
+    sql = "SELECT system_identifier::text, oid::text FROM pg_control_system(), pg_database"
+    (server_id, database_id), *_ = tx.all(f"{sql} WHERE datname = current_database()")
+    return f"gsv-{server_id}-{database_id}"

@@ -1,0 +1,78 @@
+"""Events as NOTIFY payloads, which must be text, under 8,000 bytes, and distinct within a transaction."""
+
+import base64
+import itertools
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import msgspec
+from msgspec import Raw, Struct
+
+from gsv.kernel.events import Addressed, Announce, Shared
+from gsv.protocol.signals import SIGNALS
+
+EVERYONE = "gsv"  # a channel. Each node also has one, named by its id.
+
+_PIECE_CHARS = 7800
+_numbers = itertools.count()
+
+
+class _Packed(Struct, array_like=True):
+    kind: str  # the event's class, or an announcement's signal
+    body: Raw
+    owner_uid: int | None = None  # of an announcement
+
+
+def pack(node_id: str, events: Sequence[Shared]) -> Iterator[tuple[str, str]]:
+    """Channels and payloads. Sent in one transaction, they arrive together and in order."""
+    for channel, group in itertools.groupby(events, _channel):
+        text = base64.b64encode(msgspec.json.encode([_packed(event) for event in group])).decode()
+        for at in range(0, len(text), _PIECE_CHARS):
+            is_last = at + _PIECE_CHARS >= len(text)
+            yield channel, f"{node_id} {next(_numbers)} {is_last:d} {text[at : at + _PIECE_CHARS]}"
+
+
+class Unpacker:
+    """For the payloads of one connection."""
+
+    def __init__(self, own_node_id: str) -> None:
+        self._own_node_id = own_node_id
+        self._pieces: list[str] = []
+
+    def add(self, payload: str) -> tuple[str, list[Shared]] | None:
+        """The sender and its events, once another node's parcel is whole."""
+        node_id, _, is_last, piece = payload.split(" ")
+        if node_id == self._own_node_id:
+            return None
+        self._pieces.append(piece)
+        if is_last == "0":
+            return None
+        text, self._pieces = "".join(self._pieces), []
+        return node_id, [_unpacked(each) for each in msgspec.json.decode(base64.b64decode(text), type=list[_Packed])]
+
+
+def shared_kinds(base: type[Shared] = Shared) -> Iterator[type[Shared]]:
+    for kind in base.__subclasses__():
+        yield kind
+        yield from shared_kinds(kind)
+
+
+def _channel(event: Shared) -> str:
+    return event.to_node if isinstance(event, Addressed) else EVERYONE
+
+
+def _packed(event: Shared) -> _Packed:
+    if isinstance(event, Announce):
+        return _Packed(event.signal.signal, Raw(msgspec.json.encode(event.signal)), event.owner_uid)
+    return _Packed(type(event).__name__, Raw(msgspec.json.encode(event)))
+
+
+def _unpacked(packed: _Packed) -> Shared:
+    if packed.owner_uid is not None:
+        return Announce(packed.owner_uid, msgspec.json.decode(packed.body, type=SIGNALS[packed.kind]))
+    return msgspec.json.decode(packed.body, type=_kind_called(packed.kind))
+
+
+@cache
+def _kind_called(name: str) -> type[Shared]:
+    return {kind.__name__: kind for kind in shared_kinds()}[name]

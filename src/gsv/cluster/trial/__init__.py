@@ -1,0 +1,1 @@
+"""A whole cluster on one machine, for trying it out: PostgreSQL, Temporal, the nodes and a load balancer."""

@@ -1,0 +1,108 @@
+"""Joins the cluster, takes work from Temporal, and passes on this node's wake-ups."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from temporalio.service import RPCError
+from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
+
+from gsv.engine.temporal import workflows
+from gsv.engine.temporal.activities import HEARTBEAT_SECONDS, Activities
+from gsv.engine.temporal.dispatch import Dispatch
+from gsv.engine.wakeups import TimerSet, Wake
+from gsv.engine.work import Work, keep_trying
+from gsv.kernel.events import Missed
+from gsv.kernel.kernel import Kernel
+
+log = logging.getLogger(__name__)
+
+_PARTING_SECONDS = 5
+_MOST_ACTIVITIES = 10_000  # admission limits the runs, not this
+
+
+class TemporalEngine:
+    def __init__(self, kernel: Kernel, work: Work, dispatch: Dispatch) -> None:
+        self._kernel, self._work, self._dispatch = kernel, work, dispatch
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._unsent: set[str] = set()
+
+    async def __aenter__(self) -> None:
+        kernel, dispatch = self._kernel, self._dispatch
+        does = Activities(kernel, self._work, dispatch)
+        self._workers = [
+            self._worker(
+                dispatch.queue,
+                activities=[does.advance, does.perform, does.tick, does.clear_up],
+                workflows=[workflows.Process, workflows.Timers, workflows.Duty, workflows.Node],
+            ),
+            self._worker(dispatch.queue_of(kernel.node_id), activities=[does.attend]),
+        ]
+        kernel.events.subscribe_local(Wake, self._wake)
+        kernel.events.subscribe_local(TimerSet, self._on_timer_set)
+        await dispatch.watch_node(kernel.node_id)  # before this node can have anything to clear up
+        for worker in self._workers:
+            self._start(worker.run())
+        self._start(keep_trying("to reach Temporal", self._stay_joined))
+
+    async def __aexit__(self, *_: object) -> None:
+        """Runs stop where they are, and other nodes go on with them at once."""
+        stopping = [asyncio.create_task(worker.shutdown()) for worker in self._workers]
+        await asyncio.wait(stopping, timeout=_PARTING_SECONDS)
+        for task in (tasks := [*stopping, *self._tasks]):
+            task.cancel()
+        await asyncio.wait(tasks, timeout=1)
+
+    def _worker(self, queue: str, **served: Any) -> Worker:
+        # A frozen node swallows one task for each poll that it has open, and a workflow cached there would wait for it.
+        return Worker(
+            self._dispatch.client,
+            task_queue=queue,
+            workflow_runner=UnsandboxedWorkflowRunner(),
+            max_cached_workflows=0,
+            workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
+            max_concurrent_activities=_MOST_ACTIVITIES,
+            max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS / 2),
+            **served,
+        )
+
+    async def _stay_joined(self) -> None:
+        """Also gives an empty Temporal all that it should know, so it holds nothing that needs a backup."""
+        while True:
+            watched = await self._dispatch.watch_node(self._kernel.node_id)
+            await self._dispatch.wake_timers()
+            for name in self._work.duties:
+                await self._dispatch.ensure_duty(name)
+            for wake in await self._kernel.db.read(self._work.awake):
+                self._wake(wake)
+            await watched.result()
+            log.warning("Temporal took this node for lost. It joins again.")
+            self._kernel.events.deliver(Missed())
+
+    def _wake(self, wake: Wake) -> None:
+        self._send_soon(wake.pid, partial(self._dispatch.wake, wake))
+
+    def _on_timer_set(self, event: TimerSet) -> None:
+        if event.due_at < self._kernel.clock.now_ms() + 2 * workflows.TICK_MS:  # a later tick finds the others in time
+            self._send_soon("the timers", self._dispatch.wake_timers)
+
+    def _send_soon(self, name: str, send: Callable[[], Awaitable[None]]) -> None:
+        async def once() -> None:
+            self._unsent.remove(name)
+            try:
+                await send()
+            except RPCError as error:
+                log.warning("Temporal did not take the wake-up of %s, which waits in the database: %s", name, error)
+
+        if name not in self._unsent:
+            self._unsent.add(name)
+            self._start(once())
+
+    def _start(self, work: Awaitable[None]) -> None:
+        task = asyncio.ensure_future(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
