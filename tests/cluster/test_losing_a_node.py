@@ -1,0 +1,93 @@
+import asyncio
+import signal
+from contextlib import closing
+
+from channels.stand_ins import TOKEN, BotApi
+from support.devices import is_online, thread_device
+from support.model import Pause, call
+from support.rows import opened_at
+from support.waiting import eventually
+
+from gsv.accounts import login
+from gsv.clock import Clock
+from gsv.engine.temporal import outbox
+from gsv.home import Home
+from gsv.kernel.context import Context
+from gsv.kernel.kernel import Kernel
+from gsv.process.syscalls import control
+from gsv.protocol import accounts, channels, proc
+from gsv.protocol.signals import Retrying
+
+PATIENCE_S = 60
+
+
+def test_a_frozen_node_is_replaced_and_cannot_commit_once_it_thaws(cluster, everywhere, model):
+    stale = Pause(call("Write", path="log.txt", content="stale\n", append=True))
+    fresh = Pause(call("Write", path="log.txt", content="fresh\n", append=True))
+    model.script(stale, fresh, "done")
+    pid = everywhere[0].spawn()
+    sent = everywhere[0].call(proc.Send("go", pid))
+    stale.reached()
+    frozen = eventually(lambda: cluster.node_with(f"process/{pid}"))
+    me = cluster.on(cluster.apart_from(frozen)[0])
+    me.call(proc.Watch(pid))
+    frozen.send_signal(signal.SIGSTOP)
+    try:
+        eventually(lambda: len(model.requests) == 2, PATIENCE_S)
+        stale.release()  # its answer waits in the frozen node's socket
+    finally:
+        frozen.send_signal(signal.SIGCONT)
+    eventually(lambda: "It joins again" in frozen.home.log.read_text(), PATIENCE_S)
+    fresh.release()
+    assert me.call(proc.Wait(pid, sent.run_id, 20_000)).run.text == "done"
+    assert me.cat("/home/agent/log.txt") == "fresh\n" and len(model.requests) == 3
+    assert any(isinstance(heard, Retrying) for heard in iter(lambda: me.next_signal(0), None))
+    assert cluster.on(frozen).chat("are you back?", pid) == "done"
+
+
+def test_one_node_polls_telegram_and_a_killed_one_hands_on_its_duties_and_devices(cluster, everywhere, model, tmp_path):
+    on_duty = eventually(lambda: cluster.node_with("duty/channels"), PATIENCE_S)
+    me = cluster.on(cluster.apart_from(on_duty)[0])
+    with closing(BotApi()) as telegram:
+        me.call(channels.SetBot(TOKEN, telegram.url))
+        telegram.write(f"/start {me.call(channels.Link()).code}")
+        eventually(lambda: telegram.sent, PATIENCE_S)
+        device = thread_device(me, "stranded", tmp_path / "work", url=on_duty.url)
+        try:
+            assert not any("Polling Telegram failed" in node.home.log.read_text() for node in cluster.nodes)
+            on_duty.stop(signal.SIGKILL)
+            model.script("still here")
+            telegram.write("anyone there?")
+            eventually(lambda: "still here" in telegram.texts and not is_online(me, "stranded"), PATIENCE_S)
+        finally:
+            device.stop()
+            me.sh("channel telegram remove")
+        assert telegram.texts.count("still here") == 1 and not telegram.faults
+
+
+def test_a_wake_up_outlives_a_node_that_dies_before_telling_temporal(cluster, everywhere, tmp_path):
+    me = everywhere[0]
+    pid = me.spawn()
+
+    async def store_and_die():
+        kernel = Kernel(Home(tmp_path), Clock(), cluster.database_url, is_node=True)
+        kernel.db.before_commit = outbox.store
+        caller, _ = await login.log_in(kernel, accounts.Credentials(me.credentials().token))
+        await kernel.db.write(lambda tx: control.send(Context(tx, caller), proc.Send("go", pid)))
+        await kernel.db.close()
+
+    asyncio.run(store_and_die())
+    assert me.call(proc.Wait(pid, timeout_ms=PATIENCE_S * 1000)).run.text == "done"
+    with opened_at(cluster.database_url) as tx:
+        eventually(lambda: not tx.value("SELECT COUNT(*) FROM wakeups"))
+
+
+def test_work_that_comes_while_temporal_is_away_goes_on_with_an_empty_one(cluster, everywhere):
+    me = everywhere[0]
+    pid = me.spawn()
+    cluster.temporal.stop(signal.SIGKILL)
+    try:
+        me.call(proc.Send("go", pid))
+    finally:
+        cluster.temporal.start()
+    assert me.wait(proc.Wait(pid, timeout_ms=PATIENCE_S * 1000)).run.text == "done"
