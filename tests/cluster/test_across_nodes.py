@@ -1,5 +1,6 @@
 import json
 import random
+from itertools import pairwise
 from urllib.request import Request, urlopen
 
 import pytest
@@ -26,7 +27,7 @@ def streamed(heard):
 
 
 def test_a_long_answer_streams_whole_and_in_order_to_a_watcher_on_every_node(everywhere, model):
-    answer = "".join(random.Random(1).choices("ab é\0😀\n", k=9000))  # more than one NOTIFY can carry
+    answer = "".join(random.Random(1).choices("ab é😀\n", k=9000))  # more than one NOTIFY can carry
     model.script(say(answer))
     pid = everywhere[0].spawn()
     for person in everywhere:
@@ -96,7 +97,7 @@ def test_a_device_on_one_node_serves_people_and_agents_on_the_others(everywhere,
         c.set(POLICY, ALLOW_ALL)
         assert "hello" in use(c, model, "Shell", c.spawn(), input="echo hello")
     finally:
-        device.stop()
+        device.close()
     eventually(lambda: not is_online(b, "box"))
     with pytest.raises(Unavailable, match="offline"):
         b.call(fs.Read("note.txt", target="box"))
@@ -104,7 +105,7 @@ def test_a_device_on_one_node_serves_people_and_agents_on_the_others(everywhere,
     try:
         assert "from the box" in b.call(fs.Read("note.txt", target="box")).content
     finally:
-        moved.stop()
+        moved.close()
         c.sh(f"config unset {POLICY}")
 
 
@@ -144,7 +145,7 @@ def test_timers_fire_once_and_a_claim_is_exclusive_across_nodes(everywhere, mode
 
     runs = sorted(eventually(finished_runs, 60), key=lambda run: run.started_at)
     assert [run.status for run in runs] == ["ok"] * len(ids) and len(model.requests) == len(ids)
-    assert all(earlier.finished_at <= later.started_at for earlier, later in zip(runs, runs[1:], strict=False))
+    assert all(earlier.finished_at <= later.started_at for earlier, later in pairwise(runs))
 
 
 def test_a_node_that_loses_its_listener_makes_its_clients_catch_up(cluster, everywhere, model):

@@ -60,8 +60,8 @@ def test_one_node_polls_telegram_and_a_killed_one_hands_on_its_duties_and_device
             telegram.write("anyone there?")
             eventually(lambda: "still here" in telegram.texts and not is_online(me, "stranded"), PATIENCE_S)
         finally:
-            device.stop()
-            me.sh("channel telegram remove")
+            device.close()
+            me.call(channels.UnsetBot())
         assert telegram.texts.count("still here") == 1 and not telegram.faults
 
 

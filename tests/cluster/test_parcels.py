@@ -4,25 +4,22 @@ from hypothesis import strategies as st
 
 from gsv.cluster import parcels
 from gsv.daemon import assembly  # noqa: F401 - it imports every kind of event
-from gsv.devices.trunk import FromDevice
 from gsv.kernel.events import Announce, Missed
 from gsv.protocol.signals import Output
 
 texts = st.builds(lambda text, times: text * times, st.text(max_size=20), st.integers(1, 2000))
-events = st.one_of(
-    st.just(Missed()),
-    st.builds(lambda text: Announce(1000, Output("p", "r", "c", text, "")), texts),
-    st.builds(lambda node, text: FromDevice(node, "box", "c", text.encode()), st.sampled_from("xy"), texts),
-)
+events = st.just(Missed()) | st.builds(lambda text: Announce(1000, Output("p", "r", "c", text, "")), texts)
 
 
-@given(st.lists(events, max_size=6))
-def test_events_of_any_size_arrive_whole_and_in_order(sent):
-    payloads = [payload for _, payload in parcels.pack("node-a", sent)]
-    assert all(len(payload.encode()) < 8000 for payload in payloads) and len(set(payloads)) == len(payloads)
-    theirs, ours = parcels.Unpacker("node-b"), parcels.Unpacker("node-a")
-    assert [event for _, whole in filter(None, map(theirs.add, payloads)) for event in whole] == sent
-    assert not any(map(ours.add, payloads))
+@given(st.lists(st.tuples(st.sampled_from([parcels.EVERYONE, "b", "c"]), events), max_size=8))
+def test_events_of_any_size_reach_their_nodes_whole_and_in_order(sent):
+    packed = list(parcels.pack("a", sent))
+    assert all(len(payload.encode()) < 8000 for _, payload in packed) and len(set(packed)) == len(packed)
+    for node in "abc":
+        unpacker, heard = parcels.Unpacker(node), (parcels.EVERYONE, node)
+        whole = filter(None, (unpacker.add(payload) for channel, payload in packed if channel in heard))
+        expected = [event for channel, event in sent if channel in heard and node != "a"]
+        assert [event for _, parcel in whole for event in parcel] == expected
 
 
 def test_every_kind_of_shared_event_has_a_name_of_its_own_and_can_be_decoded():

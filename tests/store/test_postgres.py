@@ -9,9 +9,9 @@ from contextlib import AsyncExitStack, closing, suppress
 import psycopg
 import pytest
 from support.rows import opened_at
-from support.servers import free_port
 
 from gsv.clock import Clock
+from gsv.cluster.trial.program import free_port
 from gsv.protocol.errors import Conflict, Invalid, TooLarge, Unavailable
 from gsv.store import lanes, migrations
 from gsv.store.backend import Counts

@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from gsv.kernel.events import Announce, Events, Missed, NodeLost, Shared, Subject, Watch
+from gsv.cluster.parcels import EVERYONE, Routed
+from gsv.kernel.events import Addressed, Announce, Events, Missed, NodeLost, Shared, Subject, Watch
 from gsv.protocol.signals import ApprovalClosed, Finished, RunSignal, Stream
 
 
@@ -24,7 +25,7 @@ class Interest:
     def __init__(self, node_id: str, events: Events) -> None:
         self._node_id, self._events = node_id, events
         self._own: Counter[Subject] = Counter()
-        self._others: dict[Subject, set[str]] = {}  # the nodes that watch each
+        self._others: dict[Subject, set[str]] = {}  # the nodes that watch each; a set is replaced, never changed
         self._lost: set[str] = set()
         events.subscribe_local(Watch, self._on_watch)
         events.subscribe_remote(Watching, lambda event: self._note(event.node_id, event.subject, event.is_on))
@@ -35,13 +36,17 @@ class Interest:
     def introduce(self, *, asks_back: bool = True) -> None:
         self._events.publish(Here(self._node_id, list(self._own), asks_back))
 
-    def is_wanted_elsewhere(self, event: Shared) -> bool:
-        """Any thread may ask. Outcomes always cross, since a waiter does not say that it is there."""
-        signal = event.signal if isinstance(event, Announce) else None
-        if not isinstance(signal, RunSignal) or isinstance(signal, Finished | ApprovalClosed):
-            return True
-        assert isinstance(event, Announce)
-        return signal.pid in self._others or (event.owner_uid in self._others and not isinstance(signal, Stream))
+    def routes(self, event: object) -> list[Routed]:
+        """Any thread may ask. Outcomes go to every node, since a waiter does not say that it is there."""
+        match event:
+            case Announce(signal=Finished() | ApprovalClosed()):
+                return [(EVERYONE, event)]
+            case Announce(signal=RunSignal(pid=pid)):
+                owners_nodes = () if is_delta(event) else self._others.get(event.owner_uid, ())
+                return [(node_id, event) for node_id in {*self._others.get(pid, ()), *owners_nodes}]
+            case Addressed():
+                return [(event.to_node, event)]
+        return [(EVERYONE, event)] if isinstance(event, Shared) else []
 
     def is_stale(self, node_id: str, event: Shared) -> bool:
         """A node that thaws may stream an answer that another has already begun again."""

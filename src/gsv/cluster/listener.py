@@ -22,7 +22,7 @@ class Listener:
     """Creating it and closing it block. It calls back on its own thread."""
 
     def __init__(
-        self, url: str, node_id: str, on_events: Callable[[str, list[Shared]], None], on_gap: Callable[[], None]
+        self, url: str, node_id: str, on_events: Callable[[str, list[Shared]], object], on_gap: Callable[[], object]
     ) -> None:
         self._url, self._node_id, self._on_events, self._on_gap = url, node_id, on_events, on_gap
         self._closed = threading.Event()

@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import partial
 
 from gsv.cluster.interest import Interest
 from gsv.cluster.listener import Listener
@@ -22,7 +21,6 @@ log = logging.getLogger(__name__)
 
 @asynccontextmanager
 async def in_cluster(kernel: Kernel, work: Work, database_url: str, temporal_address: str) -> AsyncIterator[None]:
-    logging.getLogger("temporalio").setLevel(logging.ERROR)  # it warns of every activity that moves to another node
     dispatch = await Dispatch.connect(temporal_address, await kernel.db.read(_queue_name), kernel.node_id)
     events, loop = kernel.events, asyncio.get_running_loop()
     interest = Interest(kernel.node_id, events)
@@ -37,12 +35,16 @@ async def in_cluster(kernel: Kernel, work: Work, database_url: str, temporal_add
         sender.send_with_commit(tx)
 
     async with AsyncExitStack() as started:
-        sender = Sender(database_url, kernel.node_id, interest.is_wanted_elsewhere)
+        sender = Sender(database_url, kernel.node_id, interest.routes)
         started.push_async_callback(asyncio.to_thread, sender.close)
         events.pass_on, kernel.db.before_commit = sender.send, before_commit
-        on_events = partial(loop.call_soon_threadsafe, receive)
-        on_gap = partial(loop.call_soon_threadsafe, events.deliver, Missed())
-        listener = await asyncio.to_thread(Listener, database_url, kernel.node_id, on_events, on_gap)
+        listener = await asyncio.to_thread(
+            Listener,
+            database_url,
+            kernel.node_id,
+            on_events=lambda node_id, received: loop.call_soon_threadsafe(receive, node_id, received),
+            on_gap=lambda: loop.call_soon_threadsafe(events.deliver, Missed()),
+        )
         started.push_async_callback(asyncio.to_thread, listener.close)
         interest.introduce()
         await started.enter_async_context(TemporalEngine(kernel, work, dispatch))

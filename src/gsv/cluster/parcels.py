@@ -2,16 +2,18 @@
 
 import base64
 import itertools
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 import msgspec
 from msgspec import Raw, Struct
 
-from gsv.kernel.events import Addressed, Announce, Shared
+from gsv.kernel.events import Announce, Shared
 from gsv.protocol.signals import SIGNALS
 
 EVERYONE = "gsv"  # a channel. Each node also has one, named by its id.
+Routed = tuple[str, Shared]  # an event with its channel
 
 _PIECE_CHARS = 7800
 _numbers = itertools.count()
@@ -23,9 +25,9 @@ class _Packed(Struct, array_like=True):
     owner_uid: int | None = None  # of an announcement
 
 
-def pack(node_id: str, events: Sequence[Shared]) -> Iterator[tuple[str, str]]:
-    """Channels and payloads. Sent in one transaction, they arrive together and in order."""
-    for channel, group in itertools.groupby(events, _channel):
+def pack(node_id: str, events: Iterable[Routed]) -> Iterator[tuple[str, str]]:
+    """Channels and payloads. Sent in one transaction, they arrive together, and for each node in order."""
+    for channel, group in _by_channel(events):
         text = base64.b64encode(msgspec.json.encode([_packed(event) for event in group])).decode()
         for at in range(0, len(text), _PIECE_CHARS):
             is_last = at + _PIECE_CHARS >= len(text)
@@ -57,8 +59,12 @@ def shared_kinds(base: type[Shared] = Shared) -> Iterator[type[Shared]]:
         yield from shared_kinds(kind)
 
 
-def _channel(event: Shared) -> str:
-    return event.to_node if isinstance(event, Addressed) else EVERYONE
+def _by_channel(events: Iterable[Routed]) -> Iterator[tuple[str, list[Shared]]]:
+    for _, stretch in itertools.groupby(events, lambda routed: routed[0] == EVERYONE):
+        groups = defaultdict(list)
+        for channel, event in stretch:
+            groups[channel].append(event)
+        yield from groups.items()
 
 
 def _packed(event: Shared) -> _Packed:

@@ -11,7 +11,8 @@ import psycopg
 
 from gsv.cluster import parcels
 from gsv.cluster.interest import is_delta
-from gsv.kernel.events import Missed, Shared
+from gsv.cluster.parcels import Routed
+from gsv.kernel.events import Missed
 from gsv.protocol.errors import Unavailable
 from gsv.store.postgres import server
 from gsv.store.transaction import Tx
@@ -20,12 +21,14 @@ log = logging.getLogger(__name__)
 
 _DELTA_SECONDS = 0.025  # deltas that follow others within this time travel together
 _RETRY_SECONDS = 1
+_MISSED: Routed = (parcels.EVERYONE, Missed())
+_NOTIFY_ALL = "SELECT count(pg_notify(channel, payload)) FROM unnest(%b::text[], %b::text[]) AS _(channel, payload)"
 
 
 class Sender:
-    def __init__(self, url: str, node_id: str, is_wanted: Callable[[Shared], bool]) -> None:
-        self._url, self._node_id, self._is_wanted = url, node_id, is_wanted
-        self._waiting: deque[Shared] = deque()
+    def __init__(self, url: str, node_id: str, routes: Callable[[object], list[Routed]]) -> None:
+        self._url, self._node_id, self._routes = url, node_id, routes
+        self._waiting: deque[Routed] = deque()
         self._any, self._urgent, self._sending = threading.Event(), threading.Event(), threading.Lock()
         self._connection: psycopg.Connection[Any] | None = None
         self._is_closed = self._has_failed = False
@@ -33,8 +36,8 @@ class Sender:
         self._thread.start()
 
     def send(self, event: object) -> None:
-        if isinstance(event, Shared) and self._is_wanted(event):
-            self._waiting.append(event)
+        if routed := self._routes(event):
+            self._waiting.extend(routed)
             self._any.set()
             if not is_delta(event):
                 self._urgent.set()
@@ -42,8 +45,8 @@ class Sender:
     def send_with_commit(self, tx: Tx) -> None:
         if tx.events and not self._has_failed:
             self._flush()  # an answer's deltas must arrive before its end does
-        if wanted := [event for event in tx.events if isinstance(event, Shared) and self._is_wanted(event)]:
-            missed = [Missed()] * self._has_failed
+        if wanted := [routed for event in tx.events for routed in self._routes(event)]:
+            missed = [_MISSED] * self._has_failed
             tx.run_many("SELECT pg_notify(?, ?)", parcels.pack(self._node_id, [*missed, *wanted]))
 
     def close(self) -> None:
@@ -69,15 +72,12 @@ class Sender:
         with self._sending:
             events = [self._waiting.popleft() for _ in range(len(self._waiting))]
             if self._has_failed:
-                events.insert(0, Missed())
+                events.insert(0, _MISSED)
             if not events:
                 return
             channels, payloads = zip(*parcels.pack(self._node_id, events), strict=True)
             try:
-                self._connected().execute(
-                    "SELECT count(pg_notify(channel, payload)) FROM unnest(%b::text[], %b::text[]) AS _(channel, payload)",
-                    (list(channels), list(payloads)),
-                )
+                self._connected().execute(_NOTIFY_ALL, (list(channels), list(payloads)))
                 self._has_failed = False
             except (psycopg.Error, Unavailable) as error:
                 if not self._has_failed:

@@ -36,7 +36,8 @@ async def _serve(home: Home, on_ready: Callable[[], None]) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     listener = bind(*home.listen_address())
     database_url = os.environ.pop("GSV_DATABASE_URL", "").strip()  # no child process may inherit its password
-    async with running_kernel(home, listener, Clock(), database_url or None) as (_, url):
+    temporal_address = os.environ.get("GSV_TEMPORAL_ADDRESS", "").strip()
+    async with running_kernel(home, listener, Clock(), database_url or None, temporal_address or None) as (_, url):
         is_wildcard = listener.getsockname()[0] in WILDCARDS
         write_private(home.address, msgspec.json.encode(Address(os.getpid(), url, is_wildcard)))
         log.info("Ready at %s", url)

@@ -7,10 +7,12 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+from gsv import cluster
 from gsv.accounts import tokens
 from gsv.admin import people
 from gsv.clock import Clock
 from gsv.daemon.upkeep import upkeep
+from gsv.devices import registry
 from gsv.engine.embedded import EmbeddedEngine
 from gsv.engine.work import Work
 from gsv.home import Home, write_private
@@ -20,9 +22,11 @@ from gsv.kernel.gate import Gate
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
 from gsv.kernel.table import Table
+from gsv.process.run import takeover
 from gsv.process.run.loop import advance
 from gsv.process.state import processes
 from gsv.protocol.accounts import CreateToken
+from gsv.protocol.errors import Invalid
 from gsv.server.app import Server
 from gsv.store.transaction import Tx
 from gsv.store.upgrade import guarding_upgrade
@@ -34,15 +38,25 @@ SYSCALLS = Table(*(table for subsystem in SUBSYSTEMS for table in subsystem.tabl
 
 @asynccontextmanager
 async def running_kernel(
-    home: Home, listener: socket.socket, clock: Clock, database_url: str | None = None
+    home: Home,
+    listener: socket.socket,
+    clock: Clock,
+    database_url: str | None = None,
+    temporal_address: str | None = None,
 ) -> AsyncIterator[tuple[Kernel, str]]:
     """Yields the kernel and its URL. Parts stop in the reverse of the order in which they start."""
+    if temporal_address:
+        cluster.require_extra()
+        if not database_url:
+            raise Invalid(
+                "GSV_TEMPORAL_ADDRESS is set, but nodes cannot share SQLite. Set GSV_DATABASE_URL too, or unset it."
+            )
     async with AsyncExitStack() as started:
         guard = nullcontext(lambda: None) if database_url else guarding_upgrade(home.database)
         finish_upgrade = started.enter_context(guard)
-        kernel = Kernel(home, clock, database_url)
+        kernel = Kernel(home, clock, database_url, is_node=bool(temporal_address))
         started.push_async_callback(kernel.db.close)
-        await kernel.db.write(partial(_recover, first_person=people.first_person_name()))
+        await kernel.db.write(partial(_recover, first_person=people.first_person_name(), is_alone=not temporal_address))
         await _ensure_local_token(kernel, home)
 
         kernel.provide(Gate(kernel, SYSCALLS))
@@ -50,7 +64,12 @@ async def running_kernel(
             if subsystem.start:
                 subsystem.start(kernel, started)
         finish_upgrade()  # no task has run yet, so up to here a rollback loses and repeats nothing
-        await started.enter_async_context(EmbeddedEngine(kernel, _work_of(kernel)))
+        if database_url and temporal_address:
+            from gsv.cluster.node import in_cluster  # late: it needs the extra
+
+            await started.enter_async_context(in_cluster(kernel, _work_of(kernel), database_url, temporal_address))
+        else:
+            await started.enter_async_context(EmbeddedEngine(kernel, _work_of(kernel)))
         server = Server(
             kernel, listener, [route for each in SUBSYSTEMS if each.routes for route in each.routes(kernel)]
         )
@@ -63,7 +82,13 @@ def _work_of(kernel: Kernel) -> Work:
     timers = {kind: handler for each in SUBSYSTEMS for kind, handler in each.timers.items()}
     duties = {name: partial(duty, kernel) for each in SUBSYSTEMS for name, duty in each.duties.items()}
     return Work(
-        partial(advance, kernel), processes.awake, timers, {**duties, "upkeep": partial(upkeep, kernel, SUBSYSTEMS)}
+        advance=partial(advance, kernel),
+        awake=processes.awake,
+        timers=timers,
+        duties={**duties, "upkeep": partial(upkeep, kernel, SUBSYSTEMS)},
+        clear_up=_clear_up,
+        nodes_in_use=registry.nodes_in_use,
+        note_takeover=takeover.announce,
     )
 
 
@@ -73,10 +98,11 @@ def _clear_up(tx: Tx, node_id: str | None) -> None:
             clear_up(tx, node_id)
 
 
-def _recover(tx: Tx, first_person: str) -> None:
+def _recover(tx: Tx, first_person: str, is_alone: bool) -> None:
     people.found_installation(tx, first_person)
-    ledger.settle_interrupted(tx)
-    _clear_up(tx, None)
+    if is_alone:  # so whatever is under way was left by a kernel that has ended
+        ledger.settle_interrupted(tx)
+        _clear_up(tx, None)
 
 
 async def _ensure_local_token(kernel: Kernel, home: Home) -> None:

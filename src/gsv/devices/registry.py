@@ -135,6 +135,10 @@ def _announce(tx: Tx, device_id: str, owner_uid: int) -> None:
         tx.emit(Announce(owner_uid, DeviceStatus("connected" if device.online else "disconnected", device)))
 
 
+def nodes_in_use(tx: Tx) -> list[str]:
+    return tx.column("SELECT DISTINCT node_id FROM devices WHERE connection_id IS NOT NULL AND node_id IS NOT NULL")
+
+
 def mark_offline_on(tx: Tx, node_id: str | None) -> None:
     """None stands for every node."""
     online = tx.all("SELECT device_id, connection_id, node_id FROM devices WHERE connection_id IS NOT NULL")

@@ -21,6 +21,7 @@ class Work(Struct, frozen=True):
     timers: Mapping[str, TimerHandler]
     duties: Mapping[str, Callable[[], Awaitable[None]]]  # each runs on one node at a time, until it is cancelled
     clear_up: Callable[[Tx, str], None]  # after the node with this id
+    nodes_in_use: Unit[list[str]]  # those that have something to clear up
     note_takeover: Callable[[Tx, str], None]  # of the process with this pid, from another node
 
     def fire_due(self, tx: Tx) -> int | None:

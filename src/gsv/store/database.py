@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from gsv.clock import Clock
 from gsv.protocol.errors import Unavailable
-from gsv.store import lanes, room
+from gsv.store import guards, lanes, room
 from gsv.store.backend import Backend, Counts, Writer
 from gsv.store.backlog import Backlog
 from gsv.store.postgres import require_extra
@@ -65,6 +65,8 @@ class Database:
         """Resolves once the unit is on disk. Cancelling the wait does not stop the unit."""
         if self._closed:
             raise Unavailable("The kernel is stopping, so nothing was stored. Try again when it has restarted.")
+        if guard := guards.current.get():
+            unit = guard(unit)
         future, lane = self._loop.create_future(), lanes.current() if self._has_lanes else lanes.KERNEL
         self._backlog.put(lane, _Job(unit, future, room.on_waiting.get(), lane))
         return future

@@ -32,7 +32,9 @@ def free_port() -> int:
 class Program:
     stop_signal = signal.SIGTERM
 
-    def __init__(self, command: Sequence[str | Path], log: Path, is_ready: Callable[[], object], **options: Any) -> None:
+    def __init__(
+        self, command: Sequence[str | Path], log: Path, is_ready: Callable[[], object], **options: Any
+    ) -> None:
         self.log, self._command, self._is_ready, self._options = log, command, is_ready, options
         self._process: subprocess.Popen[bytes] | None = None
 

@@ -35,7 +35,20 @@ class Postgres(Program):
             for path in (directory, password):
                 shutil.chown(path, "nobody")
         if not (directory / "data").exists():
-            options = ["-D", "data", "-U", "gsv", "-A", "password", "--pwfile", "password", "-E", "UTF8", "--locale", "C"]
+            options = [
+                "-D",
+                "data",
+                "-U",
+                "gsv",
+                "-A",
+                "password",
+                "--pwfile",
+                "password",
+                "-E",
+                "UTF8",
+                "--locale",
+                "C",
+            ]
             made = subprocess.run([postgres.with_name("initdb"), *options, *init_options], capture_output=True, **place)
             if made.returncode:
                 raise Unavailable(f"initdb failed in {directory}: {made.stderr.decode(errors='replace').strip()}")
@@ -78,4 +91,6 @@ class Node(Program):
         }
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")}
         command = [sys.executable, "-P", "-m", "gsv.daemon"]
-        super().__init__(command, directory / "output.log", self.home.running_kernel, env=inherited | own, cwd=directory)
+        super().__init__(
+            command, directory / "output.log", self.home.running_kernel, env=inherited | own, cwd=directory
+        )

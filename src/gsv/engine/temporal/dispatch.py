@@ -1,12 +1,14 @@
 """What a node asks of Temporal."""
 
 import asyncio
+import logging
 from datetime import timedelta
 from typing import Any, Self
 
 from temporalio.client import Client, WorkflowHandle
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.envconfig import ClientConfig
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import RPCError
 
 from gsv.engine.wakeups import Wake
@@ -28,6 +30,7 @@ class Dispatch:
         try:
             options = ClientConfig.load_client_connect_config(disable_file=True)
             options["target_host"] = address
+            options["runtime"] = _quiet_runtime()
             async with asyncio.timeout(_CONNECT_SECONDS):
                 dispatch = cls(await Client.connect(**options, identity=node_id), queue)
                 await dispatch.wake_timers()
@@ -65,3 +68,11 @@ class Dispatch:
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                 start_signal=signal,
             )
+
+
+def _quiet_runtime() -> Runtime:
+    """The SDK would warn of every activity that moves to another node."""
+    logger = logging.getLogger("temporalio")
+    logger.setLevel(logging.ERROR)
+    errors_only = LoggingConfig(TelemetryFilter("ERROR", "ERROR"), LogForwardingConfig(logger))
+    return Runtime(telemetry=TelemetryConfig(logging=errors_only))

@@ -7,6 +7,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+from temporalio.client import WorkflowHandle
 from temporalio.service import RPCError
 from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
@@ -15,12 +16,13 @@ from gsv.engine.temporal.activities import HEARTBEAT_SECONDS, Activities
 from gsv.engine.temporal.dispatch import Dispatch
 from gsv.engine.wakeups import TimerSet, Wake
 from gsv.engine.work import Work, keep_trying
-from gsv.kernel.events import Missed
+from gsv.kernel.events import Missed, NodeLost
 from gsv.kernel.kernel import Kernel
 
 log = logging.getLogger(__name__)
 
 _PARTING_SECONDS = 5
+_RETRY_SECONDS = 1
 _MOST_ACTIVITIES = 10_000  # admission limits the runs, not this
 
 
@@ -43,10 +45,11 @@ class TemporalEngine:
         ]
         kernel.events.subscribe_local(Wake, self._wake)
         kernel.events.subscribe_local(TimerSet, self._on_timer_set)
+        kernel.events.subscribe(NodeLost, self._on_node_lost)
         await dispatch.watch_node(kernel.node_id)  # before this node can have anything to clear up
         for worker in self._workers:
             self._start(worker.run())
-        self._start(keep_trying("to reach Temporal", self._stay_joined))
+        self._start(keep_trying("to join the cluster", self._stay_joined))
 
     async def __aexit__(self, *_: object) -> None:
         """Runs stop where they are, and other nodes go on with them at once."""
@@ -71,15 +74,28 @@ class TemporalEngine:
         )
 
     async def _stay_joined(self) -> None:
-        """Also gives an empty Temporal all that it should know, so it holds nothing that needs a backup."""
         while True:
-            watched = await self._dispatch.watch_node(self._kernel.node_id)
-            await self._dispatch.wake_timers()
-            for name in self._work.duties:
-                await self._dispatch.ensure_duty(name)
-            for wake in await self._kernel.db.read(self._work.awake):
-                self._wake(wake)
-            await watched.result()
+            try:
+                watched = await self._join()
+                await watched.result()
+            except RPCError as error:
+                log.warning("Temporal is out of reach, or has started afresh: %s", error)
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _join(self) -> WorkflowHandle[Any, None]:
+        """Also tells an empty Temporal all that it should know, so it holds nothing that needs a backup."""
+        watched = await self._dispatch.watch_node(self._kernel.node_id)
+        await self._dispatch.wake_timers()
+        for name in self._work.duties:
+            await self._dispatch.ensure_duty(name)
+        for node_id in await self._kernel.db.read(self._work.nodes_in_use):
+            await self._dispatch.watch_node(node_id)
+        for wake in await self._kernel.db.read(self._work.awake):
+            self._wake(wake)
+        return watched
+
+    def _on_node_lost(self, event: NodeLost) -> None:
+        if event.node_id == self._kernel.node_id:
             log.warning("Temporal took this node for lost. It joins again.")
             self._kernel.events.deliver(Missed())
 
