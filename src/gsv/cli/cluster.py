@@ -11,7 +11,6 @@ _TRIAL = (sys.executable, "-P", "-m", "gsv.cluster.trial")
 
 
 @action(
-    Option("--nodes", type=int, choices=range(1, 10), default=3, metavar="N", help="from 1 to 9 (default: 3)"),
     Option("--dir", metavar="FOLDER", help="keep its data here, and not in a folder that is deleted when it stops"),
 )
 def try_locally(host: Host, args: Namespace) -> None:
@@ -19,7 +18,7 @@ def try_locally(host: Host, args: Namespace) -> None:
 
     It needs the extra `cluster`, and the programs `postgres` and `temporal`. Your own installation is not touched.
     """
-    os.execv(_TRIAL[0], [*_TRIAL, str(args.nodes), *filter(None, [args.dir])])
+    os.execv(_TRIAL[0], [*_TRIAL, *filter(None, [args.dir])])
 
 
 CLUSTER = subcommands({"try": try_locally})

@@ -1,26 +1,46 @@
 """Stands in for a load balancer: each connection goes to the next node that is healthy."""
 
 import asyncio
-from contextlib import closing, suppress
-from itertools import count
+import socket
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 
 from gsv.cluster.trial.program import HOST
 
 _HEALTH_SECONDS = 1
 
 
-class Balancer:
-    def __init__(self, ports: list[int]) -> None:
-        self._ports, self._turns = ports, count()
+@contextmanager
+def balancing(ports: list[int]) -> Iterator[int]:
+    """Serves from a thread, and yields its own port."""
+    stopped = threading.Event()
 
-    async def serve(self, client_reads: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
-        first = next(self._turns) % len(self._ports)
-        with closing(client), suppress(OSError):  # either side has gone, and closing tells the other
-            for port in self._ports[first:] + self._ports[:first]:
-                if await _is_healthy(port):
-                    node_reads, node = await asyncio.open_connection(HOST, port)
-                    await asyncio.gather(_copy(client_reads, node), _copy(node_reads, client))
-                    return
+    async def serve() -> None:
+        with closing(await asyncio.start_server(partial(_connect, deque(ports)), sock=listener, backlog=1024)):
+            await asyncio.to_thread(stopped.wait)
+
+    listener = socket.create_server((HOST, 0))
+    port = listener.getsockname()[1]
+    thread = threading.Thread(target=lambda: asyncio.run(serve()))
+    thread.start()
+    try:
+        yield port
+    finally:
+        stopped.set()
+        thread.join()
+
+
+async def _connect(ports: deque[int], client_reads: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
+    ports.rotate()
+    with closing(client), suppress(OSError, asyncio.CancelledError):  # one side has gone, and closing tells the other
+        for port in list(ports):
+            if await _is_healthy(port):
+                node_reads, node = await asyncio.open_connection(HOST, port)
+                await asyncio.gather(_copy(client_reads, node), _copy(node_reads, client))
+                return
 
 
 async def _is_healthy(port: int) -> bool:

@@ -30,9 +30,8 @@ class Dispatch:
         try:
             options = ClientConfig.load_client_connect_config(disable_file=True)
             options["target_host"] = address
-            options["runtime"] = _quiet_runtime()
             async with asyncio.timeout(_CONNECT_SECONDS):
-                dispatch = cls(await Client.connect(**options, identity=node_id), queue)
+                dispatch = cls(await Client.connect(**options, identity=node_id, runtime=_quiet_runtime()), queue)
                 await dispatch.wake_timers()
         except (RuntimeError, ValueError, RPCError, TimeoutError) as error:
             cause = str(error).partition("\n")[0][:300] or "it did not answer"

@@ -1,0 +1,52 @@
+import re
+import signal
+import subprocess
+import tempfile
+from itertools import takewhile
+from pathlib import Path
+
+import psutil
+import pytest
+from support.devices import has_ended
+from support.person import Person
+from support.servers import needing_programs
+
+from gsv.cluster.trial.program import free_port
+from gsv.cluster.trial.servers import Temporal
+
+
+def test_one_command_runs_a_cluster_and_ctrl_c_leaves_nothing(empty_installation, postgres_server, model, tmp_path):
+    with needing_programs():
+        Temporal(tmp_path / "temporal")
+    command = [empty_installation.command, "cluster", "try"]
+    with subprocess.Popen(command, env=empty_installation.env, stdout=subprocess.PIPE, text=True) as trial:
+        try:
+            said = "".join(takewhile(lambda line: "Ctrl-C" not in line, trial.stdout))
+            url, token_file = re.search(r"GSV_URL=(\S+)", said)[1], Path(re.search(r"cat (\S+)\)", said)[1])
+            children = [child.pid for child in psutil.Process(trial.pid).children()]
+            psutil.Process(int(re.findall(r"pid (\d+)", said)[1])).terminate()
+            for _ in range(3):
+                with Person.connect(url, token_file.read_text()) as person:
+                    person.set("config/ai/endpoint", model.url)
+                    person.set("config/ai/model", "mock")
+                    assert person.chat("hello") == "done"
+        finally:
+            trial.send_signal(signal.SIGINT)
+            trial.communicate()
+    assert trial.returncode == 0 and len(children) == 5 and all(map(has_ended, children))
+    assert token_file.is_relative_to(tempfile.gettempdir()) and not token_file.parents[1].exists()
+    assert not empty_installation.home.directory.exists()
+
+
+def test_a_folder_with_other_files_is_refused(empty_installation, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "notes.txt").write_text("mine")
+    assert "holds other files" in empty_installation.run("cluster", "try", "--dir", tmp_path / "mine", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("has_database", "complaint"), [(False, "Set GSV_DATABASE_URL too"), (True, "Cannot use Temporal at")]
+)
+def test_a_node_that_cannot_join_says_why(empty_installation, postgres_url, has_database, complaint):
+    env = {"GSV_TEMPORAL_ADDRESS": f"127.0.0.1:{free_port()}", "GSV_DATABASE_URL": postgres_url * has_database}
+    assert complaint in empty_installation.run("kernel", "start", status=1, env=env).stderr
