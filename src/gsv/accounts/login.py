@@ -40,6 +40,8 @@ def _by_token(tx: Tx, secret: str, as_root: bool) -> tuple[Caller, TokenInfo]:
     token = tokens.find_valid(tx, secret)
     if token is None:
         raise Unauthenticated("The token is wrong, expired or revoked. Use `gsv auth login`, or get a new token.")
+    if token.kind == "metrics":
+        raise Unauthenticated("This token only reads /metrics. Make another with `gsv auth token create`.")
     account = accounts.get(tx, token.uid)
     is_admin = account.admin and token.kind == "user" and (token.admin or account.uid == ROOT_UID)
     return _caller(tx, account, is_admin, as_root, token.token_id), token

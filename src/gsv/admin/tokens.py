@@ -34,6 +34,8 @@ def create_token(ctx: Context, args: calls.CreateToken) -> calls.TokenResult:
         ctx.caller.require_admin("make an administrator's token")
         if not account.admin or args.kind != "user":
             raise Invalid("Only a user token of an administrator can carry --admin.")
+    if args.kind == "metrics":
+        ctx.caller.require_admin("make a token for metrics, which count everyone's work")
     if args.allowed_device_id and args.kind != "node":
         raise Invalid("Only a node token can be bound to a device. Add --kind node.")
     if args.expires_at is not None and args.expires_at <= ctx.tx.now:

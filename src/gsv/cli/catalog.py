@@ -20,6 +20,7 @@ GSV = Group(
         "auth": Lazy("Set passwords, log in and manage tokens.", "gsv.cli.auth:AUTH"),
         "kernel": Lazy("Start, stop and install the local kernel.", "gsv.cli.kernel:KERNEL"),
         "cluster": Lazy("Try several nodes on PostgreSQL and Temporal.", "gsv.cli.cluster:CLUSTER"),
+        "doctor": Lazy("Check the installation, and say how to fix what is wrong.", "gsv.cli.doctor:doctor"),
         "backup": Lazy("Save this machine's whole installation in one file.", "gsv.cli.backup:backup"),
         "restore": Lazy("Fill an empty GSV_HOME from a backup.", "gsv.cli.backup:restore"),
         "export": Lazy("Copy your files and history into a folder, in plain formats.", "gsv.cli.export.command:export"),

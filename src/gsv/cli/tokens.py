@@ -22,7 +22,12 @@ def _instant_ms(text: str) -> int:
 
 
 @action(
-    Option("--kind", choices=get_args(TokenKind), default="user", help="node is for a device (default: user)"),
+    Option(
+        "--kind",
+        choices=get_args(TokenKind),
+        default="user",
+        help="node is for a device, and metrics only reads /metrics (default: user)",
+    ),
     _UID,
     Option("--label", default="", metavar="TEXT", help="what it is for"),
     Option("--device", metavar="ID", help="the only device that may use it"),

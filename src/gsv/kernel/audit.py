@@ -26,7 +26,7 @@ _INSERT = (
 
 
 def record(tx: Tx, caller: Caller, judged: list[Judged], outcome: object) -> None:
-    tx.run_many(_INSERT, _rows(tx, caller, judged, outcome, _word(outcome)))
+    tx.run_many(_INSERT, _rows(tx, caller, judged, outcome, outcome_word(outcome)))
 
 
 def begin(tx: Tx, caller: Caller, judged: list[Judged]) -> list[int]:
@@ -45,10 +45,10 @@ def begun_before_restart(tx: Tx, caller: Caller) -> list[int]:
 
 
 def settle(tx: Tx, ids: list[int], outcome: object) -> None:
-    tx.run(f"UPDATE audit SET outcome = ? WHERE id IN ({marks(ids)})", _word(outcome), *ids)
+    tx.run(f"UPDATE audit SET outcome = ? WHERE id IN ({marks(ids)})", outcome_word(outcome), *ids)
 
 
-def _word(outcome: object) -> str:
+def outcome_word(outcome: object) -> str:
     if isinstance(outcome, Forbidden):
         return "asked" if isinstance(outcome, ApprovalNeeded) else "denied"
     return "ok" if getattr(outcome, "ok", False) else "failed"

@@ -14,6 +14,7 @@ from gsv.kernel.approval.judge import ApprovalNeeded, Denied, Judged
 from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.measures import SyscallEnded
 from gsv.kernel.notices import Runaway
 from gsv.kernel.table import Detour, Finish, Syscall, Table
 from gsv.protocol.calls import Call, Result
@@ -87,6 +88,7 @@ class Gate:
             passed = await passage.commit(passage.conclude)
         else:
             passed = Passed(passage.outcome, passage.judged)
+            self._kernel.events.deliver(SyscallEnded(args.syscall, passed.outcome))
         passed.first_stands = passage.task_started or not isinstance(passed.outcome, SyscallError)
         return passed
 
@@ -207,6 +209,7 @@ class _Passage:
             audit.record(tx, self._caller, self._to_audit(passed), passed.outcome)
         if isinstance(passed.outcome, Runaway) and not self._caller.is_person:
             passed.outcome.tell_owner(tx, self._caller)
+        tx.emit(SyscallEnded(self._entry.name, passed.outcome))
         return passed
 
     def rehearse(self, tx: Tx) -> Passed:

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from gsv.protocol.calls import Arguments, Call, Count, Label, Record, Result
 
 AccountKind = Literal["human", "agent"]
-TokenKind = Literal["user", "node"]
+TokenKind = Literal["user", "node", "metrics"]
 Password = Annotated[str, Meta(max_length=1024)]
 
 

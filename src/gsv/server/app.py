@@ -40,7 +40,7 @@ def bind(host: str, port: int) -> socket.socket:
 class Server:
     def __init__(self, kernel: Kernel, listener: socket.socket, routes: list[web.AbstractRouteDef]) -> None:
         self._kernel, self._listener = kernel, listener
-        self._router = Router(kernel.events)
+        self._router = kernel.provide(Router(kernel.events))
         self._open: set[Connection] = set()
         self._tls: ssl.SSLContext | None = None
         if kernel.home.read_settings().tls == "on":

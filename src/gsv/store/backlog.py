@@ -24,6 +24,10 @@ class Backlog(Generic[T]):
                 self._waiting[lane] = [job]
                 self._turns.put(lane)
 
+    def length(self) -> int:
+        with self._lock:
+            return sum(map(len, self._waiting.values()))
+
     def batches(self) -> Iterator[tuple[int, list[T]]]:
         """For each writer's thread. The lane is that writer's until it asks for the next batch."""
         while (lane := self._turns.get()) is not None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -46,7 +47,8 @@ class Database:
         self, place: Path | str, clock: Clock, publish: Callable[[object], None], is_node: bool = False
     ) -> None:
         """`place` is a SQLite file or a PostgreSQL URL. Only the nodes of a cluster may share a database."""
-        self.counts = Counts()
+        self.place, self.counts = place, Counts()
+        self.on_commit: Callable[[float], None] = lambda seconds: None  # called on the event loop
         self.before_commit: Unit[None] | None = None  # ends each attempt at a batch, with `tx.events` complete
         self._publish, self._loop = publish, asyncio.get_running_loop()
         self._backend = _open(place, clock, self.counts, is_node)
@@ -79,6 +81,9 @@ class Database:
         """For one thread at a time, off the event loop. Each statement sees the latest commit."""
         return self._backend.reader()
 
+    def waiting_writes(self) -> int:
+        return self._backlog.length()
+
     async def close(self) -> None:
         self._closed = True
         self._backlog.close()
@@ -98,7 +103,9 @@ class Database:
 
     def _serve(self, writer: Writer) -> None:
         for lane, batch in self._backlog.batches():
-            self._loop.call_soon_threadsafe(self._deliver, *self._commit(writer, lane, batch))
+            began = time.monotonic()
+            committed = self._commit(writer, lane, batch)
+            self._loop.call_soon_threadsafe(self._deliver, *committed, time.monotonic() - began)
 
     def _commit(self, writer: Writer, lane: int, batch: list[_Job]) -> tuple[list[_Outcome], list[object]]:
         try:
@@ -123,7 +130,8 @@ class Database:
             self.before_commit(tx)
         return outcomes, tx.events
 
-    def _deliver(self, outcomes: list[_Outcome], events: list[object]) -> None:
+    def _deliver(self, outcomes: list[_Outcome], events: list[object], seconds: float) -> None:
+        self.on_commit(seconds)
         for job, result, error in outcomes:
             if job.future.cancelled():
                 continue

@@ -38,6 +38,10 @@ def waiting_for_room(on_refusal: Callable[[NotStored], None]) -> Iterator[None]:
         on_waiting.reset(token)
 
 
+def to_grow(total_bytes: int, free_bytes: int) -> int:
+    return max(0, free_bytes - min(_SPARE_BYTES, total_bytes // 4))
+
+
 class GrowthCap:
     """Keeps the last of the disk free, because deleting and starting both have to write."""
 
@@ -55,7 +59,7 @@ class GrowthCap:
         disk, size = shutil.disk_usage(self._path), self._path.stat().st_size
         if not disk.total:  # some network filesystems do not say
             return
-        room = max(0, disk.free - min(_SPARE_BYTES, disk.total // 4))
+        room = to_grow(disk.total, disk.free)
         # A new page is written twice: to the log, then to the file.
         self._connection.execute(f"PRAGMA max_page_count = {min((size + room // 2) // self._page_bytes, 2**31 - 1)}")
         if self._wipes:  # wiping what is deleted writes as much again

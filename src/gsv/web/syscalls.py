@@ -1,14 +1,9 @@
 """Sign-in links, and trying a model before its settings are stored."""
 
-import asyncio
-import time
 from functools import partial
-
-from msgspec.structs import replace
 
 from gsv.accounts import tokens
 from gsv.kernel.accounts import Account
-from gsv.kernel.budget import ledger
 from gsv.kernel.caller import Caller
 from gsv.kernel.config import access, keys
 from gsv.kernel.config.settings import SYSTEM, Settings, full_name
@@ -16,21 +11,17 @@ from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.table import Finish, Table
 from gsv.models.errors import ModelError
-from gsv.models.messages import UserMessage
-from gsv.models.prompt import Prompt
-from gsv.process.run.metering import Meter, Payers
-from gsv.process.run.model_choice import chosen_model
+from gsv.process.run.metering import Payers
+from gsv.process.run.model_choice import is_remote
+from gsv.process.run.trial import try_model
 from gsv.process.state import processes
 from gsv.process.state.inbox import Origin
 from gsv.protocol import web
 from gsv.protocol.errors import Invalid, Unavailable
 from gsv.server.origins import PUBLIC_URL
-from gsv.store.columns import new_id
 from gsv.store.transaction import Tx
 
 table = Table()
-
-_TRIAL_SECONDS = 60
 
 
 @table.write(who="people")
@@ -77,10 +68,9 @@ def _preview(tx: Tx, caller: Caller, args: web.SetUpModel) -> tuple[Settings, Pa
 async def set_up_model(kernel: Kernel, caller: Caller, args: web.SetUpModel) -> Finish:
     settings, payers = await kernel.db.write(partial(_preview, caller=caller, args=args))
     # Trying the embedded model would mean downloading it.
-    is_remote = settings.optional(keys.ENDPOINT) or settings.optional(keys.PROVIDER) not in (None, "local")
-    if not is_remote and args.api_key:
+    if not is_remote(settings) and args.api_key:
         raise Invalid("A key needs a provider or an endpoint, so nothing was saved. Choose one.")
-    result = await _try(kernel, settings, payers) if is_remote else web.SetupResult(None, 0)
+    result = await _try(kernel, settings, payers) if is_remote(settings) else web.SetupResult(None, 0)
 
     def finish(ctx: Context) -> web.SetupResult:
         _store(ctx.tx, caller, args)
@@ -90,17 +80,7 @@ async def set_up_model(kernel: Kernel, caller: Caller, args: web.SetUpModel) -> 
 
 
 async def _try(kernel: Kernel, settings: Settings, payers: Payers) -> web.SetupResult:
-    holder = new_id("trial")
     try:
-        async with chosen_model(kernel, settings, lambda progress: None) as model:
-            endpoint = replace(model.endpoint, timeout_seconds=min(model.endpoint.timeout_seconds, _TRIAL_SECONDS))
-            prompt = Prompt(endpoint, "This is a connection test.", (), [UserMessage("Reply with the word OK.")])
-            began = time.monotonic()
-            _, settle = await Meter(kernel, model, payers, holder).generate(prompt)
+        return web.SetupResult(*await try_model(kernel, settings, payers))
     except ModelError as error:
         raise Unavailable(f"Nothing was saved. {error}", {"reason": error.kind}) from error
-    except asyncio.CancelledError:  # the provider may bill for what nobody waited for
-        await asyncio.shield(kernel.db.write(partial(ledger.settle_interrupted, holder=holder)))
-        raise
-    await asyncio.shield(kernel.db.write(settle))
-    return web.SetupResult(endpoint.model, round((time.monotonic() - began) * 1000))

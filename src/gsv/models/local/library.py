@@ -20,16 +20,20 @@ class Library:
         self._on_progress = on_progress
         self._scratch = directory / "partial" / str(os.getpid())
 
-    def obtain(self, name: str | None) -> tuple[str, Path]:
-        """The name and main file of a model, or of the best default. What is on disk needs no network."""
-        wanted = []
-        for candidate in self._kind.defaults if name is None else [name]:
+    def on_disk(self, name: str | None) -> tuple[str, Path] | None:
+        for candidate in self._candidates(name):
             model = self._kind.parse_name(candidate)
             if isinstance(model, Path):
                 return candidate, model
             if path := self._find(model):
                 return str(model), path
-            wanted.append(model)
+        return None
+
+    def obtain(self, name: str | None) -> tuple[str, Path]:
+        """The name and main file of a model, or of the best default. What is on disk needs no network."""
+        if found := self.on_disk(name):
+            return found
+        wanted = [model for model in map(self._kind.parse_name, self._candidates(name)) if isinstance(model, HubModel)]
 
         from gsv.models.local.hub import NotServedError  # slow to import, and needed only once
 
@@ -47,6 +51,9 @@ class Library:
 
     def discard_partial_files(self) -> None:
         shutil.rmtree(self._scratch, ignore_errors=True)  # the next download removes whatever remains
+
+    def _candidates(self, name: str | None) -> tuple[str, ...]:
+        return self._kind.defaults if name is None else (name,)
 
     def _folder(self, model: HubModel) -> Path:
         return self._directory / str(model).replace("/", "--").replace(":", "--")

@@ -35,18 +35,10 @@ class Model(Struct, frozen=True):
 async def chosen_model(
     kernel: Kernel, settings: Settings, on_progress: Callable[[Progress], None]
 ) -> AsyncIterator[Model]:
-    provider, url = settings.optional(keys.PROVIDER), settings.optional(keys.ENDPOINT)
-    if url or provider not in (None, "local"):
-        yield await _remote(kernel, settings, provider, url)
+    if is_remote(settings):
+        yield await _remote(kernel, settings, settings.optional(keys.PROVIDER), settings.optional(keys.ENDPOINT))
         return
-    named = embedded_model_setting(settings)
-    if provider is None and settings.setting(keys.API_KEY):
-        raise ModelError("setup", "A key is set, but not whose it is. Set ai/provider or ai/endpoint.")
-    if named and not named.by_admin:  # it names a host file or a download of any size
-        raise ModelError(
-            "setup", f"Only an administrator can choose the embedded model. Unset {named.key}, or set ai/provider."
-        )
-    async with kernel.service(LocalModels).serving(named.value if named else None, on_progress) as served:
+    async with kernel.service(LocalModels).serving(embedded_model_name(settings), on_progress) as served:
         window = min(served.context_window_tokens, settings[keys.WINDOW])
         timeout = (
             settings[keys.GENERATION_TIMEOUT] / 1000
@@ -69,6 +61,22 @@ async def chosen_model(
             " `gsv config set config/ai/provider NAME` and `gsv config set config/ai/api_key -`."
         )
         yield Model(endpoint, FREE, None, notice)
+
+
+def is_remote(settings: Settings) -> bool:
+    return bool(settings.optional(keys.ENDPOINT)) or settings.optional(keys.PROVIDER) not in (None, "local")
+
+
+def embedded_model_name(settings: Settings) -> str | None:
+    """None for the default."""
+    named = embedded_model_setting(settings)
+    if settings.optional(keys.PROVIDER) is None and settings.setting(keys.API_KEY):
+        raise ModelError("setup", "A key is set, but not whose it is. Set ai/provider or ai/endpoint.")
+    if named and not named.by_admin:  # it names a host file or a download of any size
+        raise ModelError(
+            "setup", f"Only an administrator can choose the embedded model. Unset {named.key}, or set ai/provider."
+        )
+    return named.value if named else None
 
 
 def embedded_model_setting(settings: Settings) -> Setting | None:

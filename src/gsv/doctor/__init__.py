@@ -1,0 +1,1 @@
+"""What `gsv doctor` checks. The checks of the host need no kernel."""
