@@ -1,9 +1,10 @@
+import json
 import re
 
 import pytest
 from support.model import Pause, call, calls, shell
 
-from gsv.protocol import accounts, oversight, packages, proc, sched
+from gsv.protocol import accounts, net, oversight, packages, proc, sched
 from gsv.protocol.errors import Conflict, Forbidden, Invalid, NotFound
 from gsv.protocol.shell import Exec
 
@@ -183,9 +184,30 @@ def test_a_review_reads_the_commit_whatever_becomes_of_the_source(me, add, model
 
 def test_the_terms_name_what_a_capability_brings_with_it(me, add):
     add('capabilities = ["net.fetch"]')
-    assert not re.search("(?m)^(model|secrets|schedules) ", me.sh("pkg show tool"))
-    add('capabilities = ["net.*", "sched.add"]', update=True)
-    assert re.findall("(?m)^(model|secrets|schedules) ", me.sh("pkg show tool")) == ["model", "schedules", "secrets"]
+    assert not re.search("(?m)^(model|secret|schedules) ", me.sh("pkg show tool"))
+    add('capabilities = ["net.*", "sched.add"]\nsecrets = ["github"]', update=True)
+    assert re.findall("(?m)^(model|secret|schedules) ", me.sh("pkg show tool")) == ["model", "schedules", "secret"]
+
+
+def test_a_package_uses_only_the_secrets_that_it_names(me, add, site):
+    me.set("config/net/allow_private", "127.0.0.1")
+    for name in ("named", "other"):
+        me.call(net.SetSecret(name, site.url, f"{name}-value", query="key"))
+    script = f"secret list; curl -s --secret named {site.url}/a; curl --secret other {site.url}/b"
+    terms = 'capabilities = ["shell.exec", "net.*"]\nallow = ["host:127.0.0.1"]\nsecrets = ["named"]'
+    add(f'{terms}\ncommands.sh.run = "{script}"', enable=True)
+    done = run(me, "sh")
+    assert site.requests == ["/a?key=named-value"]
+    assert "other" not in done.stdout and "no secret 'other'" in done.stderr
+
+
+def test_a_rule_on_the_source_binds_a_reviews_copy(me, add, model):
+    add(FULL, FILES)
+    rule = {"match": "fs.*", "when": {"argPrefix": {"path": "/src/packages/tool/greet"}}, "action": "deny"}
+    me.set("users/1000/ai/tools/approval", json.dumps({"default": "auto", "rules": [rule]}))
+    model.script(shell("cat greeting"), "I recommend: reject.")
+    me.sh("pkg review tool")
+    assert "denied" in model.requests[-1].results[0]
 
 
 def test_a_package_learns_of_no_share_outside_its_folders(me, add):

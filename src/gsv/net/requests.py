@@ -31,7 +31,7 @@ from gsv.store.transaction import Tx
 _REDIRECTS = (301, 302, 303, 307, 308)
 
 
-def _first_hop(request: Send, settings: Settings, stored: list[Secret]) -> tuple[URL, Send]:
+def _first_hop(request: Send, settings: Settings, usable: list[Secret]) -> tuple[URL, Send]:
     """Refuses a request that could never be made, so that nobody is asked about it."""
     url, most = web_url(request.url), settings[MAX_BYTES]
     for name, value in request.headers.items():
@@ -42,7 +42,7 @@ def _first_hop(request: Send, settings: Settings, stored: list[Secret]) -> tuple
     if len(request.body or b"") > most:
         raise TooLarge(f"A request's body may have {most} bytes (config/net/max_bytes).")
     if request.secret:
-        secret = secrets.named(stored, request.secret)
+        secret = secrets.named(usable, request.secret)
         if not secret.belongs_to(url):
             raise Forbidden(f"The secret {secret.name} is sent only to {secret.origin}, not to {url.origin()}.")
         if not request.verify or "Range" in request.headers:  # a range could cut an echo into unrecognisable pieces
@@ -51,8 +51,10 @@ def _first_hop(request: Send, settings: Settings, stored: list[Secret]) -> tuple
 
 
 async def perform(kernel: Kernel, caller: Caller, admit: Admit, syscall: str, request: Send) -> Response:
-    settings, stored = await kernel.db.read(lambda tx: (Settings(tx), secrets.of_owner(tx, caller.owner.uid)))
-    url, request = _first_hop(request, settings, stored)
+    settings, stored, usable = await kernel.db.read(
+        lambda tx: (Settings(tx), secrets.of_owner(tx, caller.owner.uid), secrets.usable_by(tx, caller))
+    )
+    url, request = _first_hop(request, settings, usable)
     await admit(partial(admission.declare, syscall=syscall, url=url, request=request))
     remedy = "Allow it longer with --max-time." if syscall == Fetch.syscall else "The host may have acted on it."
     async with within(request.timeout_ms or settings[TIMEOUT], f"The request to {url.host}", remedy):

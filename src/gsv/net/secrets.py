@@ -1,9 +1,13 @@
 """Secrets that are bound to one host. The person says where one goes, so no agent can have it published or echoed."""
 
+from collections.abc import Callable, Collection
+
 from msgspec import Struct
 from yarl import URL
 
+from gsv.kernel.accounts import Account
 from gsv.kernel.addresses import web_url
+from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.kernel.headers import check_header
 from gsv.kernel.table import Table
@@ -15,6 +19,9 @@ from gsv.scrubbing import SHORTEST_SECRET, Scrubber
 from gsv.store.transaction import Tx
 
 table = Table()
+
+LIMITS: list[Callable[[Tx, Account], Collection[str] | None]] = []
+"""Each gives the only secrets that an account may use, or None if it does not limit that account."""
 
 _USUAL_HEADER = "Authorization: Bearer {}"
 _MOST_SECRETS = 200
@@ -44,6 +51,11 @@ class Secret(Struct, frozen=True):
 def of_owner(tx: Tx, owner_uid: int) -> list[Secret]:
     sql = "SELECT name, origin, header, query, value FROM net_secrets WHERE owner_uid = ? ORDER BY name"
     return [Secret(*row) for row in tx.all(sql, owner_uid)]
+
+
+def usable_by(tx: Tx, caller: Caller) -> list[Secret]:
+    limits = [names for limit in LIMITS if (names := limit(tx, caller.account)) is not None]
+    return [secret for secret in of_owner(tx, caller.owner.uid) if all(secret.name in names for names in limits)]
 
 
 def named(secrets: list[Secret], name: str) -> Secret:
@@ -95,7 +107,7 @@ def set_secret(ctx: Context, args: net.SetSecret) -> net.SecretsResult:
 
 @table.read()
 def list_secrets(ctx: Context, args: net.ListSecrets) -> net.SecretsResult:
-    return _shown(of_owner(ctx.tx, ctx.caller.owner.uid))
+    return _shown(usable_by(ctx.tx, ctx.caller))
 
 
 @table.write(who="people", subject=lambda args: args.name)

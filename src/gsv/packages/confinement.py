@@ -56,6 +56,12 @@ class PackageKeeper:
         return [*folders, *own]
 
 
+def declared_secrets(tx: Tx, account: Account) -> list[str] | None:
+    if (package := records.of_account(tx, account.uid)) is None:
+        return None
+    return package.running.secrets if package.running else []
+
+
 def skill_folders(tx: Tx, account: Account, owner: Account) -> list[tuple[str, str]]:
     """A package's agents get its own skills only."""
     own = records.of_account(tx, account.uid)

@@ -58,10 +58,11 @@ def _check(manifest: Manifest) -> None:
     for name in (manifest.name, *manifest.commands, *manifest.agents, *manifest.schedules, *manifest.apps):
         _require(_NAME.fullmatch(name), f"the name {name!r} must be up to 40 lower-case letters, digits, - and _")
     allowed = [*manifest.allow, *(each for schedule in manifest.schedules.values() for each in schedule.allow)]
-    for line in (*manifest.folders, *allowed):
+    for line in (*manifest.folders, *allowed, *manifest.secrets):
         _require(line.isprintable(), f"{line!r} has a character that cannot be shown")
     granted = _syscalls(manifest.capabilities)
     _require("shell.exec" in granted or not manifest.commands, "its commands need shell.exec among its capabilities")
+    _require("net.send" in granted or not manifest.secrets, "its secrets need net.send among its capabilities")
     for name, agent in manifest.agents.items():
         _require(
             _syscalls(agent.capabilities or []) <= granted, f"the agent {name} has capabilities beyond the package's"

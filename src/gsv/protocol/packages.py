@@ -58,6 +58,7 @@ class Manifest(_Declared):
     capabilities: Lines = []
     folders: Lines = []  # ~/PATH or ~/PATH:rw, in the person's home
     allow: Lines = []  # grants: web, host:HOST, mcp:SERVER/TOOL, folder:~/PATH
+    secrets: Lines = []  # the person's stored secrets that it may use, by name
     setup: Line = ""  # what to tell the person once it is enabled
     commands: Annotated[dict[str, Command], Meta(max_length=50)] = {}
     agents: Annotated[dict[str, Agent], Meta(max_length=10)] = {}

@@ -42,8 +42,8 @@ def _rights(manifest: Manifest) -> Iterator[tuple[str, str]]:
         yield "model", "it can use your model and budget"
     if _may(manifest, "sched.add"):
         yield "schedules", "it can add more of its own"
-    if _may(manifest, "net.send"):
-        yield "secrets", "it can use your stored secrets, at the hosts that it is allowed"
+    for secret in manifest.secrets:
+        yield "secret", f"it can use your stored secret {secret}"
 
 
 def term_rows(package: PackageInfo) -> list[tuple[str, str]]:

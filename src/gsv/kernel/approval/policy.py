@@ -22,7 +22,7 @@ STRICTNESS: dict[Verdict, int] = {"auto": 0, "ask": 1, "deny": 2}
 # Names that lead each person to a folder of their own.
 _ALIASES = {
     "/tmp": re.compile(r"^/var/tmp/[0-9]+(?=/|$)"),
-    "/src/packages": re.compile(r"^/var/src/[0-9]+(?=/|$)"),
+    "/src/packages": re.compile(r"^/var/(src/[0-9]+|lib/packages/[0-9]+/[^/@]+@[^/]+)(?=/|$)"),  # or a review's copy
 }
 
 
