@@ -2,11 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 
 from gsv.protocol.errors import Invalid
+
+T = TypeVar("T")
 
 DEFAULT_LISTEN = "127.0.0.1:8787"
 EXIT_ALREADY_RUNNING = 75  # the daemon's exit status when another kernel holds the lock
@@ -55,6 +57,15 @@ def write_private(path: Path, data: bytes) -> None:
     move_durably(temporary, path)
 
 
+def _read(path: Path, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(path.read_text("utf-8-sig"), type=kind)
+    except FileNotFoundError:
+        return kind()
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise Invalid(f"{path} is damaged: {error}. Mend it or remove it.") from error
+
+
 def _default_directory() -> Path:
     if chosen := os.environ.get("GSV_HOME"):
         return Path(chosen).expanduser().absolute()
@@ -73,6 +84,7 @@ class Home:
         self.token = self.directory / "admin.token"  # the first person's credential
         self.settings = self.directory / "client.json"
         self.service = self.directory / "service"  # a link to the service file, once one is installed
+        self.variables = self.directory / "environment.json"  # from `gsv kernel install`; it may hold passwords
         self.certificate = self.directory / "tls.pem"  # with its key
         self.models = self.directory / "models"
 
@@ -81,16 +93,18 @@ class Home:
         self.directory.chmod(0o700)
 
     def read_settings(self) -> Settings:
-        try:
-            return msgspec.json.decode(self.settings.read_text("utf-8-sig"), type=Settings)
-        except FileNotFoundError:
-            return Settings()
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise Invalid(f"{self.settings} is damaged: {error}. Mend it or remove it.") from error
+        return _read(self.settings, Settings)
 
     def write_settings(self, settings: Settings) -> None:
         self.create()
         write_private(self.settings, msgspec.json.format(msgspec.json.encode(settings)))
+
+    def saved_variables(self) -> dict[str, str]:
+        return _read(self.variables, dict[str, str])
+
+    def adopt_variables(self) -> None:
+        """So that a kernel uses the same database whether a service or a command starts it."""
+        os.environ.update(self.saved_variables() | os.environ)
 
     def listen_address(self) -> tuple[str, int]:
         return parse_listen(os.environ.get("GSV_LISTEN") or self.read_settings().listen or DEFAULT_LISTEN)

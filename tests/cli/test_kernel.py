@@ -93,12 +93,21 @@ def test_chat_prints_the_answer_though_the_kernel_was_killed(installation, model
 
 
 def test_install_says_what_to_run_when_there_is_no_service_manager(empty_installation, tmp_path):
-    env = {"PATH": str(tmp_path), "OTEL_EXPORTER_OTLP_HEADERS": "key=private"}
-    said = empty_installation.run("kernel", "install", env=env).stdout
+    said = empty_installation.run("kernel", "install", env={"PATH": str(tmp_path)}).stdout
     (written,) = [*tmp_path.rglob("gsv.service"), *tmp_path.rglob("gsv.kernel.plist")]
     assert str(written) in said
-    assert "key=private" in written.read_text() and written.stat().st_mode & 0o077 == 0
     assert "To enable it, run:" in said
+
+
+def test_install_keeps_its_variables_in_the_home_for_every_start(empty_installation, tmp_path):
+    gsv = empty_installation
+    gsv.env.pop("GSV_DATABASE_URL", None)
+    gsv.run("kernel", "install", "--no-enable", env={"GSV_DATABASE_URL": "mysql://user:zebra@db"})
+    gsv.run("kernel", "install", "--no-enable", env={"OTEL_SERVICE_NAME": "other"})
+    assert "not a PostgreSQL URL" in gsv.run("kernel", "start", status=1).stderr
+    assert [path for path in tmp_path.rglob("*") if path.is_file() and b"zebra" in path.read_bytes()] == [
+        gsv.home.variables
+    ]
 
 
 def test_install_enables_the_service_when_it_can(empty_installation, tmp_path):

@@ -15,6 +15,7 @@ from gsv.protocol.frames import Failure, Response
 
 
 def _carry_out(job: Job) -> Copied:
+    Home().adopt_variables()
     url = os.environ.get("GSV_DATABASE_URL", "").strip() or None
     if isinstance(job, Save):
         return saving.save(Home(), Path(job.path), job.replace, url)

@@ -4,13 +4,17 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
+import msgspec
+
 from gsv.cli.host import Host
 from gsv.cli.service import NO_ENABLE, Program, install_service
 from gsv.client.launcher import DAEMON_COMMAND, ensure_kernel, stop_kernel
 from gsv.commands.declare import Option, action, flag, subcommands
 from gsv.commands.values import count
-from gsv.home import Address, Home
+from gsv.home import Address, Home, write_private
 from gsv.protocol.errors import NotFound
+
+_SAVED_VARIABLES = ("GSV_DATABASE_URL", "GSV_TEMPORAL_", "OTEL_")
 
 
 def _report(host: Host, address: Address | None, absence: str = "is not running") -> None:
@@ -54,14 +58,21 @@ def run(host: Host, args: Namespace) -> None:
 
 
 def kernel_program(home: Home) -> Program:
-    variables = ("GSV_DATABASE_URL", "OTEL_")
-    return Program("gsv.service", "gsv.kernel", DAEMON_COMMAND, 0o077, "gsv kernel stop", home.service, variables)
+    return Program("gsv.service", "gsv.kernel", DAEMON_COMMAND, 0o077, "gsv kernel stop", home.service)
+
+
+def _save_variables(home: Home) -> None:
+    """Not in the service file, which a device's confined commands can read."""
+    if given := {name: value for name, value in os.environ.items() if name.startswith(_SAVED_VARIABLES)}:
+        home.create()
+        write_private(home.variables, msgspec.json.format(msgspec.json.encode(home.saved_variables() | given)))
 
 
 @action(NO_ENABLE)
 def install(host: Host, args: Namespace) -> None:
     """Make the kernel a user service, which starts at login and after a crash."""
     home = Home()
+    _save_variables(home)
     install_service(host, kernel_program(home), lambda: stop_kernel(home), enable=not args.no_enable)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gsv.cli.host import Host
 from gsv.commands.declare import flag
-from gsv.home import Home, write_private
+from gsv.home import Home
 from gsv.protocol.errors import Invalid, Unavailable
 
 NO_ENABLE = flag("--no-enable", help="only write the file")
@@ -22,7 +22,6 @@ class Program(NamedTuple):
     umask: int
     stop_hint: str  # the command that stops a copy that was started by hand
     link: Path | None = None  # to be made a link to the service file
-    variables: tuple[str, ...] = ()  # how the names start that it takes from this environment, besides the usual
 
 
 class Service(NamedTuple):
@@ -91,10 +90,9 @@ def install_service(host: Host, program: Program, stop: Callable[[], object], *,
     home.create()
     environment = {"GSV_HOME": str(home.directory)}
     environment |= {name: os.environ[name] for name in ("GSV_LISTEN", "PATH") if name in os.environ}
-    environment |= {name: value for name, value in os.environ.items() if name.startswith(program.variables)}
     service = (launchd_service if sys.platform == "darwin" else systemd_service)(program, environment)
     service.path.parent.mkdir(parents=True, exist_ok=True)
-    write_private(service.path, service.content)  # its variables may hold passwords
+    service.path.write_bytes(service.content)
     if program.link:
         program.link.unlink(missing_ok=True)
         program.link.symlink_to(service.path)

@@ -16,6 +16,7 @@ import msgspec
 from gsv import __version__
 from gsv.home import EXIT_ALREADY_RUNNING, Address, Home, write_private
 from gsv.logs.capture import logging_to
+from gsv.logs.redaction import remember_environment
 from gsv.protocol.errors import Conflict, SyscallError, Unavailable
 
 log = logging.getLogger("gsv.daemon")
@@ -74,6 +75,8 @@ def _run(home: Home, ready_fd: int | None) -> int:
         return EXIT_ALREADY_RUNNING
     if (disk := shutil.disk_usage(home.directory)).total and disk.free < _BYTES_TO_START:
         raise Unavailable(f"The disk that holds {home.directory} is full. Free some space on it, and try again.")
+    home.adopt_variables()
+    remember_environment()
     import uvloop
 
     log.info("Starting gsv %s, with pid %d", __version__, os.getpid())

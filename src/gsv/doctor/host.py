@@ -34,6 +34,14 @@ def examine(directory: Path, database_url: str | None) -> list[Check]:
     return [privacy(home), _disk(home), _database(home, database_url or home.database), _listener(home)]
 
 
+def _examine_as_a_kernel_would(home: Home) -> list[Check]:
+    try:
+        home.adopt_variables()
+    except (SyscallError, OSError) as error:
+        return [privacy(home), _disk(home), Check.of_error("settings", str(error))]
+    return examine(home.directory, os.environ.get("GSV_DATABASE_URL", "").strip())
+
+
 def _disk(home: Home) -> Check:
     folder = next(each for each in (home.directory, *home.directory.parents) if os.path.isdir(each))  # noqa: PTH112
     disk, system = shutil.disk_usage(folder), os.statvfs(folder)
@@ -105,6 +113,4 @@ def _is_loopback(host: str) -> bool:
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(
-        msgspec.json.encode(examine(Home().directory, os.environ.get("GSV_DATABASE_URL", "").strip()))
-    )
+    sys.stdout.buffer.write(msgspec.json.encode(_examine_as_a_kernel_would(Home())))

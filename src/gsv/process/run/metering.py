@@ -126,7 +126,7 @@ class Meter:
     def _measure(self, began: float, outcome: str, usage: Usage | None = None) -> None:
         endpoint, seconds = self.model.endpoint, time.monotonic() - began
         called = ModelCalled(self._holder, endpoint.provider, endpoint.model, seconds, outcome, usage)
-        self._kernel.events.publish(called)
+        self._kernel.events.deliver(called)
 
 
 def release(tx: Tx, hold: Hold) -> None:
