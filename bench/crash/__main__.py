@@ -2,6 +2,7 @@
 
 import argparse
 import shutil
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -52,6 +53,7 @@ def _parser():
 
 def main():
     options, total = _parser().parse_args(), checks.Report()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the device is stopped too
     directory = Path(tempfile.mkdtemp(prefix="gsv-crash-"))
     with Launcher() as launcher:
         for name, report in options.run(launcher, directory, options):

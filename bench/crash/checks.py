@@ -55,9 +55,14 @@ def check_items(workload, items):
     report = Report()
     with workload.session() as session:
         for item in items:
-            report.add(_ItemCheck(workload, session, item).run(), f"{item.kind} {item.id}: ")
-    report.faults += workload.model.faults
-    workload.model.faults.clear()
+            report.add(check_item(workload, session, item))
+    return report
+
+
+def check_item(workload, session, item):
+    report = Report()
+    report.add(_ItemCheck(workload, session, item).run(), f"{item.kind} {item.id}: ")
+    report.faults += workload.model.take_faults()
     return report
 
 

@@ -64,6 +64,13 @@ def _one_order(plan, session, item):
     _settle(session, item, pid)
 
 
+def _conversation(turns, session, item):
+    pid = _spawn(session, item)
+    for turn in range(turns):
+        _send(session, item, pid, Order("chat", f"{item.id}{turn}"))
+        _settle(session, item, pid)
+
+
 def _burst(session, item):
     """Later messages queue, or join the run under way."""
     pid = _spawn(session, item)
@@ -165,3 +172,4 @@ KINDS = {
     "reminder": partial(_once, lambda order: sched.ReminderTarget(order.mark(0))),
     "recurring_script": _recurring,
 }
+MORE_KINDS = {"conversation": partial(_conversation, 10)}  # many runs at little cost, with no new boundary

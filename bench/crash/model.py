@@ -60,7 +60,7 @@ class Model:
     """Serves on loopback from a thread, until `close()`."""
 
     def __init__(self):
-        self.requests, self.faults = 0, []
+        self.requests, self._faults = 0, []
         self._asked = threading.Condition()
         listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1/chat/completions"
@@ -71,6 +71,11 @@ class Model:
     def close(self):
         self._loop.call_soon_threadsafe(self._closed.set)
         self._thread.join()
+
+    def take_faults(self):
+        with self._asked:
+            taken, self._faults = self._faults, []
+        return taken
 
     def wait_for_requests(self, count, timeout_s):
         with self._asked:
@@ -91,11 +96,12 @@ class Model:
     async def _answer(self, http):
         body = await http.read()
         request = json.loads(body)
+        fault = fault_in(request["messages"])
         with self._asked:
             self.requests += 1
+            self._faults += [f"invalid model request: {fault}"] if fault else []
             self._asked.notify_all()
-        if fault := fault_in(request["messages"]):
-            self.faults.append(f"invalid model request: {fault}")
+        if fault:
             return web.json_response({"error": {"message": fault}}, status=400)
         delta = _reply(request)
         choice = {"index": 0, "delta": delta, "finish_reason": "tool_calls" if "tool_calls" in delta else "stop"}

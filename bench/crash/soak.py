@@ -3,6 +3,7 @@ so whatever still grows is the kernel's clutter."""
 
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import islice
 from statistics import median
@@ -19,10 +20,10 @@ from gsv.protocol import notices, proc, sched, shell
 HOOKS = ["clock"]
 _BATCHES = 200
 _DAYS_A_BATCH = 5  # so that the second half comes after 400 days, the longest that anything is kept
-_RUNS_AN_ITEM = 1.75  # about
-_MIX = [kind for kind in KINDS if kind != "recurring_script"] + ["chat", "burst", "burst", "burst"] * 8
+_MIX = [kind for kind in KINDS if kind != "recurring_script"] + ["conversation"] * 7 + ["files"] * 2
+_RUNS_A_MIX = 90  # about
 _STANDING_JOBS = 10
-_JOB_SHARE = 0.1
+_LANES = 12
 _UPKEEP_S = 0.2
 _MOST_GROWTH = {"Memory, MB": 1.1, "Open files": 1.25, "Threads": 1.25, "Child processes": 2, "Database, MB": 1.1}
 
@@ -30,18 +31,14 @@ _MOST_GROWTH = {"Memory, MB": 1.1, "Open files": 1.25, "Threads": 1.25, "Child p
 def run(stage, runs):
     stage.start()
     report, samples, kernel = checks.Report(), [], psutil.Process(stage.pid)
-    batch = runs // _BATCHES
+    rounds = max(1, round(runs / _BATCHES / (_RUNS_A_MIX + _STANDING_JOBS)))
     with stage.workload() as workload:
         workload.start_device()
         with workload.session() as session:
             jobs = [_add_job(session, number) for number in range(_STANDING_JOBS)]
         mixed = workload.mixed(_MIX)
         while report.counts["runs"] < runs:
-            items = workload.perform_all(islice(mixed, max(1, round(batch * (1 - _JOB_SHARE) / _RUNS_AN_ITEM))))
-            found = checks.check_items(workload, items)
-            with workload.session() as session:
-                found.add(_run_jobs(session, jobs, max(1, round(batch * _JOB_SHARE / len(jobs)))))
-                _erase_content(session, items)
+            found = _batch(workload, islice(mixed, rounds * len(_MIX)), jobs, rounds)
             workload.announced.clear()
             stage.controls.skipped_ms += _DAYS_A_BATCH * DAY_MS
             time.sleep(_UPKEEP_S)
@@ -58,6 +55,28 @@ def run(stage, runs):
         rows = [(name, rows_before[name], count) for name, count in _rows(stage.home).items() if count]
         print(table(["Table", "Rows after three fifths", "Rows at the end"], rows), end="\n\n")
     report.faults += _growth(samples)
+    return report
+
+
+def _batch(workload, items, jobs, rounds):
+    """The person erases processes and files. /tmp, finished schedules and read notices are left to the kernel."""
+    found = []
+
+    def check_and_erase(session, item):
+        found.append(checks.check_item(workload, session, item))
+        if item.kind == "compaction":
+            session.call(proc.Search("done", limit=1))  # which brings the index up to date
+        for pid in item.pids:
+            session.call(proc.Kill(pid, archive=False))
+
+    with workload.session() as session, ThreadPoolExecutor(1) as pool:
+        performed = pool.submit(workload.perform_all, items, _LANES, check_and_erase)
+        report = _run_jobs(session, jobs, rounds)
+        performed.result()
+        session.call(shell.Exec(f"rm -f {FOLDER}/*"))
+        session.call(notices.MarkRead())
+    for each in found:
+        report.add(each)
     return report
 
 
@@ -79,15 +98,6 @@ def _run_jobs(session, jobs, times):
         report.faults += [f"wrong outcome: {run}" for run in ended if run.status != "ok"]
         report.counts.update({"runs": sum(started), "scheduled runs": sum(started)})
     return report
-
-
-def _erase_content(session, items):
-    """Files in /tmp, finished schedules and read notices are left to the kernel."""
-    session.call(proc.Search("done", limit=1))  # which brings the index up to date
-    for pid in (pid for item in items for pid in item.pids):
-        session.call(proc.Kill(pid, archive=False))
-    session.call(shell.Exec(f"rm -f {FOLDER}/*"))
-    session.call(notices.MarkRead())
 
 
 def _sample(kernel, home):

@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, contextmanager
 from itertools import count
 from pathlib import Path
 
-from bench.crash.items import KINDS, Item
+from bench.crash.items import KINDS, MORE_KINDS, Item
 from bench.crash.model import Model
 from bench.crash.orders import DEVICE, FOLDER
 from bench.crash.session import Broken, Session
@@ -68,11 +68,11 @@ class Workload:
 
     def perform(self, session, item):
         try:
-            KINDS[item.kind](session, item)
+            (KINDS | MORE_KINDS)[item.kind](session, item)
         except (Broken, SyscallError) as error:
             item.faults.append(str(error))
 
-    def perform_all(self, items, lanes=4):
+    def perform_all(self, items, lanes=4, afterwards=lambda session, item: None):
         """Sees each of `items` to its end, `lanes` at a time, and returns them."""
         items, taken, lock = iter(items), [], threading.Lock()
 
@@ -86,6 +86,7 @@ class Workload:
             with self.session() as session:
                 for item in iter(take, None):
                     self.perform(session, item)
+                    afterwards(session, item)
 
         with ThreadPoolExecutor(lanes) as pool:
             list(pool.map(lane, range(lanes)))
