@@ -1,8 +1,9 @@
-"""Times backup, restore and export on a large store: `python -m bench.backup`."""
+"""Times backup, restore and export on a large store: `python -m bench.backup [URL of an empty PostgreSQL database]`."""
 
 import os
 import random
 import subprocess
+import sys
 import time
 from contextlib import suppress
 
@@ -35,10 +36,11 @@ def _memory_mb(command):
     return 0
 
 
-def _measure(title, rig, home, *words):
+def _measure(title, rig, home, *words, **variables):
     """Meanwhile, small writes go to the rig's kernel."""
     began, memory, wait = time.perf_counter(), 0, 0
-    with psutil.Popen([GSV, *words], env=os.environ | {"GSV_HOME": str(home)}, stdout=subprocess.DEVNULL) as command:
+    environment = os.environ | {"GSV_HOME": str(home)} | variables
+    with psutil.Popen([GSV, *words], env=environment, stdout=subprocess.DEVNULL) as command:
         while command.poll() is None:
             memory, asked = max(memory, _memory_mb(command)), time.perf_counter()
             rig.call(fs.Write("probe.txt", str(asked)))
@@ -61,6 +63,10 @@ def main():
             _measure("`gsv restore`", rig, rig.directory / "restored", "restore", backup),
             _measure("`gsv export`", rig, home, "export", rig.directory / "export"),
         ]
+        for url in sys.argv[1:2]:
+            home, again = rig.directory / "restored", rig.directory / "again"
+            rows.append(_measure("`gsv migrate`", rig, home, "migrate", "--to", url))
+            rows.append(_measure("`gsv backup` of PostgreSQL", rig, home, "backup", again, GSV_DATABASE_URL=url))
         print(f"A store of {number(stored_mb)} MB gave a backup of {number(backup.stat().st_size / 1e6)} MB.\n")
         print(table(["Command", "Time", "Peak memory", "Longest wait of a write"], rows))
 

@@ -23,6 +23,7 @@ GSV = Group(
         "doctor": Lazy("Check the installation, and say how to fix what is wrong.", "gsv.cli.doctor:doctor"),
         "backup": Lazy("Save this machine's whole installation in one file.", "gsv.cli.backup:backup"),
         "restore": Lazy("Fill an empty GSV_HOME from a backup.", "gsv.cli.backup:restore"),
+        "migrate": Lazy("Move this machine's installation to PostgreSQL.", "gsv.cli.backup:migrate"),
         "export": Lazy("Copy your files and history into a folder, in plain formats.", "gsv.cli.export.command:export"),
     },
     (
