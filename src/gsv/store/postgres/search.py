@@ -1,7 +1,7 @@
 """Full-text search that finds what FTS5 finds, because FTS5, in memory, cuts the text into stems.
 
 PostgreSQL's own parser would keep paths and addresses whole, and its vectors lose the positions in a long text.
-A row has `keys`, one for each of its stems, under a GIN index; `length`, in words; and for each column `NAME_stems`,
+A row has `keys`, one for each of its stems, under a GIN index; `length`, in words with the scope; and for each column `NAME_stems`,
 the stems in order with a space on both sides of each, in which phrases are found and counted.
 """
 
@@ -25,7 +25,7 @@ def add(tx: Tx, index: Definition, rows: list[Row]) -> None:
     for rowid, scope, *texts in rows:
         stems = [next(stemmed) for _ in texts]
         keys = _keys([scope], {"", *(stem for each in stems for stem in each)})
-        stored.append((rowid, keys, sum(map(len, stems)), *map(_spaced, stems), *texts * index.keeps_text))
+        stored.append((rowid, keys, 1 + sum(map(len, stems)), *map(_spaced, stems), *texts * index.keeps_text))
     tx.run_many(
         f"INSERT INTO {index.name} (rowid, keys, length, {', '.join(columns)})"
         f" VALUES (?, string_to_array(?, ' '), ?, {marks(columns)})",
