@@ -14,7 +14,8 @@ def is_carried(home: Home, name: str) -> bool:
     path = PurePosixPath(name)
     if path.is_absolute() or ".." in path.parts or not path.parts:
         return False
-    at_top = (f"{home.database.name}*", home.address.name, home.service.name, home.models.name, "lost+found")
+    of_this_machine = (home.address, home.service, home.variables, home.models)
+    at_top = (f"{home.database.name}*", *(each.name for each in of_this_machine), "lost+found")
     return not (_matches(path.parts[0], at_top) or any(_matches(part, _PASSING) for part in path.parts))
 
 

@@ -19,6 +19,7 @@ from websockets.typing import Subprotocol
 
 from gsv.client.errors import ConnectionLost, Unreachable
 from gsv.client.target import is_this_machine
+from gsv.client.tls import tls_context
 from gsv.protocol.calls import Call, Result, result_type
 from gsv.protocol.errors import Forbidden, Invalid, SyscallError, TooLarge, WrongProtocol, error_for
 from gsv.protocol.frames import (
@@ -49,13 +50,6 @@ class _Dialler(reconnect):
         return exc  # following one would hand the credential to another address
 
 
-def _pinning_context() -> ssl.SSLContext:
-    """The pin stands in for an authority's signature and for the host's name."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context
-
-
 class Connection:
     def __init__(self, url: str, *, direct: bool = False, ping_timeout_s: float = 120) -> None:
         self.url, _, pin = url.partition("#sha256=")
@@ -67,7 +61,7 @@ class Connection:
         try:
             dialler = _Dialler(
                 self.url,
-                ssl=_pinning_context() if pin else None,
+                ssl=tls_context(is_pinned=bool(pin)) if self.url.startswith("wss:") else None,
                 proxy=None if direct or is_this_machine(urlsplit(url).hostname or "") else True,
                 compression=None,
                 subprotocols=[Subprotocol(SUBPROTOCOL)],

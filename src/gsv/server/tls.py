@@ -20,7 +20,6 @@ def context_and_pin(path: Path) -> tuple[ssl.SSLContext, str]:
     if not path.exists():
         write_private(path, _generate())
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.num_tickets = 0  # a client that reads one while its other thread writes can hang
     try:
         context.load_cert_chain(path)
         certificate = x509.load_pem_x509_certificate(path.read_bytes())
