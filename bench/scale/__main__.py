@@ -10,7 +10,7 @@ from contextlib import nullcontext
 
 from bench import model
 from bench.markdown import table
-from bench.scale import browser, capacity, features, holds, latency, outside
+from bench.scale import browser, capacity, features, holds, latency, limits, outside
 from bench.scale.figures import Figure
 from bench.scale.rig import fresh_rig, scratch_database
 
@@ -22,6 +22,7 @@ PARTS = {
     "large": capacity.large_store,
     "holds": holds.measure,
     "features": features.measure,
+    "limits": limits.measure,
     "outside": outside.measure,
     "embedded": outside.embedded_voice,
 }

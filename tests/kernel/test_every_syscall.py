@@ -120,7 +120,7 @@ SWEEPING = {
     "sys.status": lambda v: sched.Status(),
 }
 # What an administrator may do to another person without --root.
-ADMINISTRATION = ("account.", "sys.token.", "sys.setup", "sys.config.set", "sys.config.unset")
+ADMINISTRATION = ("account.", "sys.token.", "sys.storage", "sys.setup", "sys.config.set", "sys.config.unset")
 # What an agent may not do even for its own person.
 PEOPLES_BUSINESS = (
     *("account.create", "account.invite", "account.passwd", "account.remove", "fs.share", "fs.unshare"),

@@ -43,11 +43,18 @@ class ThreadKernel:
         self.stop()
         self.start()
 
+    def rows(self, sql):
+        async def read():
+            return await self._kernel.db.read(lambda tx: tx.all(sql))
+
+        return asyncio.run_coroutine_threadsafe(read(), self._loop).result(20)
+
     async def _serve(self, ready):
         self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
         port = int(self.url.rsplit(":", 1)[1].removesuffix("/ws")) if self.url else 0
         try:
-            async with running_kernel(self.home, bind("127.0.0.1", port), self.clock, self.database_url) as (_, url):
+            async with running_kernel(self.home, bind("127.0.0.1", port), self.clock, self.database_url) as running:
+                self._kernel, url = running
                 ready.set_result(url)
                 await self._stop.wait()
         except Exception as error:

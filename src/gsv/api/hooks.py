@@ -11,6 +11,7 @@ from gsv.clock import iso
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
+from gsv.kernel.limits import storage
 from gsv.kernel.table import Table
 from gsv.process.state import inbox, processes, wording
 from gsv.process.state.inbox import Origin
@@ -83,6 +84,8 @@ def ready_target(tx: Tx, hook: Hook) -> Process:
         raise LimitReached(f"This hook takes {hook.per_hour} events an hour, so this one was refused.", details)
     if inbox.queued_count(tx, process.pid) >= min(MOST_WAITING, Settings(tx)[keys.MAX_INBOX]):
         raise LimitReached("Too many messages wait for the process, so this was refused.", {"retryAfterSeconds": 60})
+    if not storage.has_room(tx, hook.owner_uid, 0):  # the sender is not told how much its owner stores
+        raise LimitReached("The storage of this hook's owner is full, so this was refused. They can see `gsv storage`.")
     return process
 
 

@@ -22,6 +22,7 @@ SHARED = {
     "grants": Lazy("Manage what agents may do without asking.", "gsv.commands.grants:GRANTS"),
     "policy": Lazy("Explain the approval policy's verdict on a call.", "gsv.commands.policy:POLICY"),
     "usage": Lazy("Show tokens, cost and budgets.", "gsv.commands.usage:usage"),
+    "storage": Lazy("Show what is stored against your quota, and free some.", "gsv.commands.storage:storage"),
     "audit": Lazy("List who did what, and under which rule.", "gsv.commands.audit:audit"),
     "account": Lazy("List accounts.", "gsv.commands.accounts:ACCOUNT"),
     "device": Lazy("Add and manage the machines that agents can work on.", "gsv.commands.devices:DEVICE"),

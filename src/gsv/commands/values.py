@@ -1,7 +1,6 @@
 """Converters for option values. What they refuse is wrong usage."""
 
 import math
-import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +9,7 @@ import msgspec
 
 from gsv.protocol.durations import parse_duration_ms
 from gsv.protocol.proc import ConversationId
+from gsv.protocol.sizes import parse_size_bytes
 
 
 def count(text: str) -> int:
@@ -61,6 +61,7 @@ def conversation_name(text: str) -> str:
 
 
 def size_bytes(text: str) -> int:
-    if not (found := re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?)\s*(?:([kmgt])i?b?|b)|0", text.strip().lower())):
-        raise ArgumentTypeError(f"{text!r} is not a size. Write it with its unit, as in 200M or 1.5G.")
-    return round(float(found[1] or 0) * (1 << 10 * " kmgt".index(found[2] or " ")))
+    try:
+        return parse_size_bytes(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from error

@@ -8,6 +8,8 @@ from gsv.fs import blobs
 from gsv.fs.blobs import ChunksLoose, Content
 from gsv.fs.overlay import Change
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.limits import storage
+from gsv.store import lanes
 from gsv.store.transaction import Tx
 from gsv.tools.hashing import CHUNK_BYTES
 
@@ -19,6 +21,8 @@ _IS_LOOSE = "NOT EXISTS (SELECT 1 FROM blob_chunks WHERE blob_chunks.hash = chun
 async def store_ahead(kernel: Kernel, contents: Iterable[Content]) -> None:
     """Nothing depends on this but speed, and nothing can be seen of it until the commit."""
     for content in [each for each in contents if len(each) > CHUNK_BYTES]:
+        if not await kernel.db.read(partial(storage.has_room, uid=lanes.current(), more_bytes=len(content))):
+            return  # the commit decides, and refuses before it stores anything
         await asyncio.to_thread(content.chunk_hashes)
         try:
             for name, data in (await kernel.db.read(partial(blobs.missing_chunks, content=content))).items():

@@ -2,6 +2,7 @@
 
 import errno
 import posixpath
+from collections import Counter
 from typing import Any
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from gsv.fs.overlay import Change, changed_meanwhile
 from gsv.fs.permissions import WRITE
 from gsv.fs.view import View
 from gsv.kernel.context import Context
+from gsv.kernel.limits import storage
 from gsv.protocol.fs import MAX_FILE_BYTES
 from gsv.store.transaction import Tx
 
@@ -26,7 +28,7 @@ class MuchStored(Struct):
     """The event of a commit as large as an import."""
 
 
-def commit(view: View, syscall: str = "fs.write", args: dict[str, Any] | None = None) -> None:
+def commit(view: View, syscall: str = "fs.write", args: dict[str, Any] | None = None, *, is_undo: bool = False) -> None:
     """The view's context must hold a write transaction. The overlay is left as it is."""
     ctx, overlay = view.ctx, view.overlay
     tx, process = ctx.tx, ctx.caller.process
@@ -45,14 +47,16 @@ def commit(view: View, syscall: str = "fs.write", args: dict[str, Any] | None = 
     contents: list[Content] = []
     final = {change.path: _final_node(tx, change, current.get(change.path), contents) for change in changes}
     tree = {path: node for path, node in (current | final).items() if node}
+    old = [current[path] for path in final if path in current]
+    if not is_undo:  # which frees its old versions
+        _require_room(ctx, changes, nodes.growth(old, filter(None, final.values())))
     if not ctx.caller.is_person:
         effects.declare(view, changes, tree, syscall, args or {})
     if process:
         seen.check_and_update(tx, process.pid, changes, current, final)
 
     blobs.store(tx, contents)
-    nodes.put(tx, {path: node for path, node in final.items() if node})
-    nodes.delete(tx, (path for path, node in final.items() if node is None))
+    nodes.replace_all(tx, old, final)
     _require_whole_tree(tx, final, current, tree)
     replaced = {node.ref for path in final if (node := current.get(path)) and node.kind == "file"}
     if process:
@@ -75,6 +79,12 @@ def stage_again(view: View, changes: list[Change]) -> None:
             if not is_own and not view.permissions.allows(place, WRITE):
                 raise denied(change.path)
     view.overlay.changes.update((change.path, change) for change in ordered)
+
+
+def _require_room(ctx: Context, changes: list[Change], growth: Counter[int]) -> None:
+    if ctx.caller.process:  # its writes pile up as old versions too
+        growth[ctx.caller.account.uid] += sum(len(change.data or b"") for change in changes)
+    storage.require_room_for_all(ctx.tx, growth)
 
 
 def _write_live(ctx: Context, mount: live.LiveMount, change: Change) -> None:

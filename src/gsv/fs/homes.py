@@ -3,7 +3,7 @@
 import posixpath
 
 from gsv.fs import blobs, nodes
-from gsv.fs.nodes import Node
+from gsv.fs.nodes import KEEPER_UID, Node
 from gsv.fs.permissions import APPROVED, PACKAGES, SOURCES
 from gsv.fs.resolver import package_sources, private_tmp
 from gsv.fs.workspace import inherited_mode
@@ -14,7 +14,6 @@ from gsv.store.transaction import Tx
 
 _TOP_FOLDERS = ("/", "/dev", "/etc", "/home", "/proc", "/sys", "/tmp", "/var", "/var/tmp")
 _PACKAGE_FOLDERS = ("/src", PACKAGES, SOURCES, "/var/lib", APPROVED)
-KEEPER_UID = 1  # of no account, so that nobody owns what it holds
 _REMOVED = "removed-accounts"
 
 

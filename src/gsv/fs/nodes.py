@@ -4,16 +4,19 @@ import codecs
 import errno
 import os
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from gsv.fs import blobs
+from gsv.kernel.limits import storage
 from gsv.protocol.fs import MAX_FILE_BYTES
 from gsv.store.transaction import Tx, marks
 from gsv.tools.files import Stat
 from gsv.tools.hashing import CHUNK_BYTES, is_chunked
 
+KEEPER_UID = 1  # of no account, so that nobody owns what it holds
 _COLUMNS = "kind, size, mode, uid, gid, modified_at, ref"
 _UNDER = "path > ? AND path < ?"
 
@@ -79,16 +82,38 @@ def read_file(tx: Tx, path: str) -> tuple[Node, bytes]:
     return read_file(tx, path) if data is None else (node, data)
 
 
-def put(tx: Tx, nodes: dict[str, Node]) -> None:
+def growth(old: Iterable[Node], new: Iterable[Node]) -> Counter[int]:
+    """In bytes, by the account that they count against."""
+    change: Counter[int] = Counter()
+    for sign, some in ((-1, old), (1, new)):
+        for node in some:
+            change[node.gid if node.uid == KEEPER_UID else node.uid] += sign * (node.size + storage.ROW_BYTES)
+    return change
+
+
+def _count(tx: Tx, old: Iterable[Node], new: Iterable[Node]) -> None:
+    for uid, change in growth(old, new).items():
+        storage.count(tx, uid, "files", change)
+
+
+def replace_all(tx: Tx, old: Iterable[Node], final: Mapping[str, Node | None]) -> None:
+    """`old` is what those paths hold now."""
+    nodes = {path: node for path, node in final.items() if node}
+    _count(tx, old, nodes.values())
     updates = ", ".join(f"{column} = excluded.{column}" for column in _COLUMNS.split(", "))
     tx.run_many(
         f"INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (path) DO UPDATE SET {updates}",
         ((path, "" if path == "/" else posixpath.dirname(path), *astuple(node)) for path, node in nodes.items()),
     )
+    tx.run_many("DELETE FROM files WHERE path = ?", ((path,) for path in final if path not in nodes))
 
 
-def delete(tx: Tx, paths: Iterable[str]) -> None:
-    tx.run_many("DELETE FROM files WHERE path = ?", ((path,) for path in paths))
+def put(tx: Tx, nodes: dict[str, Node]) -> None:
+    replace_all(tx, fetch(tx, list(nodes)).values(), nodes)
+
+
+def delete(tx: Tx, paths: Sequence[str]) -> None:
+    replace_all(tx, fetch(tx, paths).values(), dict.fromkeys(paths))
 
 
 def move_tree(tx: Tx, source: str, destination: str) -> None:
@@ -102,6 +127,9 @@ def move_tree(tx: Tx, source: str, destination: str) -> None:
 
 
 def give_tree(tx: Tx, folder: str, uid: int) -> None:
+    rows = tx.all(f"SELECT {_COLUMNS} FROM files WHERE path = ? OR ({_UNDER})", folder, *_range_under(folder))
+    given = [Node(*row) for row in rows]
+    _count(tx, given, (replace(node, uid=uid, gid=uid) for node in given))
     tx.run(f"UPDATE files SET uid = ?, gid = ? WHERE path = ? OR ({_UNDER})", uid, uid, folder, *_range_under(folder))
 
 
@@ -113,5 +141,7 @@ def tree_state(tx: Tx, path: str) -> str:
 
 
 def delete_tree(tx: Tx, folder: str) -> None:
-    refs = tx.column(f"DELETE FROM files WHERE path = ? OR ({_UNDER}) RETURNING ref", folder, *_range_under(folder))
-    blobs.release(tx, set(refs))
+    sql = f"DELETE FROM files WHERE path = ? OR ({_UNDER}) RETURNING {_COLUMNS}"
+    deleted = [Node(*row) for row in tx.all(sql, folder, *_range_under(folder))]
+    _count(tx, deleted, ())
+    blobs.release(tx, {node.ref for node in deleted})

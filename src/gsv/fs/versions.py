@@ -7,6 +7,7 @@ from gsv.fs import blobs
 from gsv.fs.nodes import Node
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
+from gsv.kernel.limits import storage
 from gsv.store.columns import dump, load
 from gsv.store.transaction import Tx
 
@@ -32,14 +33,16 @@ def record(
 ) -> set[str]:
     """Returns the blobs that the record no longer needs."""
     released = set()
-    rows = []
+    rows, more_bytes = [], 0
     for path, after in final.items():
         before, interleaved = current.get(path), False
         if earlier := _select(tx, "run_id = ? AND path = ?", run_id, path):
             interleaved = earlier[0].interleaved or identity(earlier[0].after) != identity(before)
             before = earlier[0].before
+            more_bytes -= _size(before, earlier[0].after) + storage.ROW_BYTES
             released.add(earlier[0].after.ref if earlier[0].after else "")
-        size = sum(node.size for node in (before, after) if node)
+        size = _size(before, after)
+        more_bytes += size + storage.ROW_BYTES
         both = (before and dump(before), after and dump(after), before and before.ref, after and after.ref)
         rows.append((run_id, path, pid, owner_uid, *both, size, interleaved, tx.now))
     tx.run_many(
@@ -49,7 +52,12 @@ def record(
         " size = excluded.size, interleaved = excluded.interleaved, at = excluded.at",
         rows,
     )
+    storage.count(tx, owner_uid, "versions", more_bytes)
     return released
+
+
+def _size(before: Node | None, after: Node | None) -> int:
+    return sum(node.size for node in (before, after) if node)
 
 
 def of_run(tx: Tx, pid: str, run_id: str) -> list[RunChange]:
@@ -64,6 +72,14 @@ def last_run(tx: Tx, pid: str) -> str | None:
         pid,
     )
     return run_id
+
+
+def ended_runs(tx: Tx, owner_uid: int) -> list[str]:
+    return tx.column(
+        "SELECT DISTINCT run_id FROM file_changes WHERE owner_uid = ?"
+        " AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.run_id = file_changes.run_id AND finished_at IS NULL)",
+        owner_uid,
+    )
 
 
 def forget_run(tx: Tx, run_id: str) -> None:
@@ -112,5 +128,7 @@ def _select(tx: Tx, condition: str, *parameters: object) -> list[RunChange]:
 
 
 def _forget(tx: Tx, condition: str, *parameters: object) -> None:
-    rows = tx.all(f"DELETE FROM file_changes WHERE {condition} RETURNING before_ref, after_ref", *parameters)
-    blobs.release(tx, {ref for row in rows for ref in row if ref})
+    sql = f"DELETE FROM file_changes WHERE {condition} RETURNING owner_uid, size, before_ref, after_ref"
+    rows = tx.all(sql, *parameters)
+    storage.uncount(tx, "versions", ((row[0], row[1] + storage.ROW_BYTES) for row in rows))
+    blobs.release(tx, {ref for row in rows for ref in row[2:] if ref})

@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from gsv.fs import nodes
-from gsv.fs.homes import KEEPER_UID, approved_packages
-from gsv.fs.nodes import Node
+from gsv.fs.homes import approved_packages
+from gsv.fs.nodes import KEEPER_UID, Node
 from gsv.fs.permissions import PINNED
 from gsv.kernel.context import Context
 from gsv.kernel.table import Table

@@ -9,7 +9,7 @@ from gsv.models.local.runner import LocalModels
 from gsv.process import procfs
 from gsv.process.state import approvals, calls, erasure, outcomes
 from gsv.process.syscalls import approvals as approval_calls
-from gsv.process.syscalls import control, conversations, inspection, review, transcripts, waiting
+from gsv.process.syscalls import control, conversations, inspection, review, storage, transcripts, waiting
 
 tree.MOUNTS.update(proc=procfs.PROC)
 
@@ -22,7 +22,10 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
 
 
 SUBSYSTEM = Subsystem(
-    tables=[part.table for part in (control, inspection, waiting, conversations, approval_calls, review, transcripts)],
+    tables=[
+        part.table
+        for part in (control, inspection, waiting, conversations, approval_calls, review, storage, transcripts)
+    ],
     timers={approvals.EXPIRY_TIMER: approvals.expire, calls.TIMEOUT_TIMER: calls.time_out},
     pruners=(approvals.prune, outcomes.prune),
     chores=(

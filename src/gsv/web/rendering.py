@@ -12,16 +12,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from gsv.clock import iso
 from gsv.commands.grants import describe_scope
 from gsv.commands.text import dollars, harmless, one_line
+from gsv.protocol.sizes import size_text
 from gsv.web.routing import link
 
 _DIFF_LINES = {"+++": "file", "---": "file", "@@": "hunk", "+": "added", "-": "removed"}
-
-
-def size(count: int) -> str:
-    for unit, length in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
-        if count >= length:
-            return f"{count / length:,.1f}".removesuffix(".0") + f" {unit}"
-    return f"{count} B"
 
 
 def _diff_runs(text: str) -> list[tuple[str, str]]:
@@ -65,7 +59,7 @@ _environment.filters |= {
     "line": _line,
     "number": "{:,}".format,
     "scope": describe_scope,
-    "size": size,
+    "size": size_text,
     "words": lambda name: re.sub("[_-]", " ", name),
 }
 

@@ -15,6 +15,7 @@ from gsv.kernel.kernel import Kernel
 from gsv.protocol import accounts, notices, oversight, pieces
 from gsv.protocol.calls import Call, Result
 from gsv.protocol.errors import Invalid, TooLarge
+from gsv.protocol.sizes import size_text
 from gsv.server import origins
 from gsv.web import rendering
 from gsv.web.refusals import in_plain_words
@@ -37,7 +38,7 @@ class Visit:
         try:
             form = await self.request.clone(client_max_size=max_bytes).post() if max_bytes else {}
         except web.HTTPRequestEntityTooLarge as error:
-            raise TooLarge(f"That is over the {rendering.size(max_bytes)} that this form takes. Send less.") from error
+            raise TooLarge(f"That is over the {size_text(max_bytes)} that this form takes. Send less.") from error
         except (ValueError, LookupError) as error:
             raise Invalid("The form was damaged on its way. Send it again.") from error
         for name, value in form.items():

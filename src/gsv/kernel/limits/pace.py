@@ -10,7 +10,7 @@ RATE = keys.declare(
     "server/requests_per_second",
     values.whole(),
     "2000",
-    "For each person with their agents' tokens, after a burst of 100 seconds' worth.",
+    "For each person with their agents' tokens, after a burst of 100 seconds' worth. Set it on people only.",
     per_account=True,
     limit=True,
 )

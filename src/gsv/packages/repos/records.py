@@ -7,11 +7,12 @@ from gsv.fs.permissions import READ, Place
 from gsv.fs.view import View
 from gsv.kernel.approval.actions import is_within
 from gsv.kernel.context import Context
+from gsv.kernel.limits import storage
 from gsv.packages.git.shapes import Made
 from gsv.protocol.errors import Conflict, NotFound
 from gsv.protocol.repos import RepoInfo
 from gsv.store.columns import dump, load, new_id
-from gsv.store.transaction import Tx
+from gsv.store.transaction import Tx, marks
 
 
 class Tracked(Struct, array_like=True):
@@ -50,6 +51,8 @@ def insert(tx: Tx, owner_uid: int, name: str, folder: str) -> Repo:
 
 
 def delete(tx: Tx, repo: Repo) -> None:
+    size = tx.value("SELECT COALESCE(SUM(LENGTH(data)), 0) FROM git_objects WHERE repo_id = ?", repo.id)
+    storage.count(tx, repo.owner_uid, "repos", -size)
     tx.run("DELETE FROM repos WHERE id = ?", repo.id)
 
 
@@ -68,9 +71,21 @@ def advance(tx: Tx, repo: Repo, made: Made, committed: dict[str, Node]) -> None:
     index = {path: Tracked(tracked.node) for path, tracked in index_of(tx, repo).items()}
     for path, node in committed.items():
         index[path] = Tracked(node, made.entries[path].sha if path in made.entries else "")
-    rows = ((repo.id, sha, data) for sha, data in made.objects.items())
-    tx.run_many("INSERT INTO git_objects VALUES (?, ?, ?) ON CONFLICT DO NOTHING", rows)
+    _store_objects(tx, repo, made.objects)
     tx.run("UPDATE repos SET head = ?, tracked = ? WHERE id = ?", made.commit, dump(index), repo.id)
+
+
+def _store_objects(tx: Tx, repo: Repo, objects: dict[str, bytes]) -> None:
+    new, shas = dict(objects), list(objects)
+    for start in range(0, len(shas), 500):
+        some = shas[start : start + 500]
+        for sha in tx.column(
+            f"SELECT sha FROM git_objects WHERE repo_id = ? AND sha IN ({marks(some)})", repo.id, *some
+        ):
+            del new[sha]
+    storage.require_room(tx, repo.owner_uid, size := sum(map(len, new.values())))
+    storage.count(tx, repo.owner_uid, "repos", size)
+    tx.run_many("INSERT INTO git_objects VALUES (?, ?, ?)", ((repo.id, sha, data) for sha, data in new.items()))
 
 
 def folder_of(files: View, repo: Repo) -> Place | None:

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from gsv.kernel.budget import ledger
 from gsv.kernel.caller import Caller
+from gsv.kernel.limits import storage
 from gsv.process.prompt import profiles, system
 from gsv.process.prompt.extensions import Reader
 from gsv.process.prompt.targets import Targets
@@ -64,6 +65,8 @@ def read_inputs(tx: Tx, process: Process, run: Run) -> Inputs:
     )
     conversation, entries = working_copy.read(tx, process.pid, run.conversation_id)
     own = _own_entries(tx, conversation, run)
+    if all(entry.source != "run" for entry in own):  # a script, or a run under way, may be about to delete
+        storage.require_room(tx, process.owner_uid)
     answers = approvals.answers(tx, process.pid, own[-1].id)
     targets, payers = Targets(tx, process.owner_uid, process), Payers(tx, process, run.origin)
     return Inputs(caller, terms, context.prompt, targets, payers, conversation, entries, own, answers)

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.limits import storage
 from gsv.process.state import words
 from gsv.store.transaction import Tx
 
@@ -57,4 +58,5 @@ def _erase_records(tx: Tx, condition: str, parameter: object) -> None:
 
 def _delete_messages(tx: Tx, condition: str, *parameters: object) -> None:
     words.unindex(tx, condition, *parameters)
-    tx.run(f"DELETE FROM messages WHERE {condition}", *parameters)
+    deleted = tx.all(f"DELETE FROM messages WHERE {condition} RETURNING owner_uid, LENGTH(entry)", *parameters)
+    storage.uncount(tx, "history", deleted)

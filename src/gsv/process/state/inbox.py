@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from gsv.engine.wakeups import Wake
 from gsv.kernel.budget.ledger import Budget
+from gsv.kernel.limits import storage
 from gsv.process.state import conversations, journal, processes, reports
 from gsv.process.state.conversations import Conversation
 from gsv.process.state.journal import END, Entry
@@ -51,8 +52,9 @@ def accept(tx: Tx, process: Process, conversation_id: str, entry: Entry, origin:
     tx.run(
         "INSERT INTO runs (run_id, pid, position, conversation_id, status, origin, entry)"
         " VALUES (?, ?, ?, ?, 'queued', ?, ?)",
-        *(run_id, process.pid, position, conversation_id, dump(origin), dump(entry)),
+        *(run_id, process.pid, position, conversation_id, dump(origin), text := dump(entry)),
     )
+    storage.count(tx, process.owner_uid, "history", len(text))
     tx.run(
         "UPDATE processes SET revision = revision + 1, state = CASE state WHEN 'idle' THEN 'queued' ELSE state END"
         " WHERE pid = ?",
@@ -145,10 +147,17 @@ def archive_unread(tx: Tx, process: Process, conversation: Conversation, run: Ru
     _deliver(tx, process, conversation, run, _waiting_entry(tx, run), "queued")
 
 
+def uncount_waiting(tx: Tx, process: Process, run: Run) -> None:
+    """Before its entry leaves the queue."""
+    size = tx.value("SELECT COALESCE(LENGTH(entry), 0) FROM runs WHERE run_id = ?", run.id)
+    storage.count(tx, process.owner_uid, "history", -size)
+
+
 def _waiting_entry(tx: Tx, run: Run) -> Entry:
     return load(tx.value("SELECT entry FROM runs WHERE run_id = ?", run.id), Entry)
 
 
 def _deliver(tx: Tx, process: Process, conversation: Conversation, run: Run, entry: Entry, status: str) -> None:
+    uncount_waiting(tx, process, run)
     journal.append(tx, process, conversation.log, entry)
     tx.run("UPDATE runs SET status = ?, entry = NULL, first_message_id = ? WHERE run_id = ?", status, entry.id, run.id)

@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from gsv.kernel.limits import storage
 from gsv.models.messages import AssistantMessage, Message, ToolCall, ToolResult, Usage
 from gsv.process.state.processes import Process
 from gsv.store.columns import dump
@@ -51,9 +52,11 @@ def append(tx: Tx, process: Process, log: str, *entries: Entry) -> int:
     if row is None:
         raise Superseded
     values: list[object] = []
+    size = 0
     for message_id, entry in enumerate(entries, row[0] - len(entries) + 1):
-        values += process.pid, message_id, log, process.owner_uid, dump(entry)
-        entry.id = message_id
+        values += process.pid, message_id, log, process.owner_uid, (text := dump(entry))
+        entry.id, size = message_id, size + len(text)
+    storage.count(tx, process.owner_uid, "history", size)
     rows = ", ".join(["(?, ?, ?, ?, ?)"] * len(entries))
     tx.run(f"INSERT INTO messages (pid, id, log, owner_uid, entry) VALUES {rows}", *values)
     return int(row[1])

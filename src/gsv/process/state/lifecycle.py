@@ -64,7 +64,7 @@ def kill(tx: Tx, process: Process, archive: bool = True, spare_personal: bool = 
             erasure.erase_process(tx, member.pid)
             tx.run("UPDATE runs SET text = '' WHERE pid = ?", member.pid)  # the personal process keeps these rows
         if member.setup.profile != PERSONAL or not spare_personal:
-            tx.run("DELETE FROM processes WHERE pid = ?", member.pid)
+            processes.delete(tx, member.pid)
             member.announce(tx, Exited(member.pid))
             result.killed.append(member.pid)
     return result if archive else replace(result, archive_ids=[])

@@ -10,6 +10,7 @@ from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
 from gsv.kernel.events import Follow
+from gsv.kernel.limits import storage
 from gsv.kernel.notices import Runaway
 from gsv.models.messages import Image, UserMessage
 from gsv.process.state import inbox, processes, wording
@@ -122,6 +123,7 @@ def _accept(ctx: Context, target: Process, conversation_id: str, entry: Entry, p
     run_id = inbox.accept(
         tx, target, conversation_id, entry, replace(origin, hops=hops, purpose=purpose, is_chat=is_chat)
     )
+    storage.require_room(tx, target.owner_uid)  # with the message counted, which a refusal takes back
     if caller.connection_id:
         tx.emit(Follow(caller.connection_id, target.pid, run_id))
     return run_id

@@ -66,6 +66,7 @@ def interrupt(tx: Tx, process: Process, ending: Ending) -> Process:
 
 def cancel_queued(tx: Tx, process: Process, runs: list[Run], ending: Ending) -> None:
     for run in runs:
+        inbox.uncount_waiting(tx, process, run)
         _record(tx, process, run, ending, RunUsage())
     if inbox.leading(tx, process.pid) is None:
         _settle_state(tx, process)

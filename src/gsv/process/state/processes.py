@@ -8,11 +8,12 @@ from gsv.engine.wakeups import Wake
 from gsv.kernel.budget.ledger import Budget
 from gsv.kernel.caller import Caller
 from gsv.kernel.events import Announce
+from gsv.kernel.limits import storage
 from gsv.protocol.errors import Invalid, NotFound
 from gsv.protocol.proc import PERSONAL, ContextFile, Mount, personal_pid
 from gsv.protocol.signals import Signal
 from gsv.store.columns import dump, load
-from gsv.store.transaction import Tx
+from gsv.store.transaction import Row, Tx
 
 _FAMILY = (
     "WITH RECURSIVE family (member) AS (SELECT CAST(? AS TEXT)"
@@ -115,7 +116,8 @@ def insert(
         "INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, 'idle', 0, 0, 0, NULL, ?)",
         *(pid, owner_uid, uid, parent and parent.pid, parent.root_pid if parent else pid, tx.now, position),
     )
-    tx.run("INSERT INTO process_setups VALUES (?, ?, ?)", pid, dump(setup), dump(files))
+    tx.run("INSERT INTO process_setups VALUES (?, ?, ?)", pid, dump(setup), text := dump(files))
+    storage.count(tx, owner_uid, "history", len(text) + storage.ROW_BYTES)
     return select(tx, "pid = ?", pid)[0]
 
 
@@ -124,7 +126,19 @@ def assignment(tx: Tx, pid: str) -> list[ContextFile]:
 
 
 def set_assignment(tx: Tx, pid: str, files: list[ContextFile]) -> None:
-    tx.run("UPDATE process_setups SET assignment = ? WHERE pid = ?", dump(files), pid)
+    owner_uid, old_size = _stored_size(tx, pid)
+    tx.run("UPDATE process_setups SET assignment = ? WHERE pid = ?", text := dump(files), pid)
+    storage.count(tx, owner_uid, "history", len(text) + storage.ROW_BYTES - old_size)
+
+
+def delete(tx: Tx, pid: str) -> None:
+    storage.uncount(tx, "history", [_stored_size(tx, pid)])
+    tx.run("DELETE FROM processes WHERE pid = ?", pid)
+
+
+def _stored_size(tx: Tx, pid: str) -> Row:
+    sql = "SELECT owner_uid, LENGTH(assignment) + ? FROM process_setups JOIN processes USING (pid) WHERE pid = ?"
+    return tx.all(sql, storage.ROW_BYTES, pid)[0]
 
 
 def set_state(tx: Tx, pid: str, state: StoredState) -> None:

@@ -18,6 +18,7 @@ from gsv.kernel.caller import Caller
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
+from gsv.kernel.limits import storage
 from gsv.kernel.notices import Runaway
 from gsv.process.state import conversations, processes
 from gsv.process.state.processes import Bound, Process, Setup
@@ -107,6 +108,7 @@ def spawn(ctx: Context, args: Spawn, budgets: list[Budget], seal: str | None = N
     setup = replace(setup, budgets=list(dict.fromkeys([*setup.budgets, *budgets])))
     if seal:
         setup = replace(setup, bounds=[*setup.bounds, Bound(account.uid, seal)])
+    storage.require_room(ctx.tx, account.owner_uid, sum(len(file.text) for file in files))
     return insert(ctx.tx, pid, account, parent, setup, files)
 
 

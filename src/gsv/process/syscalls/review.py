@@ -98,7 +98,7 @@ def undo_native(ctx: Context, run_id: str, changes: list[RunChange], moved_on: l
     files, native = View(ctx), _revertible(ctx.tx, [change for change in changes if change.is_native], moved_on)
     with file_errors():
         stage_again(files, [Change(c.path, c.after, c.before, was_read=True) for c in native])
-        commit(files)
+        commit(files, is_undo=True)
     versions.forget_native(ctx.tx, run_id)
     return native
 

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from aiohttp import web
 
 from gsv.kernel.config import keys, values
-from gsv.protocol import config, oversight, proc
+from gsv.protocol import config, oversight, proc, storage
 from gsv.web.routing import Pages
 from gsv.web.visit import PAGE_SIZE, Visit
 
@@ -26,6 +26,7 @@ async def usage(visit: Visit) -> web.Response:
     return await visit.page(
         "usage.html",
         found=found,
+        stored=await visit.call(storage.GetStorage()),
         labels={process.pid: process.label for process in (await visit.call(proc.List(limit=200))).processes},
         span=span,
         spans=_SPANS,

@@ -1,0 +1,28 @@
+"""What a person and their agents have stored."""
+
+from typing import Literal
+
+from gsv.protocol.calls import Call, Count, Result
+
+
+class StorageResult(Result):
+    files_bytes: int
+    versions_bytes: int
+    history_bytes: int
+    repos_bytes: int
+    used_bytes: int
+    limit_bytes: int | None
+
+
+class GetStorage(Call[StorageResult]):
+    """What you and your agents have stored, and the limit. An administrator may ask about anyone."""
+
+    syscall = "sys.storage"
+    uid: Count | None = None
+
+
+class DropStorage(Call[StorageResult]):
+    """Delete for good your old versions of files, or the history of your killed processes."""
+
+    syscall = "sys.storage.drop"
+    what: Literal["versions", "archives"]
