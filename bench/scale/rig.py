@@ -19,7 +19,7 @@ from gsv.protocol import accounts, config, fs, proc, shell
 
 GSV = Path(sys.executable).with_name("gsv")
 DEVICE = "bench"
-_SETTINGS = {
+SETTINGS = {
     "model": "mock",
     "api_key": "mock",
     "max_tools": "1000",
@@ -123,7 +123,7 @@ def fresh_rig(model_url):
         rig = Rig(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gsv-bench-"))), model_url)
         stack.callback(rig.stop)
         rig.start()
-        for key, value in {"endpoint": f"{model_url}/v1/chat/completions", **_SETTINGS}.items():
+        for key, value in {"endpoint": f"{model_url}/v1/chat/completions", **SETTINGS}.items():
             rig.call(config.SetConfig(f"config/ai/{key}", value))
         try:
             yield rig
