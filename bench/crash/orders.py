@@ -80,6 +80,8 @@ class Order:
                 return [self._script(0, f"proc spawn --prompt {sent}", sends=sent)]
             case "long":
                 return [self._append(number, padding=_PADDING) for number in range(6)]
+            case "steady":
+                return [self._append(number) for number in range(20)]
             case "device":
                 return [self._script(0, "sleep 0.01"), self._append(1)]
         raise ValueError(f"There is no plan {self.plan}")

@@ -25,15 +25,15 @@ _LONGEST_PAUSE_S = 0.02
 class Workload:
     """`token` is the first person's. The device dials `urls[0]`, and clients spread over all of them."""
 
-    def __init__(self, urls, token, directory, seed=0, patience_s=120):
+    def __init__(self, urls, token, directory, seed=0, patience_s=120, new_model=Model):
         self.urls, self.patience_s, self.workspace = urls, patience_s, Path(directory) / "workspace"
         self.announced = defaultdict(list)  # for each run, who got a `finished` signal, with which status
         self._token, self._chance, self._numbers, self._turns = token, random.Random(seed), count(1), count()
-        self._cleanup = ExitStack()
+        self._cleanup, self._new_model = ExitStack(), new_model
 
     def __enter__(self):
         with ExitStack() as stack:
-            self.model = stack.enter_context(closing(Model()))
+            self.model = stack.enter_context(closing(self._new_model()))
             session = stack.enter_context(self.session())
             for key, value in {"endpoint": self.model.url, **_SETTINGS}.items():
                 session.call(config.SetConfig(f"config/ai/{key}", value))
