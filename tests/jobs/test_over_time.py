@@ -8,7 +8,7 @@ from support.rows import opened
 from support.waiting import eventually
 
 from gsv.jobs import launch, records
-from gsv.protocol import proc, sched
+from gsv.protocol import conversations, proc, sched
 from gsv.protocol.errors import SyscallError
 from gsv.protocol.sched import After, CommandTarget, Every, ReminderTarget
 
@@ -24,6 +24,22 @@ def test_old_runs_and_their_processes_are_pruned(me, jobs, kernel, monkeypatch):
     assert me.call(proc.List()).total == 1 + launch.KEPT_PROCESSES + 1
     with opened(kernel) as tx:
         assert tx.one("SELECT COUNT(DISTINCT pid) FROM messages") == (launch.KEPT_PROCESSES + 1,)
+
+
+@pytest.mark.parametrize("when", [Every(10**12), After(1)], ids=["recurring", "once"])
+def test_a_chat_in_the_process_of_a_job_is_archived_however_old(me, jobs, kernel, when):
+    chatted, plain = jobs.add(when=when, name="chatted"), jobs.add(when=when, name="plain")
+    pids = [(jobs.run_once(job) if isinstance(when, Every) else jobs.ended(job)).pid for job in (chatted, plain)]
+    me.chat("keep this", pids[0])
+    kernel.clock.skip(days=31)
+    if isinstance(when, Every):
+        eventually(lambda: kernel.clock.skip(seconds=600) or not me.settle(pids[0]).run)  # its run records are pruned
+        for job in [chatted, plain] * (launch.KEPT_PROCESSES + 1):
+            jobs.run_once(job)
+    eventually(
+        lambda: kernel.clock.skip(seconds=600) or not {each.pid for each in me.call(proc.List()).processes} & {*pids}
+    )
+    assert [archive.pid for archive in me.call(conversations.Archives()).archives] == pids[:1]
 
 
 def test_an_unreadable_schedule_is_kept_and_reported_and_the_others_go_on(me, jobs, kernel):

@@ -5,7 +5,7 @@ from gsv.kernel import accounts
 from gsv.kernel.caller import Caller
 from gsv.kernel.gate import Gate, Outcome
 from gsv.models.messages import AssistantMessage
-from gsv.process.state import conversations, journal, lifecycle, messaging, processes
+from gsv.process.state import conversations, disposal, journal, lifecycle, messaging, processes
 from gsv.process.state.journal import Entry
 from gsv.protocol import proc
 from gsv.protocol.errors import NotFound, SyscallError
@@ -52,16 +52,15 @@ def prune(tx: Tx) -> None:
 
 
 def _remove_old(tx: Tx, owner_uid: int, kept: int, most: int = _REMOVED_AT_ONCE) -> None:
-    finished = tx.all(
-        "SELECT pid, (SELECT COUNT(*) FROM runs WHERE runs.pid = own.pid)"
-        " FROM one_off_processes CROSS JOIN processes AS own USING (pid) WHERE owner_uid = ?"
+    finished = tx.column(
+        "SELECT pid FROM one_off_processes CROSS JOIN processes AS own USING (pid) WHERE owner_uid = ?"
         " AND NOT EXISTS (SELECT 1 FROM processes WHERE root_pid = own.pid AND state != 'idle')"
         " AND NOT EXISTS (SELECT 1 FROM calls WHERE source_pid = own.pid)"
         " AND (created_at < ? OR EXISTS (SELECT 1 FROM runs WHERE runs.pid = own.pid))"
         " ORDER BY position DESC LIMIT ? OFFSET ?",
         *(owner_uid, tx.now - _UNSENT_MS, most, kept),
     )
-    for pid, runs in finished:
+    for pid in finished:
         if process := processes.by_pid(tx, pid):
             # The client has the one exchange. Anything more, such as a person's later chat, is archived.
-            lifecycle.kill(tx, process, archive=runs > 1)
+            lifecycle.kill(tx, process, archive=len(disposal.run_sources(tx, pid)) > 1)

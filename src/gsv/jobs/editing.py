@@ -12,7 +12,7 @@ from gsv.kernel.approval import grants
 from gsv.kernel.context import Context
 from gsv.kernel.notices import Runaway
 from gsv.kernel.table import Table
-from gsv.process.state import lifecycle, processes
+from gsv.process.state import disposal, lifecycle, processes
 from gsv.process.state.outcomes import Ending
 from gsv.protocol import sched
 from gsv.protocol.errors import Invalid, LimitReached
@@ -94,7 +94,7 @@ def remove_schedule(tx: Tx, schedule_id: str, archive: bool) -> None:
         endings.stop(tx, job, Ending("aborted", "removed", error="Its schedule was removed."))
     for made in records.select(tx, "schedule_id = ? AND own_pid IS NOT NULL", schedule_id):
         if process := processes.by_pid(tx, str(made.own_pid)):
-            lifecycle.kill(tx, process, archive)
+            lifecycle.kill(tx, process, archive or disposal.has_chat(tx, process, made.run_id))
     cancel_timer(tx, schedules.TIMER, schedule_id)
     grants.end_with_schedule(tx, schedule_id)
     tx.run("DELETE FROM schedules WHERE id = ?", schedule_id)

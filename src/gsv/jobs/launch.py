@@ -10,7 +10,7 @@ from gsv.jobs.records import JobRun
 from gsv.jobs.schedules import Schedule
 from gsv.kernel import accounts, notices
 from gsv.models.messages import AssistantMessage, ToolCall, UserMessage
-from gsv.process.state import conversations, inbox, journal, lifecycle, processes, spawning, wording
+from gsv.process.state import conversations, disposal, inbox, journal, lifecycle, processes, spawning, wording
 from gsv.process.state.journal import Entry
 from gsv.process.state.outcomes import Ending, failure
 from gsv.process.state.processes import Process
@@ -146,5 +146,5 @@ def _prune_processes(tx: Tx, schedule: Schedule) -> None:
         if process and any(member.state != "idle" for member in processes.family(tx, process)):
             continue
         if process:  # one that a person has since talked to is archived
-            lifecycle.kill(tx, process, archive=inbox.has_chatted(tx, process.pid))
+            lifecycle.kill(tx, process, archive=disposal.has_chat(tx, process, job.run_id))
         records.update(tx, job, own_pid=None)
