@@ -13,7 +13,7 @@ from support.waiting import eventually
 from web.visitor import signed_in
 from websockets.frames import Frame, Opcode
 
-from gsv.protocol import proc
+from gsv.protocol import fs, proc
 
 UPGRADE = (
     "Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: " + "A" * 22 + "=="
@@ -96,3 +96,19 @@ def test_a_stream_of_the_http_api_is_cut_off_and_its_run_is_aborted(me, kernel, 
         client.sendall(body.encode())
         eventually(lambda: not kernels_end(client))
     assert me.settle().run.status == "aborted"
+
+
+def test_a_calls_data_is_freed_without_the_collector_which_counts_objects_and_not_bytes(me):
+    def held():
+        return sum(isinstance(each, fs.Put | fs.GetResult) for each in gc.get_objects())
+
+    gc.collect()
+    gc.disable()
+    try:
+        before = held()
+        for data in [b"small", bytes(2**21)] * 8:
+            me.put("file", data)
+            me.call(fs.Get(["file"]))
+        assert held() - before < 8  # an idle thread still has its last one
+    finally:
+        gc.enable()

@@ -123,12 +123,48 @@ class _Rehearsed(Exception):
     pass
 
 
+class _Steps:
+    """What a call does in a transaction. Apart from its passage, so that no cycle keeps a large result alive."""
+
+    def __init__(self, entry: Syscall, caller: Caller, args: Call[Any], first: Step | None) -> None:
+        self._entry, self._caller, self._args, self._first = entry, caller, args, first
+
+    def admit(self, ctx: Context) -> Result:
+        if self._first:
+            self._first(ctx)
+        if not self._entry.by_effects:
+            ctx.declare(self.action())
+        return Result()
+
+    def admit_with(self, step: Callable[[Context], Any], ctx: Context) -> Any:
+        self.admit(ctx)
+        return step(ctx)
+
+    def admit_only(self, ctx: Context, step: Step = lambda ctx: None) -> Result:
+        self.admit_with(step, ctx)
+        raise Unavailable(f"This is a rehearsal, so {self._entry.name} was judged but not run.")
+
+    def handle(self, ctx: Context) -> Result:
+        self.admit(ctx)
+        result: Result = self._entry.handler(ctx, self._args)
+        return result
+
+    def action(self) -> Action:
+        entry, args = self._entry, self._args
+        named = getattr(args, "path", None) or getattr(args, "pid", None) or ""
+        # A person's arguments are not judged, and may hold passwords or whole files.
+        fields = {"target": getattr(args, "target", None)} if self._caller.is_person else arguments_of(args)
+        tags = entry.tags | {"mutating"} if entry.changes else entry.tags
+        return Action(entry.name, fields, entry.subject(args) if entry.subject else named, tags)
+
+
 class _Passage:
     """One call on its way through the gate. It learns what a unit of work found only once that has committed."""
 
     def __init__(self, kernel: Kernel, entry: Syscall, caller: Caller, args: Call[Any], first: Step | None) -> None:
         self._kernel, self._entry, self._caller, self._args, self._first = kernel, entry, caller, args, first
-        self._finish: Finish = self._handle
+        self._steps = _Steps(entry, caller, args, first)
+        self._finish: Finish = self._steps.handle
         self.judged: list[Judged] = []
         self.task_started = False
         self._audit_ids: list[int] = []
@@ -140,18 +176,18 @@ class _Passage:
             return
         db = self._kernel.db
         if self._entry.mode == "read":
-            read = await db.read(partial(self._attempt, self._handle))
+            read = await db.read(partial(self._attempt, self._steps.handle))
             self.outcome, self.judged = read.outcome, read.judged
             return
         if self._entry.mode == "staged":
             await self._run_staged()
             return
         if self._caller.rehearsal is not None and not self._entry.by_effects:
-            self._finish = self._admit_only
+            self._finish = self._steps.admit_only
             return
         if self._first or not (self._caller.is_person or self._entry.by_effects):
             # A task cannot be rolled back, so it is judged before it starts.
-            admitted = await db.write(partial(self._attempt, self._admit))
+            admitted = await db.write(partial(self._attempt, self._steps.admit))
             self.judged = admitted.judged
             if isinstance(admitted.outcome, SyscallError):
                 self.outcome = admitted.outcome
@@ -163,20 +199,23 @@ class _Passage:
             self.outcome = error
 
     async def commit(self, last: Callable[[Tx], T]) -> T:
-        while True:
+        def unit(tx: Tx) -> T | Detour:
             try:
-                return await self._kernel.db.write(last)
-            except Detour as detour:
-                task = detour.task
+                return last(tx)
+            except Detour as detour:  # the handler's savepoint has undone its work
+                return detour.with_traceback(None)  # which would hold the large arguments in a cycle
+
+        while isinstance(done := await self._kernel.db.write(unit), Detour):
             try:
-                self._finish = partial(self._admit_with, await task(self._kernel))
+                self._finish = partial(self._steps.admit_with, await done.task(self._kernel))
             except SyscallError as error:
                 self.outcome = error
+        return done
 
     async def _run_staged(self) -> None:
         try:
             finish = await self._entry.handler(self._kernel, self._caller, self._args, self._commit_effects)
-            self._finish = finish if self.task_started else partial(self._admit_with, finish)
+            self._finish = finish if self.task_started else partial(self._steps.admit_with, finish)
         except _Rehearsed:
             pass
         except SyscallError as error:
@@ -184,11 +223,11 @@ class _Passage:
 
     async def _commit_effects(self, step: Callable[[Context], Any]) -> Any:
         if self._caller.rehearsal is not None:
-            self._finish = partial(self._admit_only, step=step)
+            self._finish = partial(self._steps.admit_only, step=step)
             raise _Rehearsed
 
         def admit(tx: Tx) -> tuple[Passed, list[int]]:
-            passed = self._attempt(partial(self._admit_with, step), tx)
+            passed = self._attempt(partial(self._steps.admit_with, step), tx)
             if isinstance(passed.outcome, SyscallError):
                 return passed, self._audit_ids
             # Now, since an abort or a crash may keep it from concluding.
@@ -226,27 +265,7 @@ class _Passage:
         return self._entry.changes or not caller.is_person or caller.is_root or isinstance(outcome, Forbidden)
 
     def _to_audit(self, passed: Passed) -> list[Judged]:
-        return passed.judged or [Judged(self._action(), "auto", "")]
-
-    def _admit(self, ctx: Context) -> Result:
-        if self._first:
-            self._first(ctx)
-        if not self._entry.by_effects:
-            ctx.declare(self._action())
-        return Result()
-
-    def _admit_with(self, step: Callable[[Context], Any], ctx: Context) -> Any:
-        self._admit(ctx)
-        return step(ctx)
-
-    def _admit_only(self, ctx: Context, step: Step = lambda ctx: None) -> Result:
-        self._admit_with(step, ctx)
-        raise Unavailable(f"This is a rehearsal, so {self._entry.name} was judged but not run.")
-
-    def _handle(self, ctx: Context) -> Result:
-        self._admit(ctx)
-        result: Result = self._entry.handler(ctx, self._args)
-        return result
+        return passed.judged or [Judged(self._steps.action(), "auto", "")]
 
     def _attempt(self, step: Finish, tx: Tx) -> Passed:
         ctx = Context(tx, self._caller, list(self.judged))
@@ -262,14 +281,6 @@ class _Passage:
                 return Passed(result, ctx.judged)
         except SyscallError as error:
             return Passed(error, ctx.judged)
-
-    def _action(self) -> Action:
-        entry, args = self._entry, self._args
-        named = getattr(args, "path", None) or getattr(args, "pid", None) or ""
-        # A person's arguments are not judged, and may hold passwords or whole files.
-        fields = {"target": getattr(args, "target", None)} if self._caller.is_person else arguments_of(args)
-        tags = entry.tags | {"mutating"} if entry.changes else entry.tags
-        return Action(entry.name, fields, entry.subject(args) if entry.subject else named, tags)
 
 
 def arguments_of(args: Call[Any]) -> dict[str, Any]:
