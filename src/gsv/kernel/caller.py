@@ -60,7 +60,7 @@ class Caller(Struct, frozen=True):
         return self.process.mounts if self.process else None
 
     def can(self, syscall: str) -> bool:
-        return all(any(covers(name, syscall) for name in granted) for granted in self.capabilities)
+        return all("*" in granted or any(covers(name, syscall) for name in granted) for granted in self.capabilities)
 
     def require_admin(self, to: str) -> None:
         if not self.admin:

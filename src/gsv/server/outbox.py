@@ -57,6 +57,7 @@ class Outbox:
                 if not self._frames:
                     self._ready.clear()
                     await self._ready.wait()
+                    await asyncio.sleep(0)  # a step's signals follow its next model request, instead of delaying it
                     continue
                 frame = self._frames.popleft()
                 if isinstance(frame, bytes):

@@ -42,7 +42,7 @@ class Sqlite:
         try:
             self._growth_cap.refresh()
             self._connection.execute("BEGIN IMMEDIATE")
-            result = work(SqliteTx(self._connection, self._clock.now_ms()))
+            result = work(SqliteTx(self._connection, self._clock.now_ms(), has_just_begun=True))
             self._connection.execute("COMMIT")
         except Exception:
             self._connection.rollback()

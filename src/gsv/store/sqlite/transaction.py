@@ -7,21 +7,25 @@ from gsv.store.transaction import Row, Tx
 
 
 class SqliteTx(Tx):
-    __slots__ = ("_connection", "_cursors")
+    __slots__ = ("_connection", "_cursors", "_is_blank")
     dialect = "sqlite"
 
-    def __init__(self, connection: sqlite3.Connection, now: int) -> None:
+    def __init__(self, connection: sqlite3.Connection, now: int, *, has_just_begun: bool = False) -> None:
         super().__init__(now)
         self._connection = connection
         self._cursors: list[sqlite3.Cursor] = []
+        self._is_blank = has_just_begun  # a write transaction in which no statement has run
 
     def run(self, sql: str, *parameters: object) -> int:
+        self._is_blank = False
         return self._connection.execute(sql, parameters).rowcount
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        self._is_blank = False
         self._connection.executemany(sql, rows)
 
     def all(self, sql: str, *parameters: object) -> list[Row]:
+        self._is_blank = False
         return self._connection.execute(sql, parameters).fetchall()
 
     def each(self, sql: str, *parameters: object) -> Iterator[Row]:
@@ -35,17 +39,21 @@ class SqliteTx(Tx):
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
-        emitted = len(self.events)
-        self._connection.execute("SAVEPOINT unit")
+        """A savepoint makes SQLite copy each page before it changes it. At the start, beginning again does as well."""
+        emitted, is_start = len(self.events), self._is_blank
+        if not is_start:
+            self._connection.execute("SAVEPOINT unit")
         try:
             yield
         except BaseException as error:
             del self.events[emitted:]
             if self._stands(error):
-                self._connection.execute("ROLLBACK TO unit")
+                for sql in ("ROLLBACK", "BEGIN IMMEDIATE") if is_start else ("ROLLBACK TO unit",):
+                    self._connection.execute(sql)
+                self._is_blank = is_start
             raise
         finally:
-            if self._stands(None):
+            if self._stands(None) and not is_start:
                 self._connection.execute("RELEASE unit")
 
     def _stands(self, error: BaseException | None) -> bool:
