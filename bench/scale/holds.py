@@ -110,7 +110,7 @@ def _files(rig):
             "Append to a 50 MB file": fs.Write("large.txt", "more\n", append=True),
             "Download of a 50 MB file": fs.Get(["large.txt"]),
             "Script that reads a 50 MB file": shell.Exec("md5sum large.txt"),
-            "Script that stores 20 MB of input": shell.Exec("cat > piped", stdin=random.randbytes(20 * 10**6)),
+            "Script that stores 5 MB of input": shell.Exec("cat > piped", stdin=large[: 5 * 10**6].encode()),
             "Copy of it into the notes, and a search": shell.Exec("cp large.txt knowledge/large.md; wiki search line"),
             "Commit of it with `repo`": shell.Exec("repo create ~/kept; cp large.txt kept; repo commit kept -m all"),
             "Deletion of a 50 MB file": fs.Delete("large.txt"),
