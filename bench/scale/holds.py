@@ -202,7 +202,6 @@ def _history(rig, talker, writer):
         {
             "History page of 10,000 messages": proc.History(talker, limit=10_000),
             "History page of 40 messages of 1 MB": proc.History(writer),
-            "First search of 100,000 messages, which indexes them": proc.Search("word7"),
             "Kill of 200 processes": proc.Kill(_family(rig, 200)),
             "Erasure of 100,000 messages": proc.Kill(talker, archive=False),
         },
@@ -214,7 +213,15 @@ def measure(rig):
     markdown = "".join(f"- **item {n}** [a link](https://example.org/{n}) `code`\n" for n in range(16_000))
     writer = seeding.conversation(rig, 40, lambda serial: markdown)
     rig.client.chat("hi")
-    groups = _files(rig), _device(rig), _web(rig, writer), _turns(rig), _history(rig, talker, writer)
+    first = {"First search of 100,000 messages, which indexes them": proc.Search("word7")}  # before the upkeep
+    groups = (
+        _calls(rig, first),
+        _files(rig),
+        _device(rig),
+        _web(rig, writer),
+        _turns(rig),
+        _history(rig, talker, writer),
+    )
     with _probing(_health_check, rig.site) as loop_ms, _probing(_small_write, rig.home) as writer_ms:
         for title, action in itertools.chain([("Nothing, for a second", partial(time.sleep, 1))], *groups):
             loop_ms(), writer_ms()

@@ -10,6 +10,7 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from support.model import Pause, Reply, _Handler, call, calls, refuse, say, shell, tokens
 from support.waiting import eventually
 
+from gsv.api import chat
 from gsv.api.one_offs import KEPT
 from gsv.protocol import accounts, conversations, notices, oversight, proc
 
@@ -38,6 +39,15 @@ def answer(client, text="hi", model="agent", stream=False):
 
 def results(person):
     return [notice.text for notice in person.call(notices.List()).notices if notice.kind == "result"]
+
+
+def test_a_large_body_is_read_in_a_child_process_like_any_other(client, model, monkeypatch):
+    monkeypatch.setattr(chat, "_PARSE_INLINE_BYTES", 0)
+    monkeypatch.setattr(chat, "_PARSE_IN_THREAD_BYTES", 0)
+    model.script("deux")
+    assert client.chat.completions.create(model="agent", messages=HISTORY).choices[0].message.content == "deux"
+    with pytest.raises(openai.BadRequestError, match="Leave out `n`"):
+        ask(client, n=2)
 
 
 def test_the_models_are_the_callers_own_agents(client, client_for, me, other):

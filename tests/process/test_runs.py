@@ -4,6 +4,7 @@ import pytest
 from support.model import Pause, call, calls, refuse, say, shell, tokens
 from support.person import AGENT_HOME
 
+from gsv.process.syscalls import inspection
 from gsv.protocol import proc, signals
 from gsv.protocol.errors import Invalid, LimitReached, TimedOut
 
@@ -244,6 +245,16 @@ def test_a_large_result_is_cut_for_the_model_and_stays_whole_in_history(me, mode
     cut, counted = model.requests[-1].results
     assert len(cut) < 51_000 and "proc show 3" in cut and cut.endswith("30000")
     assert counted == "10000"
+
+
+def test_a_page_of_long_messages_ends_early_and_says_so(me, model, monkeypatch):
+    monkeypatch.setattr(inspection, "_PAGE_CHARS", 250)
+    model.script("b" * 100, "d" * 300)
+    for letter in "ac":
+        me.chat(letter * 100)
+    for request, letters in ((proc.History(), "d"), (proc.History(offset=0), "ab")):
+        page = me.call(request)
+        assert ("".join(message.content[0] for message in page.messages), page.truncated) == (letters, True)
 
 
 def test_history_pages_in_both_directions(me):

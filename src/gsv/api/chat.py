@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import aclosing
+from typing import cast
 
 from aiohttp import web
 
@@ -13,13 +14,26 @@ from gsv.kernel.caller import Caller
 from gsv.kernel.gate import Gate
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.limits.door import Guest
+from gsv.kernel.offload import offload
 from gsv.protocol import accounts
-from gsv.protocol.errors import NotFound, Unauthenticated
+from gsv.protocol.errors import NotFound, SyscallError, Unauthenticated
 from gsv.protocol.proc import personal_pid
+from gsv.tools.errors import outcome_of
 
 _PERSONAL = "personal"
 _MAX_BODY_BYTES = 50 * 2**20
 _PARSE_INLINE_BYTES = 256 * 1024
+_PARSE_IN_THREAD_BYTES = 8 * 2**20
+
+
+async def _parsed(body: bytes) -> chat_request.ChatRequest:
+    if len(body) <= _PARSE_INLINE_BYTES:
+        return chat_request.parse(body)
+    if len(body) <= _PARSE_IN_THREAD_BYTES:
+        return await asyncio.to_thread(chat_request.parse, body)
+    if isinstance(outcome := await offload(outcome_of, chat_request.parse, body), SyscallError):
+        raise outcome
+    return cast(chat_request.ChatRequest, outcome)
 
 
 class ChatApi:
@@ -63,9 +77,7 @@ class ChatApi:
 
     async def _complete(self, request: web.Request) -> web.StreamResponse:
         caller = await self._caller(request)
-        body = await read_body(request, _MAX_BODY_BYTES)
-        is_small = len(body) <= _PARSE_INLINE_BYTES
-        chat = chat_request.parse(body) if is_small else await asyncio.to_thread(chat_request.parse, body)
+        chat = await _parsed(await read_body(request, _MAX_BODY_BYTES))
         if chat.model == _PERSONAL and caller.is_person:  # it has its own history, so only the last message is news
             pid = personal_pid(caller.owner.uid)
         else:

@@ -49,7 +49,8 @@ _SYSCALLS = f"""\
 
 A request is `{{"type": "req", "id", "call", "args"}}` on the WebSocket at `/ws`, and the first must be `sys.connect`.
 The [Python client](python-client.md) has a class for each call. Unknown arguments are refused. Times are milliseconds
-since 1970, and bytes are base64. Every result also has `ok`. An agent's calls pass its [approval policy](approvals.md).
+since 1970, and bytes are base64. A frame may have 8 MiB; [more goes in pieces](python-client.md#large-content).
+Every result also has `ok`. An agent's calls pass its [approval policy](approvals.md).
 """
 
 _WHO = {"anyone": "", "people": "For people only, not agents or processes.", "administrators": "For administrators."}

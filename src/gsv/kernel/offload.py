@@ -1,17 +1,16 @@
 """Runs long pure-Python work in a short-lived process, where it holds neither the kernel's GIL nor its memory."""
 
 import asyncio
-import importlib
 import pickle
 import subprocess
 import sys
-import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from gsv.kernel import offloaded
 from gsv.kernel.limits.turns import Turns
 from gsv.store import lanes
 
@@ -48,7 +47,8 @@ def offload_and_wait(function: Callable[..., T], *arguments: Any) -> T:
 
 def _start() -> subprocess.Popen[bytes]:
     pipe = subprocess.PIPE
-    return subprocess.Popen([sys.executable, "-P", __file__], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+    command = [sys.executable, "-P", offloaded.__file__]
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
 
 
 def _exchange(child: subprocess.Popen[bytes], function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
@@ -70,15 +70,3 @@ def _exchange(child: subprocess.Popen[bytes], function: Callable[..., T], argume
 def _close(child: subprocess.Popen[bytes]) -> None:
     with suppress(BrokenPipeError), child:
         child.kill()
-
-
-def _serve() -> tuple[object, str | None]:
-    try:
-        module, name, given = pickle.load(sys.stdin.buffer)
-        return getattr(importlib.import_module(module), name)(*given), None
-    except Exception:  # noqa: BLE001 - the parent raises it
-        return None, traceback.format_exc()
-
-
-if __name__ == "__main__":
-    pickle.dump(_serve(), sys.stdout.buffer)

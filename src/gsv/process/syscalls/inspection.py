@@ -1,5 +1,8 @@
 """Looking at processes and their history."""
 
+from bisect import bisect_right
+from itertools import accumulate
+
 from gsv.kernel import accounts
 from gsv.kernel.caller import Caller
 from gsv.kernel.config.settings import Settings
@@ -16,6 +19,8 @@ from gsv.protocol.errors import Invalid, NotFound
 from gsv.store.transaction import Tx
 
 table = Table()
+
+_PAGE_CHARS = 16_000_000
 
 _SNIPPET_CHARS = 200
 
@@ -58,14 +63,20 @@ def history(ctx: Context, args: proc.History) -> proc.HistoryResult:
         spans = split_at(tx, process.pid, spans, args.after_message_id)[2]
     if args.tail or (args.offset is None and args.after_message_id is None):
         entries = journal.read_last(tx, spans, args.limit + 1)
-        page = entries[-args.limit :]
+        page = _fitting(entries[-args.limit :][::-1])[::-1]
     else:
         entries = journal.read(tx, spans, args.limit + 1, args.offset or 0)
-        page = entries[: args.limit]
-    messages, more = [views.message(entry) for entry in page], len(entries) > args.limit
+        page = _fitting(entries[: args.limit])
+    messages, more = [views.message(entry) for entry in page], len(entries) > len(page)
     return proc.HistoryResult(
         process.pid, conversation.id, messages, more, views.state(tx, process), approvals.pending_for(tx, process)
     )
+
+
+def _fitting(entries: list[journal.Entry]) -> list[journal.Entry]:
+    """A page is one frame, and encoding that holds the event loop."""
+    totals = list(accumulate(len(entry.message.text) for entry in entries))
+    return entries[: max(1, bisect_right(totals, _PAGE_CHARS))]
 
 
 def split_at(tx: Tx, pid: str, spans: list[Span], message_id: int) -> tuple[list[Span], Span, list[Span]]:

@@ -55,7 +55,7 @@ def _wav(parts: list[bytes]) -> bytes:
     if not all(b"fmt " in found and b"data" in found for found in chunks):
         raise ValueError("a part is not a WAV file")
     samples = b"".join(found[b"data"] for found in chunks)
-    return _riff_chunk(b"RIFF", b"WAVE" + _riff_chunk(b"fmt ", chunks[0][b"fmt "]) + _riff_chunk(b"data", samples))
+    return _riff_chunk(b"RIFF", b"WAVE", _riff_chunk(b"fmt ", chunks[0][b"fmt "]), _riff_chunk(b"data", samples))
 
 
 def _riff_chunks(wav: bytes) -> Iterator[tuple[bytes, bytes]]:
@@ -68,8 +68,9 @@ def _riff_chunks(wav: bytes) -> Iterator[tuple[bytes, bytes]]:
         at += 8 + size + size % 2
 
 
-def _riff_chunk(name: bytes, content: bytes) -> bytes:
-    return struct.pack("<4sI", name, len(content)) + content + b"\0" * (len(content) % 2)
+def _riff_chunk(name: bytes, *content: bytes) -> bytes:
+    size = sum(map(len, content))
+    return b"".join([struct.pack("<4sI", name, size), *content, b"\0" * (size % 2)])  # `+` would hold the GIL
 
 
 def _ogg_opus(parts: list[bytes]) -> bytes:
