@@ -40,11 +40,14 @@ class Work(Struct, frozen=True):
 
 async def keep_trying(name: str, attempt: Callable[[], Awaitable[object]]) -> None:
     """What reaches here could not even be recorded, as on a full disk, so the rows still ask for the work."""
+    logged = None
     while True:
         try:
             await attempt()
-        except Exception:
-            log.exception("Trying %s again in %d s", name, _RETRY_SECONDS)
+        except Exception as error:
+            if repr(error) != logged:  # the log shares that disk
+                logged = repr(error)
+                log.exception("Trying %s again every %d s", name, _RETRY_SECONDS)
             await asyncio.sleep(_RETRY_SECONDS)
         else:
             return
