@@ -12,6 +12,7 @@ from support.person import AGENT_HOME
 
 from gsv.protocol import fs, oversight, proc, sched
 from gsv.protocol.errors import Unavailable
+from gsv.protocol.shell import Exec
 
 MIB = 2**20
 
@@ -62,15 +63,15 @@ def small_disk(me, kernel, monkeypatch):
         shutil, "disk_usage", lambda path: SimpleNamespace(total=2**40, free=capacity - path.stat().st_size)
     )
     monkeypatch.setattr("gsv.store.room._MEASURE_EVERY_SECONDS", 0)
-    monkeypatch.setattr("gsv.store.room.RETRY_SECONDS", 0.01)
+    monkeypatch.setattr("gsv.store.room.RETRY_SECONDS", 0.001)
     kernel.restart()
     me.reconnect()
 
 
-def fill(me):
+def fill(me, size=100_000):
     with pytest.raises(Unavailable, match="disk is full"):
-        for number in range(100):
-            me.put(f"large/{number}", os.urandom(100_000))
+        for number in range(1000):
+            me.put(f"large/{size}-{number}", os.urandom(size))
 
 
 @pytest.mark.parametrize(
@@ -88,6 +89,15 @@ def test_a_person_makes_room_by_deleting_and_the_run_goes_on(small_disk, me, mod
     me.sh("rm -r large")
     assert me.settle().run.status == "ok"
     assert len(model.requests) == 1 + len(me.results()) and "Error" not in str(me.results())
+
+
+@pytest.mark.parametrize("deletion", [Exec("rm -r large"), fs.Delete("large/100000-0")])
+def test_deleting_works_when_not_even_a_small_file_fits(small_disk, me, deletion):
+    for size in (100_000, 3000, 1):
+        fill(me, size)
+    me.call(deletion)
+    assert me.cat("large/100000-0") is None
+    me.put("small", "fits")
 
 
 def test_a_run_that_waits_for_room_can_be_aborted_and_the_kernel_restarted(small_disk, me, kernel, model):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +29,7 @@ class _Job(NamedTuple):
     future: asyncio.Future[Any]
     on_waiting: Callable[[NotStored], None] | None
     lane: int
+    was_refused: bool = False
 
 
 _Outcome = tuple[_Job, Any, Exception | None]
@@ -102,10 +104,12 @@ class Database:
             raise self._explained(error) from error
 
     def _serve(self, writer: Writer) -> None:
-        for lane, batch in self._backlog.batches():
-            began = time.monotonic()
-            committed = self._commit(writer, lane, batch)
-            self._loop.call_soon_threadsafe(self._deliver, *committed, time.monotonic() - began)
+        for lane, jobs in self._backlog.batches():
+            # A unit that does not fit fails its whole batch, and with it the deletion that would make room.
+            for _, batch in groupby(jobs, lambda job: job.was_refused and job.future):
+                began = time.monotonic()
+                committed = self._commit(writer, lane, list(batch))
+                self._loop.call_soon_threadsafe(self._deliver, *committed, time.monotonic() - began)
 
     def _commit(self, writer: Writer, lane: int, batch: list[_Job]) -> tuple[list[_Outcome], list[object]]:
         try:
@@ -151,7 +155,7 @@ class Database:
         if self._closed:
             job.future.set_exception(refusal)
         else:
-            self._backlog.put(job.lane, job)
+            self._backlog.put(job.lane, job._replace(was_refused=True))
 
     def _explained(self, error: Exception) -> Exception:
         if isinstance(error, StopIteration):  # a future cannot carry one, and would never resolve
