@@ -242,6 +242,42 @@ async def test_a_connection_lost_before_the_commit_goes_unseen(start, outside, e
     assert (attempts, events, outside.value(UID)) == ([1000, 1000], [1000], 1000)
 
 
+def cut_next_commit(monkeypatch, then, is_sent):
+    """The connection ends while the writer waits for the answer to its next COMMIT."""
+    end = writer._end
+
+    def cut(wire, how):
+        if how != "COMMIT":
+            return end(wire, how)
+        monkeypatch.setattr(writer, "_end", end)
+        if is_sent:
+            end(wire, how)
+        then()
+        return wire.ask("SELECT 1")
+
+    monkeypatch.setattr(writer, "_end", cut)
+
+
+@pytest.mark.parametrize("is_sent", [True, False])
+async def test_a_commit_whose_answer_is_lost_is_stored_and_published_once(start, outside, events, monkeypatch, is_sent):
+    db = start()
+    await db.write(bump)
+    cut_next_commit(monkeypatch, lambda: end_connections(outside), is_sent)
+    assert (await db.write(bump), events, outside.value(UID)) == (1001, [1000, 1001], 1001)
+
+
+async def test_a_commit_that_cannot_be_looked_up_has_an_unknown_outcome(start, postgres_server, monkeypatch):
+    db = start()
+    monkeypatch.setattr(writer, "_RECEIPT_SECONDS", 0)
+    cut_next_commit(monkeypatch, postgres_server.stop, is_sent=True)
+    try:
+        with pytest.raises(Unavailable, match="may or may not have been stored"):
+            await db.write(bump)
+    finally:
+        postgres_server.start()
+    assert await db.write(bump) == 1001
+
+
 async def test_frozen_nodes_lose_their_locks_wherever_they_stopped(start, postgres_url):
     db, thawed, attempts = start(), threading.Event(), []
 

@@ -1,7 +1,7 @@
 """Whose work a write is.
 
-One person's writes meet on the same rows, so PostgreSQL takes them in turn, and those of different people at once.
-A lane only saves retries: a write is correct in any of them. SQLite has one writer, and ignores lanes.
+One person's writes meet on the same rows, so the nodes of a cluster take them in turn, and those of different people at
+once. A lane only saves retries: a write is correct in any of them. A kernel that is alone has one writer for all.
 """
 
 from collections.abc import Iterator

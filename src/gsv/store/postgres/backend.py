@@ -14,7 +14,7 @@ from gsv.store.postgres.readers import LatestTx, Readers
 from gsv.store.room import NotStored
 from gsv.store.transaction import T, Tx, Unit
 
-_WRITERS = 4
+_WRITERS_OF_A_NODE = 4  # a kernel that is alone has one, which commits all lanes together and meets no conflict
 _SERVER_TROUBLE = (psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction, psycopg.errors.DataCorrupted)
 
 
@@ -26,7 +26,8 @@ class Postgres:
         self._presence = Presence(url, is_node)
         self._readers = Readers(url, counts)
         new_wire = partial(writer.connect, url, secrets.token_hex(4), is_node, counts)
-        self._writers = [writer.PostgresWriter(new_wire, self._presence, clock, counts) for _ in range(_WRITERS)]
+        count = _WRITERS_OF_A_NODE if is_node else 1
+        self._writers = [writer.PostgresWriter(new_wire, self._presence, clock, counts) for _ in range(count)]
         self.writers: list[Writer] = [*self._writers]
 
     def snapshot(self, unit: Unit[T]) -> T:

@@ -56,6 +56,7 @@ class Presence:
         try:
             connection.execute(f"SELECT pg_advisory_lock({ENTERING})")
             self._claim()
+            connection.execute("DELETE FROM receipts WHERE at < now() - interval '30 days'")
             connection.execute(f"SET idle_session_timeout = 0; SELECT pg_advisory_unlock({ENTERING})")
         except BaseException as error:
             was_lost = connection.broken

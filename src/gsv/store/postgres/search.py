@@ -1,8 +1,8 @@
 """Full-text search that finds what FTS5 finds, because FTS5, in memory, cuts the text into stems.
 
 PostgreSQL's own parser would keep paths and addresses whole, and its vectors lose the positions in a long text.
-A row has `keys`, one for each of its stems, under a GIN index; `length`, in words with the scope; and for each column `NAME_stems`,
-the stems in order with a space on both sides of each, in which phrases are found and counted.
+A row has `keys`, one for each of its stems, under a GIN index; `length`, in words with the scope; and for each column
+`NAME_stems`, the stems in order with a space on both sides of each, in which phrases are found and counted.
 """
 
 import math

@@ -1,18 +1,20 @@
 """Commits batches under SERIALIZABLE, which is the guarantee. The locks taken here only keep conflicts rare."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import psycopg
 
 from gsv.clock import Clock
-from gsv.protocol.errors import Unavailable
+from gsv.protocol.errors import SyscallError, Unavailable
 from gsv.store.backend import Counts
+from gsv.store.columns import new_id
 from gsv.store.postgres import server
 from gsv.store.postgres.locks import LANES, WRITING
 from gsv.store.postgres.presence import Presence
 from gsv.store.postgres.transaction import PostgresTx
-from gsv.store.postgres.wire import PLANNING, Conflicted, Disconnected, Wire
+from gsv.store.postgres.wire import PLANNING, Conflicted, Disconnected, Restart, Wire
 from gsv.store.room import NotStored
 from gsv.store.transaction import T, Unit
 
@@ -22,6 +24,7 @@ CHECK_THE_SERVER = "Check the PostgreSQL server and its disk, then try again."
 _CONFLICTS_BEFORE_ALONE = 2
 _CONNECTIONS_TRIED = 3
 _RECONNECT_SECONDS = 5
+_RECEIPT_SECONDS = 30  # for the server to come back and say whether a commit went through
 _SETTINGS = PLANNING | {"lock_timeout": "500ms", "idle_in_transaction_session_timeout": "0"}
 _AMONG_NODES = {"idle_in_transaction_session_timeout": "4s", "tcp_user_timeout": "4s"}
 
@@ -35,6 +38,11 @@ _EVICT_FROZEN = f"""
         AND state != 'idle' AND wait_event_type IN ('Client', 'Lock'))
     SELECT pg_terminate_backend(pid) FROM busy WHERE application_name IN (
         SELECT application_name FROM busy WHERE wait_event_type = 'Client' AND state_change < now() - interval '3s')
+"""
+# A transaction that has written nothing leaves none, and so needs no fsync.
+_LEAVE_RECEIPT = """
+    INSERT INTO receipts SELECT ?, ?, now() WHERE pg_current_xact_id_if_assigned() IS NOT NULL
+    ON CONFLICT (writer) DO UPDATE SET serial = excluded.serial, at = excluded.at
 """
 _NEVER_UNSYNCED = (
     "SELECT set_config('synchronous_commit', 'on', FALSE) WHERE current_setting('synchronous_commit') = 'off'"
@@ -60,25 +68,31 @@ class PostgresWriter:
         self._new_wire, self._presence, self._clock, self._counts = new_wire, presence, clock, counts
         self._wire: Wire | None = None
         self._unreachable_since: float | None = None
+        self._id, self._serial = new_id("writer"), 0
 
     def transact(self, lane: int, work: Unit[T]) -> T:
         conflicts = connections = 0
         while True:
             try:
-                return self._attempt(self._connected(), lane, work, alone=conflicts >= _CONFLICTS_BEFORE_ALONE)
+                wire = self._connected(_RECONNECT_SECONDS)
+                result = self._run(wire, lane, work, alone=conflicts >= _CONFLICTS_BEFORE_ALONE)
+                self._commit(wire, lane)
+                return result
             except Conflicted:
                 conflicts += 1
                 self._counts.conflicts += 1
-            except Disconnected as lost:  # before COMMIT was sent
+            except Disconnected as lost:
                 if (connections := connections + 1) == _CONNECTIONS_TRIED:
                     raise NotStored(f"the connection to PostgreSQL was lost ({lost})", CHECK_THE_SERVER) from None
+            except server.Unreachable as error:
+                raise NotStored("the database is out of reach", error.message) from None
 
     def close(self) -> None:
         if self._wire:
             self._wire.close()
 
-    def _connected(self) -> Wire:
-        """Waits out a restart of the server. Through a longer outage, writes fail at once."""
+    def _connected(self, patience_seconds: float) -> Wire:
+        """Waits out a restart of the server. Through a longer outage, it fails at once."""
         while True:
             try:
                 self._presence.confirm()
@@ -87,23 +101,44 @@ class PostgresWriter:
                     self._wire = self._new_wire()
                 self._unreachable_since = None
                 return self._wire
-            except server.Unreachable as error:
+            except server.Unreachable:
                 self._unreachable_since = self._unreachable_since or time.monotonic()
-                if time.monotonic() > self._unreachable_since + _RECONNECT_SECONDS:
-                    raise NotStored("the database is out of reach", error.message) from None
+                if time.monotonic() > self._unreachable_since + patience_seconds:
+                    raise
                 time.sleep(0.1)
 
-    def _attempt(self, wire: Wire, lane: int, work: Unit[T], alone: bool) -> T:
-        _begin(wire, lane, alone)
-        tx = PostgresTx(wire, self._clock.now_ms())
-        try:
+    def _run(self, wire: Wire, lane: int, work: Unit[T], alone: bool) -> T:
+        with _rolling_back(wire):
+            _begin(wire, lane, alone)
+            tx = PostgresTx(wire, self._clock.now_ms())
             result = work(tx)
             tx.require_sound()
-        except BaseException:
-            _roll_back(wire)
-            raise
-        _commit(wire)
+            if not wire.is_open():  # as a thawed node finds
+                raise Disconnected("the server ended it")
         return result
+
+    def _commit(self, wire: Wire, lane: int) -> None:
+        """Raises `Disconnected` only if it is certain that nothing was stored."""
+        self._serial += 1
+        try:
+            with _rolling_back(wire):
+                wire.control(_LEAVE_RECEIPT, self._id, self._serial)
+                _end(wire, "COMMIT")
+        except Disconnected as lost:
+            try:
+                if self._has_receipt(lane):
+                    return
+            except (Restart, SyscallError, psycopg.Error):
+                raise OutcomeUnknown(str(lost)) from None
+            raise
+
+    def _has_receipt(self, lane: int) -> bool:
+        wire = self._connected(_RECEIPT_SECONDS)
+        with _rolling_back(wire):
+            _begin(wire, lane, alone=False)  # the old session holds the lane until its outcome is final
+            found = wire.ask("SELECT FROM receipts WHERE writer = ? AND serial = ?", (self._id, self._serial))
+        _roll_back(wire)
+        return bool(found.ntuples)
 
 
 def _begin(wire: Wire, lane: int, alone: bool) -> None:
@@ -132,15 +167,14 @@ def _end(wire: Wire, how: str) -> None:
 def _roll_back(wire: Wire) -> None:
     try:
         _end(wire, "ROLLBACK")
-    except (Disconnected, Conflicted, psycopg.Error):
+    except (Restart, psycopg.Error):
         wire.close()  # which does the same
 
 
-def _commit(wire: Wire) -> None:
-    if not wire.is_open():
-        wire.close()
-        raise Disconnected("the server ended it")
+@contextmanager
+def _rolling_back(wire: Wire) -> Iterator[None]:
     try:
-        _end(wire, "COMMIT")
-    except Disconnected as lost:
-        raise OutcomeUnknown(str(lost)) from None
+        yield
+    except BaseException:
+        _roll_back(wire)
+        raise

@@ -25,3 +25,6 @@ CREATE FUNCTION list_message() RETURNS TRIGGER LANGUAGE plpgsql AS $$ BEGIN
     RETURN NULL;
 END $$;
 CREATE TRIGGER message_added AFTER INSERT ON messages FOR EACH ROW EXECUTE FUNCTION list_message();
+
+-- Each writer's last commit, where it can look if the server's answer was lost.
+CREATE TABLE receipts (writer TEXT COLLATE "C" PRIMARY KEY, serial BIGINT NOT NULL, at TIMESTAMPTZ NOT NULL);
