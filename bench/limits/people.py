@@ -32,11 +32,14 @@ class Person:
 
     def http(self, method, path, body=None):
         """To the console or the API. Returns the status and the text."""
+        answer = self.begin_http(method, path, body)
+        return f"{answer.status} {answer.read().decode()}"
+
+    def begin_http(self, method, path, body=None):
         cookie = f"gsv-{urlsplit(self.site).port}={self.token}"
         headers = {"Authorization": f"Bearer {self.token}", "Cookie": cookie, "Origin": self.site}
         headers["Content-Type"] = "application/json" if path.startswith("/v1") else "application/x-www-form-urlencoded"
-        status, _, text = request(self.site, method, path, body, headers)
-        return f"{status} {text}"
+        return self.keep(request(self.site, method, path, body, headers))
 
 
 def confine(rig):

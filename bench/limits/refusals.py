@@ -161,6 +161,17 @@ def _held_bytes(rig, person):
     return attempt
 
 
+@case("Downloads that nobody reads", "429 .*unread answers may hold")
+def _unread(rig, person):
+    person.call(fs.Put([fs.Upload("f", data=bytes(fs.MAX_FILE_BYTES))]))
+
+    def attempt():
+        answers = (person.begin_http("GET", "/files/download?path=f") for _ in range(100))
+        return next(f"{answer.status} {answer.read().decode()}" for answer in answers if answer.status != 200)
+
+    return attempt
+
+
 def _hurried(rig, person):
     """Returns a connection whose person has used up their burst."""
     rig.call(config.SetConfig(f"users/{person.uid}/server/requests_per_second", "1"))

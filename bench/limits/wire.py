@@ -3,7 +3,7 @@
 import http.client
 import json
 import socket
-from contextlib import closing
+from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 from uuid import uuid4
 
@@ -73,9 +73,9 @@ class Wire:
                 return None if answer["ok"] else answer["error"]["message"]
 
 
+@contextmanager
 def request(url, method, path, body=None, headers=None):
-    """The status, the headers and the text of an HTTP answer."""
+    """Yields the HTTP answer, with its body unread."""
     with closing(http.client.HTTPConnection("127.0.0.1", urlsplit(url).port, timeout=60)) as connection:
         connection.request(method, path, body, headers or {})
-        answer = connection.getresponse()
-        return answer.status, answer.headers, answer.read().decode()
+        yield connection.getresponse()

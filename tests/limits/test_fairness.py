@@ -10,6 +10,7 @@ from support.waiting import eventually
 
 from bench.limits.wire import Wire, frame, hello
 from gsv.accounts import passwords
+from gsv.kernel import gate
 from gsv.kernel.limits import door
 from gsv.process.state import words
 from gsv.protocol import accounts, fs, proc
@@ -102,6 +103,15 @@ def test_a_write_waits_for_only_a_few_of_another_persons(me, wire, other, hold):
     assert theirs.answer() is None
     rest.release()
     assert [flood.answer() for _ in range(100)] == [None] * 100
+
+
+def test_work_in_threads_leaves_some_for_others(wire, other, hold):
+    held = hold(gate, "require_modest", lambda text: b"flood" in text)
+    flood = wire()
+    flood.send(frame("fs.write", {"path": "flood", "content": "x" * 300_000}) * 70)
+    have_arrived(flood)
+    assert other.call(fs.Write("note", "x" * 300_000)).ok
+    assert held.stopped
 
 
 def test_scripts_leave_shells_for_others_and_hold_nothing_while_they_wait(wire, other):

@@ -149,8 +149,8 @@ def test_full_storage_stops_schedules_and_hooks_before_the_model_is_asked(me, mo
     leave(me, -1)
     me.call(sched.Run(job, "force"))
     assert "Storage is full" in eventually(lambda: me.call(sched.History(job)).runs[0].error)
-    status, _, text = request(kernel.url, "POST", f"{made.hook.path}?token={made.token}", "news")
-    assert (status, "storage of this hook's owner is full" in text) == (429, True)
+    with request(kernel.url, "POST", f"{made.hook.path}?token={made.token}", "news") as answer:
+        assert (answer.status, b"owner is full" in answer.read()) == (429, True)
     assert not model.requests
 
 

@@ -1,3 +1,4 @@
+import asyncio
 from contextlib import AsyncExitStack
 
 from gsv.kernel import audit, notices, status
@@ -6,10 +7,12 @@ from gsv.kernel.budget import request_holds, usage
 from gsv.kernel.budget.prices import PriceBook
 from gsv.kernel.config import syscalls as config
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.limits.fair_threads import FairThreads
 from gsv.kernel.subsystem import Subsystem
 
 
 def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
+    asyncio.get_running_loop().set_default_executor(FairThreads())
     kernel.provide(PriceBook(kernel))
 
 

@@ -15,6 +15,7 @@ from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
 from gsv.kernel.headers import check_header
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.limits.turns import Turns
 from gsv.kernel.table import Admit
 from gsv.net import admission, secrets
 from gsv.net.deadline import within
@@ -29,6 +30,12 @@ from gsv.scrubbing import Scrubber
 from gsv.store.transaction import Tx
 
 _REDIRECTS = (301, 302, 303, 307, 308)
+_AT_ONCE = 64  # each holds a socket and a body
+
+
+class Requests(Turns):
+    def __init__(self) -> None:
+        super().__init__(_AT_ONCE)
 
 
 def _first_hop(request: Send, settings: Settings, usable: list[Secret]) -> tuple[URL, Send]:
@@ -57,11 +64,12 @@ async def perform(kernel: Kernel, caller: Caller, admit: Admit, syscall: str, re
     url, request = _first_hop(request, settings, usable)
     await admit(partial(admission.declare, syscall=syscall, url=url, request=request))
     remedy = "Allow it longer with --max-time." if syscall == Fetch.syscall else "The host may have acted on it."
-    async with within(request.timeout_ms or settings[TIMEOUT], f"The request to {url.host}", remedy):
-        response = await _Journey(kernel, caller, syscall, settings, stored).follow(url, request)
-    if not request.markdown:
-        return response
-    text = await kernel.service(Pages).text_of(response)
+    async with kernel.service(Requests).taken(caller.owner.uid):
+        async with within(request.timeout_ms or settings[TIMEOUT], f"The request to {url.host}", remedy):
+            response = await _Journey(kernel, caller, syscall, settings, stored).follow(url, request)
+        if not request.markdown:
+            return response
+        text = await kernel.service(Pages).text_of(response)
     # Decoding may reveal a secret that was spelt in entities, or in another charset.
     return replace(response, text=secrets.scrubber_for(stored, URL(response.url)).text(text), data=None)
 

@@ -1,5 +1,15 @@
+from contextlib import AsyncExitStack
+
+from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
 from gsv.net import secrets, syscalls
 from gsv.net.pages import Pages
+from gsv.net.requests import Requests
 
-SUBSYSTEM = Subsystem(tables=(syscalls.table, secrets.table), start=lambda kernel, stack: kernel.provide(Pages()))
+
+def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
+    kernel.provide(Pages())
+    kernel.provide(Requests())
+
+
+SUBSYSTEM = Subsystem(tables=(syscalls.table, secrets.table), start=_start)

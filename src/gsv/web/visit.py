@@ -12,6 +12,7 @@ from yarl import URL
 from gsv.kernel.caller import Caller
 from gsv.kernel.gate import Gate
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.limits.door import Guest
 from gsv.protocol import accounts, notices, oversight, pieces
 from gsv.protocol.calls import Call, Result
 from gsv.protocol.errors import Invalid, TooLarge
@@ -99,7 +100,9 @@ class Visit:
         inbox, asked = await asyncio.gather(self.call(notices.List(limit=1)), self.call(oversight.ListApprovals()))
         frame = {"me": self.caller.account, "admin": self.caller.admin, "here": self.request.path}
         waiting = max(inbox.unread, len(asked.approvals))  # an approval has a notice too, which may have been read
-        return await rendering.response(template, frame | {"waiting": waiting} | values)
+        response = await rendering.response(template, frame | {"waiting": waiting} | values)
+        Guest.of(self.request).hold_answer(response.content_length or 0)
+        return response
 
 
 def done(say: str = "", *, go: str = "", **more: object) -> web.Response:

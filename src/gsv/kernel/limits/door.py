@@ -116,6 +116,12 @@ class Guest(asyncio.Protocol):
             self._memory.give_back(self.owner_uid, less)
             self._counted -= less
 
+    def hold_answer(self, count: int) -> None:
+        """Until the HTTP request ends, which a client that does not read can put off."""
+        if not self.hold(count):
+            raise self.holds_too_much()
+        self._arrived += count
+
     def holds_too_much(self) -> LimitReached:
         share = self._memory.share_of(self.owner_uid) // 2**20
         return LimitReached(f"Open requests and unread answers may hold {share} MiB. Send fewer at a time.")

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
+from gsv.kernel.limits.door import Guest
 from gsv.protocol import fs, knowledge
 from gsv.protocol.errors import Conflict, Invalid
 from gsv.tools.hashing import chunks_of, hash_of
@@ -77,6 +78,7 @@ async def search_notes(visit: Visit) -> web.Response:
 @pages.get("/files/download")
 async def download(visit: Visit) -> web.Response:
     [file] = (await visit.call(fs.Get([visit["path"]]))).files
+    Guest.of(visit.request).hold_answer(len(file.data))
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(posixpath.basename(file.path), safe='')}",
         "Content-Security-Policy": "default-src 'none'; sandbox allow-downloads",
