@@ -18,6 +18,7 @@ from gsv.process.state.conversations import Conversation
 from gsv.process.state.inbox import Run
 from gsv.process.state.journal import Entry, Span
 from gsv.process.state.processes import Process
+from gsv.store.remembering import Remembering
 from gsv.store.transaction import Tx
 
 
@@ -52,7 +53,8 @@ def claim(tx: Tx, pid: str) -> tuple[Process, Run] | None:
     return process, run
 
 
-def read_inputs(tx: Tx, process: Process, run: Run) -> Inputs:
+def read_inputs(snapshot: Tx, process: Process, run: Run) -> Inputs:
+    tx = Remembering(snapshot)
     journal.require_current(tx, process)
     caller = caller_for(tx, process, run.id, run.conversation_id, run.origin)
     terms = terms_of(tx, process)
@@ -67,7 +69,7 @@ def read_inputs(tx: Tx, process: Process, run: Run) -> Inputs:
     own = _own_entries(tx, conversation, run)
     if all(entry.source != "run" for entry in own):  # a script, or a run under way, may be about to delete
         storage.require_room(tx, process.owner_uid)
-    answers = approvals.answers(tx, process.pid, own[-1].id)
+    answers = approvals.answers(tx, process.pid, own[-1].id) if journal.open_calls(own) else None
     targets, payers = Targets(tx, process.owner_uid, process), Payers(tx, process, run.origin)
     return Inputs(caller, terms, context.prompt, targets, payers, conversation, entries, own, answers)
 

@@ -112,13 +112,11 @@ def insert(
     tx: Tx, pid: str, owner_uid: int, uid: int, parent: Process | None, setup: Setup, files: list[ContextFile]
 ) -> Process:
     position = tx.value("SELECT COALESCE(MAX(position), 0) + 1 FROM processes WHERE owner_uid = ?", owner_uid)
-    tx.run(
-        "INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, 'idle', 0, 0, 0, NULL, ?)",
-        *(pid, owner_uid, uid, parent and parent.pid, parent.root_pid if parent else pid, tx.now, position),
-    )
+    facts = pid, owner_uid, uid, parent.pid if parent else None, parent.root_pid if parent else pid, tx.now
+    tx.run("INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, 'idle', 0, 0, 0, NULL, ?)", *facts, position)
     tx.run("INSERT INTO process_setups VALUES (?, ?, ?)", pid, dump(setup), text := dump(files))
     storage.count(tx, owner_uid, "history", len(text) + storage.ROW_BYTES)
-    return select(tx, "pid = ?", pid)[0]
+    return Process(*facts, "idle", 0, 0, None, setup)
 
 
 def assignment(tx: Tx, pid: str) -> list[ContextFile]:
