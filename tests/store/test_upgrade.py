@@ -14,6 +14,8 @@ from gsv.protocol.errors import Unavailable
 from gsv.store import migrations
 from gsv.store.upgrade import format_of, guarding_upgrade
 
+pytestmark = pytest.mark.only_sqlite
+
 TODAY = migrations.newest_format()
 NEW_RELEASE = """
 import os, pathlib, sys

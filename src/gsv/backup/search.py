@@ -20,8 +20,7 @@ def start_over(tx: Tx) -> None:
 def build_and_verify(tx: Tx) -> None:
     """Every message and note must be in its index, and the newest must be found by their own words."""
     try:
-        while words.index_some(tx):
-            pass
+        words.index_all(tx)
     except msgspec.DecodeError as error:
         raise Unavailable(f"A stored message is damaged ({error}), so nothing was moved. Restore a backup.") from error
     while notes.index_some(tx, ""):

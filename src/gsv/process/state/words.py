@@ -56,6 +56,15 @@ def index_some(tx: Tx) -> bool:
     return more
 
 
+def index_all(tx: Tx) -> None:
+    """Fills an empty PostgreSQL index in one transaction, where `index_some` would rescan all that it has taken."""
+    through = 0
+    while rows := tx.all(f"{_SELECT} WHERE serial > ? ORDER BY serial LIMIT ?", through, _BATCH):
+        INDEX.add(tx, _indexed(rows))
+        through = rows[-1][0]
+    tx.run("DELETE FROM unindexed_messages")
+
+
 def _take_next(tx: Tx) -> tuple[list[Row], bool]:
     if (through := _indexed_through(tx)) == _DAMAGED:
         raise Damaged("The search index message_words is damaged (erased history could not be taken out)")

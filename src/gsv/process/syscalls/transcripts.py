@@ -1,22 +1,25 @@
 """All of a person's history, for taking it out. Root too gets only its own."""
 
+from collections.abc import Iterator
+
 from gsv.kernel.context import Context
 from gsv.kernel.table import Table
 from gsv.models.messages import AssistantMessage
 from gsv.process.state import archives, journal, views
 from gsv.process.state.conversations import Conversation, summaries_of
-from gsv.process.state.journal import Entry
+from gsv.process.state.journal import NOT_ERASED, Entry
 from gsv.process.state.processes import Setup
 from gsv.protocol.fs import Media
 from gsv.protocol.transcripts import List, ListResult, Message, Read, ReadResult, Span, Transcript
 from gsv.store.columns import load
-from gsv.store.transaction import Tx
+from gsv.store.transaction import Row, Tx
 
 table = Table()
 
 _PAGE_TRANSCRIPTS = 1000
 _PAGE_MESSAGES = 2000
 _PAGE_CHARS = 2 * 2**20  # a larger message travels alone
+_FETCHED_TOGETHER = 32
 
 
 @table.read(who="people")
@@ -63,20 +66,32 @@ def _spans(spans: list[journal.Span], log: str, newest: int) -> list[Span]:
 
 @table.read(who="people")
 def read(ctx: Context, args: Read) -> ReadResult:
-    sql = "SELECT id, entry FROM messages WHERE log = ? AND id BETWEEN ? AND ? AND owner_uid = ? ORDER BY id LIMIT ?"
     messages: list[Message] = []
     room = _PAGE_CHARS
     for place, span in enumerate(args.spans):
-        for message_id, text in ctx.tx.each(
-            sql, span.log, span.first, span.last, ctx.caller.owner.uid, _PAGE_MESSAGES + 1
-        ):
+        for message_id, text in _stored(ctx.tx, ctx.caller.owner.uid, span):
             room -= len(text)
             if messages and (room < 0 or len(messages) == _PAGE_MESSAGES):
                 return ReadResult(messages, True)
             entry = load(text, Entry)
             entry.id = message_id
-            images = () if isinstance(entry.message, AssistantMessage) else entry.message.images
-            messages.append(
-                Message(place, views.message(entry), [Media(each.mime_type, each.base64) for each in images])
-            )
+            messages.append(Message(place, views.message(entry), _images(entry)))
     return ReadResult(messages, False)
+
+
+def _stored(tx: Tx, owner_uid: int, span: Span) -> Iterator[Row]:
+    """A few at a time, and fewer after a large one: each may hold many images."""
+    sql = f"SELECT id, entry FROM messages WHERE log = ? AND id BETWEEN ? AND ? AND owner_uid + 0 = ? AND {NOT_ERASED}"
+    first, limit = span.first, 4
+    while True:
+        rows = tx.all(f"{sql} ORDER BY id LIMIT ?", span.log, first, span.last, owner_uid, limit)
+        yield from rows
+        if len(rows) < limit:
+            return
+        first, largest = rows[-1][0] + 1, max(len(text) for _, text in rows)
+        limit = min(_FETCHED_TOGETHER, _PAGE_CHARS // largest + 1)
+
+
+def _images(entry: Entry) -> list[Media]:
+    images = () if isinstance(entry.message, AssistantMessage) else entry.message.images
+    return [Media(image.mime_type, image.base64) for image in images]
