@@ -74,10 +74,11 @@ def test_a_backup_does_not_see_what_is_committed_meanwhile(old, postgres_url):
         assert copying.summarise(tables) == before
 
 
-def test_every_table_is_copied_but_those_of_search(old, postgres_url):
+def test_every_table_is_copied_but_those_of_search_and_of_the_store_itself(old, postgres_url):
     moving.move(old, postgres_url)
     copied = {table.name for table in tables_of(newest_format())}
-    assert tables_in(postgres_url) - copied == {"gsv_format", "message_words", "note_words", "unindexed_messages"}
+    of_search, of_the_store = {"message_words", "note_words", "unindexed_messages"}, {"gsv_format", "receipts"}
+    assert tables_in(postgres_url) - copied == of_search | of_the_store
 
 
 def test_a_running_kernel_and_a_wrong_password_are_refused(installation, postgres_url, postgres_server):
