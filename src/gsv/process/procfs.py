@@ -7,6 +7,7 @@ import msgspec
 
 from gsv.fs.live.tree import LiveDir, LiveFile, LiveMount, fixed
 from gsv.kernel import accounts
+from gsv.kernel.approval.actions import Action
 from gsv.kernel.context import Context
 from gsv.process.state import archives, conversations, journal, processes, views
 from gsv.process.state.conversations import Conversation
@@ -29,9 +30,17 @@ def _root(ctx: Context) -> LiveDir:
     def child(name: str) -> LiveDir | None:
         pid = processes.own_pid(caller) if name == "self" else name
         found = processes.select(ctx.tx, f"pid = ? AND {visible}", pid, parameter)
-        return _process(ctx, found[0]) if found and caller.can(proc.History.syscall) else None
+        return _process(ctx, found[0]) if found and _may_read(ctx, pid) else None
 
     return LiveDir(names, child)
+
+
+def _may_read(ctx: Context, pid: str) -> bool:
+    """Otherwise these files would be a way around a rule on `proc.history`."""
+    if not ctx.caller.can(proc.History.syscall):
+        return False
+    is_own = pid == processes.own_pid(ctx.caller) and ctx.caller.process is not None
+    return is_own or ctx.judge(Action(proc.History.syscall, {"pid": pid}, pid)).verdict == "auto"
 
 
 def _fields(describe: Callable[[], object]) -> LiveFile:
