@@ -32,6 +32,7 @@ class Link:
         self._outbox: asyncio.Queue[Launch | Request] = asyncio.Queue()
         self._outbox.put_nowait(launch)
         self._stderr = b""
+        self._scrubber = Scrubber(secrets_of(launch.spec))
         self._ending = asyncio.Event()
         self.ended = asyncio.create_task(self._supervise())
 
@@ -62,7 +63,7 @@ class Link:
 
     def last_words(self) -> str:
         """What the server last wrote on standard error."""
-        said = Scrubber(secrets_of(self.launch.spec)).text(self._stderr.decode(errors="replace")).strip()
+        said = self._scrubber.text(self._stderr.decode(errors="replace")).strip()
         return f"\nIts last output:\n{said[-_STDERR_SHOWN_CHARS:]}" if said else ""
 
     async def _supervise(self) -> None:

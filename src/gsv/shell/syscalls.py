@@ -23,6 +23,7 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.table import Finish, Table
 from gsv.protocol import fs
 from gsv.protocol.errors import Forbidden, SyscallError, TooLarge
+from gsv.protocol.proc import personal_pid
 from gsv.protocol.shell import Exec, ExecResult
 from gsv.shell.pool import Outcome, Script, ShellPool
 from gsv.shell.resumed import with_outcome
@@ -73,7 +74,7 @@ def _prepare(tx: Tx, caller: Caller, args: Exec) -> Script:
     files, settings, account = View(Context(tx, caller)), Settings(tx), caller.account
     with file_errors():
         cwd = files.directory(files.absolute(args.cwd or ".")).path
-    pid = caller.process.pid if caller.process else f"init:{caller.owner.uid}"
+    pid = caller.process.pid if caller.process else personal_pid(caller.owner.uid)
     return Script(
         text=args.input,
         cwd=cwd,
