@@ -64,8 +64,8 @@ async def test_the_model_stops_when_idle_and_never_while_in_use(directory, tiny_
         assert await is_listening(served)
     await workers_gone(directory)
 
-    again = await start(models, tiny_gguf)
-    assert await calls_read(again)
+    async with models.serving(str(tiny_gguf), ignore) as again:
+        assert await calls_read(again)
     assert again.api_key != first.api_key
     await models.close()
     assert not workers(directory)
