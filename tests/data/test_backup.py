@@ -47,7 +47,7 @@ def rewritten(backup, change):
     return backup
 
 
-def test_a_running_installation_comes_back_whole(kernel, me, model, tmp_path):
+def test_a_running_installation_comes_back_whole(kernel, me, model, tmp_path, empty_database_url):
     household.furnish(kernel, me, model)
     for name, text in (CARRIED | dict.fromkeys(LEFT, "x")).items():
         (kernel.home.directory / name).parent.mkdir(exist_ok=True)
@@ -57,12 +57,12 @@ def test_a_running_installation_comes_back_whole(kernel, me, model, tmp_path):
     assert "Saved and verified" in Installation(kernel.home.directory, kernel.database_url).run("backup", path).stdout
     assert path.stat().st_mode & 0o777 == 0o600
 
-    Installation(tmp_path / "new").run("restore", path)
+    Installation(tmp_path / "new", empty_database_url).run("restore", path)
     found = files_in(tmp_path / "new")
-    assert found.keys() == {*CARRIED, "admin.token", "gsv.db", "kernel.lock"}
+    assert found.keys() == {*CARRIED, "admin.token", "gsv.db.moved" if empty_database_url else "gsv.db", "kernel.lock"}
     assert {name: found[name].decode() for name in CARRIED} == CARRIED
     assert not [path for path in (tmp_path / "new").rglob("*") if path.stat().st_mode & 0o077]
-    household.assert_lives_on(ThreadKernel(tmp_path / "new"), seen, model)
+    household.assert_lives_on(ThreadKernel(tmp_path / "new", empty_database_url), seen, model)
 
 
 def test_a_backup_of_an_older_format_is_upgraded_and_its_source_is_not(old, backup, new, model):
