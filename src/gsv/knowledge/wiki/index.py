@@ -15,7 +15,6 @@ from gsv.tools import text
 
 _ROOT = re.compile(r"(?:/home/[^/]+|/root)/knowledge(?=/|$)")
 _SUFFIXES = (".md", ".markdown", ".mdx", ".txt")
-INDEXED_BYTES = 2**21  # of one note
 _BATCH_NOTES, _BATCH_BYTES = 200, 200_000  # other writes wait for one batch at most
 
 WORD_BREAK = "\N{ZERO WIDTH SPACE}"
@@ -80,7 +79,7 @@ def index_some(tx: Tx, folder: str) -> bool:
     for path, kind, size, ref in stale:
         done.append((path,))
         if kind == "file" and (root := root_of(path)) and _is_note(path):
-            added.append((path, _columns(root, path, blobs.start(tx, ref, INDEXED_BYTES))))
+            added.append((path, _columns(root, path, blobs.read(tx, ref) or b"")))
             if (room := room - size) <= 0:
                 break
     with INDEX.writing(tx):
