@@ -94,10 +94,6 @@ def queued_count(tx: Tx, pid: str) -> int:
     return int(tx.value(sql, pid))
 
 
-def has_chatted(tx: Tx, pid: str) -> bool:
-    return any(load(text, Origin).is_chat for text in tx.column("SELECT origin FROM runs WHERE pid = ?", pid))
-
-
 def start_next(tx: Tx, process: Process) -> Run | None:
     for run in open_runs(tx, process.pid, "queued", 1):
         entry = _waiting_entry(tx, run)
