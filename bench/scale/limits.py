@@ -68,7 +68,7 @@ _SIZES = {
     "message of {:,} characters, answered": (10_000, lambda person, n: _answered(person, "word " * (n // 5))),
     "file of {:,} MB": (5, lambda person, n: person.call(fs.Put([fs.Upload("f", data=bytes(n * 10**6))]))),
     "{:,} files in one call": (
-        1000,
+        100,
         lambda person, n: person.call(fs.Put([fs.Upload(f"d/{i}", data=b"%d" % i) for i in range(n)])),
     ),
     "JSON {} levels deep": (8, _nested),

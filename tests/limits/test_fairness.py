@@ -105,13 +105,20 @@ def test_a_write_waits_for_only_a_few_of_another_persons(me, wire, other, hold):
     assert [flood.answer() for _ in range(100)] == [None] * 100
 
 
-def test_work_in_threads_leaves_some_for_others(wire, other, hold):
+def test_large_requests_leave_threads_for_others(wire, other, hold):
     held = hold(gate, "require_modest", lambda text: b"flood" in text)
     flood = wire()
     flood.send(frame("fs.write", {"path": "flood", "content": "x" * 300_000}) * 70)
     have_arrived(flood)
     assert other.call(fs.Write("note", "x" * 300_000)).ok
-    assert held.stopped
+    assert len(held.stopped) == 1
+
+
+def test_a_request_with_much_json_counts_as_many(me, wire):
+    me.set("config/server/requests_per_second", 1)
+    connection = wire()
+    assert connection.ask(frame("fs.write", {"path": "f", "content": "," * 10**5})) is None
+    assert any("requests a second" in str(connection.ask(frame("account.list", {}))) for _ in range(20))
 
 
 def test_scripts_leave_shells_for_others_and_hold_nothing_while_they_wait(wire, other):

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import threading
 from collections import Counter
 
 import pytest
@@ -7,9 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gsv.kernel.limits.capacity import Capacity
+from gsv.kernel.limits.fair_threads import FairThreads
 from gsv.kernel.limits.turns import Turns
 from gsv.protocol import json_limits
 from gsv.protocol.errors import Invalid, TooLarge
+from gsv.store import lanes
 
 
 def test_each_gets_half_of_what_the_others_leave():
@@ -82,3 +85,13 @@ def test_json_inside_a_string_is_only_text():
         json_limits.require_modest(json.dumps({"content": json.dumps(values)}).encode())
         with pytest.raises(TooLarge):
             json_limits.require_modest(json.dumps(values).encode())
+
+
+async def test_one_person_cannot_fill_the_loops_threads():
+    asyncio.get_running_loop().set_default_executor(FairThreads())
+    released = threading.Event()
+    with lanes.within(1):
+        flood = asyncio.gather(*(asyncio.to_thread(released.wait, 60) for _ in range(100)))
+    with lanes.within(2):
+        await asyncio.create_task(asyncio.to_thread(released.set))
+    assert all(await flood)

@@ -14,6 +14,7 @@ from gsv.kernel.approval.judge import ApprovalNeeded, Denied, Judged
 from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.limits.turns import Turns
 from gsv.kernel.measures import SyscallEnded
 from gsv.kernel.notices import Runaway
 from gsv.kernel.table import Detour, Finish, Syscall, Table
@@ -22,6 +23,7 @@ from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import Forbidden, Invalid, NotFound, SyscallError, Unavailable
 from gsv.protocol.fs import NATIVE_TARGET
 from gsv.protocol.json_limits import require_modest
+from gsv.store import lanes
 from gsv.store.transaction import Tx
 
 T = TypeVar("T")
@@ -29,6 +31,7 @@ Outcome = Result | SyscallError
 Step = Callable[[Context], object]
 
 _DECODE_INLINE_BYTES = 256 * 1024
+_DECODING_AT_ONCE = 4
 
 
 class Passed(Struct):
@@ -41,6 +44,7 @@ class Gate:
     def __init__(self, kernel: Kernel, table: Table) -> None:
         self._kernel = kernel
         self.syscalls, self._on_devices = table.entries, table.on_devices
+        self._decoding = Turns(_DECODING_AT_ONCE, most_each=1)  # it holds the GIL, so more would gain nothing
 
     def entry(self, name: str) -> Syscall:
         if entry := self.syscalls.get(name):
@@ -63,7 +67,8 @@ class Gate:
         call = self.entry(name).call
         try:
             if len(args) > _DECODE_INLINE_BYTES:
-                return await asyncio.to_thread(_decoded, call, args)
+                async with self._decoding.taken(lanes.current()):
+                    return await asyncio.to_thread(_decoded, call, args)
             return _decoded(call, args)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise Invalid(f"Bad arguments for {name}: {error}.") from error

@@ -7,7 +7,6 @@ from gsv.protocol.errors import Invalid, TooLarge
 MAX_DEPTH = 100
 MAX_VALUES = 200_000
 
-_BYTES_A_MARK = 100
 _NOT_MARKS = bytes(set(range(256)) - set(b"[{,"))
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _STEP = dict.fromkeys(b"[{", 1) | dict.fromkeys(b"]}", -1)
@@ -29,9 +28,9 @@ def require_modest(text: bytes) -> None:
         raise _too_many()
 
 
-def parsed_bytes(text: bytes) -> int:
-    """A generous guess at the memory that its values take beyond their text."""
-    return _BYTES_A_MARK * min(len(text.translate(None, _NOT_MARKS)), 2 * MAX_VALUES)
+def marks_in(text: bytes) -> int:
+    """A generous guess at how many values it holds, which counts the commas and brackets in strings too."""
+    return min(len(text.translate(None, _NOT_MARKS)), 2 * MAX_VALUES)
 
 
 def too_deep() -> Invalid:

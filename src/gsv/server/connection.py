@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 30
 _STRANGER_MIB = 1
+_BYTES_A_MARK = 100  # once it is parsed
 _LINGER_SECONDS = 0.3  # a client that is still sending would miss the refusal
 _ROLE_OF_TOKEN = {"user": "user", "node": "driver"}
 _decode_frame = msgspec.json.Decoder(Request | Response | SignalFrame).decode  # only a union makes `type` required
@@ -83,7 +84,7 @@ class Connection:
                 else:
                     self._guest.release(size)
                 del message  # an idle connection would keep its last frame
-                await self._guest.pace.give_way()
+                await self._guest.pace.give_way(size)
             await asyncio.sleep(0)  # lets a call that came with the last frame reach the store
         finally:
             stranger_timer.cancel()
@@ -132,18 +133,18 @@ class Connection:
             await self._answer(request, values)
         else:
             try:
-                return self._open_call(request, values, self.caller.owner.uid, json_limits.parsed_bytes(text))
+                return self._open_call(request, values, self.caller.owner.uid, json_limits.marks_in(text))
             except SyscallError as error:
                 self._respond(request.id, error)
         return None
 
-    def _open_call(self, request: Request, values: Values, owner_uid: int, parsed_bytes: int) -> asyncio.Task[None]:
-        self._guest.pace.count_request()
+    def _open_call(self, request: Request, values: Values, owner_uid: int, json_marks: int) -> asyncio.Task[None]:
+        self._guest.pace.count_request(json_marks)
         if not (calls := self._guest.door.open_calls).take(owner_uid):
             raise errors.LimitReached(
                 f"You have {calls.held_by(owner_uid)} calls open, which is your share. Wait for some to end."
             )
-        if not self._guest.hold(parsed_bytes):
+        if not self._guest.hold(parsed_bytes := json_marks * _BYTES_A_MARK):
             calls.give_back(owner_uid)
             raise self._guest.holds_too_much()
         task = asyncio.create_task(self._answer(request, values))

@@ -17,6 +17,8 @@ RATE = keys.declare(
 
 _BURST_SECONDS = 100
 _FRAMES_AT_A_GO = 32
+_PLAIN_FRAME_BYTES = 8 * 2**10  # a larger one counts as several
+_PLAIN_REQUEST_MARKS = 100  # and so does a request with more JSON to parse
 
 
 class Pace:
@@ -26,7 +28,7 @@ class Pace:
         self._frames = 0
         self._giving_way = asyncio.Lock()
 
-    def count_request(self) -> None:
+    def count_request(self, json_marks: int = 0) -> None:
         now = time.monotonic()
         self._owed, self._owed_at = max(0, self._owed - (now - self._owed_at) * self.per_second), now
         self._owed = min(self._owed, burst := self.per_second * _BURST_SECONDS)  # the rate may have been lowered
@@ -36,11 +38,12 @@ class Pace:
                 " refused. Slow down, or ask an administrator to raise it.",
                 {"retryAfterSeconds": 1},
             )
-        self._owed += 1
+        self._owed += 1 + json_marks // _PLAIN_REQUEST_MARKS
 
-    async def give_way(self) -> None:
+    async def give_way(self, frame_bytes: int) -> None:
         """Frames that have piled up are read without a pause. This lets others in, however many sockets hold them."""
-        self._frames += 1
-        if self._frames % _FRAMES_AT_A_GO == 0:
+        self._frames += 1 + frame_bytes // _PLAIN_FRAME_BYTES
+        if self._frames >= _FRAMES_AT_A_GO:
+            self._frames = 0
             async with self._giving_way:
                 await asyncio.sleep(0)
