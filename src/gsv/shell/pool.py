@@ -10,6 +10,7 @@ import sys
 import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractAsyncContextManager, suppress
+from contextvars import copy_context
 from pathlib import Path
 from typing import Protocol
 
@@ -112,7 +113,8 @@ class _Worker:
 
     async def run(self, script: Script, host: Host) -> Outcome:
         run = _Run(script, host)
-        served = asyncio.get_running_loop().run_in_executor(self._thread, self._serve, run)
+        # With the context, the script's commands write in their caller's lane and behind its fence.
+        served = asyncio.get_running_loop().run_in_executor(self._thread, copy_context().run, self._serve, run)
         try:
             deadline = time.monotonic() + script.timeout_ms / 1000
             while (left := deadline + host.excused_seconds() - time.monotonic()) > 0:

@@ -130,7 +130,7 @@ class ActiveRun(Stepping):
         """The model call that it was reserved for will not be made."""
         hold, self.hold = self.hold, None
         if hold:
-            await self.kernel.db.write(partial(metering.release, hold=hold))
+            await self.meter.commit(partial(metering.release, hold=hold))
 
     async def take_in(self, stored: Stored) -> None:
         self.hold, self.unstored_reply = stored.hold, None

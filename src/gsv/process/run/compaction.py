@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gsv.kernel.kernel import Kernel
 from gsv.models.errors import ModelError
 from gsv.models.messages import AssistantMessage, ToolResult, UserMessage
 from gsv.models.prompt import IMAGE_TOKENS, Prompt, estimate_tokens
@@ -77,7 +76,7 @@ def cut_keeping(entries: Sequence[Entry], most_messages: int, most_tokens: float
     return cut
 
 
-async def summarise(kernel: Kernel, meter: Meter, old: list[Entry]) -> str:
+async def summarise(meter: Meter, old: list[Entry]) -> str:
     """Reads all of it, in pieces that fit the window, each merged into the summary so far."""
     room_chars = meter.model.prompt_tokens * 3
     piece_chars, shrinks = int(room_chars * _PIECE_SHARE), 0
@@ -93,7 +92,7 @@ async def summarise(kernel: Kernel, meter: Meter, old: list[Entry]) -> str:
                 raise
             piece_chars = max(1000, len(piece) // 2)
             continue
-        await kernel.db.write(settle)
+        await meter.commit(settle)
         if not (summary := reply.message.text.strip()[: int(room_chars * _SUMMARY_SHARE)]):
             raise NoSummary
         read += len(piece)

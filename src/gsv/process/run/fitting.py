@@ -77,7 +77,7 @@ class Fitting:
         await active.release_hold()
         active.notify(f"Compacting {len(planned.old)} earlier messages.")
         try:
-            summary = await compaction.summarise(active.kernel, active.meter, planned.old)
+            summary = await compaction.summarise(active.meter, planned.old)
             await active.kernel.db.write(lambda tx: compaction.apply(tx, planned, summary))
         except ModelError as error:
             self._summary_failure = f"Summarising it failed, so nothing was taken out: {error}"

@@ -23,7 +23,7 @@ from gsv.process.state import journal
 from gsv.process.state.inbox import Origin
 from gsv.process.state.processes import Process
 from gsv.protocol.errors import LimitReached
-from gsv.store.transaction import Tx
+from gsv.store.transaction import T, Tx, Unit
 
 _CROWDED_SECONDS = 0.2
 
@@ -61,9 +61,17 @@ class Meter:
         self._names = [budget.payer for budget in payers.budgets]
         self._bill = payers.bill(model.endpoint.model)
 
-    def reserve(self, tx: Tx, prompt_tokens: int) -> Hold:
-        if self._holder == self._payers.process.pid:  # nobody would settle the hold of a run that was just aborted
-            journal.require_current(tx, self._payers.process)
+    async def commit(self, unit: Unit[T]) -> T:
+        """An abort settles its run's hold. Nobody would settle a later one, and the row may be the next run's."""
+
+        def fenced(tx: Tx) -> T:
+            if self._holder == self._payers.process.pid:
+                journal.require_current(tx, self._payers.process)
+            return unit(tx)
+
+        return await self._kernel.db.write(fenced)
+
+    def _reserve(self, tx: Tx, prompt_tokens: int) -> Hold:
         ledger.reserve(tx, hold := self._hold(tx, prompt_tokens), self._payers.budgets)
         return hold
 
@@ -93,10 +101,9 @@ class Meter:
         allow_tools: bool = True,
     ) -> tuple[Reply, Settlement]:
         """The settlement is to be committed with whatever the reply becomes."""
-        db = self._kernel.db
         while hold is None:
             try:
-                hold = await db.write(lambda tx: self.reserve(tx, prompt.estimated_tokens))
+                hold = await self.commit(partial(self._reserve, prompt_tokens=prompt.estimated_tokens))
             except Crowded:
                 await asyncio.sleep(_CROWDED_SECONDS)
         began = time.monotonic()
@@ -113,7 +120,7 @@ class Meter:
             raise
         except ModelError as error:
             self._measure(began, error.kind)
-            await db.write(
+            await self.commit(
                 partial(ledger.settle_interrupted, holder=self._holder)
                 if error.may_be_billed
                 else partial(release, hold=hold)
