@@ -14,6 +14,8 @@ from gsv.protocol import fs, oversight, proc, sched
 from gsv.protocol.errors import Unavailable
 from gsv.protocol.shell import Exec
 
+pytestmark = pytest.mark.only_sqlite
+
 MIB = 2**20
 
 
