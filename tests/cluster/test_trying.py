@@ -50,3 +50,10 @@ def test_a_folder_with_other_files_is_refused(empty_installation, tmp_path):
 def test_a_node_that_cannot_join_says_why(empty_installation, postgres_url, has_database, complaint):
     env = {"GSV_TEMPORAL_ADDRESS": f"127.0.0.1:{free_port()}", "GSV_DATABASE_URL": postgres_url * has_database}
     assert complaint in empty_installation.run("kernel", "start", status=1, env=env).stderr
+
+
+def test_a_home_that_began_on_postgres_does_not_start_over_on_sqlite(empty_installation, postgres_url):
+    empty_installation.run("kernel", "start", env={"GSV_DATABASE_URL": postgres_url})
+    empty_installation.run("kernel", "stop")
+    refused = empty_installation.run("account", "list", status=1, env={"GSV_DATABASE_URL": ""})
+    assert "Set GSV_DATABASE_URL" in refused.stderr and not empty_installation.home.database.exists()

@@ -28,6 +28,7 @@ from gsv.process.state import processes
 from gsv.protocol.accounts import CreateToken
 from gsv.protocol.errors import Invalid
 from gsv.server.app import Server
+from gsv.store.moved import record_move
 from gsv.store.transaction import Tx
 from gsv.store.upgrade import guarding_upgrade
 
@@ -56,6 +57,8 @@ async def running_kernel(
         finish_upgrade = started.enter_context(guard)
         kernel = Kernel(home, clock, database_url, is_node=bool(temporal_address))
         started.push_async_callback(kernel.db.close)
+        if database_url and not home.database.exists():  # or a command without the variable would begin an empty one
+            record_move(home.database, "PostgreSQL")
         await kernel.db.write(partial(_recover, first_person=people.first_person_name(), is_alone=not temporal_address))
         await _ensure_local_token(kernel, home)
 
