@@ -14,7 +14,7 @@ from gsv.commands.values import count
 from gsv.home import Address, Home, write_private
 from gsv.protocol.errors import NotFound
 
-_SAVED_VARIABLES = ("GSV_DATABASE_URL", "GSV_TEMPORAL_", "OTEL_")
+_SAVED_VARIABLES = ("GSV_DATABASE_URL", "GSV_TEMPORAL_", "TEMPORAL_", "OTEL_")
 
 
 def _report(host: Host, address: Address | None, absence: str = "is not running") -> None:
