@@ -2,6 +2,7 @@ import logging
 import os
 import shutil
 import signal
+from functools import partial
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -52,23 +53,26 @@ def home_template(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def postgres_template(tmp_path_factory, postgres_server):
+def postgres_template_kernel(tmp_path_factory, postgres_server):
+    return _make_template(ThreadKernel(tmp_path_factory.mktemp("template"), postgres_server.new_database()))
+
+
+@pytest.fixture(scope="session")
+def postgres_template(postgres_template_kernel):
     """A URL, for `new_postgres_url(like=...)`."""
-    return _make_template(
-        ThreadKernel(tmp_path_factory.mktemp("template"), postgres_server.new_database())
-    ).database_url
+    return postgres_template_kernel.database_url
 
 
 @pytest.fixture
 def copy_template(request, on_postgres):
     """Fills a new home on the suite's store. Returns the database's URL, or None for SQLite."""
-    if on_postgres:
-        template, new_url = map(request.getfixturevalue, ("postgres_template", "new_postgres_url"))
-        return lambda directory: new_url(like=template)
-    template = request.getfixturevalue("home_template")
+    get = request.getfixturevalue
+    home = get("postgres_template_kernel").home.directory if on_postgres else get("home_template")
+    new_url = partial(get("new_postgres_url"), like=get("postgres_template")) if on_postgres else lambda: None
 
     def copy(directory):
-        shutil.copytree(template, directory)
+        shutil.copytree(home, directory)
+        return new_url()
 
     return copy
 

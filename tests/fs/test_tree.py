@@ -2,8 +2,6 @@ import hashlib
 import itertools
 import os
 import shutil
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.model import call, shell
 from support.person import AGENT_HOME
+from support.rows import opened, opened_at
 from support.waiting import eventually
 
 from gsv.fs import blobs, nodes
@@ -21,7 +20,6 @@ from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.protocol import fs, oversight
 from gsv.protocol.errors import Conflict, Invalid, NotFound
-from gsv.store.sqlite.transaction import SqliteTx
 from gsv.tools.hashing import hash_of
 
 
@@ -110,11 +108,10 @@ _example = itertools.count()
 
 
 @pytest.fixture
-def tx(home_template):
-    with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
-        with closing(sqlite3.connect(home_template / "gsv.db")) as template:
-            template.backup(connection)
-        yield SqliteTx(connection, 0)
+def tx(tmp_path, copy_template):
+    with opened_at(copy_template(tmp_path / "gsv") or tmp_path / "gsv" / "gsv.db") as tx:
+        tx.run("BEGIN")
+        yield tx
 
 
 @settings(max_examples=250)
@@ -140,8 +137,7 @@ def test_blobs_last_exactly_as_long_as_a_file_or_an_undo_needs_them(me, model, k
     for script in ("echo second > f; cp f g", "echo third > f; echo more >> g"):
         model.script(call("Write", path="f", content="passing"), shell(script), "done")
         me.chat("go")
-    with closing(sqlite3.connect(kernel.home.database)) as connection:
-        tx = SqliteTx(connection, 0)
+    with opened(kernel) as tx:
         assert_consistent(tx)
         me.call(oversight.Undo())
         assert (me.cat(f"{AGENT_HOME}/f"), me.cat(f"{AGENT_HOME}/g")) == ("second\n", "second\n")

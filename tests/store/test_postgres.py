@@ -4,6 +4,7 @@ import asyncio
 import shutil
 import sys
 import threading
+import time
 from contextlib import AsyncExitStack, closing, suppress
 
 import psycopg
@@ -276,6 +277,12 @@ async def test_a_commit_that_cannot_be_looked_up_has_an_unknown_outcome(start, p
     finally:
         postgres_server.start()
     assert await db.write(bump) == 1001
+
+
+async def test_a_unit_that_computes_for_long_is_given_time(start, monkeypatch):
+    monkeypatch.setitem(writer._AMONG_NODES, "idle_in_transaction_session_timeout", "100ms")
+    monkeypatch.setattr(writer, "_SLOW_CPU_SECONDS", 0)
+    assert await start().write(lambda tx: time.sleep(0.2) or bump(tx)) == 1000
 
 
 async def test_frozen_nodes_lose_their_locks_wherever_they_stopped(start, postgres_url):

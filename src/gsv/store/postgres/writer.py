@@ -23,6 +23,7 @@ CHECK_THE_SERVER = "Check the PostgreSQL server and its disk, then try again."
 
 _CONFLICTS_BEFORE_ALONE = 2
 _CONNECTIONS_TRIED = 3
+_SLOW_CPU_SECONDS = 0.5
 _RECONNECT_SECONDS = 5
 _RECEIPT_SECONDS = 30  # for the server to come back and say whether a commit went through
 _SETTINGS = PLANNING | {"lock_timeout": "500ms", "idle_in_transaction_session_timeout": "0"}
@@ -38,6 +39,11 @@ _EVICT_FROZEN = f"""
         AND state != 'idle' AND wait_event_type IN ('Client', 'Lock'))
     SELECT pg_terminate_backend(pid) FROM busy WHERE application_name IN (
         SELECT application_name FROM busy WHERE wait_event_type = 'Client' AND state_change < now() - interval '3s')
+"""
+# For work that was taken for frozen because it computed for so long, as in indexing a huge note.
+_ALLOW_SLOW_WORK = """
+    SELECT set_config('idle_in_transaction_session_timeout', '2min', TRUE),
+        set_config('application_name', 'gsv slow writer', TRUE)
 """
 # A transaction that has written nothing leaves none, and so needs no fsync.
 _LEAVE_RECEIPT = """
@@ -72,16 +78,19 @@ class PostgresWriter:
 
     def transact(self, lane: int, work: Unit[T]) -> T:
         conflicts = connections = 0
+        is_slow = False
         while True:
+            began = time.thread_time()
             try:
                 wire = self._connected(_RECONNECT_SECONDS)
-                result = self._run(wire, lane, work, alone=conflicts >= _CONFLICTS_BEFORE_ALONE)
+                result = self._run(wire, lane, work, conflicts >= _CONFLICTS_BEFORE_ALONE, is_slow)
                 self._commit(wire, lane)
                 return result
             except Conflicted:
                 conflicts += 1
                 self._counts.conflicts += 1
             except Disconnected as lost:
+                is_slow = is_slow or time.thread_time() - began > _SLOW_CPU_SECONDS
                 if (connections := connections + 1) == _CONNECTIONS_TRIED:
                     raise NotStored(f"the connection to PostgreSQL was lost ({lost})", CHECK_THE_SERVER) from None
             except server.Unreachable as error:
@@ -107,9 +116,11 @@ class PostgresWriter:
                     raise
                 time.sleep(0.1)
 
-    def _run(self, wire: Wire, lane: int, work: Unit[T], alone: bool) -> T:
+    def _run(self, wire: Wire, lane: int, work: Unit[T], alone: bool, is_slow: bool) -> T:
         with _rolling_back(wire):
             _begin(wire, lane, alone)
+            if is_slow:
+                wire.ask(_ALLOW_SLOW_WORK)
             tx = PostgresTx(wire, self._clock.now_ms())
             result = work(tx)
             tx.require_sound()
