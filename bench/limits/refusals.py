@@ -46,7 +46,7 @@ def _chat(messages):
     return json.dumps({"model": "personal", "messages": messages})
 
 
-_asking("Message of 2 million characters", "1000000", "proc.send", lambda: {"message": "x" * 2_000_000})
+_asking("Message of 2 million characters", "1000000.*Send less", "proc.send", lambda: {"message": "x" * 2_000_000})
 _asking("JSON 500 levels deep", "nested 100 levels", "proc.ipc.send", lambda: _nested(500))
 _asking("JSON a million levels deep", "nested 100 levels", "proc.ipc.send", lambda: _nested(10**6))
 _asking(
@@ -101,7 +101,7 @@ def _form(rig, person):
     return partial(person.http, "POST", "/logout", "a=" + "x" * 2 * 10**7)
 
 
-@case("Message to a full inbox", "1000 messages waiting")
+@case("Message to a full inbox", "1000 messages waiting.*again")
 def _inbox(rig, person):
     pid = person.call(proc.Spawn(prompt=_HELD_RUN)).pid
     wire, message = person.wire(), frame("proc.send", {"pid": pid, "message": "hello"})

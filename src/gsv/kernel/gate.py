@@ -71,7 +71,8 @@ class Gate:
                     return await asyncio.to_thread(_decoded, call, args)
             return _decoded(call, args)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise Invalid(f"Bad arguments for {name}: {error}.") from error
+            remedy = " Send less, or store it as a file and give its path." if "length <=" in str(error) else ""
+            raise Invalid(f"Bad arguments for {name}: {error}.{remedy}") from error
 
     async def call(self, caller: Caller, args: Call[Any]) -> Result:
         outcome = (await self.call_after(caller, args, None)).outcome

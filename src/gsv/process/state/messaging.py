@@ -112,7 +112,8 @@ def _accept(ctx: Context, target: Process, conversation_id: str, entry: Entry, p
     if inbox.queued_count(tx, target.pid) >= (most := settings[keys.MAX_INBOX]):
         raise Runaway(
             keys.MAX_INBOX.name,
-            f"{target.pid} has {most} messages waiting (config/proc/max_inbox), so this one was refused.",
+            f"{target.pid} has {most} messages waiting (config/proc/max_inbox), so this one was refused."
+            " Send it again when some have been read.",
         )
     hops = 0 if caller.is_person else origin.hops + 1
     if hops > (most := settings[keys.MAX_HOPS]):
