@@ -7,7 +7,7 @@ import multiprocessing
 import random
 import time
 from base64 import b64encode
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -111,7 +111,7 @@ def _files(rig):
             "Download of a 50 MB file": fs.Get(["large.txt"]),
             "Script that reads a 50 MB file": shell.Exec("md5sum large.txt"),
             "Script that stores 5 MB of input": shell.Exec("cat > piped", stdin=large[: 5 * 10**6].encode()),
-            "Commit of that file with `repo`": shell.Exec("repo create ~/kept; cp large.txt kept; repo commit kept -m all"),
+            "Commit of that file with `repo`": shell.Exec("repo create ~/r; cp large.txt r; repo commit r -m a"),
             "Search that indexes it as a note": shell.Exec("cp large.txt knowledge/large.md; wiki search line"),
             "Deletion of a 50 MB file": fs.Delete("large.txt"),
             "Upload of 1,000 files": fs.Put(many),
@@ -196,6 +196,11 @@ def _turns(rig):
     yield from _calls(rig, {"MCP result of 15 MB": mcp.CallTool("sample", "filler", {"size": 15 * 10**6})})
 
 
+def _telegram(rig):
+    with ExitStack() as stack:
+        yield "Setting up a Telegram bot", partial(stack.enter_context, stand_ins.telegram(rig))
+
+
 def _history(rig, talker, writer):
     yield from _calls(
         rig,
@@ -220,6 +225,7 @@ def measure(rig):
         _device(rig),
         _web(rig, writer),
         _turns(rig),
+        _telegram(rig),
         _history(rig, talker, writer),
     )
     with _probing(_health_check, rig.site) as loop_ms, _probing(_small_write, rig.home) as writer_ms:

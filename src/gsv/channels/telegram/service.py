@@ -1,9 +1,10 @@
 """Runs the bot while one is set up, and sends through it."""
 
 import asyncio
+import gc
 import re
 from contextlib import aclosing
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -24,8 +25,20 @@ _TOKEN = re.compile(r"[0-9]{1,18}:[A-Za-z0-9_-]{20,}")
 _INLINE_CHARS = 20_000
 
 
+@cache
+def _load_aiogram() -> None:
+    """Its objects live for good, and each full collection that scanned them would hold the event loop for 50 ms."""
+    gc.disable()
+    try:
+        import_module("gsv.channels.telegram.bot_api")
+        gc.freeze()
+    finally:
+        gc.enable()
+
+
 def _connect(token: str, endpoint: str) -> "BotApi":
     try:
+        _load_aiogram()
         from gsv.channels.telegram.bot_api import BotApi
     except ImportError as error:
         raise NotTaken(
