@@ -15,10 +15,14 @@ from gsv.home import Home
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
 from gsv.process.syscalls import control
-from gsv.protocol import accounts, channels, proc
+from gsv.protocol import accounts, channels, doctor, proc
 from gsv.protocol.signals import Retrying
 
 PATIENCE_S = 60
+
+
+def temporal_check(person):
+    return next(check for check in person.call(doctor.Examine(host=False)).checks if check.name == "temporal")
 
 
 def test_a_frozen_node_is_replaced_and_cannot_commit_once_it_thaws(cluster, everywhere, model):
@@ -88,6 +92,10 @@ def test_work_that_comes_while_temporal_is_away_goes_on_with_an_empty_one(cluste
     cluster.temporal.stop(signal.SIGKILL)
     try:
         me.call(proc.Send("go", pid))
+        assert temporal_check(me).status == "ok"
+        with opened_at(cluster.database_url) as tx:
+            assert tx.run("UPDATE wakeups SET woken_at = woken_at - 60000 WHERE pid = ?", pid)
+        assert "Check that Temporal runs" in temporal_check(me).remedy
     finally:
         cluster.temporal.start()
     assert me.wait(proc.Wait(pid, timeout_ms=PATIENCE_S * 1000)).run.text == "done"

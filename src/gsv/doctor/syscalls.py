@@ -4,6 +4,7 @@ import asyncio
 from functools import partial
 
 from gsv.doctor.devices import devices
+from gsv.doctor.temporal import temporal
 from gsv.kernel.caller import Caller
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.offload import offload
@@ -22,6 +23,8 @@ async def examine(kernel: Kernel, caller: Caller, args: Examine) -> Finish:
         _host(kernel) if caller.admin and args.host else asyncio.sleep(0, []), model(kernel, caller)
     )
     checks = [*of_host, of_model, *await kernel.db.read(partial(devices, caller=caller))]
+    if caller.admin and kernel.is_node:
+        checks.append(await kernel.db.read(temporal))
     if caller.admin and (tracing := kernel.service(Tracing)).obstacle:
         checks.append(Check("traces", "problem", *tracing.obstacle))
     return lambda ctx: ChecksResult(checks)

@@ -13,7 +13,7 @@ S = TypeVar("S")
 
 class Kernel:
     def __init__(self, home: Home, clock: Clock, database_url: str | None = None, is_node: bool = False) -> None:
-        self.home, self.clock = home, clock
+        self.home, self.clock, self.is_node = home, clock, is_node
         self.node_id = new_id("node")  # new at each start
         self.events = Events()
         self.db = FairStore(database_url or home.database, clock, self.events.deliver, is_node)
