@@ -52,7 +52,7 @@ def test_a_denial_can_say_what_to_do_and_typing_never_approves(terminal, model, 
     app.press("y not keep it\r")
     app.idle("Kept.", "denied")
     assert (folder / "calc.py").exists()
-    assert '"reason":"denied"' in model.requests[-1].results[0] and model.requests[-1].last == "why not keep it"
+    assert '"reason":"denied"' in model.requests[1].results[0] and model.requests[1].last == "why not keep it"
 
 
 def test_one_key_remembers_and_one_key_continues_when_the_tool_calls_are_spent(terminal, model, me, folder):

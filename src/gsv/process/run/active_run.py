@@ -98,7 +98,8 @@ class ActiveRun(Stepping):
         tools = toolset.offered_to(self.caller, self.targets, self.kit)
         self.copy = WorkingCopy(kernel, model, inputs.system, tools, self.settings.zone(), inputs.terms.chains)
         self.hold: Hold | None = None  # reserved for the next model call
-        self._seen_revision = process.revision  # as of the last look at the inbox
+        # As of the last look at the inbox. While a call is open, the claim takes nothing from it.
+        self._seen_revision = None if self.progress.open_calls else process.revision
 
     @classmethod
     async def start(cls, kernel: Kernel, process: Process, run: Run, inputs: Inputs, model: Model) -> "ActiveRun":
