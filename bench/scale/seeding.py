@@ -15,17 +15,19 @@ from gsv.protocol import sched
 from gsv.store.columns import new_id
 
 EVERYWHERE = "common"  # a word that every text holds; `wordN` is in the Nth only
+_PER_COMMIT = 500  # on PostgreSQL, each change of a row in one transaction makes the next slower
 
 
 def text(serial):
     return f"{EVERYWHERE} word{serial} {' '.join(random.Random(serial).choices(WORDS.split(), k=30))}\n"
 
 
-def _store(rig, unit):
+def _store(rig, unit, count):
     async def write():
         kernel = Kernel(rig.home, Clock(), os.environ.get("GSV_DATABASE_URL"))
         try:
-            await kernel.db.write(unit)
+            for start in range(0, count, _PER_COMMIT):
+                await kernel.db.write(partial(unit, serials=range(start, min(count, start + _PER_COMMIT))))
         finally:
             await kernel.db.close()
 
@@ -34,27 +36,27 @@ def _store(rig, unit):
     rig.start()
 
 
-def _copies(tx, pid, count):
+def _copies(tx, pid, serials):
     model = processes.by_pid(tx, pid)
     account = accounts.get(tx, model.uid)
-    for _ in range(count):
+    for _ in serials:
         spawning.insert(tx, new_id("proc"), account, None, model.setup, [])
 
 
-def _exchanges(tx, pid, count, text):
+def _exchanges(tx, pid, serials, text):
     process, log = processes.by_pid(tx, pid), conversations.get(tx, pid).log
-    for serial in range(count):
+    for serial in serials:
         message, source = (AssistantMessage, "run") if serial % 2 else (UserMessage, "person")
         journal.append(tx, process, log, journal.Entry(message(text(serial)), tx.now, source))
 
 
 def idle_processes(rig, count):
-    _store(rig, partial(_copies, pid=rig.spawn(), count=count))
+    _store(rig, partial(_copies, pid=rig.spawn()), count)
 
 
 def conversation(rig, count, text=text):
     pid = rig.spawn()
-    _store(rig, partial(_exchanges, pid=pid, count=count, text=text))
+    _store(rig, partial(_exchanges, pid=pid, text=text), count)
     return pid
 
 
