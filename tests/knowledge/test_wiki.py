@@ -7,7 +7,7 @@ from support.model import call, shell
 from support.rows import opened
 from support.waiting import eventually
 
-from gsv.knowledge.wiki import ranking
+from gsv.knowledge.wiki import index, parts, ranking
 from gsv.protocol import accounts, fs, knowledge, oversight, proc
 from gsv.protocol.errors import Invalid
 from gsv.protocol.shell import Exec
@@ -164,6 +164,57 @@ def test_a_huge_note_is_searched_to_its_end(me):
     me.put(f"{NOTES}/log.md", "the day was as the one before\n" * 200_000 + "the Quokkas came")
     [hit] = me.call(knowledge.Search("the quokka")).hits
     assert (hit.line, hit.snippet) == (200_001, "the Quokkas came")
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    monkeypatch.setattr(parts, "PART_BYTES", 256)
+    monkeypatch.setattr(parts, "_OVERLAP_BYTES", 128)
+    monkeypatch.setattr(index, "_BATCH_BYTES", 1000)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_every_word_and_phrase_of_a_long_note_is_found_on_its_line(me, small_parts, encoding):
+    lines = [f"zürich{number}x café{number}x" for number in range(1, 41)]
+    me.put(f"{NOTES}/long.md", "\r\n".join(lines).encode(encoding))
+    for number, line in enumerate(lines, 1):
+        [hit] = me.call(knowledge.Search(f'"{line}"')).hits
+        assert (hit.title, hit.line) == ("long", number) and line in hit.snippet
+    assert found(me, " ".join(f"{'zurich'[:cut]} {'zurich'[-cut:]}" for cut in range(1, 6))) == []
+
+
+def test_a_long_note_has_every_word_however_far_apart_they_are(me, small_parts):
+    me.put(f"{NOTES}/long.md", "# Zoo\nquokka\n" + "filler\n" * 300 + "wombat\n")
+    me.put(f"{NOTES}/half.md", "quokka\n" * 300)
+    for query in ("quokka wombat", "zoo wombat", "long filler"):
+        result = me.call(knowledge.Search(query))
+        assert result.every_word and [hit.title for hit in result.hits] == ["Zoo"]
+    assert found(me, "quokka") == ["half.md", "long.md"]
+
+
+def test_a_long_note_that_shrinks_or_goes_leaves_nothing_in_the_index(me, kernel, small_parts):
+    for content, hits in (("filler\n" * 600 + "quokka", 1), ("filler\n" * 300, 0), ("filler\n" * 600 + "quokka", 1)):
+        me.put(f"{NOTES}/long.md", content)
+        assert len(found(me, "quokka")) == hits
+    me.sh("rm knowledge/long.md")
+    assert found(me, "filler") == []
+    with opened(kernel) as tx:
+        assert [tx.value(f"SELECT COUNT(*) FROM {name}") for name in ("notes", "note_words", "stale_notes")] == [0] * 3
+
+
+def test_a_search_ends_while_a_long_note_keeps_changing_and_the_next_is_current(me, small_parts, monkeypatch):
+    me.put(f"{NOTES}/long.md", "filler\n" * 600 + "quokka")
+    index_some = index.index_some
+
+    def after_a_change(tx, folder, start):
+        tx.run("UPDATE notes SET ref = 'of an older version'")
+        return index_some(tx, folder, start)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(index, "index_some", after_a_change)
+        assert found(me, "quokka") == ["long.md"]
+    me.put(f"{NOTES}/long.md", "wombat\n" + "filler\n" * 600)
+    assert found(me, "wombat") == ["long.md"] and found(me, "quokka") == []
 
 
 def test_a_folder_without_an_index_says_so(me):

@@ -23,8 +23,9 @@ def build_and_verify(tx: Tx) -> None:
         words.index_all(tx)
     except msgspec.DecodeError as error:
         raise Unavailable(f"A stored message is damaged ({error}), so nothing was moved. Restore a backup.") from error
-    while notes.index_some(tx, ""):
-        pass
+    position: notes.Position | None = notes.Position()
+    while position:
+        position = notes.index_some(tx, "", position)
     for table, index in (("messages", "message_words"), ("notes", "note_words")):
         if tx.value(f"SELECT COUNT(*) FROM {table}") != tx.value(f"SELECT COUNT(*) FROM {index}"):
             raise _not_found(f"some {table}")
@@ -45,8 +46,8 @@ def _find_messages(tx: Tx) -> None:
 def _find_notes(tx: Tx) -> None:
     for note_id, path in tx.all("SELECT id, path FROM notes ORDER BY id DESC LIMIT ?", _SAMPLE):
         if phrases := _plain_words(tx.value("SELECT body FROM note_words WHERE rowid = ?", note_id)):
-            place = notes.place_word(notes.root_of(path) or "")
-            found = notes.INDEX.matching(tx, Query([place], phrases), scored=False)
+            places = [notes.place_word(notes.root_of(path) or "", is_long) for is_long in (False, True)]
+            found = notes.INDEX.matching(tx, Query(places, phrases), scored=False)
             if not tx.all(f"SELECT 1 FROM ({found.sql}) AS found WHERE found_id = ?", *found.parameters, note_id):
                 raise _not_found(path)
 

@@ -61,10 +61,12 @@ def read_small(tx: Tx, refs: set[str]) -> dict[str, bytes]:
     return dict(tx.all(f"SELECT hash, data FROM blobs WHERE hash IN ({marks(refs)})", *refs)) if refs else {}
 
 
-def start(tx: Tx, ref: str, count: int) -> bytes:
+def read_range(tx: Tx, ref: str, start: int, count: int) -> bytes:
     if not is_chunked(ref):
-        return tx.value("SELECT substr(data, 1, ?) FROM blobs WHERE hash = ?", count, ref) or b""
-    return b"".join(map(partial(_chunk, tx), _hashes(tx, ref)[: -(-count // CHUNK_BYTES)]))[:count]
+        return tx.value("SELECT substr(data, ?, ?) FROM blobs WHERE hash = ?", start + 1, count, ref) or b""
+    first, skipped = divmod(start, CHUNK_BYTES)
+    hashes = _hashes(tx, ref)[first : -(-(start + count) // CHUNK_BYTES)]
+    return b"".join(map(partial(_chunk, tx), hashes))[skipped : skipped + count]
 
 
 def each_chunk(tx: Tx, ref: str) -> Iterator[bytes]:

@@ -102,7 +102,7 @@ class View:
 
     def peek(self, path: str, count: int) -> bytes:
         place, node = self.existing(path)
-        return blobs.start(self.ctx.tx, node.ref, count) if self.permissions.allows(place, READ) else b""
+        return blobs.read_range(self.ctx.tx, node.ref, 0, count) if self.permissions.allows(place, READ) else b""
 
     def listdir(self, path: str, limit: int | None = None) -> list[tuple[str, Any]]:
         return [(posixpath.basename(entry.path), entry.node) for entry in self.entries(self.existing(path)[0], limit)]

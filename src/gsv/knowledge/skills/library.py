@@ -71,7 +71,7 @@ class Library:
         if (summary := _summaries.get(ref)) is None:
             if len(_summaries) >= _REMEMBERED_HEADS:
                 _summaries.clear()
-            head = Head(text.readable(blobs.start(self._tx, ref, HEAD_CHARS)))
+            head = Head(text.readable(blobs.read_range(self._tx, ref, 0, HEAD_CHARS)))
             description = (head.field("description") or head.opening())[:_DESCRIPTION_CHARS]
             in_prompt = head.field("disable-model-invocation").lower() != "true"
             summary = _summaries[ref] = _Summary(head.field("name"), description, in_prompt)

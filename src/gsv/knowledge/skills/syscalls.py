@@ -83,5 +83,5 @@ def _named(skills: list[Skill], name: str) -> Skill:
 def _score(files: View, skill: Skill, words: Words) -> int:
     """Instructions that the policy would ask about are not searched."""
     is_open = read_verdict(files, skill.path) == "auto"
-    start = blobs.start(files.ctx.tx, files.stat(skill.path).ref, _SEARCHED_BYTES) if is_open else b""
+    start = blobs.read_range(files.ctx.tx, files.stat(skill.path).ref, 0, _SEARCHED_BYTES) if is_open else b""
     return 8 * words.count_in(skill.id) + 4 * words.count_in(skill.description) + words.count_in(text.readable(start))

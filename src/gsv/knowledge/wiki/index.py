@@ -3,15 +3,16 @@
 import hashlib
 import posixpath
 import re
+from collections import defaultdict
 from functools import partial
+from typing import NamedTuple
 
-from gsv.fs import blobs
 from gsv.knowledge.markdown import Head
+from gsv.knowledge.wiki import parts
 from gsv.store.database import Database
 from gsv.store.search import Definition
 from gsv.store.text_index import TextIndex
-from gsv.store.transaction import Tx
-from gsv.tools import text
+from gsv.store.transaction import Tx, marks
 
 _ROOT = re.compile(r"(?:/home/[^/]+|/root)/knowledge(?=/|$)")
 _SUFFIXES = (".md", ".markdown", ".mdx", ".txt")
@@ -38,9 +39,9 @@ def root_of(path: str) -> str | None:
     return found[0] if found else None
 
 
-def place_word(root: str) -> str:
-    """Indexed with each note, so that a search skips other people's without looking at them."""
-    return hashlib.sha256(root.encode()).hexdigest()[:12]
+def place_word(root: str, is_long: bool) -> str:
+    """Indexed with each part, so that a search skips other people's, or all short notes, without looking at them."""
+    return hashlib.sha256(root.encode()).hexdigest()[:12] + "0" * is_long
 
 
 def bounds(folder: str) -> tuple[str, str]:
@@ -61,34 +62,77 @@ def is_behind(tx: Tx, folder: str) -> bool:
     return bool(tx.value("SELECT 1 FROM stale_notes WHERE path > ? AND path < ? LIMIT 1", *bounds(folder)))
 
 
+class Position(NamedTuple):
+    """A pass only goes forward, so it ends even while a long note keeps changing."""
+
+    path: str = ""
+    part: int = 0
+
+
+class _Step(NamedTuple):
+    path: str
+    part: int
+    ref: str | None  # None takes the part out
+    size: int
+
+
 async def catch_up(db: Database, folder: str = "") -> None:
     """By default, everywhere."""
-    more = True
-    while more:
-        more = await db.write(partial(index_some, folder=folder))
+    position: Position | None = Position()
+    while position:
+        position = await db.write(partial(index_some, folder=folder, start=position))
 
 
-def index_some(tx: Tx, folder: str) -> bool:
-    """True if more may be left."""
+def index_some(tx: Tx, folder: str, start: Position) -> Position | None:
+    """Returns where to go on, if more may be left."""
+    steps, current, rest = _plan(tx, folder, start)
+    added = [(step, parts.read(tx, step.ref, step.size, step.part)) for step in steps if step.ref]
+    keys, row = [(step.path, step.part) for step in steps], "FROM notes WHERE path = ? AND part = ?"
+    with INDEX.writing(tx):
+        tx.run_many(f"DELETE FROM note_words WHERE rowid = (SELECT id {row})", keys)
+        tx.run_many(f"DELETE {row}", keys)
+        tx.run_many(
+            "INSERT INTO notes (path, part, ref, line_ends) VALUES (?, ?, ?, ?)",
+            [(step.path, step.part, step.ref, part.line_ends) for step, part in added],
+        )
+        ids = [tx.value(f"SELECT id {row}", step.path, step.part) for step, _ in added]
+        INDEX.add(tx, [(each, *_columns(step, part.text)) for each, (step, part) in zip(ids, added, strict=True)])
+    tx.run_many("DELETE FROM stale_notes WHERE path = ?", [(path,) for path in current])
+    return rest
+
+
+def _plan(tx: Tx, folder: str, start: Position) -> tuple[list[_Step], list[str], Position | None]:
+    """One batch, the paths that it brings up to date, and where the next begins."""
+    first, end = bounds(folder)
     stale = tx.all(
         "SELECT path, kind, size, ref FROM stale_notes LEFT JOIN files USING (path)"
-        " WHERE path > ? AND path < ? ORDER BY path LIMIT ?",
-        *(*bounds(folder), _BATCH_NOTES),
+        " WHERE path >= ? AND path < ? ORDER BY path LIMIT ?",
+        *(max(first, start.path), end, _BATCH_NOTES + 1),
     )
-    done, added, room = [], [], _BATCH_BYTES
-    for path, kind, size, ref in stale:
-        done.append((path,))
-        if kind == "file" and (root := root_of(path)) and _is_note(path):
-            added.append((path, _columns(root, path, blobs.read(tx, ref) or b"")))
-            if (room := room - size) <= 0:
-                break
-    with INDEX.writing(tx):
-        tx.run_many("DELETE FROM note_words WHERE rowid = (SELECT id FROM notes WHERE path = ?)", done)
-        tx.run_many("DELETE FROM notes WHERE path = ?", done)
-        tx.run_many("INSERT INTO notes (path) VALUES (?)", [(path,) for path, _ in added])
-        INDEX.add(tx, [(tx.value("SELECT id FROM notes WHERE path = ?", path), *columns) for path, columns in added])
-    tx.run_many("DELETE FROM stale_notes WHERE path = ?", done)
-    return len(done) < len(stale) or len(stale) == _BATCH_NOTES
+    indexed = _indexed_refs(tx, [row[0] for row in stale])
+    steps: list[_Step] = []
+    current: list[str] = []
+    room = _BATCH_BYTES
+    for path, kind, size, ref in stale[:_BATCH_NOTES]:
+        is_note = kind == "file" and root_of(path) and _is_note(path)
+        has, needs = indexed[path], dict.fromkeys(range(parts.count(size) if is_note else 0), ref)
+        outdated = [Position(path, part) for part in sorted(has | needs) if has.get(part) != needs.get(part)]
+        for position in (each for each in outdated if each >= start):
+            if room <= 0:
+                return steps, current, position
+            steps.append(_Step(*position, needs.get(position.part), size))
+            room -= parts.PART_BYTES if len(has | needs) > 1 else size or 0
+        if not outdated or outdated[0] >= start:
+            current.append(path)
+    return steps, current, Position(stale[-1][0]) if len(stale) > _BATCH_NOTES else None
+
+
+def _indexed_refs(tx: Tx, paths: list[str]) -> dict[str, dict[int, str]]:
+    refs: dict[str, dict[int, str]] = defaultdict(dict)
+    if paths:
+        for path, part, ref in tx.all(f"SELECT path, part, ref FROM notes WHERE path IN ({marks(paths)})", *paths):
+            refs[path][part] = ref
+    return refs
 
 
 def _is_note(path: str) -> bool:
@@ -96,7 +140,8 @@ def _is_note(path: str) -> bool:
     return path.lower().endswith(_SUFFIXES) and "/." not in path
 
 
-def _columns(root: str, path: str, data: bytes) -> tuple[str, str, str]:
-    content = "" if text.is_binary(data) else text.readable(data).replace("\0", " ")
-    name = posixpath.splitext(path.removeprefix(f"{root}/"))[0]
-    return place_word(root), with_word_breaks(f"{title_of(path, content)}\n{name}"), with_word_breaks(content)
+def _columns(step: _Step, content: str) -> tuple[str, str, str]:
+    root = root_of(step.path) or ""
+    name = posixpath.splitext(step.path.removeprefix(f"{root}/"))[0]
+    title = "" if step.part else f"{title_of(step.path, content)}\n{name}"
+    return place_word(root, parts.count(step.size) > 1), with_word_breaks(title), with_word_breaks(content)

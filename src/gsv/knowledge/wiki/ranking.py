@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from functools import cached_property
+from itertools import chain, islice
 
 from gsv.knowledge.excerpts import Words
 from gsv.knowledge.wiki import index
@@ -14,6 +15,7 @@ from gsv.store.transaction import Tx
 
 _RANKED_TOGETHER = 5000  # scoring takes time, so more matches than this are ranked in groups, newest first
 _MAX_WORDS = 32
+_QUOTED_PARTS = 3  # of a long note, among which its best line is sought
 
 
 def phrases_of(query: str) -> list[str]:
@@ -28,27 +30,52 @@ def phrases_of(query: str) -> list[str]:
 class Ranking:
     def __init__(self, tx: Tx, folders: list[str], phrases: list[str]) -> None:
         self._tx, self._phrases = tx, phrases
-        self._places = list({index.place_word(index.root_of(folder) or "") for folder in folders})
+        roots = {index.root_of(folder) or "" for folder in folders}
+        self._long_places = [index.place_word(root, is_long=True) for root in roots]
+        self._places = [index.place_word(root, is_long=False) for root in roots] + self._long_places
         self._prefixes = tuple(f"{folder}/" for folder in folders)
 
-    def with_every_word(self) -> Iterator[tuple[int, str]]:
-        """Ids and paths, best first. Notes that have the words in their title or path lead."""
-        titled = set()
-        for note in self._ranked(Query(self._places, self._phrases, only_in="title")):
-            titled.add(note)
-            yield note
-        yield from (note for note in self._ranked(Query(self._places, self._phrases)) if note not in titled)
+    def with_every_word(self) -> Iterator[str]:
+        """Paths, best first. Notes that have the words in their title or path lead."""
+        query = Query(self._places, self._phrases)
+        return _paths(chain(self._ranked(query._replace(only_in="title")), self._ranked(query), self._far_apart()))
 
-    def with_some_word(self) -> Iterator[tuple[int, str]]:
+    def with_some_word(self) -> Iterator[str]:
         """Words that very many notes hold would crowd out the telling ones, so they count only if all are such."""
         counts = {each: self._count(each) for each in self._phrases}
         telling = [each for each, count in counts.items() if 0 < count < _RANKED_TOGETHER]
-        return self._ranked(Query(self._places, telling or self._phrases, needs_all=False))
+        return _paths(self._ranked(Query(self._places, telling or self._phrases, needs_all=False)))
 
-    def hit(self, note_id: int, path: str, words: Words) -> NoteHit:
-        columns = self._tx.all("SELECT title, body FROM note_words WHERE rowid = ?", note_id)[0]
-        title, body = (column.replace(index.WORD_BREAK, "") for column in columns)
-        return NoteHit(path, title.partition("\n")[0], *words.best_line(body))
+    def hit(self, path: str, words: Words) -> NoteHit:
+        rows = self._tx.all("SELECT id, line_ends FROM notes WHERE path = ? ORDER BY part", path)
+        ids = [part_id for part_id, _ in rows]
+        best = [part_id for part_id, of in self._long_parts if of == path] if len(ids) > 1 else []
+        quotes = []
+        for part_id in best[:_QUOTED_PARTS] or ids[:1]:
+            line, snippet = words.best_line(self._text("body", part_id))
+            quotes.append((line + sum(line_ends for _, line_ends in rows[: ids.index(part_id)]), snippet))
+        quote = max(sorted(quotes), key=lambda each: words.count_in(each[1])) if len(quotes) > 1 else quotes[0]
+        return NoteHit(path, self._text("title", ids[0]).partition("\n")[0], *quote)
+
+    def _text(self, column: str, part_id: int) -> str:
+        stored: str = self._tx.value(f"SELECT {column} FROM note_words WHERE rowid = ?", part_id)
+        return stored.replace(index.WORD_BREAK, "")
+
+    @cached_property
+    def _long_parts(self) -> list[tuple[int, str]]:
+        """Those with some word in their text, best first."""
+        return list(self._ranked(Query(self._long_places, self._phrases, needs_all=False, only_in="body")))
+
+    def _far_apart(self) -> Iterator[tuple[int, str]]:
+        """The parts of long notes that have every word somewhere."""
+        holders: set[str] | None = None
+        for phrase in self._phrases:
+            found = index.INDEX.matching(self._tx, Query(self._long_places, [phrase]), scored=False)
+            sql = f"SELECT DISTINCT path FROM ({found.sql}) AS found CROSS JOIN notes ON id = found_id"
+            paths = set(self._tx.column(sql, *found.parameters))
+            if not (holders := paths if holders is None else holders & paths):
+                return
+        yield from (part for part in self._long_parts if part[1] in (holders or ()))
 
     def _count(self, word: str) -> int:
         found = index.INDEX.matching(self._tx, Query(self._places, [word]), scored=False)
@@ -56,6 +83,7 @@ class Ranking:
         return int(self._tx.value(sql, *found.parameters, _RANKED_TOGETHER))
 
     def _ranked(self, query: Query) -> Iterator[tuple[int, str]]:
+        """The ids and paths of parts."""
         found = index.INDEX.matching(self._tx, query)
         rows = self._tx.each(
             f"SELECT score, path, id FROM ({found.sql}) AS found CROSS JOIN notes ON id = found_id"
@@ -64,4 +92,13 @@ class Ranking:
         )
         wanted = (row for row in rows if row[1].startswith(self._prefixes))
         while group := sorted(islice(wanted, _RANKED_TOGETHER)):
-            yield from ((note_id, path) for _, path, note_id in group)
+            yield from ((part_id, path) for _, path, part_id in group)
+
+
+def _paths(parts: Iterator[tuple[int, str]]) -> Iterator[str]:
+    """A note stands where its best part does."""
+    seen = set()
+    for _, path in parts:
+        if path not in seen:
+            seen.add(path)
+            yield path

@@ -58,7 +58,7 @@ async def reindex(kernel: Kernel, caller: Caller, args: knowledge.Reindex) -> Fi
         await each.renew(kernel.db)
     await catch_up(kernel)
     await catch_up_index(kernel)
-    return lambda ctx: knowledge.ReindexResult(ctx.tx.value("SELECT COUNT(*) FROM notes"))
+    return lambda ctx: knowledge.ReindexResult(ctx.tx.value("SELECT COUNT(*) FROM notes WHERE part = 0"))
 
 
 async def catch_up(kernel: Kernel) -> None:
@@ -76,8 +76,8 @@ def _find(tx: Tx, caller: Caller, args: knowledge.Search, wanted: Words, phrases
     if not folders or not phrases:
         return knowledge.SearchResult([], True, False, warnings)
 
-    def readable(notes: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
-        return list(islice((note for note in notes if read_verdict(files, note[1]) != "deny"), args.limit + 1))
+    def readable(paths: Iterator[str]) -> list[str]:
+        return list(islice((path for path in paths if read_verdict(files, path) != "deny"), args.limit + 1))
 
     ranking = Ranking(tx, folders, phrases)
     with INDEX.reading(tx):
@@ -85,7 +85,7 @@ def _find(tx: Tx, caller: Caller, args: knowledge.Search, wanted: Words, phrases
         every_word = bool(found) or len(phrases) == 1
         if not every_word:
             found = readable(ranking.with_some_word())
-        hits = [ranking.hit(*note, wanted) for note in found[: args.limit]]
+        hits = [ranking.hit(path, wanted) for path in found[: args.limit]]
     return knowledge.SearchResult(hits, every_word or not hits, len(found) > args.limit, warnings)
 
 
