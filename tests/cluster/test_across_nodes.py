@@ -1,7 +1,8 @@
 import json
 import random
 from itertools import pairwise
-from urllib.request import Request, urlopen
+from urllib.parse import urlencode
+from urllib.request import HTTPCookieProcessor, Request, build_opener, urlopen
 
 import pytest
 from support.devices import ALLOW_ALL, POLICY, is_online, thread_device, use
@@ -10,7 +11,7 @@ from support.rows import opened_at
 from support.waiting import eventually
 
 from gsv.client.errors import ConnectionLost
-from gsv.protocol import accounts, fs, oversight, proc, sched, signals
+from gsv.protocol import accounts, fs, oversight, proc, sched, signals, web
 from gsv.protocol.errors import Unavailable
 
 
@@ -24,6 +25,20 @@ def signals_until(person, kind):
 
 def streamed(heard):
     return "".join(signal.event.delta for signal in heard if isinstance(signal, signals.Stream))
+
+
+def api_stream(cluster, node):
+    body = json.dumps({"model": "agent", "stream": True, "messages": [{"role": "user", "content": "go"}]}).encode()
+    headers = {"Authorization": f"Bearer {cluster.nodes[0].home.token.read_text()}", "Content-Type": "application/json"}
+    with urlopen(Request(f"http://127.0.0.1:{node.port}/v1/chat/completions", body, headers)) as response:
+        chunks = [json.loads(line[6:]) for line in response if line.startswith(b"data: {")]
+    return "".join(chunk["choices"][0]["delta"].get("content", "") for chunk in chunks)
+
+
+def end_connections(cluster, name):
+    with opened_at(cluster.database_url) as tx:
+        ours = "datname = current_database() AND application_name = ?"
+        return tx.value(f"SELECT COUNT(pg_terminate_backend(pid, 5000)) FROM pg_stat_activity WHERE {ours}", name)
 
 
 def test_a_long_answer_streams_whole_and_in_order_to_a_watcher_on_every_node(everywhere, model):
@@ -54,12 +69,26 @@ def test_deltas_do_not_cross_to_a_node_where_nobody_watches_the_run(cluster, eve
 
 def test_the_http_api_streams_on_every_node(cluster, model):
     model.otherwise = answer = "word " * 200 + "end"
-    body = json.dumps({"model": "agent", "stream": True, "messages": [{"role": "user", "content": "go"}]}).encode()
-    headers = {"Authorization": f"Bearer {cluster.nodes[0].home.token.read_text()}", "Content-Type": "application/json"}
-    for node in cluster.nodes:
-        with urlopen(Request(f"http://127.0.0.1:{node.port}/v1/chat/completions", body, headers)) as response:
-            chunks = [json.loads(line[6:]) for line in response if line.startswith(b"data: {")]
-        assert "".join(chunk["choices"][0]["delta"].get("content", "") for chunk in chunks) == answer
+    assert [api_stream(cluster, node) for node in cluster.nodes] == [answer] * 3
+
+
+def test_an_api_answer_is_whole_though_deltas_were_lost_on_the_way(cluster, model):
+    def cut_the_senders(request):
+        end_connections(cluster, "gsv sender")
+        return say(answer)
+
+    model.otherwise, answer = cut_the_senders, " ".join(map(str, range(2000)))
+    assert [api_stream(cluster, node) for node in cluster.nodes] == [answer] * 3
+
+
+def test_a_console_session_from_one_node_serves_on_the_others(cluster, everywhere):
+    first, *others = (f"http://127.0.0.1:{node.port}" for node in cluster.nodes)
+    browser = build_opener(HTTPCookieProcessor())
+    form = urlencode({"code": everywhere[0].call(web.CreateLink()).code}).encode()
+    browser.open(Request(first + web.LINK_PATH, form, {"Origin": first})).close()
+    for site in others:
+        with browser.open(f"{site}/inbox") as page:
+            assert page.url == f"{site}/inbox"
 
 
 def test_an_approval_is_heard_on_every_node_and_answered_on_any(everywhere, model):
@@ -153,9 +182,7 @@ def test_a_node_that_loses_its_listener_makes_its_clients_catch_up(cluster, ever
     run = everywhere[0].send("go", everywhere[0].spawn())
     pause.reached()
     before = everywhere[0].connection_id
-    with opened_at(cluster.database_url) as tx:
-        ours = "datname = current_database() AND application_name = 'gsv listener'"
-        assert tx.column(f"SELECT pg_terminate_backend(pid)::text FROM pg_stat_activity WHERE {ours}") == ["true"] * 3
+    assert end_connections(cluster, "gsv listener") == 3
     pause.release()
     assert run.answer() == "in the end"
     eventually(lambda: run.next_signal(0.01) or everywhere[0].connection_id != before)

@@ -1,9 +1,10 @@
 import asyncio
 import signal
 from contextlib import closing
+from http.client import HTTPConnection
 
 from channels.stand_ins import TOKEN, BotApi
-from support.devices import is_online, thread_device
+from support.devices import ALLOW_ALL, POLICY, is_online, thread_device
 from support.model import Pause, call
 from support.rows import opened_at
 from support.waiting import eventually
@@ -19,6 +20,12 @@ from gsv.protocol import accounts, channels, doctor, proc
 from gsv.protocol.signals import Retrying
 
 PATIENCE_S = 60
+
+
+def health_of(node):
+    with closing(HTTPConnection("127.0.0.1", node.port)) as connection:
+        connection.request("GET", "/health")
+        return connection.getresponse().status
 
 
 def temporal_check(person):
@@ -99,3 +106,27 @@ def test_work_that_comes_while_temporal_is_away_goes_on_with_an_empty_one(cluste
     finally:
         cluster.temporal.start()
     assert me.wait(proc.Wait(pid, timeout_ms=PATIENCE_S * 1000)).run.text == "done"
+
+
+def test_a_device_command_under_way_outlasts_a_restart_of_postgres(
+    cluster, everywhere, model, postgres_server, tmp_path
+):
+    me, work = everywhere[0], tmp_path / "work"
+    me.set(POLICY, ALLOW_ALL)
+    with closing(thread_device(me, "patient", work)):
+        script = "echo ran >> count; until [ -e go ]; do sleep 0.05; done; echo finished"
+        model.script(call("Shell", target="patient", input=script))
+        pid = me.spawn()
+        me.call(proc.Send("go", pid))
+        eventually((work / "count").exists)
+        postgres_server.stop()
+        try:
+            eventually(lambda: all(health_of(node) == 503 for node in cluster.nodes))
+        finally:
+            postgres_server.start()
+        (work / "go").touch()
+        eventually(lambda: all(health_of(node) == 200 for node in cluster.nodes))
+        me = cluster.on(cluster.nodes[1])
+        assert me.wait(proc.Wait(pid, timeout_ms=PATIENCE_S * 1000)).run.status == "ok"
+        me.sh(f"config unset {POLICY}")
+    assert "finished" in me.results(pid)[0] and (work / "count").read_text() == "ran\n"

@@ -4,11 +4,11 @@ from hypothesis import strategies as st
 
 from gsv.cluster import parcels
 from gsv.daemon import assembly  # noqa: F401 - it imports every kind of event
-from gsv.kernel.events import Announce, Missed
+from gsv.kernel.events import Announce, NodeLost
 from gsv.protocol.signals import Output
 
 texts = st.builds(lambda text, times: text * times, st.text(max_size=20), st.integers(1, 2000))
-events = st.just(Missed()) | st.builds(lambda text: Announce(1000, Output("p", "r", "c", text, "")), texts)
+events = st.just(NodeLost("d")) | st.builds(lambda text: Announce(1000, Output("p", "r", "c", text, "")), texts)
 
 
 @given(st.lists(st.tuples(st.sampled_from([parcels.EVERYONE, "b", "c"]), events), max_size=8))

@@ -48,7 +48,8 @@ class Streamer:
         )
         self._written_at = time.monotonic()
         self._has_role = self._has_text = False
-        self._is_in_reply = False  # some of the model's current reply has been sent
+        self._reply: list[str] = []  # what has been sent of the model's current reply
+        self._last_seq, self._has_gap = 0, False  # deltas from another node can be lost
 
     async def stream(self, events: Events) -> web.StreamResponse:
         try:
@@ -61,7 +62,12 @@ class Streamer:
 
     async def _relay(self, events: Events) -> None:
         async for event in events:
+            if isinstance(event, Stream):
+                self._has_gap |= event.seq not in (1, self._last_seq + 1)
+                self._last_seq = event.seq
             match event:
+                case Stream() if self._has_gap:
+                    pass
                 case Stream() if event.event.type == "text_delta":
                     await self._text(event.run_id, event.event.delta)
                 case Stream():
@@ -74,11 +80,11 @@ class Streamer:
                     await self._write(b": working\n\n")
 
     async def _end_reply(self, event: Output | Retrying) -> None:
-        if isinstance(event, Retrying) and self._is_in_reply:  # what was sent cannot be taken back
+        if isinstance(event, Retrying) and self._reply:  # what was sent cannot be taken back
             await self._text(event.run_id, _STARTS_AGAIN)
-        elif isinstance(event, Output) and not self._is_in_reply:  # ai/generation/streaming is off
-            await self._text(event.run_id, event.text)
-        self._is_in_reply = False
+        elif isinstance(event, Output) and event.text.startswith(sent := "".join(self._reply)):
+            await self._text(event.run_id, event.text[len(sent) :])  # all of it, if ai/generation/streaming is off
+        self._reply, self._has_gap = [], False
 
     async def _finish(self, event: Finished | Paused) -> None:
         if error := _failure(event):
@@ -92,8 +98,9 @@ class Streamer:
 
     async def _text(self, run_id: str, text: str) -> None:
         if text:
-            gap = "\n\n" if self._has_text and not self._is_in_reply else ""
-            self._has_text = self._is_in_reply = True
+            gap = "\n\n" if self._has_text and not self._reply else ""
+            self._has_text = True
+            self._reply.append(text)
             await self._chunk(run_id, {"content": gap + text})
 
     async def _chunk(self, run_id: str, delta: dict[str, str], finish_reason: str | None = None, **more: Any) -> None:

@@ -2,33 +2,29 @@
 
 import asyncio
 import logging
-from collections import defaultdict
-from collections.abc import AsyncGenerator, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, Callable
 from functools import partial
-from itertools import chain
 
 from msgspec import Struct
 
 from gsv.accounts import tokens
 from gsv.api import late_answers
 from gsv.api.chat_request import Turn
+from gsv.kernel.attention import Attention, News
 from gsv.kernel.caller import Caller
-from gsv.kernel.events import Announce, CredentialsEnded, Events, Missed
+from gsv.kernel.events import CredentialsEnded, Missed
 from gsv.kernel.gate import Gate, Outcome
 from gsv.kernel.kernel import Kernel
 from gsv.process.state import approvals, inbox, outcomes, processes
 from gsv.protocol import proc
 from gsv.protocol.errors import SyscallError, Unauthenticated, Unavailable
 from gsv.protocol.oversight import Approval
-from gsv.protocol.signals import ApprovalRequested, Finished, RunSignal, Signal
+from gsv.protocol.signals import ApprovalRequested, Finished, RunSignal
 from gsv.store.transaction import Tx
 
 log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.2  # aiohttp does not tell a handler that its client has gone
-
-News = Signal | CredentialsEnded | Missed
 
 
 class Paused(Struct):
@@ -40,39 +36,12 @@ class Paused(Struct):
     usage: proc.RunUsage  # so far
 
 
-class Listeners:
-    def __init__(self, events: Events) -> None:
-        self._by_pid: dict[str, set[asyncio.Queue[News]]] = defaultdict(set)
-        events.subscribe(Announce, self._on_announce)
-        events.subscribe(CredentialsEnded, self._tell_all)
-        events.subscribe(Missed, self._tell_all)
-
-    @contextmanager
-    def signals_of(self, pid: str) -> Iterator[asyncio.Queue[News]]:
-        signals: asyncio.Queue[News] = asyncio.Queue()
-        self._by_pid[pid].add(signals)
-        try:
-            yield signals
-        finally:
-            self._by_pid[pid].remove(signals)
-            if not self._by_pid[pid]:
-                del self._by_pid[pid]
-
-    def _on_announce(self, event: Announce) -> None:
-        for signals in self._by_pid.get(event.signal.pid, ()):
-            signals.put_nowait(event.signal)
-
-    def _tell_all(self, event: CredentialsEnded | Missed) -> None:
-        for signals in chain.from_iterable(self._by_pid.values()):
-            signals.put_nowait(event)
-
-
 async def follow(
     kernel: Kernel, caller: Caller, pid: str, turn: Turn, has_left: Callable[[], bool]
 ) -> AsyncGenerator[RunSignal | Paused | None]:
     """Ends with `Finished` or `Paused`, and yields None while nothing happens. Closing it sooner aborts the run."""
     gate = kernel.service(Gate)
-    with kernel.service(Listeners).signals_of(pid) as signals, kernel.events.watching(pid):
+    with kernel.service(Attention).news_of(pid) as signals, kernel.events.watching(pid):
         message = proc.Send(turn.text, pid, media=turn.images)
         sent = await gate.call_and_record(caller, message, partial(_set_apart, caller=caller))
         if isinstance(sent, SyscallError):

@@ -1,6 +1,5 @@
 from gsv.api import hook_route, hooks, one_offs
 from gsv.api.chat import ChatApi
-from gsv.api.following import Listeners
 from gsv.api.late_answers import LateAnswers
 from gsv.kernel.subsystem import Subsystem
 from gsv.process.state import supervisors
@@ -11,5 +10,4 @@ SUBSYSTEM = Subsystem(
     tables=(hooks.table,),
     pruners=(one_offs.prune,),
     routes=lambda kernel: [*ChatApi(kernel).routes(), hook_route.route(kernel)],
-    start=lambda kernel, stack: kernel.provide(Listeners(kernel.events)),
 )

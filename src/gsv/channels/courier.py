@@ -51,7 +51,8 @@ class Courier:
             self._lanes.wake(event.channel_id)
 
     async def _send_next(self, channel_id: str) -> bool:
-        if (delivery := await self._db.read(partial(deliveries.next_due, channel_id=channel_id))) is None:
+        # Through the writer, where a node that has lost this duty is stopped.
+        if (delivery := await self._db.write(partial(deliveries.next_due, channel_id=channel_id))) is None:
             return False
         try:
             await self._deliver(delivery)

@@ -1,5 +1,6 @@
 """Who watches what on which node, so that a run's progress crosses only when someone over there wants it."""
 
+import os
 from collections import Counter
 
 from gsv.cluster.parcels import EVERYONE, Routed
@@ -14,9 +15,10 @@ class Watching(Shared):
 
 
 class Here(Shared):
-    """All that a node watches."""
+    """A node, with all that it watches."""
 
     node_id: str
+    hostname: str
     subjects: list[Subject]
     asks_back: bool
 
@@ -34,7 +36,7 @@ class Interest:
         events.subscribe(Missed, self._start_over)
 
     def introduce(self, *, asks_back: bool = True) -> None:
-        self._events.publish(Here(self._node_id, list(self._own), asks_back))
+        self._events.publish(Here(self._node_id, os.uname().nodename, list(self._own), asks_back))
 
     def routes(self, event: object) -> list[Routed]:
         """Any thread may ask. Outcomes go to every node, since a waiter does not say that it is there."""

@@ -19,10 +19,10 @@ _RETRY_SECONDS = 1
 
 
 class Listener:
-    """Creating it and closing it block. It calls back on its own thread."""
+    """Creating it and closing it block. It calls back on its own thread. `on_gap` is told if the gap goes on."""
 
     def __init__(
-        self, url: str, node_id: str, on_events: Callable[[str, list[Shared]], object], on_gap: Callable[[], object]
+        self, url: str, node_id: str, on_events: Callable[[str, list[Shared]], object], on_gap: Callable[[bool], object]
     ) -> None:
         self._url, self._node_id, self._on_events, self._on_gap = url, node_id, on_events, on_gap
         self._closed = threading.Event()
@@ -60,9 +60,11 @@ class Listener:
     def _reconnect(self) -> psycopg.Connection[Any] | None:
         while not self._closed.is_set():
             try:
-                return self._connect()
+                connection = self._connect()
             except (psycopg.Error, Unavailable):  # the loss was logged
+                self._on_gap(True)
                 self._closed.wait(_RETRY_SECONDS)
-            finally:
-                self._on_gap()
+            else:
+                self._on_gap(False)
+                return connection
         return None

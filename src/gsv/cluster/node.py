@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from gsv.cluster.interest import Interest
+from gsv.cluster.interest import Here, Interest
 from gsv.cluster.listener import Listener
 from gsv.cluster.sender import Sender
 from gsv.engine.temporal import outbox
@@ -25,10 +25,16 @@ async def in_cluster(kernel: Kernel, work: Work, database_url: str, temporal_add
     events, loop = kernel.events, asyncio.get_running_loop()
     interest = Interest(kernel.node_id, events)
 
+    events.subscribe_remote(Here, lambda event: kernel.hostnames.add(event.hostname))
+
     def receive(node_id: str, received: list[Shared]) -> None:
         for event in received:
             if not interest.is_stale(node_id, event):
                 events.receive(event)
+
+    def note_gap(goes_on: bool) -> None:
+        kernel.is_cut_off = goes_on
+        events.deliver(Missed())
 
     def before_commit(tx: Tx) -> None:
         outbox.store(tx)
@@ -43,7 +49,7 @@ async def in_cluster(kernel: Kernel, work: Work, database_url: str, temporal_add
             database_url,
             kernel.node_id,
             on_events=lambda node_id, received: loop.call_soon_threadsafe(receive, node_id, received),
-            on_gap=lambda: loop.call_soon_threadsafe(events.deliver, Missed()),
+            on_gap=lambda goes_on: loop.call_soon_threadsafe(note_gap, goes_on),
         )
         started.push_async_callback(asyncio.to_thread, listener.close)
         interest.introduce()

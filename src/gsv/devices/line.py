@@ -27,6 +27,7 @@ class Line:
     def __init__(self, switchboard: Switchboard, link: Link) -> None:
         self._switchboard, self.link = switchboard, link
         self.device_id, self.hello = link.device_id, link.hello
+        self.is_on_kernel_host = link.hello.hostname in switchboard.kernel_hosts
 
     @classmethod
     async def open(cls, kernel: Kernel, caller: Caller, device_id: str, syscall: str) -> Self:

@@ -1,6 +1,5 @@
 """shell.exec on a device: starting a command, polling it, and giving it input."""
 
-import os
 from functools import partial
 
 from gsv.devices import intents, sessions
@@ -124,7 +123,7 @@ def _input_action(line: Line, session_id: str, session: Session, text: str) -> A
 
 
 def _exposes_kernel(line: Line) -> bool:
-    return line.hello.confinement not in ("landlock", "unconfined") and line.hello.hostname == os.uname().nodename
+    return line.hello.confinement not in ("landlock", "unconfined") and line.is_on_kernel_host
 
 
 def _result(request: driver.Run, output: driver.Output, raw: bool) -> ExecResult:

@@ -1,6 +1,7 @@
 """The devices that are connected now, to this node or to another."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from functools import partial
@@ -19,10 +20,13 @@ from gsv.kernel.kernel import Kernel
 from gsv.protocol import driver
 from gsv.protocol.accounts import ClientInfo, TokenInfo
 from gsv.protocol.calls import Result
-from gsv.protocol.errors import Forbidden, SyscallError
+from gsv.protocol.errors import Forbidden, SyscallError, Unavailable
 from gsv.protocol.signals import Exited
 from gsv.store.transaction import Tx
 
+log = logging.getLogger(__name__)
+
+_LOOK_AGAIN_S = 3
 _FIRST_DIAL_S = 4  # how long devices may take to find a kernel that has just started
 
 
@@ -33,6 +37,7 @@ class DeviceRemoved(Shared):
 class Switchboard:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel, self._started_at = kernel, time.monotonic()
+        self.kernel_hosts = kernel.hostnames
         self._links: dict[str, Link] = {}
         self._have_dialled: set[str] = set()
         self._trunk = Trunk(kernel, self._live)
@@ -74,12 +79,13 @@ class Switchboard:
             return link
         if device_id not in self._have_dialled:
             patience_s = max(patience_s, self._started_at + _FIRST_DIAL_S - time.monotonic())
-        find = partial(registry.attachment_elsewhere, device_id=device_id, own_node_id=self._kernel.node_id)
         timer = asyncio.create_task(self._kernel.clock.sleep(max(patience_s, 0)))
         try:
+            if device_id in self._links and patience_s > 0:  # it broke, and its node has yet to say so
+                await asyncio.wait([timer, self._change], timeout=_LOOK_AGAIN_S, return_when=asyncio.FIRST_COMPLETED)
             while not (link := self._live(device_id)):
                 change = self._change
-                far = await self._kernel.db.read(find)
+                far = await self._attachment_elsewhere(device_id)
                 if change.done() or self._live(device_id):  # what was read may be out of date
                     continue
                 if far:
@@ -87,10 +93,22 @@ class Switchboard:
                 elif timer.done():
                     break
                 else:
-                    await asyncio.wait([timer, change], return_when=asyncio.FIRST_COMPLETED)
+                    await asyncio.wait([timer, change], timeout=_LOOK_AGAIN_S, return_when=asyncio.FIRST_COMPLETED)
         finally:
             timer.cancel()
         return link
+
+    async def _attachment_elsewhere(self, device_id: str) -> Attachment | None:
+        """An error here would tell a call that has already acted to try again."""
+        if not self._kernel.is_node:
+            return None
+        try:
+            return await self._kernel.db.read(
+                partial(registry.attachment_elsewhere, device_id=device_id, own_node_id=self._kernel.node_id)
+            )
+        except Unavailable as error:
+            log.warning("Could not look for the device %s on the other nodes: %s", device_id, error.message)
+            return None
 
     def _make_way_for(self, newer: Attachment) -> None:
         for older in list(self._links.values()):

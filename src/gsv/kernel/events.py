@@ -43,8 +43,8 @@ class CredentialsEnded(Shared):
     except_connection_id: str | None = None
 
 
-class Missed(Shared):
-    """Events may have been lost between nodes, so whatever relies on them must start again from the rows."""
+class Missed(Struct):
+    """This node may have missed events of the others, so whatever relies on them must start again from the rows."""
 
 
 class NodeLost(Shared):

@@ -3,6 +3,7 @@ from contextlib import AsyncExitStack
 
 from gsv.kernel import audit, notices, status
 from gsv.kernel.approval import grants
+from gsv.kernel.attention import Attention
 from gsv.kernel.budget import request_holds, usage
 from gsv.kernel.budget.prices import PriceBook
 from gsv.kernel.config import syscalls as config
@@ -14,6 +15,7 @@ from gsv.kernel.subsystem import Subsystem
 def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
     asyncio.get_running_loop().set_default_executor(FairThreads())
     kernel.provide(PriceBook(kernel))
+    kernel.provide(Attention(kernel.events))
 
 
 SUBSYSTEM = Subsystem(

@@ -6,6 +6,7 @@ import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from contextvars import Context
 
 import msgspec
 
@@ -34,7 +35,7 @@ class Link:
         self._stderr = b""
         self._scrubber = Scrubber(secrets_of(launch.spec))
         self._ending = asyncio.Event()
-        self.ended = asyncio.create_task(self._supervise())
+        self.ended = asyncio.create_task(self._supervise(), context=Context())  # it outlives its first caller
 
     @property
     def is_usable(self) -> bool:

@@ -31,6 +31,7 @@ class _Running(Struct):
     server: Server
     link: Link
     idle_timer: asyncio.Task[None] | None = None
+    is_outdated: bool = False  # it stops once it is no longer busy
 
 
 class Pool:
@@ -51,8 +52,10 @@ class Pool:
 
     def _stop_unless_busy(self, *server_ids: str) -> None:
         for server_id in server_ids:
-            if (running := self._running.get(server_id)) and not running.link.is_busy:
-                running.link.stop()
+            if running := self._running.get(server_id):
+                running.is_outdated = True
+                if not running.link.is_busy:
+                    running.link.stop()
 
     async def close(self) -> None:
         for server_id in self._running:
@@ -88,7 +91,7 @@ class Pool:
             reply = Failed(0, TimedOut.code, late, broken=True)
         finally:
             self._restart_idle_timer(running, settings[IDLE])
-        if isinstance(reply, Failed) and reply.broken:
+        if (isinstance(reply, Failed) and reply.broken) or (running.is_outdated and not link.is_busy):
             link.stop()
         return link, reply
 

@@ -15,7 +15,6 @@ tree.MOUNTS.update(proc=procfs.PROC)
 
 
 def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
-    kernel.provide(waiting.Waiters(kernel.events))
     after_each(erasure.ErasureBegun, erasure.finish_all, "Deleting erased history", kernel, stack)
     stack.push_async_callback(kernel.provide(ModelClient()).close)
     stack.push_async_callback(kernel.provide(LocalModels(kernel.home.models)).close)

@@ -78,6 +78,8 @@ class Server:
         await self._runner.cleanup()
 
     async def _health(self, request: web.Request) -> web.Response:
+        if self._kernel.is_cut_off:
+            return web.json_response({"status": "cut off from PostgreSQL", "version": __version__}, status=503)
         return web.json_response({"status": "ok", "version": __version__})
 
     async def _websocket(self, request: web.Request) -> web.StreamResponse:

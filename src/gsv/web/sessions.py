@@ -15,14 +15,17 @@ _LABEL = "web console"
 _LIFETIME_MS = 30 * DAY_MS
 
 
-def _cookie_name(request: web.Request) -> str:
-    """Browsers share cookies between ports, and two kernels on one host must not sign each other out."""
-    return f"gsv-{request.get_extra_info('sockname', ('', 0))[1]}"
+def _cookie_name(kernel: Kernel, request: web.Request) -> str:
+    """Browsers share cookies between ports, and two kernels on one host must not sign each other out.
+
+    The nodes of a cluster must share theirs, whatever their ports.
+    """
+    return "gsv" if kernel.is_node else f"gsv-{request.get_extra_info('sockname', ('', 0))[1]}"
 
 
 async def caller_of(kernel: Kernel, request: web.Request) -> Caller:
     try:
-        caller, token = await login.log_in(kernel, Credentials(request.cookies.get(_cookie_name(request))))
+        caller, token = await login.log_in(kernel, Credentials(request.cookies.get(_cookie_name(kernel, request))))
     except (Unauthenticated, UnicodeError) as error:
         raise Unauthenticated("You are signed out. Sign in again in another tab, and then try again here.") from error
     if not caller.is_person or (token and token.kind != "user"):
@@ -36,7 +39,7 @@ async def begin(visit: Visit, destination: str) -> web.Response:
     made = await visit.call(CreateToken(label=_LABEL, admin=visit.caller.admin, expires_at=expires_at))
     response = done(go=destination)
     response.set_cookie(
-        _cookie_name(visit.request),
+        _cookie_name(visit.kernel, visit.request),
         made.token,
         max_age=_LIFETIME_MS // 1000,
         httponly=True,
@@ -49,5 +52,5 @@ async def begin(visit: Visit, destination: str) -> web.Response:
 async def end(visit: Visit) -> web.Response:
     await visit.call(RevokeToken(str(visit.caller.token_id), "signed out"))
     response = done(go="/login#signed-out")
-    response.del_cookie(_cookie_name(visit.request))
+    response.del_cookie(_cookie_name(visit.kernel, visit.request))
     return response

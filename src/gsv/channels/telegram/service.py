@@ -15,6 +15,7 @@ from gsv.channels.telegram.parts import Part
 from gsv.kernel.events import Missed
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.offload import offload
+from gsv.kernel.restartable import Restartable
 from gsv.process.state import approvals
 from gsv.protocol.errors import Invalid
 
@@ -51,21 +52,13 @@ class Telegram:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
         self._api: BotApi | None = None  # while this node polls
-        self._polling: asyncio.Task[None] | None = None
+        self._polling = Restartable()
         kernel.events.subscribe(BotChanged, self._restart)
         kernel.events.subscribe(Missed, self._restart)
 
     async def poll(self) -> None:
         """For whichever bot is set up, now or later."""
-        while True:
-            polling = self._polling = asyncio.create_task(self._poll_current_bot())
-            try:
-                await asyncio.wait([polling])
-            finally:
-                polling.cancel()
-                await asyncio.wait([polling])
-            if not polling.cancelled():
-                polling.result()
+        await self._polling.run(self._poll_current_bot)
 
     async def identify(self, token: str, endpoint: str) -> Bot:
         if not _TOKEN.fullmatch(token):
@@ -92,8 +85,7 @@ class Telegram:
 
     def _restart(self, event: BotChanged | Missed) -> None:
         self._api = None
-        if self._polling:
-            self._polling.cancel()
+        self._polling.restart()
 
     async def _poll_current_bot(self) -> None:
         if bot := await self._kernel.db.read(bots.current):

@@ -5,19 +5,22 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
+from itertools import compress
+from typing import cast
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from gsv.engine.temporal import fence, outbox
-from gsv.engine.temporal.dispatch import Dispatch
+from gsv.engine.temporal.dispatch import Dispatch, is_taken
 from gsv.engine.temporal.workflows import TICK_MS
 from gsv.engine.wakeups import Interrupt
 from gsv.engine.work import Work
 from gsv.kernel.events import NodeLost
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.restartable import Restartable
 from gsv.store import lanes
-from gsv.store.transaction import Tx
+from gsv.store.transaction import Tx, Unit
 
 log = logging.getLogger(__name__)
 
@@ -27,43 +30,38 @@ HEARTBEAT_SECONDS = 1.5
 class Activities:
     def __init__(self, kernel: Kernel, work: Work, dispatch: Dispatch) -> None:
         self._kernel, self._db, self._work, self._dispatch = kernel, kernel.db, work, dispatch
-        self._advancing: dict[asyncio.Future[None], str] = {}
+        self._attempting: dict[str, asyncio.Task[None]] = {}
+        self._advancing: dict[str, Restartable] = {}
         kernel.events.subscribe(Interrupt, self._interrupt)
 
     @activity.defn
     async def advance(self, pid: str, owner_uid: int) -> None:
-        attempt, is_first = _attempt_at(pid), activity.info().attempt == 1
+        is_first = activity.info().attempt == 1
 
         def begin(tx: Tx) -> None:
-            attempt.take_over(tx)
             outbox.take(tx, pid)
             if not is_first:
                 self._work.note_takeover(tx, pid)
 
         lanes.enter(owner_uid)
-        async with self._reporting():
-            await self._db.write(begin)
-            with attempt.fencing():
-                while await self._is_interrupted_advancing(pid):
-                    pass
+        async with self._attempt_at(pid, begin):
+            await self._advancing.setdefault(pid, Restartable()).run(partial(self._work.advance, pid))
 
     @activity.defn
     async def perform(self, name: str) -> None:
-        attempt = _attempt_at(fence.DUTY + name)
-        async with self._reporting():
-            await self._db.write(attempt.take_over)
+        async with self._attempt_at(fence.DUTY + name):
             log.info("This node has the duty %s", name)
-            with attempt.fencing():
-                await self._work.duties[name]()
+            await self._work.duties[name]()
 
     @activity.defn
     async def tick(self) -> int:
         """Returns the milliseconds until the next."""
         async with self._reporting():
             due_at = await self._db.write(self._work.fire_due)
-            if overdue := await self._db.read(outbox.overdue):
-                await asyncio.gather(*(self._dispatch.wake(wake) for wake, _ in overdue))
-                await self._db.write(partial(outbox.mark_sent, sent=overdue))
+            overdue = await self._db.read(outbox.overdue)
+            taken = await asyncio.gather(*(is_taken(wake.pid, self._dispatch.wake(wake)) for wake, _ in overdue))
+            if sent := list(compress(overdue, taken)):
+                await self._db.write(partial(outbox.mark_sent, sent=sent))
                 return 0
         return TICK_MS if due_at is None else min(TICK_MS, due_at - self._kernel.clock.now_ms())
 
@@ -81,21 +79,30 @@ class Activities:
             await self._db.write(clear_up)
         log.info("%s has stopped or gone silent, and was cleared up after", node_id)
 
-    async def _is_interrupted_advancing(self, pid: str) -> bool:
-        task = asyncio.ensure_future(self._work.advance(pid))
-        self._advancing[task] = pid
-        try:
-            await asyncio.wait([task])
-        finally:
-            del self._advancing[task]
-            task.cancel()
-            await asyncio.wait([task])
-        return task.cancelled() or bool(task.result())
-
     def _interrupt(self, event: Interrupt) -> None:
-        for task, pid in self._advancing.items():
-            if pid == event.pid:
-                task.cancel()
+        if advancing := self._advancing.get(event.pid):
+            advancing.restart()
+
+    @asynccontextmanager
+    async def _attempt_at(self, name: str, begin: Unit[None] = lambda tx: None) -> AsyncIterator[None]:
+        attempt = fence.Attempt(name, round(activity.info().started_time.timestamp() * 1e6))
+
+        def take_over(tx: Tx) -> None:
+            attempt.take_over(tx)
+            begin(tx)
+
+        async with self._reporting():
+            await self._db.write(take_over)
+            while earlier := self._attempting.get(name):  # after a stall, this node can be given its own work back
+                earlier.cancel()
+                await asyncio.wait([earlier])
+            self._attempting[name] = cast(asyncio.Task[None], asyncio.current_task())
+            try:
+                with attempt.fencing():
+                    yield
+            finally:
+                del self._attempting[name]
+                self._advancing.pop(name, None)
 
     @asynccontextmanager
     async def _reporting(self) -> AsyncIterator[None]:
@@ -104,16 +111,13 @@ class Activities:
         try:
             yield
         except fence.Replaced:
+            log.info("A later attempt has %s, unless Temporal's clock was set back", activity.info().workflow_id)
             raise ApplicationError("Replaced by a later attempt") from None
         except Exception:
             log.exception("%s failed, and Temporal will have it tried again", activity.info().workflow_id)
             raise ApplicationError(f"Failed on {self._kernel.node_id}, whose log says why") from None
         finally:
             beating.cancel()
-
-
-def _attempt_at(name: str) -> fence.Attempt:
-    return fence.Attempt(name, round(activity.info().started_time.timestamp() * 1e6))
 
 
 async def _beat() -> None:

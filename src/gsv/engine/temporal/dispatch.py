@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable
 from datetime import timedelta
 from typing import Any, Self
 
@@ -13,6 +14,8 @@ from temporalio.service import RPCError
 
 from gsv.engine.wakeups import Wake
 from gsv.protocol.errors import Unavailable
+
+log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 10
 _TASK_PATIENCE = timedelta(seconds=2)  # a node may freeze with a workflow task in its hands
@@ -67,6 +70,17 @@ class Dispatch:
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                 start_signal=signal,
             )
+
+
+async def is_taken(name: str, waking: Awaitable[None]) -> bool:
+    try:
+        await waking
+    except RPCError as error:
+        log.warning(
+            "Temporal did not take the wake-up of %s, which a later tick finds in the database: %s", name, error
+        )
+        return False
+    return True
 
 
 def _quiet_runtime() -> Runtime:

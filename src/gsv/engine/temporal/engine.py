@@ -13,7 +13,7 @@ from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRu
 
 from gsv.engine.temporal import workflows
 from gsv.engine.temporal.activities import HEARTBEAT_SECONDS, Activities
-from gsv.engine.temporal.dispatch import Dispatch
+from gsv.engine.temporal.dispatch import Dispatch, is_taken
 from gsv.engine.wakeups import TimerSet, Wake
 from gsv.engine.work import Work, keep_trying
 from gsv.kernel.events import Missed, NodeLost
@@ -30,38 +30,38 @@ class TemporalEngine:
     def __init__(self, kernel: Kernel, work: Work, dispatch: Dispatch) -> None:
         self._kernel, self._work, self._dispatch = kernel, work, dispatch
         self._tasks: set[asyncio.Task[None]] = set()
+        self._workers: dict[str, Worker] = {}
         self._unsent: set[str] = set()
 
     async def __aenter__(self) -> None:
         kernel, dispatch = self._kernel, self._dispatch
         does = Activities(kernel, self._work, dispatch)
-        self._workers = [
-            self._worker(
-                dispatch.queue,
-                activities=[does.advance, does.perform, does.tick, does.clear_up],
-                workflows=[workflows.Process, workflows.Timers, workflows.Duty, workflows.Node],
-            ),
-            self._worker(dispatch.queue_of(kernel.node_id), activities=[does.attend]),
-        ]
         kernel.events.subscribe_local(Wake, self._wake)
         kernel.events.subscribe_local(TimerSet, self._on_timer_set)
         kernel.events.subscribe(NodeLost, self._on_node_lost)
         await dispatch.watch_node(kernel.node_id)  # before this node can have anything to clear up
-        for worker in self._workers:
-            self._start(worker.run())
+        for_all = partial(
+            self._serve,
+            dispatch.queue,
+            activities=[does.advance, does.perform, does.tick, does.clear_up],
+            workflows=[workflows.Process, workflows.Timers, workflows.Duty, workflows.Node],
+        )
+        for serve in (for_all, partial(self._serve, dispatch.queue_of(kernel.node_id), activities=[does.attend])):
+            self._start(keep_trying("to take work from Temporal", serve))
         self._start(keep_trying("to join the cluster", self._stay_joined))
 
     async def __aexit__(self, *_: object) -> None:
         """Runs stop where they are, and other nodes go on with them at once."""
-        stopping = [asyncio.create_task(worker.shutdown()) for worker in self._workers]
+        stopping = [asyncio.create_task(worker.shutdown()) for worker in self._workers.values()]
         await asyncio.wait(stopping, timeout=_PARTING_SECONDS)
         for task in (tasks := [*stopping, *self._tasks]):
             task.cancel()
         await asyncio.wait(tasks, timeout=1)
 
-    def _worker(self, queue: str, **served: Any) -> Worker:
+    async def _serve(self, queue: str, **served: Any) -> None:
+        """Raises when the worker gives up, as it does after a minute of refusals."""
         # A frozen node swallows one task for each poll that it has open, and a workflow cached there would wait for it.
-        return Worker(
+        worker = self._workers[queue] = Worker(
             self._dispatch.client,
             task_queue=queue,
             workflow_runner=UnsandboxedWorkflowRunner(),
@@ -72,6 +72,7 @@ class TemporalEngine:
             max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS / 2),
             **served,
         )
+        await worker.run()
 
     async def _stay_joined(self) -> None:
         while True:
@@ -90,8 +91,7 @@ class TemporalEngine:
             await self._dispatch.ensure_duty(name)
         for node_id in await self._kernel.db.read(self._work.nodes_in_use):
             await self._dispatch.watch_node(node_id)
-        for wake in await self._kernel.db.read(self._work.awake):
-            self._wake(wake)
+        await asyncio.gather(*map(self._dispatch.wake, await self._kernel.db.read(self._work.awake)))
         return watched
 
     def _on_node_lost(self, event: NodeLost) -> None:
@@ -109,10 +109,7 @@ class TemporalEngine:
     def _send_soon(self, name: str, send: Callable[[], Awaitable[None]]) -> None:
         async def once() -> None:
             self._unsent.remove(name)
-            try:
-                await send()
-            except RPCError as error:
-                log.warning("Temporal did not take the wake-up of %s, which waits in the database: %s", name, error)
+            await is_taken(name, send())
 
         if name not in self._unsent:
             self._unsent.add(name)

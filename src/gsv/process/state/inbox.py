@@ -55,12 +55,13 @@ def accept(tx: Tx, process: Process, conversation_id: str, entry: Entry, origin:
         *(run_id, process.pid, position, conversation_id, dump(origin), text := dump(entry)),
     )
     storage.count(tx, process.owner_uid, "history", len(text))
-    tx.run(
+    state = tx.value(
         "UPDATE processes SET revision = revision + 1, state = CASE state WHEN 'idle' THEN 'queued' ELSE state END"
-        " WHERE pid = ?",
+        " WHERE pid = ? RETURNING state",
         process.pid,
     )
-    tx.emit(Wake(process.pid, process.owner_uid))
+    if state != "running":  # whoever runs it looks at the inbox before stopping
+        tx.emit(Wake(process.pid, process.owner_uid))
     return run_id
 
 
