@@ -39,12 +39,13 @@ def matching(tx: Tx, index: Definition, query: Query, scored: bool) -> Subquery:
         return Subquery("SELECT 0 AS found_id, 0 AS score WHERE FALSE", [])
     weights = {column: weight for column, weight in index.weights.items() if query.only_in in (None, column)}
     condition = _joined(" AND " if query.needs_all else " OR ", (_holds(query, weights, each) for each in phrases))
-    found = f"SELECT rowid + 0 AS found_id, * FROM {index.name} WHERE {condition.sql}"  # + 0: search by keys, not id
+    found = f"SELECT rowid + 0 AS found_id FROM {index.name} WHERE {condition.sql}"  # + 0: search by keys, not id
     if not scored:
         return Subquery(found, condition.parameters)
     score = _bm25(tx, index, query, weights, phrases)
     return Subquery(  # sorted first, so that a reader who stops early has paid for no other scores
-        f"SELECT found_id, -({score.sql}) AS score FROM ({found} ORDER BY found_id DESC OFFSET 0) AS newest",
+        f"SELECT found_id, -({score.sql}) AS score FROM ({found} ORDER BY found_id DESC OFFSET 0) AS newest"
+        f" JOIN {index.name} ON rowid = found_id",
         score.parameters + condition.parameters,
     )
 

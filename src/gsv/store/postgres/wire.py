@@ -15,10 +15,12 @@ from gsv.store.postgres.server import cause_of
 from gsv.store.transaction import Row
 
 PLANNING = {
-    # As in SQLite, a statement is planned once, and to use indexes even while its table is small.
+    # As in SQLite, a statement is planned once, as loops over indexes, even while its table is small.
     # Under SERIALIZABLE, to scan a table is to conflict with everyone who writes to it.
     "plan_cache_mode": "force_generic_plan",
     "enable_seqscan": "off",
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
     "random_page_cost": "1.1",
     "jit": "off",
     "max_parallel_workers_per_gather": "0",
