@@ -11,7 +11,7 @@ from support.rows import opened_at
 from support.waiting import eventually
 
 from gsv.client.errors import ConnectionLost
-from gsv.protocol import accounts, fs, oversight, proc, sched, signals, web
+from gsv.protocol import accounts, devices, fs, oversight, proc, sched, signals, web
 from gsv.protocol.errors import Unavailable
 
 
@@ -116,10 +116,12 @@ def test_an_abort_on_another_node_frees_the_process_at_once(cluster, everywhere,
 
 def test_a_device_on_one_node_serves_people_and_agents_on_the_others(everywhere, model, tmp_path):
     a, b, c = everywhere
-    device, text = thread_device(a, "box", tmp_path / "work"), "x" * 2_000_000
+    device, text = thread_device(a, "box", tmp_path / "work"), "caf\N{SNOWMAN}\n" * 300_000
     try:
         b.call(fs.Write("large.txt", text, target="box"))
         assert (tmp_path / "work" / "large.txt").read_text() == text
+        c.call(devices.Copy(devices.Location("large.txt", "box"), devices.Location("large.txt")))
+        assert b.cat("large.txt") == text
         (tmp_path / "work" / "note.txt").write_text("from the box")
         for person in everywhere:
             assert "from the box" in person.call(fs.Read("note.txt", target="box")).content

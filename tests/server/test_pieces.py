@@ -1,22 +1,25 @@
 """Long values in binary frames, as docs/python-client.md describes them."""
 
 import json
-from base64 import b64encode
+import random
+from base64 import b64decode, b64encode
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.devices import thread_device
 from websockets.sync.client import connect
 
-from gsv.protocol import base64_blocks, fs, pieces
+from gsv.protocol import base64_blocks, fs, pieces, text_blocks
 from gsv.protocol.errors import TooLarge
 from gsv.protocol.frames import MAX_FRAME_BYTES
 
 
 @pytest.fixture
-def wire(kernel):
+def wire(kernel, request):
     client = {"id": "wire", "version": "1", "platform": "test", "role": "user"}
-    with connect(kernel.url, proxy=None, subprotocols=["gsv.pieces"], max_size=None) as socket:
+    offered = getattr(request, "param", ["gsv.pieces"])
+    with connect(kernel.url, proxy=None, subprotocols=offered, max_size=None) as socket:
         assert ask(socket, "sys.connect", protocol=1, client=client, auth={"token": kernel.home.token.read_text()})[0]
         yield socket
 
@@ -65,6 +68,30 @@ def test_a_frame_past_the_limit_is_refused_with_the_remedy(wire, me):
     assert me.call(fs.List("file")).entry.size == 2 * MAX_FRAME_BYTES - 200
 
 
+@pytest.mark.parametrize("wire", [None], indirect=True)
+def test_a_client_without_pieces_writes_and_reads_files_larger_than_a_frame(wire):
+    def content(path):
+        answer, binary = ask(wire, "fs.get", paths=[path])
+        assert binary == []
+        return b64decode(answer["data"]["files"][0]["data"])
+
+    line, data = "caf\N{SNOWMAN}\n" * 450_000, random.Random(1).randbytes(3 * 2**20)
+    for number in range(3):
+        assert ask(wire, "fs.write", path="text", content=line, append=number > 0)[0]["ok"]
+        assert ask(wire, "fs.put", files=[{"path": f"part{number}", "data": b64encode(data).decode()}])[0]["ok"]
+    assert ask(wire, "shell.exec", input="cat part? > bytes && rm part?")[0]["data"]["exitCode"] == 0
+    assert content("text") == line.encode() * 3 and content("bytes") == data * 3
+
+
+def test_long_texts_reach_a_device_unchanged(me, tmp_path):
+    text = "x" * (2**20 - 1) + '\N{SNOWMAN}"\\\r\n' * 9
+    with thread_device(me, "box", tmp_path / "work"):
+        me.call(fs.Write("file", f"start {text}", target="box"))
+        assert (tmp_path / "work" / "file").read_bytes() == f"start {text}".encode()
+        me.call(fs.Edit("file", text, "", target="box"))
+    assert (tmp_path / "work" / "file").read_bytes() == b"start "
+
+
 def test_the_client_refuses_too_much_before_it_sends_any(me):
     with pytest.raises(TooLarge, match="96 MiB"):
         me.call(fs.Put([fs.Upload(name, data=bytes(49 * 2**20)) for name in "ab"]))
@@ -92,3 +119,12 @@ def test_base64_in_blocks_is_the_same_as_in_one_call(data):
         assert base64_blocks.decode(base64_blocks.encode(data, "data:,"), 6) == data
         with pytest.raises(ValueError, match="padding"):
             base64_blocks.decode(f"QQ=={b64encode(data + b'!').decode()}")
+
+
+@given(st.text(max_size=20))
+def test_utf8_in_blocks_is_the_same_as_in_one_call(text):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text_blocks, "_BLOCK", 3)
+        assert text_blocks.encode(text) == text.encode() and text_blocks.decode(text.encode()) == text
+        with pytest.raises(UnicodeDecodeError):
+            text_blocks.decode(f"{text}\N{SNOWMAN}".encode()[:-1])

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import msgspec
+from msgspec import Raw
 
 from gsv.devices import effects, intents
 from gsv.devices.intents import Intent
@@ -17,7 +18,7 @@ from gsv.kernel.context import Context
 from gsv.kernel.gate import arguments_of
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.table import Admit, Finish, Table
-from gsv.protocol import driver, fs
+from gsv.protocol import driver, fs, pieces
 from gsv.protocol.calls import Call, Result, result_type
 from gsv.protocol.errors import Forbidden, SyscallError
 from gsv.store.columns import new_id
@@ -28,7 +29,8 @@ _HASHED_INLINE_BYTES = 2**18
 
 
 async def _try(line: Line, args: Call[Any]) -> driver.Tried:
-    return await line.ask(driver.Try(args.syscall, msgspec.Raw(msgspec.json.encode(args))))
+    args, values = await asyncio.to_thread(pieces.detach, args) if pieces.is_long(args) else (args, [])
+    return await line.ask(driver.Try(args.syscall, Raw(msgspec.json.encode(args)), list(map(bytes, values))))
 
 
 def _judged_result(ctx: Context, line: Line, args: Call[Any], tried: driver.Tried) -> Any:
@@ -134,7 +136,7 @@ async def _finish(kernel: Kernel, caller: Caller, line: Line, args: Call[Any], i
 
     def finish(ctx: Context) -> Result:
         intents.clear(ctx)
-        result: Result = line.link.decode(msgspec.Raw(intent.result), result_type(type(args)))
+        result: Result = line.link.decode(Raw(intent.result), result_type(type(args)))
         return result
 
     return finish

@@ -79,9 +79,10 @@ class Try(Call[Tried]):
     """Work out one of the five file tools, changing nothing."""
 
     syscall = "device.try"
-    bulk = ("args",)
+    bulk = ("args", "values")
     call: str
     args: Raw
+    values: list[bytes] = []  # what `pieces.detach` took out of long `args`
 
 
 class Located(Result):

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from msgspec import Raw
 from msgspec.structs import replace
 
+from gsv.protocol import text_blocks
 from gsv.protocol.errors import Invalid, TooLarge
 
 SUBPROTOCOL = "gsv.pieces"
@@ -42,26 +43,31 @@ def _changed(holder: Any, change: Callable[[Value], Value]) -> Any:
     return replace(holder, **{name: _changed(getattr(holder, name), change) for name in names}) if names else holder
 
 
-def detach(message: T) -> tuple[T, list[memoryview]]:
+def is_long(message: object) -> bool:
+    return bool(getattr(message, "bulk", ())) and sum(map(len, _values(message))) > PIECE_BYTES
+
+
+def detach(message: T) -> tuple[T, list[bytes | Raw]]:
     """A short message stays as it is. A long one comes back with its values empty, and they beside it."""
-    if not getattr(message, "bulk", ()) or sum(map(len, _values(message))) <= PIECE_BYTES:
+    if not is_long(message):
         return message, []
-    values = [memoryview(each.encode() if isinstance(each, str) else each) for each in _values(message)]
+    values = [text_blocks.encode(each) if isinstance(each, str) else each for each in _values(message)]
     return _changed(message, lambda value: Raw(b"null") if isinstance(value, Raw) else type(value)()), values
 
 
-def cut(values: list[memoryview]) -> tuple[tuple[int, ...], list[memoryview]]:
+def cut(values: list[bytes | Raw]) -> tuple[tuple[int, ...], list[memoryview]]:
     """How many pieces each value has, and all the pieces."""
     if not values:
         return (), []
     if sum(map(len, values)) > MAX_CALL_BYTES:
         raise too_much()
-    each = [[value[start : start + PIECE_BYTES] for start in range(0, len(value), PIECE_BYTES)] for value in values]
+    views = map(memoryview, values)
+    each = [[view[start : start + PIECE_BYTES] for start in range(0, len(view), PIECE_BYTES)] for view in views]
     return tuple(map(len, each)), [piece for pieces in each for piece in pieces]
 
 
 def attach(message: T, values: Values) -> T:
-    """Off the event loop, it holds the GIL only to decode text."""
+    """For a thread: it takes long, but never keeps the GIL for long."""
     if not values:
         return message
     if len(values) != (count := sum(1 for _ in _values(message))):
@@ -72,7 +78,7 @@ def attach(message: T, values: Values) -> T:
         if not (pieces := next(coming)):
             return value
         whole = b"".join(pieces)
-        return whole.decode() if isinstance(value, str) else Raw(whole) if isinstance(value, Raw) else whole
+        return text_blocks.decode(whole) if isinstance(value, str) else Raw(whole) if isinstance(value, Raw) else whole
 
     try:
         whole: T = _changed(message, filled)

@@ -3,6 +3,7 @@
 import posixpath
 import re
 
+from gsv.protocol import text_blocks
 from gsv.protocol.errors import Conflict, Invalid, TooLarge
 from gsv.protocol.fs import MAX_FILE_BYTES, DeleteResult, Edit, EditResult, Write, WriteResult
 from gsv.tools import text
@@ -18,7 +19,7 @@ def write(files: Files, path: str, args: Write) -> WriteResult:
     if args.append:
         files.append(path, _addition(files, path, args))
     else:
-        files.write(path, args.content.encode())
+        files.write(path, text_blocks.encode(args.content))
     return WriteResult(path, files.stat(path).size)
 
 
@@ -26,7 +27,7 @@ def _addition(files: Files, path: str, args: Write) -> bytes:
     try:  # for ASCII, only a UTF-16 mark matters
         return in_encoding_of(path, files.peek(path, 2 if args.content.isascii() else MAX_FILE_BYTES), args)
     except FileNotFoundError:
-        return args.content.encode()
+        return text_blocks.encode(args.content)
 
 
 def in_encoding_of(path: str, data: bytes, args: Write) -> bytes:

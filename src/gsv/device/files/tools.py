@@ -17,6 +17,7 @@ from gsv.protocol import driver, fs
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import SyscallError
 from gsv.protocol.frames import Failure
+from gsv.protocol.pieces import attach
 from gsv.tools import change, read, search
 from gsv.tools.errors import file_errors
 
@@ -25,7 +26,7 @@ _ENTRIES_TOLD = 10_000
 
 
 def try_tool(workspace: Workspace, request: driver.Try) -> driver.Tried:
-    args = msgspec.json.decode(request.args, type=_CALLS[request.call])
+    args = attach(msgspec.json.decode(request.args, type=_CALLS[request.call]), [[each] for each in request.values])
     path = workspace.resolve(workspace.absolute(args.path), follow=not isinstance(args, fs.Delete))
     files, tried = StagedFiles(workspace, getattr(args, "include", None)), driver.Tried(workspace.place(path))
     try:
