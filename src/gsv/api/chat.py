@@ -52,7 +52,7 @@ class ChatApi:
         caller, token = await login.log_in(self._kernel, accounts.Credentials(token=bearer_token(request)))
         if token is None or token.kind != "user":
             raise Unauthenticated("That is a device's token. Make one with `gsv auth token create --kind user`.")
-        await Guest.of(request).admit(self._kernel, caller)
+        Guest.of(request).admit(caller)
         return caller
 
     async def _models(self, request: web.Request) -> dict[str, dict[str, object]]:

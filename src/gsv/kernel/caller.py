@@ -45,6 +45,7 @@ class Caller(Struct, frozen=True):
     in_shell: bool = False
     connection_id: str = ""
     token_id: str | None = None
+    requests_per_second: int = 0  # the owner's limit, read at the login
     rehearsal: "list[Judged] | None" = None  # given, every call is rolled back, and its verdicts are added here
 
     @property

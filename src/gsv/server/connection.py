@@ -13,7 +13,9 @@ from gsv import __version__
 from gsv.accounts import login, tokens
 from gsv.devices.link import Link
 from gsv.devices.switchboard import Switchboard
+from gsv.kernel.attention import Attention, News
 from gsv.kernel.caller import Caller
+from gsv.kernel.events import CredentialsEnded, Missed
 from gsv.kernel.gate import Gate, refusal
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.limits.door import Guest
@@ -170,7 +172,8 @@ class Connection:
         if request.call == accounts.Connect.syscall:
             if caller:
                 raise errors.Conflict("This connection is already connected. Open another for another identity.")
-            return await self._connect(request)
+            with self._kernel.service(Attention).news_of(self.id, CredentialsEnded, Missed) as endings:
+                return await self._connect(request, endings)
         if caller is None:
             raise errors.Forbidden("Call sys.connect with a credential first.")
         args = await self._gate.decode(request.call, request.args)
@@ -180,7 +183,7 @@ class Connection:
             caller = await self._kernel.db.read(partial(login.with_current_policy, caller=caller))
         return await self._gate.call(caller, args)
 
-    async def _connect(self, request: Request) -> accounts.ConnectResult:
+    async def _connect(self, request: Request, endings: asyncio.Queue[News]) -> accounts.ConnectResult:
         hello = _parse_hello(request.args)
         caller, token = await login.log_in(self._kernel, hello.auth)
         role = _ROLE_OF_TOKEN[token.kind] if token else "user"
@@ -189,7 +192,7 @@ class Connection:
         if hello.client.role != role:
             raise errors.Unauthenticated(f"This credential is for the role {role}, not {hello.client.role}.")
         self._guest.dismiss()  # an earlier try may have got this far
-        await self._guest.admit(self._kernel, caller)
+        self._guest.admit(caller)
         caller = replace(caller, connection_id=self.id)
         if role == "driver":
             caller = replace(caller, capabilities=((),))  # a device answers calls, and makes none
@@ -199,7 +202,11 @@ class Connection:
         self._guest.on_arrival = None
         self._on_connect(self)
         with lanes.within(lanes.KERNEL):  # a login does not wait behind its person's searches
-            if token and not await self._kernel.db.read(partial(tokens.is_valid, token_id=token.token_id)):
+            if (
+                token
+                and not endings.empty()
+                and not await self._kernel.db.read(partial(tokens.is_valid, token_id=token.token_id))
+            ):
                 self.end_soon()  # it was revoked before this connection could hear of it
         account = caller.account
         process = accounts.ProcessIdentity(

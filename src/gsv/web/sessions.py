@@ -30,7 +30,7 @@ async def caller_of(kernel: Kernel, request: web.Request) -> Caller:
         raise Unauthenticated("You are signed out. Sign in again in another tab, and then try again here.") from error
     if not caller.is_person or (token and token.kind != "user"):
         raise Forbidden("The console is for people, not for agents or devices.")
-    await Guest.of(request).admit(kernel, caller)
+    Guest.of(request).admit(caller)
     return caller
 
 

@@ -7,9 +7,6 @@ from typing import cast
 from aiohttp import web
 
 from gsv.kernel.caller import Caller
-from gsv.kernel.config.settings import Settings
-from gsv.kernel.kernel import Kernel
-from gsv.kernel.limits import pace
 from gsv.kernel.limits.capacity import Capacity
 from gsv.kernel.limits.fair_store import serve_requests_of
 from gsv.kernel.limits.pace import Pace
@@ -73,14 +70,13 @@ class Guest(asyncio.Protocol):
             raise ConnectionResetError("The client has gone.")
         return cast(Guest, request.transport.get_protocol())
 
-    async def admit(self, kernel: Kernel, caller: Caller) -> None:
+    def admit(self, caller: Caller) -> None:
         """Makes it the person's for one request: until the task that serves it ends."""
         if self.owner_uid is not None:
             return
         owner = caller.owner
-        per_second = await kernel.db.read(lambda tx: Settings(tx, owner)[pace.RATE])
         persons_pace = self.door.paces.setdefault(owner.uid, Pace())
-        persons_pace.per_second = per_second
+        persons_pace.per_second = caller.requests_per_second
         persons_pace.count_request()
         if not self.door.connections.take(owner.uid):
             raise LimitReached(

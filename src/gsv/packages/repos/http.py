@@ -35,7 +35,7 @@ def routes(kernel: Kernel) -> list[web.AbstractRouteDef]:
 async def _serve(kernel: Kernel, places: Turns, request: web.Request) -> web.StreamResponse:
     try:
         caller = await _caller(kernel, request.headers.get(hdrs.AUTHORIZATION, ""))
-        await Guest.of(request).admit(kernel, caller)
+        Guest.of(request).admit(caller)
         info = await kernel.service(Gate).call(caller, repos.Clone(request.match_info["repo"].removesuffix(".git")))
         assert isinstance(info, repos.RepoInfo)
         body = await request.read() if request.method == hdrs.METH_POST else None
