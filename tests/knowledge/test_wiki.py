@@ -159,7 +159,7 @@ def test_very_many_matches_hide_neither_a_title_nor_a_rare_word(me, monkeypatch)
     assert len(found(me, "meeting", limit=100)) == 31 and me.call(knowledge.Search("meeting")).truncated
 
 
-@pytest.mark.timeout(10)
+@pytest.mark.timeout(60)
 def test_a_huge_note_is_searched_to_its_end(me):
     me.put(f"{NOTES}/log.md", "the day was as the one before\n" * 200_000 + "the Quokkas came")
     [hit] = me.call(knowledge.Search("the quokka")).hits

@@ -66,6 +66,7 @@ def test_values_come_back_sort_and_compare_alike(both, names, bound, number, dat
             tx.all("SELECT name, name LIKE 'a%', name LIKE 'é%' FROM counters WHERE name > ? ORDER BY name", bound),
             tx.all("SELECT SUM(value), COUNT(*), SUM(value - value + 3) / 2.0, ? IS NULL FROM counters", bound),
             tx.all("SELECT hash, data, instr(data, ?), substr(data, 1, 2) FROM blobs", data[-2:] or b"\0"),
+            tx.all("SELECT name IN (), value NOT IN () FROM counters"),
             tx.run("UPDATE counters SET value = ? WHERE name != '?' AND (? OR value = 1)", True, number > 0),
         ]
 
@@ -91,6 +92,7 @@ def texts(most):
     needs_all=st.booleans(),
     only_in=st.sampled_from([None, "title"]),
 )
+@example([("", "a b")], ["a", "b"] * 250, True, None)
 @example([("", "x " * 20_000 + "far end"), ("", "end far")], ["far end"], True, None)
 @example([("", LONG_WORD), ("", "x")], [LONG_WORD], True, None)
 def test_a_search_finds_the_same_notes_with_the_same_scores(both, notes, phrases, needs_all, only_in):

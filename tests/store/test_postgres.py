@@ -183,7 +183,7 @@ async def test_a_kernel_that_was_replaced_while_it_was_cut_off_stores_nothing_mo
     await old.write(bump)
     end_connections(outside)
     start(is_node=False)
-    with pytest.raises(Conflict, match="Another kernel"):
+    with pytest.raises(Unavailable, match=r"Nothing was stored.*Another kernel"):
         await old.write(bump)
     assert outside.value(UID) == 1000
 

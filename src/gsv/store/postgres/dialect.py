@@ -14,6 +14,8 @@ _IN_QUERIES = {
     r" INDEXED BY \w+": "",  # this and the next are hints to SQLite's planner
     r"\bCROSS JOIN\b": "JOIN",
     r"\bLIKE\b": "ILIKE",  # in the collation "C" this folds ASCII letters only, as SQLite's LIKE does
+    r"\bNOT IN \(\)": "!= ALL('{}')",  # an empty list is no syntax here
+    r"\bIN \(\)": "= ANY('{}')",
     r"\? IS\b": "CAST(? AS TEXT) IS",  # nothing else would give the parameter a type
     r"\bAS TEXT\)": 'AS TEXT) COLLATE "C"',
 }

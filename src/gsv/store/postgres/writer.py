@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import psycopg
 
 from gsv.clock import Clock
-from gsv.protocol.errors import SyscallError, Unavailable
+from gsv.protocol.errors import Conflict, SyscallError, Unavailable
 from gsv.store.backend import Counts
 from gsv.store.columns import new_id
 from gsv.store.postgres import server
@@ -95,6 +95,8 @@ class PostgresWriter:
                     raise NotStored(f"the connection to PostgreSQL was lost ({lost})", CHECK_THE_SERVER) from None
             except server.Unreachable as error:
                 raise NotStored("the database is out of reach", error.message) from None
+            except Conflict as error:  # the other kernel may be this one's old connection, which will time out
+                raise NotStored("this kernel was cut off from the database", error.message) from None
 
     def close(self) -> None:
         if self._wire:
