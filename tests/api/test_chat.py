@@ -281,7 +281,7 @@ def test_one_off_processes_do_not_pile_up(client, me, model, kernel):
     chatted_in = ask(client).gsv["pid"]
     me.chat("keep this", chatted_in)
     kernel.clock.skip(days=31)
-    eventually(lambda: kernel.clock.skip(seconds=600) or not me.settle(chatted_in).run)  # its run records are pruned
+    eventually(lambda: kernel.clock.skip(seconds=3600) or not me.settle(chatted_in).run)  # its run records are pruned
     with ThreadPoolExecutor(KEPT + 10) as pool:
         model.otherwise = pause = Pause(lambda request: request.last)
         answers = pool.map(lambda number: answer(client, str(number)), range(KEPT + 10))

@@ -4,14 +4,16 @@ import pytest
 from channels.stand_ins import Receiver
 from support.model import Pause, say, shell, tokens
 from support.person import Person
+from support.rows import opened
 from support.waiting import eventually
 from web.visitor import Visitor
 
 from gsv.kernel import notices as notice_rules
-from gsv.protocol import accounts, channels, hooks, notices, proc, sched
+from gsv.protocol import accounts, channels, hooks, notices, oversight, proc, sched
 from gsv.protocol.errors import LimitReached, Unauthenticated
 
 DAY = 86_400_000
+AGED = ("audit", "file_changes", "spending", "usage", "runs")
 
 
 @pytest.fixture(autouse=True)
@@ -59,6 +61,58 @@ def test_a_delivery_that_was_put_off_under_a_wrong_clock_goes_on(me, kernel):
         phone.status = 200
         go_back(kernel, me, 3650)
         assert [got.text for got in phone.got(1)] == ["hello"]
+
+
+def hours_pass(kernel, hours):
+    """Each with a whole round of the upkeep, but for the last, which has only begun."""
+
+    def rounds():
+        with opened(kernel) as tx:
+            return tx.value("SELECT COALESCE(MAX(position), 0) FROM clock_readings")
+
+    until = rounds() + hours
+    while (done := rounds()) < until:
+        eventually(lambda: rounds() > done or kernel.clock.skip(seconds=1800))
+
+
+def aged_rows(kernel):
+    with opened(kernel) as tx:
+        return {table: tx.value(f"SELECT COUNT(*) FROM {table}") for table in AGED}
+
+
+@pytest.mark.parametrize("hours_before", [0, 14], ids=["new", "in use"])
+def test_hours_with_a_clock_far_ahead_delete_nothing(me, kernel, model, hours_before):
+    model.script(shell("echo note > a"), "done")
+    me.run()
+    hours_pass(kernel, hours_before)
+    before = aged_rows(kernel)
+    kernel.clock.skip(days=3650)
+    hours_pass(kernel, 8)
+    go_back(kernel, me, 3650)
+    hours_pass(kernel, 2)
+    assert all(before.values()) and aged_rows(kernel) == before
+
+
+def test_a_jump_that_lasts_is_believed_though_the_kernel_never_runs_for_an_hour(me, kernel, model):
+    model.script(shell("echo note > a"), "done")
+    me.run()
+    kernel.clock.skip(days=500)
+    for _ in range(13):
+        kernel.stop()
+        kernel.clock.skip(days=1)
+        kernel.start()
+        hours_pass(kernel, 1)
+    eventually(lambda: not any(aged_rows(kernel).values()))
+
+
+def test_an_audit_entry_from_the_future_does_not_keep_later_ones(me, kernel):
+    kernel.clock.skip(days=3650)
+    me.set("config/ai/max_tokens", 1)
+    go_back(kernel, me, 3650)
+    me.set("config/ai/max_tools", 1)
+    kernel.clock.skip(days=181)
+    hours_pass(kernel, 15)
+    assert [entry.subject for entry in me.call(oversight.GetAudit()).entries] == ["config/ai/max_tokens"]
 
 
 def test_an_expired_token_stays_expired(me, kernel):

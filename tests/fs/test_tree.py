@@ -143,7 +143,7 @@ def test_blobs_last_exactly_as_long_as_a_file_or_an_undo_needs_them(me, model, k
         assert (me.cat(f"{AGENT_HOME}/f"), me.cat(f"{AGENT_HOME}/g")) == ("second\n", "second\n")
         assert_consistent(tx)
         kernel.clock.skip(days=31)
-        eventually(lambda: not tx.all("SELECT 1 FROM file_changes"))
+        eventually(lambda: kernel.clock.skip(seconds=3600) or not tx.all("SELECT 1 FROM file_changes"))
         assert_consistent(tx)
         assert blobs.read(tx, hash_of(b"first")) is None
 

@@ -33,11 +33,11 @@ def test_a_chat_in_the_process_of_a_job_is_archived_however_old(me, jobs, kernel
     me.chat("keep this", pids[0])
     kernel.clock.skip(days=31)
     if isinstance(when, Every):
-        eventually(lambda: kernel.clock.skip(seconds=600) or not me.settle(pids[0]).run)  # its run records are pruned
+        eventually(lambda: kernel.clock.skip(seconds=3600) or not me.settle(pids[0]).run)  # its run records are pruned
         for job in [chatted, plain] * (launch.KEPT_PROCESSES + 1):
             jobs.run_once(job)
     eventually(
-        lambda: kernel.clock.skip(seconds=600) or not {each.pid for each in me.call(proc.List()).processes} & {*pids}
+        lambda: kernel.clock.skip(seconds=3600) or not {each.pid for each in me.call(proc.List()).processes} & {*pids}
     )
     assert [archive.pid for archive in me.call(conversations.Archives()).archives] == pids[:1]
 

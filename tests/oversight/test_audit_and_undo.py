@@ -62,7 +62,7 @@ def test_the_audit_log_is_paged_and_pruned(me, kernel):
     every = me.call(GetAudit()).entries
     assert me.call(GetAudit(limit=2, before_id=every[-1].id)).entries == every[-3:-1]
     kernel.clock.skip(days=181)
-    eventually(lambda: kernel.clock.skip(seconds=600) or not me.call(GetAudit()).entries)
+    eventually(lambda: kernel.clock.skip(seconds=3600) or not me.call(GetAudit()).entries)
 
 
 def test_diff_shows_and_undo_reverts_all_that_a_run_did(me, work):
@@ -150,7 +150,7 @@ def test_old_versions_are_pruned_by_age_and_size_a_whole_run_at_a_time(me, work,
     new = work(f"echo {'y' * 100} > c")
     assert me.call(Diff(run_id=old)).changes
     me.set(f"config/undo/{key}", value)
-    eventually(lambda: kernel.clock.skip(seconds=600) or not me.call(Diff(run_id=old)).changes)
+    eventually(lambda: kernel.clock.skip(seconds=3600) or not me.call(Diff(run_id=old)).changes)
     assert me.call(Diff(run_id=new)).changes and me.cat(f"{AGENT_HOME}/a") == "short\n"
     with opened(kernel) as tx:
         assert not tx.all("SELECT 1 FROM blobs WHERE data = ?", b"x" * 100)

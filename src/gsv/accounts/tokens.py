@@ -6,6 +6,7 @@ import secrets
 from gsv.clock import DAY_MS
 from gsv.engine.wakeups import set_timer
 from gsv.kernel.events import CredentialsEnded
+from gsv.kernel.retention import days_ago
 from gsv.protocol.accounts import CreateToken, TokenInfo, TokenResult
 from gsv.store.columns import new_id
 from gsv.store.transaction import Tx
@@ -81,7 +82,7 @@ def end_connections(tx: Tx, token_id: str) -> None:
 
 
 def prune(tx: Tx) -> None:
-    tx.run("DELETE FROM tokens WHERE COALESCE(revoked_at, expires_at) < ?", tx.now - 30 * DAY_MS)
+    tx.run("DELETE FROM tokens WHERE COALESCE(revoked_at, expires_at) < ?", days_ago(tx, 30))
 
 
 def create_invite(tx: Tx, uid: int) -> tuple[str, int]:

@@ -8,6 +8,7 @@ from gsv.clock import DAY_MS
 from gsv.engine.wakeups import cancel_timer, set_timer
 from gsv.kernel import notices
 from gsv.kernel.events import Shared
+from gsv.kernel.retention import days_ago
 from gsv.protocol.notices import Delivery as State
 from gsv.store.columns import dump, load
 from gsv.store.transaction import Tx
@@ -124,7 +125,7 @@ def remove_channel(tx: Tx, channel: Channel) -> None:
 
 def prune(tx: Tx) -> None:
     """A notice's deliveries go with the notice."""
-    old = tx.now - _KEPT_DAYS * DAY_MS
+    old = days_ago(tx, _KEPT_DAYS)
     tx.run("DELETE FROM deliveries WHERE given_up = 1 AND notice_id IS NULL AND queued_at < ?", old)
 
 

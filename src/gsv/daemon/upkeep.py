@@ -4,6 +4,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
 
+from gsv.kernel import retention
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
 
@@ -14,7 +15,7 @@ _EVERY_SECONDS = 3600
 
 
 async def upkeep(kernel: Kernel, subsystems: list[Subsystem]) -> None:
-    chores: list[Callable[[], Awaitable[object]]] = []
+    chores: list[Callable[[], Awaitable[object]]] = [partial(kernel.db.write, retention.note_clock)]
     for subsystem in subsystems:
         chores += [partial(kernel.db.write, prune) for prune in subsystem.pruners]
         chores += [partial(chore, kernel) for chore in subsystem.chores]

@@ -5,10 +5,10 @@ A file's own time cannot tell, since `mv` keeps it and `touch` sets it. So the u
 
 from functools import partial
 
-from gsv.clock import DAY_MS
 from gsv.fs import nodes, seen
 from gsv.fs.resolver import private_tmp
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.retention import days_ago
 from gsv.store.transaction import Tx
 
 KEPT_DAYS = 30
@@ -25,25 +25,23 @@ def _changed_or_stale(tx: Tx) -> list[str]:
     noted = {path: (state, since) for path, state, since in tx.all("SELECT * FROM tmp_entries")}
     folders = map(private_tmp, tx.column("SELECT uid FROM accounts WHERE uid = owner_uid"))
     present = {path for folder in folders for path in nodes.children(tx, folder)}
+    oldest_kept = days_ago(tx, KEPT_DAYS)
     return [
         path
         for path in sorted(present | noted.keys())
-        if path not in noted or noted[path][0] != nodes.tree_state(tx, path) or _is_stale(tx, noted[path][1])
+        if path not in noted or noted[path][0] != nodes.tree_state(tx, path) or noted[path][1] < oldest_kept
     ]
 
 
 def _note_or_remove(tx: Tx, paths: list[str]) -> None:
     """A folder goes whole or stays whole."""
+    oldest_kept = days_ago(tx, KEPT_DAYS)
     for path in paths:
         state = nodes.tree_state(tx, path)
         since = tx.value("SELECT unchanged_since FROM tmp_entries WHERE path = ? AND state = ?", path, state)
         tx.run("DELETE FROM tmp_entries WHERE path = ?", path)
-        if since is not None and _is_stale(tx, since):
+        if since is not None and since < oldest_kept:
             nodes.delete_tree(tx, path)
         elif state:
             tx.run("INSERT INTO tmp_entries VALUES (?, ?, ?)", path, state, since or tx.now)
     seen.forget_missing(tx, "/var/tmp/")
-
-
-def _is_stale(tx: Tx, since: int) -> bool:
-    return since < tx.now - KEPT_DAYS * DAY_MS

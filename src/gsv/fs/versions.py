@@ -2,12 +2,12 @@
 
 from msgspec import Struct
 
-from gsv.clock import DAY_MS
 from gsv.fs import blobs
 from gsv.fs.nodes import Node
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.limits import storage
+from gsv.kernel.retention import days_ago
 from gsv.store.columns import dump, load
 from gsv.store.transaction import Tx
 
@@ -105,7 +105,7 @@ def forget_owner(tx: Tx, owner_uid: int) -> None:
 def prune(tx: Tx) -> None:
     """Whole runs go, oldest first, so that an undo is never partial."""
     settings = Settings(tx)
-    oldest_kept, most_bytes = tx.now - settings[keys.UNDO_DAYS] * DAY_MS, settings[keys.UNDO_BYTES]
+    oldest_kept, most_bytes = days_ago(tx, settings[keys.UNDO_DAYS]), settings[keys.UNDO_BYTES]
     stale = tx.column(
         "SELECT run_id FROM (SELECT run_id, MAX(at) AS last_at,"
         " SUM(SUM(size)) OVER (PARTITION BY owner_uid ORDER BY MAX(id) DESC) AS bytes"

@@ -3,7 +3,6 @@
 import msgspec
 from msgspec.structs import asdict, replace
 
-from gsv.clock import DAY_MS
 from gsv.engine.wakeups import cancel_timer
 from gsv.jobs import authoring, endings, occurrences, records, schedules
 from gsv.jobs.schedules import Schedule
@@ -11,6 +10,7 @@ from gsv.kernel import notices
 from gsv.kernel.approval import grants
 from gsv.kernel.context import Context
 from gsv.kernel.notices import Runaway
+from gsv.kernel.retention import days_ago
 from gsv.kernel.table import Table
 from gsv.process.state import disposal, lifecycle, processes
 from gsv.process.state.outcomes import Ending
@@ -103,7 +103,7 @@ def remove_schedule(tx: Tx, schedule_id: str, archive: bool) -> None:
 def prune(tx: Tx) -> None:
     """Those that ran once long ago, and those that removed themselves."""
     sql = f"SELECT id, finished_at FROM schedules WHERE finished_at < ? AND NOT {schedules.HAS_OPEN_RUN} LIMIT 500"
-    for schedule_id, finished_at in tx.all(sql, tx.now - _FINISHED_KEPT_DAYS * DAY_MS):
+    for schedule_id, finished_at in tx.all(sql, days_ago(tx, _FINISHED_KEPT_DAYS)):
         remove_schedule(tx, schedule_id, archive=finished_at == schedules.REMOVED)
 
 

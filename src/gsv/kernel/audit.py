@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from gsv.clock import DAY_MS
 from gsv.kernel.approval.actions import Action
 from gsv.kernel.approval.judge import ApprovalNeeded, Judged
 from gsv.kernel.caller import Caller
+from gsv.kernel.retention import days_ago
 from gsv.protocol.errors import Forbidden
 from gsv.protocol.oversight import AuditEntry, GetAudit
 from gsv.protocol.shell import Exec
@@ -94,5 +94,7 @@ def entries(tx: Tx, owner_uid: int | None, query: GetAudit) -> list[AuditEntry]:
 
 def prune(tx: Tx) -> None:
     # Ids rise with time, so this stops at the first young row instead of reading the table.
-    first_kept = tx.value("SELECT id FROM audit WHERE at >= ? ORDER BY id LIMIT 1", tx.now - _KEPT_DAYS * DAY_MS)
-    tx.run("DELETE FROM audit WHERE id < ?", first_kept or _BEYOND_ANY_ID)
+    # One that a wrong clock dated in the future stays, and does not hold up those after it.
+    oldest_kept = days_ago(tx, _KEPT_DAYS)
+    first_kept = tx.value("SELECT id FROM audit WHERE at BETWEEN ? AND ? ORDER BY id LIMIT 1", oldest_kept, tx.now)
+    tx.run("DELETE FROM audit WHERE id < ? AND at < ?", first_kept or _BEYOND_ANY_ID, oldest_kept)

@@ -6,6 +6,7 @@ from gsv.clock import DAY_MS
 from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.kernel.events import Announce
+from gsv.kernel.retention import days_ago
 from gsv.kernel.table import Table
 from gsv.protocol import notices as calls
 from gsv.protocol.errors import LimitReached
@@ -92,7 +93,7 @@ def take_untold(tx: Tx, owner_uid: int, most: int) -> tuple[list[NoticeInfo], in
 
 
 def prune(tx: Tx) -> None:
-    tx.run("DELETE FROM notices WHERE read = 1 AND created_at < ?", tx.now - _KEPT_DAYS * DAY_MS)
+    tx.run("DELETE FROM notices WHERE read = 1 AND created_at < ?", days_ago(tx, _KEPT_DAYS))
     tx.run(
         "DELETE FROM notices WHERE id IN (SELECT id FROM (SELECT id, streak,"
         " ROW_NUMBER() OVER (PARTITION BY source ORDER BY id DESC) AS age FROM notices) AS aged"

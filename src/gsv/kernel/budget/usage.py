@@ -2,12 +2,13 @@
 
 from datetime import date, timedelta
 
-from gsv.clock import DAY_MS, iso
+from gsv.clock import iso
 from gsv.kernel import accounts
 from gsv.kernel.budget import ledger
 from gsv.kernel.budget.prices import NANO
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
+from gsv.kernel.retention import days_ago
 from gsv.kernel.table import Table
 from gsv.protocol.oversight import BudgetState, GetUsage, UsageResult, UsageRow
 from gsv.store.transaction import Tx, marks
@@ -58,5 +59,5 @@ def of_processes(tx: Tx, pids: list[str]) -> dict[str, tuple[float | None, int]]
 
 
 def prune(tx: Tx) -> None:
-    tx.run("DELETE FROM spending WHERE day < ?", iso(tx.now - 7 * DAY_MS))
-    tx.run("DELETE FROM usage WHERE day < ?", iso(tx.now - _KEPT_DAYS * DAY_MS))
+    tx.run("DELETE FROM spending WHERE day < ?", iso(days_ago(tx, 7)))
+    tx.run("DELETE FROM usage WHERE day < ?", iso(days_ago(tx, _KEPT_DAYS)))

@@ -10,6 +10,7 @@ from gsv.engine.wakeups import Wake, cancel_timer, set_timer
 from gsv.kernel import notices
 from gsv.kernel.approval.judge import ApprovalNeeded
 from gsv.kernel.events import Announce
+from gsv.kernel.retention import days_ago
 from gsv.process.state import journal, processes, supervisors
 from gsv.process.state.processes import Process
 from gsv.protocol.oversight import Approval
@@ -114,4 +115,4 @@ def prune(tx: Tx) -> None:
     """Closed ones stay for a while, so that a late answer gets a clear reply."""
     closed = "status != 'pending' AND pid NOT IN (SELECT pid FROM processes WHERE state != 'idle')"
     tx.run(f"UPDATE approvals SET held = NULL WHERE held IS NOT NULL AND {closed}")
-    tx.run(f"DELETE FROM approvals WHERE created_at < ? AND {closed}", tx.now - 30 * DAY_MS)
+    tx.run(f"DELETE FROM approvals WHERE created_at < ? AND {closed}", days_ago(tx, 30))

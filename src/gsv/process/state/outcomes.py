@@ -3,9 +3,9 @@
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from gsv.clock import DAY_MS
 from gsv.engine.wakeups import Interrupt, Wake
 from gsv.kernel.budget import ledger
+from gsv.kernel.retention import days_ago
 from gsv.models.messages import ToolResult
 from gsv.process.state import approvals, calls, conversations, inbox, journal, processes, supervisors, wording
 from gsv.process.state.inbox import Run
@@ -90,7 +90,7 @@ def usage_so_far(tx: Tx, pid: str, run: Run) -> RunUsage:
 
 def prune(tx: Tx) -> None:
     """History keeps what was said. These rows only let a client that lost its connection fetch an outcome."""
-    tx.run("DELETE FROM runs WHERE finished_at < ?", tx.now - 30 * DAY_MS)
+    tx.run("DELETE FROM runs WHERE finished_at < ?", days_ago(tx, 30))
 
 
 def _usage(entries: list[Entry]) -> RunUsage:
