@@ -184,6 +184,10 @@ def _turns(rig):
     yield "Turn with 1,000,000 characters", partial(_turn, rig, _unique_text(10**6)[: 10**6])
     for megabytes in (5, 25):
         yield f"Turn with a {megabytes} MB image", partial(_turn, rig, "Look.", stand_ins.image(megabytes * 10**6))
+    album = rig.spawn()
+    for _ in range(8):
+        rig.client.send("Look.", album, media=[proc.Attachment("image/png", stand_ins.image(4 * 10**6))]).answer()
+    yield "Turn after eight images of 4 MB", partial(rig.client.chat, "hi", album)
     yield "Turn whose script prints 10 MB", partial(_turn, rig, "shell=<yes a line of output | head -c 10000000>")
     with stand_ins.voice_service(rig):
         audio = voice.Recording.of(stand_ins.recording(750), "audio/wav")

@@ -87,6 +87,17 @@ def test_the_envelope_is_small_and_sends_nothing_unasked(wire_format):
     assert not {"tools", "tool_choice", "reasoning", "reasoning_effort", "thinking"} & json.loads(body).keys()
 
 
+@pytest.mark.parametrize("wire_format", PATHS)
+def test_a_large_image_is_sent_whole_in_short_parts(wire_format):
+    def parts(base64):
+        history = [UserMessage("look", (Image("image/png", base64),)), AssistantMessage("seen"), UserMessage("and?")]
+        return prompt_for(wire_format, history).body_parts(True)
+
+    base64 = "".join(map(str, range(200_000)))
+    assert b"".join(parts(base64)) == b"".join(parts("SMALL")).replace(b"SMALL", base64.encode())
+    assert max(map(len, parts(base64))) < 200_000
+
+
 def test_an_image_counts_the_same_whatever_its_size():
     prompt = prompt_for("chat", [UserMessage("x" * 4000)])
     before = prompt.estimated_tokens

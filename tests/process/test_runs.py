@@ -1,3 +1,4 @@
+import base64
 import json
 
 import pytest
@@ -164,6 +165,14 @@ def test_read_shows_the_model_an_image(me, model):
     model.script(call("Read", path="p.png"))
     me.chat("go")
     assert b"data:image/png;base64,iVBOR" in model.requests[1].raw
+
+
+def test_a_large_image_reaches_the_model_whole_in_its_own_turn_and_the_next(me, model):
+    me.put(f"{AGENT_HOME}/p.png", image := PNG + bytes(range(251)) * 4000)
+    model.script(call("Read", path="p.png"), "seen", "still")
+    me.chat("go")
+    me.chat("again")
+    assert [request.raw.count(base64.b64encode(image)) for request in model.requests] == [0, 1, 1]
 
 
 def test_a_window_far_below_the_configured_one_is_explained_and_not_retried(me, model):

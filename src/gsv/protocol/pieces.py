@@ -61,7 +61,7 @@ def cut(values: list[bytes | Raw]) -> tuple[tuple[int, ...], list[memoryview]]:
         return (), []
     if sum(map(len, values)) > MAX_CALL_BYTES:
         raise too_much()
-    views = map(memoryview, values)
+    views = [memoryview(value) for value in values]
     each = [[view[start : start + PIECE_BYTES] for start in range(0, len(view), PIECE_BYTES)] for view in views]
     return tuple(map(len, each)), [piece for pieces in each for piece in pieces]
 

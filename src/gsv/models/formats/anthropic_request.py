@@ -43,7 +43,7 @@ class AnthropicEncoder(Encoder):
             self._items += b"]}," if self._open_role else b""
             self._items += b'{"role":"%s","content":[' % role.encode()
             self._open_role, self._closing = role, b"]}"
-        self._items += encode(blocks)[1:-1]
+        self._add_encoded(memoryview(encode(blocks))[1:-1])
 
     def _settings(self) -> Json:
         # A top-level marker follows the end of the conversation without changing the bytes of any message.

@@ -54,9 +54,6 @@ class Encoder(ABC):
                 head = self._head_without_tools
             else:
                 end = b'],"tool_choice":' + self.no_tools_choice + b"}"
-        if len(self._items) > _PART_BYTES:
-            self._sealed.append(bytes(self._items))
-            self._items.clear()
         tail = b"".join((self._items, self._closing, end))
         return [head, *self._sealed, tail] if self._sealed else [head + tail]
 
@@ -77,7 +74,15 @@ class Encoder(ABC):
     def _add_item(self, item: Json) -> None:
         if self._items or self._sealed:
             self._items += b","
-        self._items += encode(item)
+        self._add_encoded(encode(item))
+
+    def _add_encoded(self, data: bytes | memoryview) -> None:
+        """Parts stay short, so that no later call copies or encrypts a whole history, or a whole image."""
+        for start in range(0, len(data), _PART_BYTES):
+            self._items += data[start : start + _PART_BYTES]
+            if len(self._items) > _PART_BYTES:
+                self._sealed.append(bytes(self._items))
+                self._items.clear()
 
     def _cache_key(self) -> Json:
         if "cache_key" in self.quirks and "no_cache_hints" not in self.quirks:

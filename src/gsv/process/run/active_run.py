@@ -148,4 +148,4 @@ class ActiveRun(Stepping):
         if stored.is_rearranged:
             await self.copy.reload()
         else:
-            self.copy.extend(stored.entries)
+            await self.copy.extend(stored.entries)

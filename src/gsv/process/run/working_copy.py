@@ -4,7 +4,7 @@ import asyncio
 from zoneinfo import ZoneInfo
 
 from gsv.kernel.kernel import Kernel
-from gsv.models.messages import Tool
+from gsv.models.messages import AssistantMessage, Tool
 from gsv.models.prompt import Prompt
 from gsv.process.prompt.transcript import Transcript
 from gsv.process.run.model_choice import Model
@@ -13,12 +13,24 @@ from gsv.process.state.conversations import Conversation
 from gsv.process.state.journal import Entry
 from gsv.store.transaction import Tx
 
-_ENCODED_INLINE = 100
+_INLINE_ENTRIES, _INLINE_CHARS = 100, 2**20
 
 
 def read(tx: Tx, pid: str, conversation_id: str) -> tuple[Conversation, list[Entry]]:
     conversation = conversations.get(tx, pid, conversation_id)
     return conversation, journal.read(tx, conversation.live)
+
+
+def _is_much(entries: list[Entry]) -> bool:
+    """Too much to encode on the event loop."""
+    if len(entries) > _INLINE_ENTRIES:
+        return True
+    chars = 0
+    for entry in entries:
+        chars += len(entry.message.text)
+        if not isinstance(entry.message, AssistantMessage) and entry.message.images:
+            chars += sum(len(image.base64) for image in entry.message.images)
+    return chars > _INLINE_CHARS
 
 
 class WorkingCopy:
@@ -36,13 +48,19 @@ class WorkingCopy:
     async def load(self, conversation: Conversation, entries: list[Entry]) -> None:
         self.conversation, self.entries = conversation, entries
         self.transcript = Transcript(conversation, self._zone, self._model.prompt_tokens)
-        self.prompt = self._encode() if len(entries) <= _ENCODED_INLINE else await asyncio.to_thread(self._encode)
+        self.prompt = await asyncio.to_thread(self._encode) if _is_much(entries) else self._encode()
 
     async def reload(self) -> None:
         await self.load(*await self._kernel.db.read(lambda tx: read(tx, self.conversation.pid, self.conversation.id)))
 
-    def extend(self, entries: list[Entry]) -> None:
+    async def extend(self, entries: list[Entry]) -> None:
         self.entries += entries
+        if _is_much(entries):
+            await asyncio.to_thread(self._append, entries)
+        else:
+            self._append(entries)
+
+    def _append(self, entries: list[Entry]) -> None:
         for message in self.transcript.messages(entries):
             self.prompt.append(message)
 
