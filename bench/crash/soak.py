@@ -19,7 +19,7 @@ from gsv.protocol import notices, proc, sched, shell
 
 HOOKS = ["clock"]
 _BATCHES = 200
-_DAYS_A_BATCH = 5  # so that the second half comes after 400 days, the longest that anything is kept
+_DAYS_A_BATCH = 5  # so that the second half comes after the 400 days for which usage is kept
 _MIX = [kind for kind in KINDS if kind != "recurring_script"] + ["conversation"] * 7 + ["files"] * 2
 _RUNS_A_MIX = 90  # about
 _STANDING_JOBS = 10
