@@ -58,11 +58,10 @@ def test_the_apps_key_serves_the_usual_endpoint_but_does_not_follow_its_own_to_a
     me.set("config/ai/api_key", "usual")
     agent("config", "key", KEY)
     assert key_sent(agent, model) == KEY
-    for path in ("/v1/", "/v2/"):
-        agent("config", "endpoint", model.url.replace("127.0.0.1", "localhost").replace("/v1/", path))
+    agent("config", "endpoint", model.url.replace("127.0.0.1", "localhost"))
     agent("config", "endpoint", "no url", status=1)
     assert key_sent(agent, model) == KEY
-    assert "key for localhost is forgotten" in agent("config", "endpoint", "clear").stderr
+    assert "so it is forgotten" in agent("config", "endpoint", "clear").stderr
     assert key_sent(agent, model) == "usual"
 
 

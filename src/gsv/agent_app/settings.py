@@ -3,12 +3,11 @@
 import os
 import re
 from argparse import Namespace
-from urllib.parse import urlsplit
 
 from gsv.cli.host import STDIN, Host
 from gsv.commands.declare import Option, action
 from gsv.protocol import apps
-from gsv.protocol.config import GetConfig, SetConfig, UnsetConfig
+from gsv.protocol.config import SetConfig, UnsetConfig
 from gsv.protocol.errors import Conflict, Invalid
 
 _KEYS = {
@@ -52,35 +51,20 @@ def _full(host: Host, name: str) -> str:
     return f"users/{host.client.identity.process.uid}/ai/agent/{_KEYS[name]}"
 
 
-def _is_set(host: Host, name: str) -> bool:
-    key = _full(host, name)
-    return any(entry.source == key for entry in host.call(GetConfig(key)).entries)
-
-
-def _host_name(host: Host) -> str | None:
-    return urlsplit(host.call(apps.Status()).endpoint or "").hostname
-
-
 def _change(host: Host, name: str, value: str) -> None:
     key = _full(host, name)
-    if value == "clear":
-        host.call(UnsetConfig(key))
-        return
-    is_typed_in = value == "-" and name == "key" and os.isatty(STDIN)
     try:
-        host.call(SetConfig(key, host.password(None, "Key") if is_typed_in else host.text_or_stdin(value)))
+        changed = host.call(UnsetConfig(key) if value == "clear" else SetConfig(key, _text(host, name, value)))
     except Invalid as error:
         said = error.message.replace(key, name)
         raise Invalid(said.replace("gsv config unset", f"agent config {name} clear")) from error
+    if changed.entries[1:]:
+        host.note("The key was for another address, so it is forgotten. If this one needs a key: `agent config key -`.")
 
 
-def _change_endpoint(host: Host, value: str) -> None:
-    """A key that was given for the app's endpoint must not follow it to another host."""
-    keyed_host = _host_name(host) if _is_set(host, "endpoint") and _is_set(host, "key") else None
-    _change(host, "endpoint", value)
-    if keyed_host and keyed_host != _host_name(host):
-        _change(host, "key", "clear")
-        host.note(f"The key for {keyed_host} is forgotten. If this endpoint needs one: `agent config key -`.")
+def _text(host: Host, name: str, value: str) -> str:
+    is_typed_in = value == "-" and name == "key" and os.isatty(STDIN)
+    return host.password(None, "Key") if is_typed_in else host.text_or_stdin(value)
 
 
 @action(
@@ -99,11 +83,9 @@ def config(host: Host, args: Namespace) -> None:
     slots:     saved conversations (8)
 
     The first four fall back to gsv's usual ai/* settings, but the usual key goes
-    only to the usual service. Moving the endpoint to another host forgets its key.
+    only to the usual service. Moving the endpoint forgets its key.
     """
-    if args.value is not None and args.name == "endpoint":
-        _change_endpoint(host, args.value)
-    elif args.value is not None:
+    if args.value is not None:
         _change(host, args.name, args.value)
     fields = in_force(host.call(apps.Status()))
     shown = {args.name: fields[args.name]} if args.name else fields

@@ -17,3 +17,4 @@ SEARCH_ENDPOINT = keys.declare(
     "net/search/endpoint", values.url, None, "The search service's URL. Brave has a default."
 )
 SEARCH_API_KEY = keys.declare("net/search/api_key", values.line, None, "Brave's key.")
+keys.tie(SEARCH_API_KEY, to=(SEARCH_ENDPOINT, SEARCH_PROVIDER))

@@ -27,7 +27,7 @@ class GetConfig(Call[ConfigResult]):
 
 
 class SetConfig(Call[ConfigResult]):
-    """Set a key. It applies from the next run. A move to another address also forgets `ai/api_key`."""
+    """Set a key. It applies from the next run. A move to another address also forgets its API key."""
 
     syscall = "sys.config.set"
     key: str

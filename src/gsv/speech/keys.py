@@ -38,7 +38,7 @@ def _declare(task: Task, embedded_model: str, timeout_ms: int, timed: str) -> Ta
         None,
         "A scope that sets its own provider, endpoint or account needs its own.",
     )
-    tie(provider, endpoint, account_id, api_key, to=(provider, endpoint, account_id))
+    tie(provider, endpoint, account_id, api_key, to=(endpoint, provider, account_id))
     model = declare(
         f"ai/{task}/model",
         values.line,

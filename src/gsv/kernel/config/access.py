@@ -44,7 +44,7 @@ def read(tx: Tx, caller: Caller, typed: str) -> list[ConfigEntry]:
 
 
 def write(tx: Tx, caller: Caller, typed: str, value: str | None, *, keeps_early_key: bool = True) -> list[ConfigEntry]:
-    """Sets a key, or with None removes its value. A second entry is the API key, forgotten as a result.
+    """Sets a key, or with None removes its value. Further entries are API keys, forgotten as a result.
 
     An early key is one that was set ahead of its provider, and so has no address yet.
     """
@@ -72,31 +72,30 @@ def write(tx: Tx, caller: Caller, typed: str, value: str | None, *, keeps_early_
             *(scope, key.name, value, caller.admin, ceiling),
         )
     changed = [key]
-    if key in (keys.PROVIDER, keys.ENDPOINT) and _key_would_move(
-        caller, settings, Settings(tx, account), keeps_early_key
-    ):
-        tx.run("DELETE FROM config WHERE scope = ? AND name = ?", scope, keys.API_KEY.name)
-        changed.append(keys.API_KEY)
+    for secret in keys.secrets_sent_by(key):
+        if _key_would_move(caller, secret, settings, Settings(tx, account), keeps_early_key):
+            tx.run("DELETE FROM config WHERE scope = ? AND name = ?", scope, secret.name)
+            changed.append(secret)
     entries = (_entry(caller, Settings(tx, account), each) for each in changed)
     return [entry for entry in entries if entry and (value or not account or account.owner_uid == caller.owner.uid)]
 
 
-def _key_would_move(caller: Caller, before: Settings, after: Settings, keeps_early_key: bool) -> bool:
+def _key_would_move(caller: Caller, secret: Key[str], before: Settings, after: Settings, keeps_early_key: bool) -> bool:
     """To an address that it was not given for. Another scheme, port or path may well be another party."""
-    if (api_key := before.own(keys.API_KEY)) is None:
+    if (api_key := before.own(secret)) is None:
         return False
     if api_key.by_admin and not caller.admin:
         return True
-    old, new = _own_address(before), _own_address(after)
+    old, new = _own_address(before, secret), _own_address(after, secret)
     return old != new and not (old is None and keeps_early_key)
 
 
-def _own_address(settings: Settings) -> str | None:
-    if endpoint := settings.own(keys.ENDPOINT):
-        return endpoint.value
-    provider = settings.own(keys.PROVIDER)
-    preset = PROVIDERS.get(provider.value) if provider else None
-    return ((preset and preset.url) or provider.value) if provider else None
+def _own_address(settings: Settings, secret: Key[str]) -> str | None:
+    for name in keys.CHOOSERS[secret.name]:
+        if chosen := settings.own(keys.KEYS[name]):
+            named = "workers-ai" if name.endswith("account_id") else chosen.value
+            return (named in PROVIDERS and PROVIDERS[named].url) or named
+    return None
 
 
 def _require_writer(caller: Caller, account: Account | None, key: Key[Any]) -> None:

@@ -29,7 +29,9 @@ class Key(Struct, Generic[V], frozen=True):
 
 
 KEYS: dict[str, Key[Any]] = {}
-CHOOSERS: dict[str, tuple[str, ...]] = {}  # for each tied key, the keys that say where it is sent
+CHOOSERS: dict[
+    str, tuple[str, ...]
+] = {}  # for each tied key, those that say where it is sent, by precedence
 
 
 def declare(name: str, parse: Callable[[str], V], default: str | None, description: str, **traits: bool) -> Key[V]:
@@ -41,6 +43,10 @@ def declare(name: str, parse: Callable[[str], V], default: str | None, descripti
 def tie(*tied: Key[Any], to: tuple[Key[Any], ...]) -> None:
     """A scope that sets one of `to` inherits none of `tied`, so nobody can send a wider scope's key elsewhere."""
     CHOOSERS.update({key.name: tuple(chooser.name for chooser in to) for key in tied})
+
+
+def secrets_sent_by(chooser: Key[Any]) -> list[Key[str]]:
+    return [KEYS[name] for name, choosers in CHOOSERS.items() if chooser.name in choosers and KEYS[name].secret]
 
 
 _whole, _line = values.whole(), values.line
@@ -62,7 +68,7 @@ API_KEY = declare(
     "ai/api_key", _line, None, "The provider's key. A scope that sets its own endpoint or provider needs its own."
 )
 ACCOUNT_ID = declare("ai/account_id", _line, None, "The Cloudflare account, for `workers-ai`.")
-tie(PROVIDER, ENDPOINT, API_KEY, ACCOUNT_ID, to=(PROVIDER, ENDPOINT))
+tie(PROVIDER, ENDPOINT, API_KEY, ACCOUNT_ID, to=(ENDPOINT, PROVIDER))
 REASONING = declare(
     "ai/reasoning", _effort, None, "`none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`; unset, not sent."
 )
@@ -107,7 +113,7 @@ AGENT_ENDPOINT = declare("ai/agent/endpoint", values.url, None, f"{_APP}; unset,
 declare("ai/agent/model", _line, None, f"{_APP}; unset, `ai/model`.")
 AGENT_API_KEY = declare("ai/agent/api_key", _line, None, f"{_APP}; unset, `ai/api_key`.")
 # Without an endpoint of its own, the app's key goes where `ai/provider` and `ai/endpoint` say.
-tie(AGENT_ENDPOINT, AGENT_API_KEY, to=(AGENT_ENDPOINT, PROVIDER, ENDPOINT))
+tie(AGENT_ENDPOINT, AGENT_API_KEY, to=(AGENT_ENDPOINT, ENDPOINT, PROVIDER))
 declare("ai/agent/reasoning", _effort, None, f"{_APP}; unset, `ai/reasoning`.")
 declare("ai/agent/tools", values.one_of("off", "readonly", "confirm", "all"), "confirm", f"{_APP}: its tool policy.")
 declare("ai/agent/max_tools", _whole, "16", f"{_APP}: tool calls in one request.")
