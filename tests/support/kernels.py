@@ -7,12 +7,14 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import Future
+from contextlib import contextmanager
 from pathlib import Path
 
 import uvloop
 
 from gsv.daemon.assembly import running_kernel
 from gsv.home import Home
+from gsv.kernel.events import Announce, CredentialsEnded, Missed
 from gsv.server.app import bind
 from support import retries
 from support.clock import ScriptedClock
@@ -48,6 +50,15 @@ class ThreadKernel:
             return await self._kernel.db.read(lambda tx: tx.all(sql))
 
         return asyncio.run_coroutine_threadsafe(read(), self._loop).result(20)
+
+    @contextmanager
+    def missing_events(self):
+        """As a node does between the loss of its listener and the new one."""
+        listeners = self._kernel.events._listeners
+        unheard = {kind: listeners.pop(kind) for kind in (Announce, CredentialsEnded)}
+        yield
+        listeners.update(unheard)
+        self._loop.call_soon_threadsafe(self._kernel.events.deliver, Missed())
 
     async def _serve(self, ready):
         self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()

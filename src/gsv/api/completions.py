@@ -10,10 +10,11 @@ from aiohttp import web
 
 from gsv.api.exchange import error_body, json_response
 from gsv.api.following import Paused
+from gsv.kernel.events import Missed
 from gsv.protocol.errors import Conflict, Invalid, LimitReached, SyscallError
 from gsv.protocol.signals import Finished, Output, Retrying, RunSignal, Stream
 
-Events = AsyncIterator[RunSignal | Paused | None]
+Events = AsyncIterator[RunSignal | Paused | Missed | None]
 
 _KEEP_ALIVE_SECONDS = 15
 _STALL_SECONDS = 30
@@ -50,6 +51,7 @@ class Streamer:
         self._has_role = self._has_text = False
         self._reply: list[str] = []  # what has been sent of the model's current reply
         self._last_seq, self._has_gap = 0, False  # deltas from another node can be lost
+        self._is_behind = False  # whole replies may be missing, so only the final one is still sent
 
     async def stream(self, events: Events) -> web.StreamResponse:
         try:
@@ -62,6 +64,9 @@ class Streamer:
 
     async def _relay(self, events: Events) -> None:
         async for event in events:
+            self._is_behind |= isinstance(event, Missed)
+            if self._is_behind and not isinstance(event, Finished | Paused):
+                event = None
             if isinstance(event, Stream):
                 self._has_gap |= event.seq not in (1, self._last_seq + 1)
                 self._last_seq = event.seq
@@ -91,10 +96,18 @@ class Streamer:
             raise error
         if isinstance(event, Paused):
             await self._text(event.run_id, _waiting_text(event))
+        elif self._is_behind:
+            await self._send_rest(event)
         await self._chunk(event.run_id, {}, _finish_reason(event), gsv=_whereabouts(event))
         if self._wants_usage:
             await self._data(self._head(event.run_id) | {"choices": [], "usage": _usage(event)})
         await self._write(b"data: [DONE]\n\n")
+
+    async def _send_rest(self, event: Finished) -> None:
+        if not event.text.startswith(sent := "".join(self._reply)):
+            await self._text(event.run_id, _STARTS_AGAIN)
+            self._reply, sent = [], ""
+        await self._text(event.run_id, event.text[len(sent) :])
 
     async def _text(self, run_id: str, text: str) -> None:
         if text:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, Callable
+from contextlib import suppress
 from functools import partial
 
 from msgspec import Struct
@@ -17,7 +18,7 @@ from gsv.kernel.gate import Gate, Outcome
 from gsv.kernel.kernel import Kernel
 from gsv.process.state import approvals, inbox, outcomes, processes
 from gsv.protocol import proc
-from gsv.protocol.errors import SyscallError, Unauthenticated, Unavailable
+from gsv.protocol.errors import Conflict, SyscallError, Unauthenticated, Unavailable
 from gsv.protocol.oversight import Approval
 from gsv.protocol.signals import ApprovalRequested, Finished, RunSignal
 from gsv.store.transaction import Tx
@@ -38,7 +39,7 @@ class Paused(Struct):
 
 async def follow(
     kernel: Kernel, caller: Caller, pid: str, turn: Turn, has_left: Callable[[], bool]
-) -> AsyncGenerator[RunSignal | Paused | None]:
+) -> AsyncGenerator[RunSignal | Paused | Missed | None]:
     """Ends with `Finished` or `Paused`, and yields None while nothing happens. Closing it sooner aborts the run."""
     gate = kernel.service(Gate)
     with kernel.service(Attention).news_of(pid) as signals, kernel.events.watching(pid):
@@ -48,6 +49,7 @@ async def follow(
             raise sent
         pause = partial(_pause, pid=pid, run_id=sent.run_id)
         ending: Finished | Paused | None = None
+        is_behind = False
         try:
             ending = await kernel.db.write(pause) if sent.queued else None
             while ending is None:
@@ -57,13 +59,19 @@ async def follow(
                 elif has_left():
                     raise ConnectionResetError
                 elif isinstance(signal, Missed):
-                    raise Unavailable("This node lost touch with the others, so the run was stopped. Ask again.")
+                    is_behind = True
+                    yield signal
                 elif isinstance(signal, CredentialsEnded):
                     await kernel.db.read(partial(_require_token, caller=caller))
                 elif isinstance(signal, ApprovalRequested):
                     ending = await kernel.db.write(pause)
                 else:
                     yield signal if isinstance(signal, RunSignal) and signal.run_id == sent.run_id else None
+                # The run goes on elsewhere, so an error here would have the client repeat it.
+                if is_behind and ending is None and signals.empty() and not kernel.is_cut_off:
+                    with suppress(Unavailable):  # the next round looks again
+                        ending = await kernel.db.write(partial(_catch_up, caller=caller, pid=pid, run_id=sent.run_id))
+                        is_behind = False
         finally:
             if ending is None:
                 await _abort(gate, caller, sent)
@@ -103,6 +111,14 @@ def _pause(tx: Tx, pid: str, run_id: str) -> Paused | None:
         return None
     inbox.amend(tx, run_id, reply_to=[late_answers.after_client_left(pid)])
     return Paused(pid, run_id, approval, outcomes.usage_so_far(tx, pid, run))
+
+
+def _catch_up(tx: Tx, caller: Caller, pid: str, run_id: str) -> Finished | Paused | None:
+    """What the signals that this node missed would have told."""
+    _require_token(tx, caller)
+    if processes.by_pid(tx, pid) is None:
+        raise Conflict("The process was killed.", {"code": "aborted"})
+    return outcomes.recovered(tx, pid, run_id) or _pause(tx, pid, run_id)
 
 
 async def _abort(gate: Gate, caller: Caller, sent: proc.SendResult) -> None:

@@ -81,6 +81,16 @@ def of_run(tx: Tx, pid: str, run_id: str | None) -> RunOutcome | None:
     return RunOutcome(*row[1:]) if row and row[0] is not None else None
 
 
+def recovered(tx: Tx, pid: str, run_id: str) -> Finished | None:
+    """For someone who missed the signal. None while the run is open."""
+    if (run := of_run(tx, pid, run_id)) is None:
+        return None
+    ((conversation_id, first),) = tx.all("SELECT conversation_id, first_message_id FROM runs WHERE run_id = ?", run_id)
+    entries = journal.read(tx, [Span(conversations.get(tx, pid, conversation_id).log, first)]) if first else []
+    usage = _usage([entry for entry in entries if entry.run_id == run_id])
+    return Finished(pid, run_id, conversation_id, run.status, "recovered", run.text, run.error, usage)
+
+
 def usage_so_far(tx: Tx, pid: str, run: Run) -> RunUsage:
     if run.status != "leading":
         return RunUsage()
