@@ -10,7 +10,9 @@ import pytest
 from support.devices import has_ended
 from support.person import Person
 from support.servers import needing_programs
+from support.waiting import eventually
 
+from gsv.cluster.trial.balancer import balancing
 from gsv.cluster.trial.program import free_port
 from gsv.cluster.trial.servers import Temporal
 
@@ -25,17 +27,40 @@ def test_one_command_runs_a_cluster_and_ctrl_c_leaves_nothing(empty_installation
             url, token_file = re.search(r"GSV_URL=(\S+)", said)[1], Path(re.search(r"cat (\S+)\)", said)[1])
             children = [child.pid for child in psutil.Process(trial.pid).children()]
             psutil.Process(int(re.findall(r"pid (\d+)", said)[1])).terminate()
+            again = empty_installation.run("cluster", "try", "--dir", token_file.parents[1], status=1)
+            assert "already runs" in again.stderr
             for _ in range(3):
                 with Person.connect(url, token_file.read_text()) as person:
                     person.set("config/ai/endpoint", model.url)
                     person.set("config/ai/model", "mock")
                     assert person.chat("hello") == "done"
         finally:
-            trial.send_signal(signal.SIGINT)
-            trial.communicate()
+            eventually(lambda: trial.send_signal(signal.SIGINT) or trial.poll() is not None, 120)  # impatiently
     assert trial.returncode == 0 and len(children) == 5 and all(map(has_ended, children))
     assert token_file.is_relative_to(tempfile.gettempdir()) and not token_file.parents[1].exists()
     assert not empty_installation.home.directory.exists()
+
+
+def test_a_start_that_fails_or_is_interrupted_leaves_a_folder_that_serves_again(
+    empty_installation, postgres_server, tmp_path
+):
+    with needing_programs():
+        Temporal(tmp_path / "temporal")
+    with tempfile.TemporaryDirectory() as folder:  # one that PostgreSQL's user can reach
+        arguments = ["cluster", "try", "--dir", folder]
+        assert "no `temporal`" in empty_installation.run(*arguments, status=1, env={"PATH": ""}).stderr
+        with subprocess.Popen([empty_installation.command, *arguments], env=empty_installation.env) as trial:
+            try:
+                eventually(lambda: any(Path(folder).glob("postgres/*/base")), 60)
+            finally:
+                trial.send_signal(signal.SIGINT)
+        assert trial.returncode == 0 and not Path(folder, "postgres", "data").exists()
+
+
+def test_the_balancer_takes_its_last_port_unless_that_is_in_use():
+    last = free_port()
+    with balancing([], last) as first, balancing([], last) as second:
+        assert first == last != second
 
 
 def test_a_folder_with_other_files_is_refused(empty_installation, tmp_path):

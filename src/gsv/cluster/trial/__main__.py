@@ -1,5 +1,6 @@
 """`python -m gsv.cluster.trial [FOLDER]`, which `gsv cluster try` runs."""
 
+import fcntl
 import shlex
 import signal
 import sys
@@ -10,11 +11,13 @@ from pathlib import Path
 from gsv.cluster import require_extra
 from gsv.protocol.errors import Conflict, SyscallError
 
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 
 def _run(started: ExitStack, kept: str | None) -> None:
     from gsv.cluster.trial.whole import LocalCluster  # late: it needs the extra
 
-    folder = _folder(kept or started.enter_context(tempfile.TemporaryDirectory(prefix="gsv-cluster-")))
+    folder = _claim(started, kept or started.enter_context(tempfile.TemporaryDirectory(prefix="gsv-cluster-")))
     print("Starting PostgreSQL, Temporal and three nodes.", file=sys.stderr)
     cluster = started.enter_context(LocalCluster(folder))
     nodes = cluster.nodes
@@ -34,17 +37,31 @@ def _run(started: ExitStack, kept: str | None) -> None:
     signal.pause()
 
 
-def _folder(name: str) -> Path:
+def _claim(started: ExitStack, name: str) -> Path:
     folder = Path(name).expanduser().absolute()
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    if any(folder.iterdir()) and not (folder / "postgres" / "password").exists():
-        raise Conflict(f"{folder} holds other files. Name an empty folder, or one that this command made.")
+    lock = folder / "cluster.lock"  # it also marks the folder as ours, however early a start ended
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        if not lock.exists() and any(folder.iterdir()):
+            raise Conflict(f"{folder} holds other files. Name an empty folder, or one that this command made.")
+        fcntl.flock(started.enter_context(lock.open("ab")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise Conflict(f"A cluster already runs in {folder}. Stop it with Ctrl-C, or name another folder.") from None
+    except OSError as error:
+        raise Conflict(f"Cannot use {folder} as a folder: {error.strerror}. Name another with --dir.") from None
     return folder
 
 
+def _stop_once(*_: object) -> None:
+    """Another interruption would end the wait for a server, and delete the folder under it."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def main() -> int:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
+    for number in _STOP_SIGNALS:
+        signal.signal(number, _stop_once)
     try:
         require_extra()
         with suppress(KeyboardInterrupt), ExitStack() as started:

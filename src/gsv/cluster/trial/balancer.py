@@ -14,15 +14,18 @@ _HEALTH_SECONDS = 1
 
 
 @contextmanager
-def balancing(ports: list[int]) -> Iterator[int]:
-    """Serves from a thread, and yields its own port."""
+def balancing(ports: list[int], wanted_port: int) -> Iterator[int]:
+    """Serves from a thread, and yields its own port: the wanted one, if that is free."""
     stopped = threading.Event()
 
     async def serve() -> None:
         with closing(await asyncio.start_server(partial(_connect, deque(ports)), sock=listener, backlog=1024)):
             await asyncio.to_thread(stopped.wait)
 
-    listener = socket.create_server((HOST, 0))
+    try:
+        listener = socket.create_server((HOST, wanted_port))
+    except OSError:
+        listener = socket.create_server((HOST, 0))
     port = listener.getsockname()[1]
     thread = threading.Thread(target=lambda: asyncio.run(serve()))
     thread.start()

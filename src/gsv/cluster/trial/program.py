@@ -37,6 +37,7 @@ class Program:
     ) -> None:
         self.log, self._command, self._is_ready, self._options = log, command, is_ready, options
         self._process: subprocess.Popen[bytes] | None = None
+        self._log_begins_at = 0
 
     @property
     def pid(self) -> int:
@@ -49,6 +50,7 @@ class Program:
     def launch(self) -> None:
         """In a session of its own, so that Ctrl-C leaves the order of stopping to us."""
         with self.log.open("ab") as log:
+            self._log_begins_at = log.tell()
             self._process = subprocess.Popen(
                 self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True, **self._options
             )
@@ -57,8 +59,8 @@ class Program:
         deadline = time.monotonic() + _START_SECONDS
         while not self._is_ready():
             if not self.is_running() or time.monotonic() > deadline:
-                said = self.log.read_text(errors="replace")[-1000:].strip()
-                raise Unavailable(f"{Path(self._command[0]).name} did not start. Its log ends:\n{said}")
+                said = self.log.read_bytes()[self._log_begins_at :][-1000:].decode(errors="replace").strip()
+                raise Unavailable(f"{type(self).__name__} did not start. {self.log} ends:\n{said}")
             time.sleep(0.02)
 
     def start(self) -> None:

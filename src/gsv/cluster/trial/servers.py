@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,23 +36,7 @@ class Postgres(Program):
             for path in (directory, password):
                 shutil.chown(path, "nobody")
         if not (directory / "data").exists():
-            options = [
-                "-D",
-                "data",
-                "-U",
-                "gsv",
-                "-A",
-                "password",
-                "--pwfile",
-                "password",
-                "-E",
-                "UTF8",
-                "--locale",
-                "C",
-            ]
-            made = subprocess.run([postgres.with_name("initdb"), *options, *init_options], capture_output=True, **place)
-            if made.returncode:
-                raise Unavailable(f"initdb failed in {directory}: {made.stderr.decode(errors='replace').strip()}")
+            _make_data(postgres.with_name("initdb"), init_options, place)
         settings = {"port": self.port, "listen_addresses": HOST, "unix_socket_directories": "", **settings}
         command = [str(postgres), "-D", "data", *(f"--{key}={value}" for key, value in settings.items())]
         super().__init__(command, directory / "log", self._answers, **place)
@@ -61,6 +46,24 @@ class Postgres(Program):
 
     def _answers(self) -> bool:
         return psycopg.pq.PGconn.ping(self.url().encode()) == psycopg.pq.Ping.OK
+
+
+def _make_data(initdb: Path, options: Sequence[str], place: dict[str, Any]) -> None:
+    """It gets its name last: PostgreSQL would start on a half-made one, and then answer nothing."""
+    part = place["cwd"] / "data.part"
+    if part.exists():
+        shutil.rmtree(part)
+    usual = ["--username=gsv", "--auth=password", "--pwfile=password", "--encoding=UTF8", "--locale=C"]
+    command = [str(initdb), "-D", part.name, *usual, *options]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, **place) as making:
+        try:
+            _, complaint = making.communicate()
+        finally:  # a kill would leave its own children writing
+            making.terminate()
+            making.wait()
+    if making.returncode:
+        raise Unavailable(f"initdb failed in {part.parent}: {complaint.decode(errors='replace').strip()}")
+    part.rename(part.with_name("data"))
 
 
 class Temporal(Program):

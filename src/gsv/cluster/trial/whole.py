@@ -1,6 +1,7 @@
 """Starts all the parts in one folder, and stops them in the reverse order."""
 
 import os
+import stat
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -8,12 +9,15 @@ from typing import Self
 from gsv.cluster.trial.balancer import balancing
 from gsv.cluster.trial.program import HOST, Program
 from gsv.cluster.trial.servers import Node, Postgres, Temporal
+from gsv.home import write_private
+from gsv.protocol.errors import Invalid
 
 
 class LocalCluster:
     def __init__(self, folder: Path, nodes: int = 3) -> None:
-        if os.geteuid() == 0:  # PostgreSQL runs as another user
-            folder.chmod(0o711)
+        if os.geteuid() == 0:
+            _open_to_postgres(folder)
+        self._last_port = folder / "port"  # paired devices and saved logins know the cluster by its URL
         self.temporal = Temporal(folder / "temporal")
         self.postgres = Postgres(folder / "postgres")
         database_url, address = self.postgres.url(), self.temporal.address
@@ -28,10 +32,21 @@ class LocalCluster:
                     program.launch()
                 for program in programs:
                     program.await_ready()
-            port = started.enter_context(balancing([node.port for node in self.nodes]))
+            last_port = int(self._last_port.read_text()) if self._last_port.exists() else 0
+            port = started.enter_context(balancing([node.port for node in self.nodes], last_port))
+            write_private(self._last_port, b"%d" % port)
             self.url = f"ws://{HOST}:{port}/ws"
             self._started = started.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._started.close()
+
+
+def _open_to_postgres(folder: Path) -> None:
+    if closed := [parent for parent in folder.resolve().parents if not parent.stat().st_mode & stat.S_IXOTH]:
+        raise Invalid(
+            f"PostgreSQL refuses to run as root, and the user `nobody` cannot enter {closed[-1]}. "
+            "Name a folder outside it with --dir, or run this as an ordinary user."
+        )
+    folder.chmod(0o711)
