@@ -37,7 +37,7 @@ def api_stream(cluster, node):
 
 def end_connections(cluster, name):
     with opened_at(cluster.database_url) as tx:
-        ours = "datname = current_database() AND application_name = ?"
+        ours = "datname = current_database() AND starts_with(application_name, ?)"
         return tx.value(f"SELECT COUNT(pg_terminate_backend(pid, 5000)) FROM pg_stat_activity WHERE {ours}", name)
 
 

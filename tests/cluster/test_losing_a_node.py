@@ -3,6 +3,7 @@ import signal
 from contextlib import closing
 from http.client import HTTPConnection
 
+import pytest
 from channels.stand_ins import TOKEN, BotApi
 from support.devices import ALLOW_ALL, POLICY, is_online, thread_device
 from support.model import Pause, call
@@ -11,12 +12,15 @@ from support.waiting import eventually
 
 from gsv.accounts import login
 from gsv.clock import Clock
+from gsv.cluster.node import require_same_temporal
 from gsv.engine.temporal import outbox
+from gsv.engine.temporal.dispatch import Dispatch
 from gsv.home import Home
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
 from gsv.process.syscalls import control
 from gsv.protocol import accounts, channels, doctor, proc
+from gsv.protocol.errors import Conflict
 from gsv.protocol.signals import Retrying
 
 PATIENCE_S = 60
@@ -93,6 +97,16 @@ def test_a_wake_up_outlives_a_node_that_dies_before_telling_temporal(cluster, ev
         eventually(lambda: not tx.value("SELECT COUNT(*) FROM wakeups"))
 
 
+def test_a_node_is_refused_if_its_temporal_knows_none_of_the_others(cluster, tmp_path):
+    async def join_elsewhere(client):
+        kernel = Kernel(Home(tmp_path), Clock(), cluster.database_url, is_node=True)
+        with pytest.raises(Conflict, match="same GSV_TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE"):
+            await require_same_temporal(kernel, Dispatch(client, "elsewhere"), patience_s=0)
+        await kernel.db.close()
+
+    cluster.ask_temporal(join_elsewhere)
+
+
 def test_work_that_comes_while_temporal_is_away_goes_on_with_an_empty_one(cluster, everywhere):
     me = everywhere[0]
     pid = me.spawn()
@@ -108,7 +122,7 @@ def test_work_that_comes_while_temporal_is_away_goes_on_with_an_empty_one(cluste
     assert me.wait(proc.Wait(pid, timeout_ms=PATIENCE_S * 1000)).run.text == "done"
 
 
-def test_a_device_command_under_way_outlasts_a_restart_of_postgres(
+def test_a_device_command_outlasts_a_restart_of_postgres_and_a_device_that_left_is_offline(
     cluster, everywhere, model, postgres_server, tmp_path
 ):
     me, work = everywhere[0], tmp_path / "work"
@@ -119,8 +133,11 @@ def test_a_device_command_under_way_outlasts_a_restart_of_postgres(
         pid = me.spawn()
         me.call(proc.Send("go", pid))
         eventually((work / "count").exists)
+        leaving = thread_device(me, "leaving", tmp_path / "other")
         postgres_server.stop()
         try:
+            leaving.close()
+            eventually(lambda: "to mark the device leaving" in cluster.nodes[0].home.log.read_text())
             eventually(lambda: all(health_of(node) == 503 for node in cluster.nodes))
         finally:
             postgres_server.start()
@@ -129,4 +146,5 @@ def test_a_device_command_under_way_outlasts_a_restart_of_postgres(
         me = cluster.on(cluster.nodes[1])
         assert me.wait(proc.Wait(pid, timeout_ms=PATIENCE_S * 1000)).run.status == "ok"
         me.sh(f"config unset {POLICY}")
+        eventually(lambda: not is_online(me, "leaving"))
     assert "finished" in me.results(pid)[0] and (work / "count").read_text() == "ran\n"

@@ -11,11 +11,18 @@ from gsv.cluster import parcels
 from gsv.kernel.events import Shared
 from gsv.protocol.errors import Unavailable
 from gsv.store.postgres import server
+from gsv.store.transaction import Tx
 
 log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.2  # how soon it notices that it is closed
 _RETRY_SECONDS = 1
+_NAME = "gsv listener "  # of its connection, before the node's id
+
+
+def listening_nodes(tx: Tx) -> list[str]:
+    sql = "SELECT application_name FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE ?"
+    return [name.removeprefix(_NAME) for name in tx.column(sql, f"{_NAME}%")]
 
 
 class Listener:
@@ -35,7 +42,7 @@ class Listener:
 
     def _connect(self) -> psycopg.Connection[Any]:
         # The server drops a listener that is frozen, for which it would otherwise keep every notification.
-        connection = server.connect(self._url, "gsv listener", tcp_user_timeout="30s")
+        connection = server.connect(self._url, _NAME + self._node_id, tcp_user_timeout="30s")
         connection.execute(f'LISTEN "{parcels.EVERYONE}"; LISTEN "{self._node_id}"')
         return connection
 

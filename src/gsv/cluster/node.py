@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from gsv.cluster.interest import Here, Interest
-from gsv.cluster.listener import Listener
+from gsv.cluster.listener import Listener, listening_nodes
 from gsv.cluster.sender import Sender
 from gsv.engine.temporal import outbox
 from gsv.engine.temporal.dispatch import Dispatch
@@ -14,14 +15,20 @@ from gsv.engine.temporal.engine import TemporalEngine
 from gsv.engine.work import Work
 from gsv.kernel.events import Missed, Shared
 from gsv.kernel.kernel import Kernel
+from gsv.protocol.errors import Conflict
 from gsv.store.transaction import Tx
 
 log = logging.getLogger(__name__)
+
+_REJOIN_SECONDS = 15  # how long the others may take to find a Temporal that has started afresh
 
 
 @asynccontextmanager
 async def in_cluster(kernel: Kernel, work: Work, database_url: str, temporal_address: str) -> AsyncIterator[None]:
     dispatch = await Dispatch.connect(temporal_address, await kernel.db.read(_queue_name), kernel.node_id)
+    await require_same_temporal(
+        kernel, dispatch
+    )  # before it listens, or nodes that start together would wait in a ring
     events, loop = kernel.events, asyncio.get_running_loop()
     interest = Interest(kernel.node_id, events)
 
@@ -56,6 +63,21 @@ async def in_cluster(kernel: Kernel, work: Work, database_url: str, temporal_add
         await started.enter_async_context(TemporalEngine(kernel, work, dispatch))
         log.info("Joined the cluster as %s", kernel.node_id)
         yield
+
+
+async def require_same_temporal(kernel: Kernel, dispatch: Dispatch, patience_s: float = _REJOIN_SECONDS) -> None:
+    """Two Temporals would each hand out the same work, and take the other's nodes for lost."""
+    deadline = time.monotonic() + patience_s
+    while others := await kernel.db.read(listening_nodes):
+        if any([await dispatch.knows(node_id) for node_id in others]):
+            return
+        if time.monotonic() >= deadline:
+            raise Conflict(
+                f"Other nodes use this database ({', '.join(others)}), but this Temporal knows none of them in the "
+                f"namespace `{dispatch.client.namespace}`. Give every node the same GSV_TEMPORAL_ADDRESS and "
+                "TEMPORAL_NAMESPACE. To change those, first stop all the nodes."
+            )
+        await asyncio.sleep(0.2)
 
 
 def _queue_name(tx: Tx) -> str:

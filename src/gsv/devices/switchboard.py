@@ -11,6 +11,7 @@ from gsv.devices.link import Link, Send
 from gsv.devices.registry import Attachment, Detached
 from gsv.devices.sessions import SessionsEnded
 from gsv.devices.trunk import Trunk
+from gsv.engine.work import keep_trying
 from gsv.kernel import audit
 from gsv.kernel.approval.actions import Action
 from gsv.kernel.approval.judge import Judged
@@ -40,6 +41,7 @@ class Switchboard:
         self.kernel_hosts = kernel.hostnames
         self._links: dict[str, Link] = {}
         self._have_dialled: set[str] = set()
+        self._marking: set[asyncio.Task[None]] = set()
         self._trunk = Trunk(kernel, self._live)
         self._change: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         kernel.events.subscribe_remote(Attachment, self._make_way_for)
@@ -72,7 +74,17 @@ class Switchboard:
         link.drop()
         if self._links.get(link.device_id) is link:
             del self._links[link.device_id]
-        await self._kernel.db.write(lambda tx: registry.mark_offline(tx, link.device_id, connection_id))
+        mark = partial(self._kernel.db.write, lambda tx: registry.mark_offline(tx, link.device_id, connection_id))
+        try:
+            await mark()
+        except Unavailable:  # nothing else would ever say that it is offline
+            task = asyncio.create_task(keep_trying(f"to mark the device {link.device_id} as offline", mark))
+            self._marking.add(task)
+            task.add_done_callback(self._marking.discard)
+
+    def close(self) -> None:
+        for task in self._marking:
+            task.cancel()
 
     async def link_to(self, device_id: str, patience_s: float = 0) -> Link | None:
         if link := self._live(device_id):

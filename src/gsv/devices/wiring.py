@@ -14,5 +14,5 @@ SUBSYSTEM = Subsystem(
     tables=[part.table for part in (syscalls, file_calls, shell_calls, copying, undoing)],
     pruners=(sessions.prune,),
     clear_ups=(registry.mark_offline_on,),
-    start=lambda kernel, stack: kernel.provide(Switchboard(kernel)),
+    start=lambda kernel, stack: stack.callback(kernel.provide(Switchboard(kernel)).close),
 )

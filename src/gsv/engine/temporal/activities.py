@@ -19,6 +19,7 @@ from gsv.engine.work import Work
 from gsv.kernel.events import NodeLost
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.restartable import Restartable
+from gsv.protocol.errors import Unavailable
 from gsv.store import lanes
 from gsv.store.transaction import Tx, Unit
 
@@ -113,8 +114,9 @@ class Activities:
         except fence.Replaced:
             log.info("A later attempt has %s, unless Temporal's clock was set back", activity.info().workflow_id)
             raise ApplicationError("Replaced by a later attempt") from None
-        except Exception:
-            log.exception("%s failed, and Temporal will have it tried again", activity.info().workflow_id)
+        except Exception as error:
+            name, is_outage = activity.info().workflow_id, isinstance(error, Unavailable)
+            log.error("%s failed, and Temporal will have it tried again: %s", name, error, exc_info=not is_outage)
             raise ApplicationError(f"Failed on {self._kernel.node_id}, whose log says why") from None
         finally:
             beating.cancel()

@@ -10,7 +10,7 @@ from temporalio.client import Client, WorkflowHandle
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
-from temporalio.service import RPCError
+from temporalio.service import RPCError, RPCStatusCode
 
 from gsv.engine.wakeups import Wake
 from gsv.protocol.errors import Unavailable
@@ -37,7 +37,7 @@ class Dispatch:
                 dispatch = cls(await Client.connect(**options, identity=node_id, runtime=_quiet_runtime()), queue)
                 await dispatch.wake_timers()
         except (RuntimeError, ValueError, RPCError, TimeoutError) as error:
-            cause = str(error).partition("\n")[0][:300] or "it did not answer"
+            cause = str(error).partition("\n")[0][:300].rstrip(".") or "it did not answer"
             raise Unavailable(
                 f"Cannot use Temporal at {address}: {cause}. Check that it runs, that GSV_TEMPORAL_ADDRESS is its "
                 "HOST:PORT, and that the namespace exists (TEMPORAL_NAMESPACE, by default `default`)."
@@ -55,6 +55,15 @@ class Dispatch:
 
     async def watch_node(self, node_id: str) -> WorkflowHandle[Any, None]:
         return await self._start("Node", node_id, node_id, self.queue_of(node_id))
+
+    async def knows(self, node_id: str) -> bool:
+        try:
+            await self.client.get_workflow_handle(f"{self.queue}/{node_id}").describe()
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise Unavailable(f"Temporal did not say which nodes it knows: {error}. Start again.") from None
+            return False
+        return True
 
     def queue_of(self, node_id: str) -> str:
         return f"{self.queue}/{node_id}"
