@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import random
@@ -8,6 +9,7 @@ import subprocess
 import threading
 import zipfile
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from data import household
@@ -16,6 +18,7 @@ from support.kernels import Installation, ThreadKernel
 from support.waiting import eventually
 
 from gsv.backup import restoring, saving
+from gsv.daemon.assembly import running_kernel
 from gsv.home import Home
 from gsv.protocol import fs
 from gsv.protocol.errors import Conflict, Invalid, NotFound, Unavailable
@@ -187,6 +190,25 @@ def test_a_home_that_holds_anything_is_refused_untouched(old, backup, new):
         with pytest.raises(Conflict, match="is not empty"):
             restoring.restore(home, backup)
         assert files_in(home.directory) == before
+
+
+@pytest.mark.only_sqlite
+@pytest.mark.parametrize("lose", [Path.unlink, lambda file: file.write_bytes(b"")], ids=["missing", "empty"])
+def test_a_lost_database_is_not_replaced_by_a_new_installation(old, lose):
+    lose(old.database)
+    kernel = ThreadKernel(old.directory)
+    with pytest.raises(Conflict, match=r"empty or missing.*gsv restore"):
+        asyncio.run(running_kernel(old, None, kernel.clock).__aenter__())
+    old.token.unlink()
+    kernel.start()
+    kernel.stop()
+    assert old.token.exists()
+
+
+def test_a_dash_is_not_taken_for_a_files_name(old, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "pipe" in Installation(old.directory).run("backup", "-", status=1).stderr
+    assert not (tmp_path / "-").exists()
 
 
 def test_an_interrupted_restore_can_be_run_again(old, backup, new):

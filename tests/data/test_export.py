@@ -38,11 +38,13 @@ def remote(kernel, tmp_path):
 def test_a_person_gets_all_of_their_own_and_nothing_else(kernel, me, model, remote, tmp_path):
     household.furnish(kernel, me, model)
     me.set("users/1000/ai/api_key", "a-personal-key")
+    me.sh("echo old > ~/dated; touch -d 2001-02-03T04:05:06Z ~/dated")
     remote.run("export", mine := tmp_path / "mine")
     remote.run("-u", "second", "-p", household.PASSWORD, "export", theirs := tmp_path / "theirs", env={"GSV_TOKEN": ""})
 
     assert mine.stat().st_mode & 0o077 == 0
     assert (mine / "files/user/link").read_bytes() == me.call(fs.Get(["~/bytes.bin"])).files[0].data
+    assert (mine / "files/user/dated").stat().st_mtime == 981_173_106
     assert (mine / "files/agent/written.txt").read_text() == "by the agent"
     texts = {key[1:]: found for key, found in said(mine / "history").items() if key[0] not in ("asking", "agent")}
     assert texts["default", "kill"] == ["An archived badger", "done"]

@@ -2,6 +2,8 @@ import os
 import resource
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
@@ -55,6 +57,19 @@ def test_work_is_refused_and_reads_go_on_and_a_paid_reply_is_kept_until_there_is
     assert [message.content for message in me.history(role="user")] == ["go"]
     with closing(sqlite3.connect(installation.home.database)) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_a_stopped_database_on_a_full_disk_is_not_called_damaged(kernel):
+    kernel.stop()
+    script = (
+        "import resource, sys, pathlib; from gsv.store import health, upgrade\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (1024, 1024))\n"
+        "for read in (health.examine, upgrade.format_of):\n"
+        "    try: read(pathlib.Path(sys.argv[1]))\n"
+        "    except Exception as error: print(error)"
+    )
+    said = subprocess.check_output([sys.executable, "-c", script, kernel.home.database], text=True)
+    assert said.count("its disk is full") == 2
 
 
 @pytest.fixture

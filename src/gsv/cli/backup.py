@@ -30,6 +30,13 @@ def _require_local(args: Namespace, command: str) -> None:
         )
 
 
+def _file(args: Namespace) -> str:
+    """Otherwise `gsv backup - | gpg` would encrypt a message, and leave the keys in a file named `-`."""
+    if args.file == "-":
+        raise Invalid("A backup is verified by reading it twice, so it cannot go through a pipe. Name a file.")
+    return str(args.file)
+
+
 def _run(job: Job) -> Copied:
     try:
         request = msgspec.json.encode(job)
@@ -58,7 +65,7 @@ def backup(host: Host, args: Namespace) -> None:
     _require_local(args, "backup")
     if not args.file or (args.file.endswith("/") and not Path(args.file).is_dir()):
         raise NotFound(f"There is no folder {args.file!r}. Create it, or mount its disk.")
-    saved = _run(Save(args.file, args.force))
+    saved = _run(Save(_file(args), args.force))
     host.report(saved, f"Saved and verified {saved.place}: {saved.rows:,} rows. It holds keys, so keep it private.")
 
 
@@ -72,10 +79,10 @@ def restore(host: Host, args: Namespace) -> None:
     With GSV_DATABASE_URL, the tables go into that database, which must be empty too.
     """
     if args.check:
-        found = _run(Check(args.file))
+        found = _run(Check(_file(args)))
         return host.report(found, f"{found.place} is a whole backup of {moment(found.created_at)}.")
     _require_local(args, "restore")
-    restored = _run(Restore(args.file))
+    restored = _run(Restore(_file(args)))
     return host.report(
         restored,
         f"Restored {Home().directory} as of {moment(restored.created_at)}. "

@@ -1,5 +1,6 @@
 """The entry point: run one command, and turn its failure into a message and an exit status."""
 
+import errno
 import os
 import sys
 from argparse import Namespace
@@ -59,6 +60,8 @@ def run_program(program: str, catalog: Group, words: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush complains
         return EXIT_BROKEN_PIPE
     except OSError as error:
+        if error.errno == errno.ENOSPC:
+            return fail("The disk is full. Free some space on it, or choose another place.", EXIT_FAILED)
         return fail(f"{error.filename}: {error.strerror}." if error.filename else error, EXIT_FAILED)
 
 

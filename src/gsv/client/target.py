@@ -71,4 +71,4 @@ class Target:
         try:
             return self.home.token.read_text().strip()
         except FileNotFoundError as error:
-            raise Unauthenticated(f"{self.home.token} is missing. Run `gsv auth login`, or set GSV_TOKEN.") from error
+            raise Unauthenticated(f"{self.home.token} is missing. `gsv kernel restart` makes a new one.") from error

@@ -28,9 +28,10 @@ from gsv.process.state import processes
 from gsv.protocol.accounts import CreateToken
 from gsv.protocol.errors import Invalid
 from gsv.server.app import Server
+from gsv.store.lost import refuse_if_used
 from gsv.store.moved import record_move
 from gsv.store.transaction import Tx
-from gsv.store.upgrade import guarding_upgrade
+from gsv.store.upgrade import format_of, guarding_upgrade
 
 _WIRED = sorted(file.parent.name for file in Path(__file__).parents[1].glob("*/wiring.py"))
 SUBSYSTEMS: list[Subsystem] = [import_module(f"gsv.{package}.wiring").SUBSYSTEM for package in _WIRED]
@@ -55,6 +56,8 @@ async def running_kernel(
     async with AsyncExitStack() as started:
         guard = nullcontext(lambda: None) if database_url else guarding_upgrade(home.database)
         finish_upgrade = started.enter_context(guard)
+        if not database_url and not format_of(home.database):
+            refuse_if_used(home)
         kernel = Kernel(home, clock, database_url, is_node=bool(temporal_address))
         started.push_async_callback(kernel.db.close)
         if database_url and not home.database.exists():  # or a command without the variable would begin an empty one

@@ -20,6 +20,7 @@ from gsv.home import Home
 from gsv.protocol.doctor import Check
 from gsv.protocol.errors import SyscallError
 from gsv.store import health, room
+from gsv.store.lost import refuse_if_used
 
 _ROOMY_BYTES = 2**30
 _LEAST_WORKING_BYTES = 2**20
@@ -62,13 +63,10 @@ def _disk(home: Home) -> Check:
 
 def _database(home: Home, place: Path | str) -> Check:
     try:
-        found = health.examine(place)
+        if (found := health.examine(place)) is None:
+            refuse_if_used(home)
     except (SyscallError, OSError) as error:
         return Check.of_error("database", str(error))
-    if found is None and home.token.exists():
-        finding = "It is empty or missing, though a kernel has run here."
-        remedy = "If the data is in PostgreSQL, check GSV_DATABASE_URL. If it is lost, `gsv restore` a backup."
-        return Check("database", "problem", finding, f"{remedy} To start afresh, remove {home.token}.")
     if found is None:
         return Check("database", "ok", "The first start will create it.")
     if found.is_mendable:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gsv.protocol.errors import Unavailable
 from gsv.store.migrations import refuse_newer
 from gsv.store.transaction import Tx
-from gsv.store.upgrade import open_unchanged
+from gsv.store.upgrade import open_unchanged, refuse_full_disk
 
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _SEARCH_INDEXES = ("message_words", "note_words")
@@ -52,6 +52,7 @@ def examine(place: Path | str) -> Health | None:
     except sqlite3.Error as error:
         if _is_damage(error):
             return found._replace(damage=str(error))
+        refuse_full_disk(place, error)
         raise Unavailable(f"Cannot read {place}: {error}. Check the disk, and who may read the file.") from error
     return found
 

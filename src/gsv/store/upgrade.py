@@ -40,8 +40,15 @@ def format_of(path: Path) -> int:
         with closing(open_unchanged(path)) as connection:
             found: int = connection.execute("PRAGMA user_version").fetchone()[0]
     except sqlite3.Error as error:
+        refuse_full_disk(path, error)
         raise Unavailable(f"Cannot open {path}: {error}. Check the disk, or restore a backup.") from error
     return found
+
+
+def refuse_full_disk(path: Path, error: sqlite3.Error) -> None:
+    """Even a reader needs a small file beside the database. SQLite's own words make that sound like damage."""
+    if error.sqlite_errorcode == sqlite3.SQLITE_IOERR_SHMSIZE:
+        raise Unavailable(f"Cannot open {path}, since its disk is full. Free a megabyte, and try again.") from error
 
 
 def open_unchanged(path: Path) -> sqlite3.Connection:

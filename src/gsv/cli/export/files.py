@@ -40,6 +40,9 @@ def copy_home(host: Host, account: AccountInfo, parent: Path, skipped: list[str]
                 return copy(batch[: len(batch) // 2]) + copy(batch[len(batch) // 2 :])
             skipped.append(f"{batch[0].path}: {error.strerror}." if isinstance(error, OSError) else str(error))
             return 0
+        for entry in batch:
+            if entry.kind == "file":
+                os.utime(place(destination, account.home, entry.path), (entry.modified_at / 1000,) * 2)
         return sum(entry.kind != "dir" for entry in batch)
 
     copied = 0

@@ -29,9 +29,7 @@ class Key(Struct, Generic[V], frozen=True):
 
 
 KEYS: dict[str, Key[Any]] = {}
-CHOOSERS: dict[
-    str, tuple[str, ...]
-] = {}  # for each tied key, those that say where it is sent, by precedence
+CHOOSERS: dict[str, tuple[str, ...]] = {}  # for each tied key, those that say where it is sent, by precedence
 
 
 def declare(name: str, parse: Callable[[str], V], default: str | None, description: str, **traits: bool) -> Key[V]:
