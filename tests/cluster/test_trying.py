@@ -12,6 +12,7 @@ from support.person import Person
 from support.servers import needing_programs
 from support.waiting import eventually
 
+from gsv.cluster.trial import interruptions
 from gsv.cluster.trial.balancer import balancing
 from gsv.cluster.trial.program import free_port
 from gsv.cluster.trial.servers import Temporal
@@ -55,6 +56,14 @@ def test_a_start_that_fails_or_is_interrupted_leaves_a_folder_that_serves_again(
             finally:
                 trial.send_signal(signal.SIGINT)
         assert trial.returncode == 0 and not Path(folder, "postgres", "data").exists()
+
+
+def test_ctrl_c_waits_until_a_launch_is_on_record():
+    recorded = []
+    with pytest.raises(KeyboardInterrupt), interruptions.deferred():
+        signal.raise_signal(signal.SIGINT)
+        recorded.append("server")
+    assert recorded
 
 
 def test_the_balancer_takes_its_last_port_unless_that_is_in_use():

@@ -9,9 +9,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from gsv.cluster import require_extra
+from gsv.cluster.trial import interruptions
 from gsv.protocol.errors import Conflict, SyscallError
-
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def _run(started: ExitStack, kept: str | None) -> None:
@@ -52,16 +51,8 @@ def _claim(started: ExitStack, name: str) -> Path:
     return folder
 
 
-def _stop_once(*_: object) -> None:
-    """Another interruption would end the wait for a server, and delete the folder under it."""
-    for number in _STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
-    raise KeyboardInterrupt
-
-
 def main() -> int:
-    for number in _STOP_SIGNALS:
-        signal.signal(number, _stop_once)
+    interruptions.raise_only_the_first()
     try:
         require_extra()
         with suppress(KeyboardInterrupt), ExitStack() as started:

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
+from gsv.cluster.trial import interruptions
 from gsv.cluster.trial.balancer import balancing
 from gsv.cluster.trial.program import HOST, Program
 from gsv.cluster.trial.servers import Node, Postgres, Temporal
@@ -29,11 +30,13 @@ class LocalCluster:
             for programs in stages:
                 for program in programs:
                     started.callback(program.stop)
-                    program.launch()
+                    with interruptions.deferred():
+                        program.launch()
                 for program in programs:
                     program.await_ready()
             last_port = int(self._last_port.read_text()) if self._last_port.exists() else 0
-            port = started.enter_context(balancing([node.port for node in self.nodes], last_port))
+            with interruptions.deferred():
+                port = started.enter_context(balancing([node.port for node in self.nodes], last_port))
             write_private(self._last_port, b"%d" % port)
             self.url = f"ws://{HOST}:{port}/ws"
             self._started = started.pop_all()
