@@ -118,7 +118,7 @@ def _plan(tx: Tx, folder: str, start: Position) -> tuple[list[_Step], list[str],
         has, needs = indexed[path], dict.fromkeys(range(parts.count(size) if is_note else 0), ref)
         outdated = [Position(path, part) for part in sorted(has | needs) if has.get(part) != needs.get(part)]
         for position in (each for each in outdated if each >= start):
-            if room <= 0:
+            if room <= 0 and position.part != 1:  # a search knows of a long note by its second part
                 return steps, current, position
             steps.append(_Step(*position, needs.get(position.part), size))
             room -= parts.PART_BYTES if len(has | needs) > 1 else size or 0

@@ -31,14 +31,16 @@ class Ranking:
     def __init__(self, tx: Tx, folders: list[str], phrases: list[str]) -> None:
         self._tx, self._phrases = tx, phrases
         roots = {index.root_of(folder) or "" for folder in folders}
-        self._long_places = [index.place_word(root, is_long=True) for root in roots]
+        any_long = tx.value("SELECT 1 FROM notes WHERE part = 1 LIMIT 1")  # each place costs every query a little
+        self._long_places = [index.place_word(root, is_long=True) for root in roots if any_long]
         self._places = [index.place_word(root, is_long=False) for root in roots] + self._long_places
         self._prefixes = tuple(f"{folder}/" for folder in folders)
 
     def with_every_word(self) -> Iterator[str]:
         """Paths, best first. Notes that have the words in their title or path lead."""
         query = Query(self._places, self._phrases)
-        return _paths(chain(self._ranked(query._replace(only_in="title")), self._ranked(query), self._far_apart()))
+        far_apart = self._far_apart() if self._long_places and len(self._phrases) > 1 else ()
+        return _paths(chain(self._ranked(query._replace(only_in="title")), self._ranked(query), far_apart))
 
     def with_some_word(self) -> Iterator[str]:
         """Words that very many notes hold would crowd out the telling ones, so they count only if all are such."""
@@ -47,19 +49,25 @@ class Ranking:
         return _paths(self._ranked(Query(self._places, telling or self._phrases, needs_all=False)))
 
     def hit(self, path: str, words: Words) -> NoteHit:
-        rows = self._tx.all("SELECT id, line_ends FROM notes WHERE path = ? ORDER BY part", path)
-        ids = [part_id for part_id, _ in rows]
-        best = [part_id for part_id, of in self._long_parts if of == path] if len(ids) > 1 else []
-        quotes = []
-        for part_id in best[:_QUOTED_PARTS] or ids[:1]:
-            line, snippet = words.best_line(self._text("body", part_id))
-            quotes.append((line + sum(line_ends for _, line_ends in rows[: ids.index(part_id)]), snippet))
-        quote = max(sorted(quotes), key=lambda each: words.count_in(each[1])) if len(quotes) > 1 else quotes[0]
-        return NoteHit(path, self._text("title", ids[0]).partition("\n")[0], *quote)
+        [(title, body, part_count)] = self._tx.all(
+            "SELECT title, body, (SELECT COUNT(*) FROM notes WHERE path = ?) FROM note_words"
+            " WHERE rowid = (SELECT id FROM notes WHERE path = ? ORDER BY part LIMIT 1)",
+            *(path, path),
+        )
+        quote = (part_count > 1 and self._long_places and self._long_quote(path, words)) or words.best_line(
+            _unbroken(body)
+        )
+        return NoteHit(path, _unbroken(title).partition("\n")[0], *quote)
 
-    def _text(self, column: str, part_id: int) -> str:
-        stored: str = self._tx.value(f"SELECT {column} FROM note_words WHERE rowid = ?", part_id)
-        return stored.replace(index.WORD_BREAK, "")
+    def _long_quote(self, path: str, words: Words) -> tuple[int, str] | None:
+        """None if the words are only in its title."""
+        quotes = []
+        for part_id in [part_id for part_id, of in self._long_parts if of == path][:_QUOTED_PARTS]:
+            body = self._tx.value("SELECT body FROM note_words WHERE rowid = ?", part_id)
+            line, snippet = words.best_line(_unbroken(body))
+            before = "SELECT line_ends FROM notes WHERE path = ? AND part < (SELECT part FROM notes WHERE id = ?)"
+            quotes.append((line + sum(self._tx.column(before, path, part_id)), snippet))
+        return max(sorted(quotes), key=lambda quote: words.count_in(quote[1]), default=None)
 
     @cached_property
     def _long_parts(self) -> list[tuple[int, str]]:
@@ -93,6 +101,10 @@ class Ranking:
         wanted = (row for row in rows if row[1].startswith(self._prefixes))
         while group := sorted(islice(wanted, _RANKED_TOGETHER)):
             yield from ((part_id, path) for _, path, part_id in group)
+
+
+def _unbroken(text: str) -> str:
+    return text.replace(index.WORD_BREAK, "")
 
 
 def _paths(parts: Iterator[tuple[int, str]]) -> Iterator[str]:

@@ -12,3 +12,4 @@ INSERT INTO note_parts SELECT id, path, 0, '', 0 FROM notes;
 INSERT INTO stale_notes SELECT path FROM notes JOIN files USING (path) WHERE size > 131072 ON CONFLICT DO NOTHING;
 DROP TABLE notes;
 ALTER TABLE note_parts RENAME TO notes;
+CREATE INDEX long_notes ON notes (part) WHERE part = 1;
