@@ -25,4 +25,4 @@ def test_events_of_any_size_reach_their_nodes_whole_and_in_order(sent):
 def test_every_kind_of_shared_event_has_a_name_of_its_own_and_can_be_decoded():
     kinds = list(parcels.shared_kinds())
     assert len({kind.__name__ for kind in kinds}) == len(kinds) > 10
-    assert all(msgspec.json.Decoder(kind) for kind in kinds if kind is not Announce)
+    assert all(msgspec.msgpack.Decoder(kind) for kind in kinds if kind is not Announce)

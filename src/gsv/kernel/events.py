@@ -18,7 +18,7 @@ _Listeners = dict[type, list[Callable[[Any], None]]]
 
 
 class Shared(Struct):
-    """Its fields must survive JSON, and its class name must be unique."""
+    """Its fields must survive MessagePack, and its class name must be unique."""
 
 
 class Addressed(Shared):
