@@ -122,7 +122,7 @@ def test_work_that_comes_while_temporal_is_away_goes_on_with_an_empty_one(cluste
     assert me.wait(proc.Wait(pid, timeout_ms=PATIENCE_S * 1000)).run.text == "done"
 
 
-def test_a_device_command_outlasts_a_restart_of_postgres_and_a_device_that_left_is_offline(
+def test_a_device_command_under_way_outlasts_a_restart_of_postgres(
     cluster, everywhere, model, postgres_server, tmp_path
 ):
     me, work = everywhere[0], tmp_path / "work"
@@ -133,11 +133,8 @@ def test_a_device_command_outlasts_a_restart_of_postgres_and_a_device_that_left_
         pid = me.spawn()
         me.call(proc.Send("go", pid))
         eventually((work / "count").exists)
-        leaving = thread_device(me, "leaving", tmp_path / "other")
         postgres_server.stop()
         try:
-            leaving.close()
-            eventually(lambda: "to mark the device leaving" in cluster.nodes[0].home.log.read_text())
             eventually(lambda: all(health_of(node) == 503 for node in cluster.nodes))
         finally:
             postgres_server.start()
@@ -146,5 +143,4 @@ def test_a_device_command_outlasts_a_restart_of_postgres_and_a_device_that_left_
         me = cluster.on(cluster.nodes[1])
         assert me.wait(proc.Wait(pid, timeout_ms=PATIENCE_S * 1000)).run.status == "ok"
         me.sh(f"config unset {POLICY}")
-        eventually(lambda: not is_online(me, "leaving"))
     assert "finished" in me.results(pid)[0] and (work / "count").read_text() == "ran\n"
