@@ -163,6 +163,10 @@ def test_a_budget_holds_against_runs_that_start_together_on_all_nodes(cluster, e
     assert all("daily budget" in outcome.error for outcome in outcomes if outcome.status != "ok")
 
 
+def test_no_node_asks_to_be_installed_for_the_sake_of_schedules(everywhere):
+    assert everywhere[0].call(sched.Status()).starts_at_boot
+
+
 def test_timers_fire_once_and_a_claim_is_exclusive_across_nodes(everywhere, model):
     target = sched.SpawnTarget("do the job")
     ids = [

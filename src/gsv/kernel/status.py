@@ -13,5 +13,6 @@ table = Table()
 
 @table.task(changes=False)
 async def status(kernel: Kernel, caller: Caller, args: Status) -> Finish:
-    result = StatusResult(__version__, await asyncio.to_thread(kernel.home.service.exists))
+    # In a cluster, schedules do not depend on this node.
+    result = StatusResult(__version__, kernel.is_node or await asyncio.to_thread(kernel.home.service.exists))
     return lambda ctx: result
