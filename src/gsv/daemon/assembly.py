@@ -7,7 +7,6 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from gsv import cluster
 from gsv.accounts import tokens
 from gsv.admin import people
 from gsv.clock import Clock
@@ -30,6 +29,7 @@ from gsv.protocol.errors import Invalid
 from gsv.server.app import Server
 from gsv.store.lost import refuse_if_used
 from gsv.store.moved import record_move
+from gsv.store.postgres import require_extra
 from gsv.store.transaction import Tx
 from gsv.store.upgrade import format_of, guarding_upgrade
 
@@ -48,7 +48,7 @@ async def running_kernel(
 ) -> AsyncIterator[tuple[Kernel, str]]:
     """Yields the kernel and its URL. Parts stop in the reverse of the order in which they start."""
     if temporal_address:
-        cluster.require_extra()
+        require_extra("temporalio")
         if not database_url:
             raise Invalid(
                 "GSV_TEMPORAL_ADDRESS is set, but nodes cannot share SQLite. Set GSV_DATABASE_URL too, or unset it."

@@ -8,9 +8,9 @@ import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from gsv.cluster import require_extra
 from gsv.cluster.trial import interruptions
 from gsv.protocol.errors import Conflict, SyscallError
+from gsv.store.postgres import require_extra
 
 
 def _run(started: ExitStack, kept: str | None) -> None:
@@ -54,7 +54,7 @@ def _claim(started: ExitStack, name: str) -> Path:
 def main() -> int:
     interruptions.raise_only_the_first()
     try:
-        require_extra()
+        require_extra("temporalio")
         with suppress(KeyboardInterrupt), ExitStack() as started:
             _run(started, sys.argv[1] if sys.argv[1:] else None)
     except (SyscallError, OSError) as error:

@@ -1,13 +1,16 @@
 """The store that several nodes can share. Call `require_extra` before importing a module here that connects."""
 
+from importlib import import_module
+
 from gsv.protocol.errors import Unavailable
 
 
-def require_extra() -> None:
+def require_extra(*more_modules: str) -> None:
     try:
-        import psycopg  # noqa: F401
+        for name in ("psycopg", *more_modules):
+            import_module(name)
     except ImportError as error:
         raise Unavailable(
-            f"PostgreSQL needs the `cluster` extra ({error}). "
-            'Install it with `pip install ".[cluster]"` in the checkout, or unset GSV_DATABASE_URL.'
+            f"PostgreSQL and Temporal need the `cluster` extra ({error}). "
+            'Install it with `pip install ".[cluster]"` in the checkout.'
         ) from error
