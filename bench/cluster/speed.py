@@ -1,11 +1,12 @@
 """Steps a second with a model that answers at once, and what each step costs each program."""
 
 import json
+import re
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
 
 import psutil
 
@@ -19,10 +20,6 @@ from gsv.store.postgres import server
 
 PROCESSES, STEPS = 200, 25
 _CASES = {"3 nodes, 20 people": (3, 20), "3 nodes, 1 person": (3, 1), "1 node, 20 people": (1, 20)}
-_TOTALS = """
-    SELECT pg_current_wal_lsn() - '0/0', xact_rollback
-    FROM pg_stat_database WHERE datname = current_database()
-"""
 
 
 def run():
@@ -84,13 +81,15 @@ def _perform(client, messages):
 
 def _used(cluster):
     with server.connect(cluster.postgres.url()) as connection:
-        wal_bytes, rollbacks = connection.execute(_TOTALS).fetchone()
+        (wal_bytes,) = connection.execute("SELECT pg_current_wal_lsn() - '0/0'").fetchone()
     return {
         "Nodes' CPU, ms": sum(_cpu_ms(node.pid) for node in cluster.nodes),
         "PostgreSQL's CPU, ms": _cpu_ms(cluster.postgres.pid),
         "Temporal's CPU, ms": _cpu_ms(cluster.temporal.pid),
         "WAL, KB": float(wal_bytes) / 1000,
-        "Rollbacks": rollbacks,
+        "Commits": _counted(cluster, "gsv_commit_seconds_count"),
+        "Round trips": _counted(cluster, "gsv_database_round_trips_total"),
+        "Conflicts": _counted(cluster, "gsv_commit_conflicts_total"),
     }
 
 
@@ -101,3 +100,12 @@ def _cpu_ms(pid):
         with suppress(psutil.NoSuchProcess):
             seconds += sum(process.cpu_times()[:4])
     return seconds * 1000
+
+
+def _counted(cluster, metric):
+    total = 0
+    for node in cluster.nodes:
+        headers = {"Authorization": f"Bearer {node.home.token.read_text()}"}
+        with urlopen(Request(f"http://127.0.0.1:{node.port}/metrics", headers=headers)) as response:
+            total += float(re.search(rf"^{metric} (\S+)", response.read().decode(), re.MULTILINE)[1])
+    return total

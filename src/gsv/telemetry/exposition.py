@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 
 from gsv import __version__
 from gsv.kernel.budget.prices import NANO
+from gsv.store.backend import Counts
 from gsv.telemetry.levels import LEVELS
 from gsv.telemetry.tally import Durations, Tally
 
@@ -30,6 +31,11 @@ def counted(tally: Tally) -> Iterator[Metric]:
     yield _counter("notices", "Notices posted to inboxes", ("kind",), tally.notices)
     yield _histogram("commit_seconds", "Time to run and store a batch of writes", (), {(): tally.commit_times})
     yield _histogram("event_loop_lag_seconds", "How late a timer fires", (), {(): tally.loop_lags})
+
+
+def of_store(counts: Counts) -> Iterator[Metric]:
+    yield _counter("commit_conflicts", "Batches that PostgreSQL made start again", (), {(): counts.conflicts})
+    yield _counter("database_round_trips", "Exchanges with PostgreSQL", (), {(): counts.round_trips})
 
 
 def stored(levels: dict[str, dict[str, int]]) -> Iterator[Metric]:

@@ -44,6 +44,7 @@ class Metrics:
         stored, size = await kernel.db.read(lambda tx: (levels.read(tx), health.size_bytes(tx, kernel.db.place)))
         metrics = [
             *exposition.counted(self._tally),
+            *exposition.of_store(kernel.db.counts),
             *exposition.stored(stored),
             *exposition.present(len(kernel.service(Router).connections), kernel.db.waiting_writes(), size),
         ]
