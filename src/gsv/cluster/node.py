@@ -26,12 +26,10 @@ _REJOIN_SECONDS = 15  # how long the others may take to find a Temporal that has
 @asynccontextmanager
 async def in_cluster(kernel: Kernel, work: Work, database_url: str, temporal_address: str) -> AsyncIterator[None]:
     dispatch = await Dispatch.connect(temporal_address, await kernel.db.read(_queue_name), kernel.node_id)
-    await require_same_temporal(
-        kernel, dispatch
-    )  # before it listens, or nodes that start together would wait in a ring
+    # Before it listens, or nodes that start together would wait in a ring.
+    await require_same_temporal(kernel, dispatch)
     events, loop = kernel.events, asyncio.get_running_loop()
     interest = Interest(kernel.node_id, events)
-
     events.subscribe_remote(Here, lambda event: kernel.hostnames.add(event.hostname))
 
     def receive(node_id: str, received: list[Shared]) -> None:
