@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 import openai
 import pytest
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
-from support.model import Pause, Reply, _Handler, call, calls, refuse, say, shell, tokens
+from support.model import Pause, Reply, _Handler, call, calls, delegate_weather, refuse, say, shell, tokens
 from support.waiting import eventually
 
 from gsv.api import chat
@@ -219,16 +219,7 @@ def test_a_message_behind_another_runs_approval_does_not_hang(client, me, model)
 
 
 def test_the_answer_to_delegated_work_goes_to_the_inbox(client, me, model):
-    child = Pause("the child's own report")
-
-    def reply(request):
-        if "task process" in request.system:
-            return child
-        if "has ended" in request.last:
-            return "It is sunny."
-        return "I will look." if request.results else shell("proc spawn --prompt 'check the weather'")
-
-    model.otherwise = reply
+    child = delegate_weather(model)
     assert answer(client) == "I will look."
     child.release()
     assert eventually(lambda: results(me)) == ["It is sunny."]

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 from channels.stand_ins import CHAT, TOKEN, Refused
-from support.model import Pause, call, refuse, shell
+from support.model import Pause, call, delegate_weather, refuse, shell
 from support.waiting import eventually
 from voice.stand_in import HEARD, VoiceService
 
@@ -214,16 +214,7 @@ def test_a_message_that_joins_a_run_gets_that_answer_once(chat, me, model):
 
 
 def test_the_answer_to_delegated_work_comes_back_too(chat, model):
-    child = Pause("the child's own report")
-
-    def reply(request):
-        if "task process" in request.system:
-            return child
-        if "has ended" in request.last:
-            return "It is sunny."
-        return "I will look." if request.results else shell("proc spawn --prompt 'check the weather'")
-
-    model.otherwise = reply
+    child = delegate_weather(model)
     chat.write("weather?")
     chat.said("I will look.")
     child.release()

@@ -75,6 +75,21 @@ class Pause:
         self._released.set()
 
 
+def delegate_weather(model):
+    """The agent hands the question to a child, whose held-back reply this returns."""
+    child = Pause("the child's own report")
+
+    def reply(request):
+        if "task process" in request.system:
+            return child
+        if "has ended" in request.last:
+            return "It is sunny."
+        return "I will look." if request.results else shell("proc spawn --prompt 'check the weather'")
+
+    model.otherwise = reply
+    return child
+
+
 @dataclass
 class Request:
     body: dict

@@ -92,9 +92,13 @@ class Switchboard:
         if device_id not in self._have_dialled:
             patience_s = max(patience_s, self._started_at + _FIRST_DIAL_S - time.monotonic())
         timer = asyncio.create_task(self._kernel.clock.sleep(max(patience_s, 0)))
+
+        async def pause() -> None:
+            await asyncio.wait([timer, self._change], timeout=_LOOK_AGAIN_S, return_when=asyncio.FIRST_COMPLETED)
+
         try:
             if device_id in self._links and patience_s > 0:  # it broke, and its node has yet to say so
-                await asyncio.wait([timer, self._change], timeout=_LOOK_AGAIN_S, return_when=asyncio.FIRST_COMPLETED)
+                await pause()
             while not (link := self._live(device_id)):
                 change = self._change
                 far = await self._attachment_elsewhere(device_id)
@@ -105,7 +109,7 @@ class Switchboard:
                 elif timer.done():
                     break
                 else:
-                    await asyncio.wait([timer, change], timeout=_LOOK_AGAIN_S, return_when=asyncio.FIRST_COMPLETED)
+                    await pause()
         finally:
             timer.cancel()
         return link

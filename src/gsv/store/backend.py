@@ -13,8 +13,7 @@ class Counts:
 
     commits: int = 0
     conflicts: int = 0  # each made a batch start again
-    statements: int = 0  # this and the next are counted on PostgreSQL only
-    round_trips: int = 0
+    round_trips: int = 0  # counted on PostgreSQL only
 
 
 class Writer(Protocol):

@@ -125,7 +125,6 @@ class Wire:
         return rows
 
     def _queue(self, sql: str, parameters: values.Encoded, awaited: _Awaited) -> None:
-        self._counts.statements += 1
         try:
             if (name := self._prepared.get(sql)) is None:
                 self._names_used += 1
