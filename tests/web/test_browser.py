@@ -194,3 +194,19 @@ def test_a_message_is_dictated_and_its_answer_read_aloud(page, me):
         press(page, "Read aloud")
         expect(page.locator("[data-speak][aria-pressed=true]")).to_be_attached()
         assert service.requests[-1].fields["input"].startswith("done")
+
+
+def test_a_save_during_a_slow_save_follows_it(page, me):
+    me.put("note.md", "")
+    open_by_link(page, me)
+    page.goto("/files?path=note.md")
+    held = []
+    page.route("**/files/save", lambda route: route.continue_() if held else held.append(route))
+    for text in ("one", "one two"):
+        page.get_by_label("Contents").fill(text)
+        page.keyboard.press("Control+s")
+    while not held:
+        page.wait_for_timeout(10)
+    held[0].continue_()
+    expect(page.get_by_text("Saved", exact=True)).to_be_visible()
+    assert me.cat("note.md") == "one two"

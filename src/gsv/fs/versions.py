@@ -44,10 +44,11 @@ def record(
         size = _size(before, after)
         more_bytes += size + storage.ROW_BYTES
         both = (before and dump(before), after and dump(after), before and before.ref, after and after.ref)
-        rows.append((run_id, path, pid, owner_uid, *both, size, interleaved, tx.now))
+        rows.append((run_id, path, pid, owner_uid, *both, size, interleaved, tx.now, run_id))
     tx.run_many(
         "INSERT INTO file_changes (run_id, path, pid, owner_uid, before, after, before_ref, after_ref,"
-        " size, interleaved, at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run_id, path) DO UPDATE"
+        " size, interleaved, at, conversation_id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
+        " (SELECT conversation_id FROM runs WHERE run_id = ?)) ON CONFLICT (run_id, path) DO UPDATE"
         " SET after = excluded.after, after_ref = excluded.after_ref,"
         " size = excluded.size, interleaved = excluded.interleaved, at = excluded.at",
         rows,
@@ -65,11 +66,11 @@ def of_run(tx: Tx, pid: str, run_id: str) -> list[RunChange]:
     return [change for change in changes if change.before or change.after]
 
 
-def last_run(tx: Tx, pid: str) -> str | None:
+def last_run(tx: Tx, pid: str, conversation_id: str | None) -> str | None:
     run_id: str | None = tx.value(
         "SELECT run_id FROM file_changes WHERE pid = ? AND COALESCE(before, after) IS NOT NULL"
-        " ORDER BY id DESC LIMIT 1",
-        pid,
+        " AND (? IS NULL OR conversation_id = ?) ORDER BY id DESC LIMIT 1",
+        *(pid, conversation_id, conversation_id),
     )
     return run_id
 

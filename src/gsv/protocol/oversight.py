@@ -204,11 +204,12 @@ class DiffResult(Result):
 
 
 class Diff(Call[DiffResult]):
-    """Show the file changes of a run, by default the last one that has any."""
+    """Show the file changes of a run, by default the last one that has any, in `conversationId` if that is given."""
 
     syscall = "proc.diff"
     pid: str | None = None
     run_id: str | None = None
+    conversation_id: str | None = None
 
 
 class UndoResult(Result):
@@ -224,3 +225,4 @@ class Undo(Call[UndoResult]):
     pid: str | None = None
     run_id: str | None = None
     skip: list[str] = []
+    conversation_id: str | None = None

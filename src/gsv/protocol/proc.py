@@ -202,11 +202,15 @@ class AbortResult(Result):
 
 
 class Abort(Call[AbortResult]):
-    """End the current run, or only `runId`, whether it is running or queued. The next queued message then starts."""
+    """End the current run, or only `runId` or the first run of `conversationId`, whether it is running or queued.
+
+    The next queued message then starts.
+    """
 
     syscall = "proc.abort"
     pid: str | None = None
     run_id: str | None = None
+    conversation_id: ConversationId | None = None
 
 
 class ToolCallInfo(Record):

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from gsv.commands.declare import Option, UsageError, action, flag
 from gsv.commands.invocation import Invocation, decode_text
-from gsv.commands.options import PID, PID_WORD, RUN_AS, UID, limit
+from gsv.commands.options import CONVERSATION, PID, PID_WORD, RUN_AS, UID, limit
 from gsv.commands.text import age, dollars
 from gsv.commands.values import amount, count, json_of
 from gsv.protocol import conversations, proc
@@ -128,10 +128,10 @@ def spawn(invocation: Invocation, args: Namespace) -> None:
     invocation.report_fields(result, pid=result.pid, label=result.label, cwd=result.cwd, runId=result.run_id)
 
 
-@action(PID, PID_WORD, Option("--run", metavar="ID", help="only this run, which may still be queued"))
+@action(PID, PID_WORD, CONVERSATION, Option("--run", metavar="ID", help="only this run, which may still be queued"))
 def abort(invocation: Invocation, args: Namespace) -> None:
     """End the current run. The conversation stays."""
-    result = invocation.call(proc.Abort(pid=args.pid, run_id=args.run))
+    result = invocation.call(proc.Abort(pid=args.pid, run_id=args.run, conversation_id=args.conversation))
     invocation.report_fields(result, pid=result.pid, aborted=result.aborted, runId=result.run_id)
 
 

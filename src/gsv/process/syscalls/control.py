@@ -93,6 +93,9 @@ def abort(ctx: Context, args: proc.Abort) -> proc.AbortResult:
         run = next((run for run in inbox.open_runs(ctx.tx, process.pid) if run.id == args.run_id), None)
     else:  # a run that is only just due begins first, so that its message is in history however the race went
         run = inbox.leading(ctx.tx, process.pid) or inbox.start_next(ctx.tx, process)
+        if args.conversation_id and run and run.conversation_id != args.conversation_id:
+            waiting = inbox.open_runs(ctx.tx, process.pid, "queued")
+            run = next((run for run in waiting if run.conversation_id == args.conversation_id), None)
     ending = Ending("aborted", "abort", error=f"It was aborted by {ctx.caller.account.username}.")
     if run and run.status == "queued":
         outcomes.cancel_queued(ctx.tx, process, [run], ending)

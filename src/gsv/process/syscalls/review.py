@@ -38,11 +38,9 @@ def get_audit(ctx: Context, args: oversight.GetAudit) -> oversight.AuditResult:
     return oversight.AuditResult(audit.entries(ctx.tx, owner_uid, args))
 
 
-def _changes(
-    tx: Tx, caller: Caller, typed_pid: str | None, run_id: str | None
-) -> tuple[str, str | None, list[RunChange]]:
-    pid = archives.pid_of(tx, caller, typed_pid)
-    run_id = run_id or versions.last_run(tx, pid)
+def _changes(tx: Tx, caller: Caller, args: oversight.Diff | oversight.Undo) -> tuple[str, str | None, list[RunChange]]:
+    pid = archives.pid_of(tx, caller, args.pid)
+    run_id = args.run_id or versions.last_run(tx, pid, args.conversation_id)
     return pid, run_id, versions.of_run(tx, pid, run_id) if run_id else []
 
 
@@ -53,7 +51,7 @@ def summary(changes: list[RunChange]) -> list[FileChange]:
 @table.task(changes=False)
 async def diff(kernel: Kernel, caller: Caller, args: oversight.Diff) -> Finish:
     def read(tx: Tx) -> tuple[oversight.DiffResult, dict[str, Versions]]:
-        pid, run_id, changes = _changes(tx, caller, args.pid, args.run_id)
+        pid, run_id, changes = _changes(tx, caller, args)
         view = View(Context(tx, caller))
         files = {
             c.path: (effects.content_for_diff(tx, c.before), effects.content_for_diff(tx, c.after))
@@ -84,7 +82,7 @@ def _may_read(view: View, change: RunChange) -> bool:
 def to_undo(ctx: Context, args: oversight.Undo) -> tuple[str, str, list[RunChange]]:
     """The pid, the run's id, and its changes but the skipped ones."""
     tx, files = ctx.tx, View(ctx)
-    pid, run_id, changes = _changes(tx, ctx.caller, args.pid, args.run_id)
+    pid, run_id, changes = _changes(tx, ctx.caller, args)
     if not run_id or not changes:
         raise NotFound(f"{pid} has no file changes left to undo. Old versions are kept for config/undo/keep_days.")
     if any(run.id == run_id for run in inbox.open_runs(tx, pid)):

@@ -125,8 +125,8 @@ async def send(visit: Visit) -> web.Response:
 
 @pages.post("/chat/{pid}/stop")
 async def stop(visit: Visit) -> web.Response:
-    stopped = await visit.call(proc.Abort(visit["pid"]))
-    return done("Stopped" if stopped.aborted else "It had already finished")
+    stopped = await visit.call(proc.Abort(visit["pid"], conversation_id=_conversation(visit)))
+    return done("Stopped" if stopped.aborted else "Nothing is running in this conversation")
 
 
 @pages.post("/chat/{pid}/fork")
@@ -138,7 +138,7 @@ async def fork(visit: Visit) -> web.Response:
 
 @pages.get("/chat/{pid}/changes")
 async def changes(visit: Visit) -> web.Response:
-    found = await visit.call(oversight.Diff(visit["pid"], visit["run"] or None))
+    found = await visit.call(oversight.Diff(visit["pid"], visit["run"] or None, visit["c"] or None))
     return await visit.page("changes.html", found=found, c=visit["c"], back=link("/chat", found.pid, c=visit["c"]))
 
 

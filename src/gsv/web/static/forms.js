@@ -4,6 +4,7 @@ import { post } from "./requests.js";
 import { toast } from "./widgets.js";
 
 const edited = new WeakSet();
+const savedAgain = new WeakSet(); // during a save, whose answer has the version that the next one needs
 
 export const isInUse = (form) => edited.has(form) || form.ariaBusy === "true";
 export const hasUnsavedEdits = () => [...document.querySelectorAll("form[data-edits]")].some((form) => edited.has(form));
@@ -47,6 +48,7 @@ document.addEventListener("submit", async (event) => {
   const form = event.target;
   if (form.method !== "post") return;
   event.preventDefault();
+  if (form.ariaBusy && form.matches("[data-edits]")) savedAgain.add(form);
   if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
   const wasEdited = edited.delete(form);
   form.ariaBusy = "true";
@@ -54,9 +56,12 @@ document.addEventListener("submit", async (event) => {
     const url = event.submitter?.getAttribute("formaction") ?? form.action;
     const answer = await post(url, new FormData(form, event.submitter));
     form.ariaBusy = null;
-    obey(form, answer);
+    const isOutdated = savedAgain.delete(form) && edited.has(form);
+    obey(form, isOutdated ? { fields: answer.fields } : answer);
+    if (isOutdated) form.requestSubmit();
   } catch (error) {
     form.ariaBusy = null;
+    savedAgain.delete(form);
     if (wasEdited) edited.add(form);
     tell(form, error.message);
   }
