@@ -14,7 +14,7 @@ def test_only_a_plain_read_inside_the_workspace_runs_without_asking(me, model, b
         (work / name).write_text(f"content of {name}")
     (work / "link").symlink_to("../outside")
     assert "content of plain" in use(me, model, "Read", path="plain")
-    for path in (".env", "key.pem", "../outside", "link", "../missing"):
+    for path in (".env", "key.pem", "../outside", "link"):
         waiting = asks(me, model, "Read", path=path)
         assert os.path.realpath(work / path) in waiting.pending_hil.preview
         me.answer(waiting, "deny")
@@ -99,7 +99,8 @@ def test_search_honours_gitignore_and_leaves_out_what_a_read_would_ask_for(me, m
     for name in ("a.py", "made.py", "build/b.py", ".hidden.py", "secrets.yaml"):
         (work / name).write_text("x\n-needle\n")
     for include in (None, "*.py", "*.{py,yaml}"):
-        assert use(me, model, "Search", query="-needle", include=include) == f"{work}/a.py:2: -needle"
+        found, *notes = use(me, model, "Search", query="-needle", include=include).splitlines()
+        assert (found, len(notes)) == (f"{work}/a.py:2: -needle", include != "*.py")
     assert "b.py" in use(me, model, "Search", query="needle", path="build")
     (work / "build/lib").mkdir()
     (work / "build/.gitignore").write_text("*")

@@ -32,7 +32,7 @@ _SETUP = (
 _CONFINEMENT = {
     "landlock": "Landlock confines its commands to writing in the workspace and in temporary and cache folders.",
     "unconfined": "Its commands are not confined, as --unconfined asked.",
-    "unavailable": "This system cannot confine its commands. On the kernel's host each one asks, unless --unconfined.",
+    "unavailable": "This system cannot confine its commands. Without --unconfined, no grant spares them a question.",
 }
 
 

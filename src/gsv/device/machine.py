@@ -17,7 +17,8 @@ from gsv.device.workspace import Workspace
 from gsv.protocol import driver
 from gsv.protocol.apps import Survey, SurveyResult
 from gsv.protocol.calls import Call, Result
-from gsv.protocol.errors import Conflict, Invalid, LimitReached, NotFound
+from gsv.protocol.errors import Conflict, Invalid, LimitReached, NotFound, SyscallError
+from gsv.protocol.frames import Failure
 
 _KEYS_KEPT = 100_000
 _FINISHED_SESSIONS_KEPT = 256
@@ -37,10 +38,12 @@ class Machine:
             driver.Try: partial(tools.try_tool, workspace),
             driver.Locate: partial(tools.locate, workspace),
             driver.Inspect: partial(tools.inspect, workspace),
+            driver.FindSecrets: partial(tools.find_secrets, workspace),
             driver.Apply: self._apply,
             driver.Download: self._download,
             driver.Upload: self._upload,
             driver.Examine: self._examine,
+            driver.CheckInput: self._check_input,
             driver.Run: self._run,
             driver.End: self._end,
             driver.Ping: self._tidy,
@@ -100,27 +103,39 @@ class Machine:
         if "\0" in request.input:
             raise Invalid("A script cannot hold a NUL character.")
         cwd = self.workspace.resolve(self.workspace.absolute(request.cwd))
-        return driver.Examined(cwd, tags.parts_of(self.workspace, request.input, cwd))
+        parts, obstacle = tags.parts_of(self.workspace, request.input, cwd), self._obstacle(cwd)
+        return driver.Examined(cwd, parts, Failure.of(obstacle) if obstacle else None, can_withhold=True)
+
+    def _obstacle(self, cwd: str) -> SyscallError | None:
+        if not Path(cwd).is_dir():
+            return NotFound(f"{cwd} is not a directory. Check `cwd`.")
+        if self._is_closed:
+            return Conflict("The device is stopping, so the command did not run.")
+        if len(self.running()) >= _MOST_SESSIONS:
+            return LimitReached(f"{_MOST_SESSIONS} commands are running on this device. Wait for some, or stop them.")
+        return None
+
+    def _session(self, session_id: str) -> Session:
+        if (session := self._sessions.get(session_id)) is None:
+            raise NotFound("The device no longer has that session, so the command's outcome is unknown.")
+        return session
+
+    def _check_input(self, request: driver.CheckInput) -> driver.Listening:
+        (session := self._session(request.session_id)).require_listening()
+        return driver.Listening(session.has_credentials)
 
     def _run(self, request: driver.Run) -> driver.Output:
         if request.launch:
             self._once(request.key, partial(self._start, request.session_id, request.launch))
-        if (session := self._sessions.get(request.session_id)) is None:
-            raise NotFound("The device no longer has that session, so the command's outcome is unknown.")
+        session = self._session(request.session_id)
         if request.input:
             self._once(request.key, partial(session.give, request.input))
         return session.read(request.cursor, request.wait_ms, after_input=bool(request.input))
 
     def _start(self, session_id: str, launch: driver.Launch) -> None:
-        if not Path(launch.cwd).is_dir():
-            raise NotFound(f"{launch.cwd} is not a directory. Check `cwd`.")
         with self._sessions_lock:
-            if self._is_closed:
-                raise Conflict("The device is stopping, so the command did not run.")
-            if len(self.running()) >= _MOST_SESSIONS:
-                raise LimitReached(
-                    f"{_MOST_SESSIONS} commands are running on this device. Wait for some, or stop them."
-                )
+            if obstacle := self._obstacle(launch.cwd):
+                raise obstacle
             self._sessions[session_id] = Session(launch, self.sandbox)
             finished = [key for key, session in self._sessions.items() if session.gone.is_set()]
             finished.sort(key=lambda key: not self._sessions[key].is_collected)  # an unread result is kept longest

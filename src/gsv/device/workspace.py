@@ -8,15 +8,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from gsv.device import secrecy
 from gsv.protocol.driver import Place
 from gsv.protocol.errors import Invalid
 
 _PROCESS_FILES = re.compile(r"/proc/\d+(/|$)")  # environments and memory hold tokens
-_LIKELY_SECRET = re.compile(
-    r"/(id_(rsa|dsa|ecdsa|ed25519)|(credentials?|secrets?|passwords?|tokens?)(\.(json|ya?ml|toml|ini|txt|csv|xml))?"
-    r"|[^/]*\.(env|pem|key|p12|pfx|jks|keystore|kdbx|token|tfstate|tfvars))$|/secrets/",
-    re.IGNORECASE,
-)
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -77,7 +73,7 @@ class Workspace:
         below = real[len(self.root.rstrip("/")) :] if inside else real  # the workspace itself may be hidden
         holds = {
             "hidden-path": "/." in below,
-            "likely-secret": _LIKELY_SECRET.search(below),
+            "likely-secret": secrecy.has_secret_name(below) or secrecy.holds_secret(real),
             "outside-cwd": not inside,
             "outside-home": not is_within(real, self.home),
         }

@@ -1,21 +1,20 @@
 """fs.copy: a file to, from or between devices, a chunk at a time."""
 
 import asyncio
-import errno
 import posixpath
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, contextmanager
 
 from msgspec.structs import replace
 
 from gsv.devices import effects, file_calls
 from gsv.devices.line import Line
-from gsv.fs import nodes
 from gsv.fs.blobs import Content
 from gsv.fs.chunk_upkeep import store_ahead
 from gsv.fs.commit import commit
 from gsv.fs.view import View
 from gsv.fs.workspace import Workspace
+from gsv.kernel.approval.actions import Action
 from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
@@ -26,7 +25,7 @@ from gsv.protocol.errors import Invalid, TooLarge
 from gsv.protocol.fs import MAX_FILE_BYTES, NATIVE_TARGET
 from gsv.store.columns import new_id
 from gsv.tools.diff import MAX_DIFFED_BYTES
-from gsv.tools.errors import file_errors, worded
+from gsv.tools.errors import file_errors
 from gsv.tools.hashing import CHUNK_BYTES, chunk_hashes, hash_of_chunks
 
 table = Table()
@@ -37,7 +36,8 @@ class _NativeSource:
         self._path, self._data = location.path, b""
         self.size, self.mode, self.stamp = 0, 0, ""
 
-    def declare(self, ctx: Context) -> None:
+    @contextmanager
+    def declaring(self, ctx: Context) -> Iterator[None]:
         """Reads it too: only now are the calling script's own changes saved."""
         files = View(ctx)
         with file_errors():
@@ -45,6 +45,7 @@ class _NativeSource:
             files.declare_read(place.path)
             self._data = files.read(place.path)
         self.size, self.mode, self.stamp = len(self._data), node.mode, node.ref
+        yield
 
     async def chunks(self) -> AsyncGenerator[bytes, None]:
         for offset in range(0, self.size or 1, CHUNK_BYTES):
@@ -55,14 +56,13 @@ class _DeviceSource:
     def __init__(self, line: Line, found: driver.Located) -> None:
         self._line, self._found = line, found
         self.size, self.mode, self.stamp = found.size, found.mode, found.stamp
-        self.is_file = found.kind == "file"
+        self.is_file = found.kind == "file" and not found.unreadable
 
-    def declare(self, ctx: Context) -> None:
-        ctx.declare(action := effects.file_action(self._line, "fs.read", self._found.place))
-        if self._found.kind == "dir":
-            raise Invalid(f"{action.subject} is a directory. Pack it with tar there, and copy that file.")
-        if not self.is_file:
-            raise worded(nodes.failure(errno.ENOENT, action.subject))
+    @contextmanager
+    def declaring(self, ctx: Context) -> Iterator[None]:
+        with effects.declaring(ctx, effects.file_action(self._line, "fs.read", self._found.place)):
+            self._line.raise_if(self._found.unreadable)
+            yield
 
     async def chunks(self) -> AsyncGenerator[bytes, None]:
         """Each is on its way while the one before it is being stored."""
@@ -99,11 +99,11 @@ async def _to_native(kernel: Kernel, source: _DeviceSource, typed: str, name: st
     await store_ahead(kernel, [data])
 
     def finish(ctx: Context) -> CopyResult:
-        source.declare(ctx)
-        if not fits:
-            raise TooLarge(f"A native file may have {MAX_FILE_BYTES // 2**20} MiB. Copy it straight to another device.")
-        files = Workspace(ctx)
-        with file_errors():
+        with source.declaring(ctx), file_errors():
+            if not fits:
+                most = MAX_FILE_BYTES // 2**20
+                raise TooLarge(f"A native file may have {most} MiB. Copy it straight to another device.")
+            files = Workspace(ctx)
             path = files.absolute(typed)
             if path.endswith("/") or ((node := files.locate(path).node) and node.kind == "dir"):
                 path = posixpath.join(path, name)
@@ -120,23 +120,28 @@ async def _to_device(
     kernel: Kernel, caller: Caller, source: _NativeSource | _DeviceSource, args: Copy, name: str, admit: Admit
 ) -> Finish:
     line = await Line.open(kernel, caller, args.destination.target, "fs.write")
-    path = (await line.ask(driver.Locate(args.destination.path, name))).place.path
+    destination = await line.ask(driver.Locate(args.destination.path, name))
+    path = destination.place.path
     old = await line.ask(driver.Inspect(path, with_data=caller.process is not None))
     after = driver.Version("file")
     change, key = driver.Change(old.place, old.version, after), new_id("call")
     is_undoable = effects.is_undoable(old.version)
 
-    def approve(ctx: Context) -> None:
-        source.declare(ctx)
+    def writing() -> Action:
         action = effects.change_action(line, change, "fs.write")
         action.subject += (
             f" ({source.size} bytes from {args.source}{'' if is_undoable else ', which cannot be undone'})"
         )
         action.effect, action.versions = f"{action.effect} {args.source} {source.stamp}", None
         action.tags |= set() if is_undoable else {"destructive"}
-        ctx.declare(action)
-        if old.version and old.version.kind == "dir":
-            raise worded(nodes.failure(errno.EISDIR, effects.record_name(line, path)))
+        return action
+
+    def approve(ctx: Context) -> None:
+        with source.declaring(ctx):
+            if destination.unwritable:
+                effects.declare_failed(ctx, writing())
+                line.raise_if(destination.unwritable)
+        ctx.declare(writing())
 
     await admit(approve)
     try:

@@ -1,6 +1,8 @@
 """Presents what a device reports to the approval policy, the read-version rule and the undo record."""
 
 import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -15,7 +17,7 @@ from gsv.kernel.approval.actions import Action
 from gsv.kernel.approval.grants import GRANTED_ALONE
 from gsv.kernel.context import Context
 from gsv.protocol import driver
-from gsv.protocol.errors import Unavailable
+from gsv.protocol.errors import SyscallError, Unavailable
 from gsv.protocol.oversight import GrantScope
 from gsv.tools.diff import MAX_DIFFED_BYTES
 
@@ -47,6 +49,25 @@ def change_action(line: Line, change: driver.Change, syscall: str, args: dict[st
     if any(version and version.kind == "file" for version in (before, after)):
         action.versions = lambda: (_shown(before), _shown(after))
     return action
+
+
+def declare_failed(ctx: Context, action: Action) -> None:
+    """For an action that cannot succeed: a denial is still told as one, but nobody is asked."""
+    if ctx.caller.rehearsal is not None or ctx.judge(action).verdict != "ask":
+        ctx.declare(action)
+
+
+@contextmanager
+def declaring(ctx: Context, *actions: Action) -> Iterator[None]:
+    """Declares them after the block, so that what the block refuses asks nobody."""
+    try:
+        yield
+    except SyscallError:
+        for action in actions:
+            declare_failed(ctx, action)
+        raise
+    for action in actions:
+        ctx.declare(action)
 
 
 def _shown(version: driver.Version | None) -> bytes | None:

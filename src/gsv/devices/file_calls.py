@@ -1,6 +1,7 @@
 """The five file tools on a device. The device works a call out; the kernel judges that, and then has it applied."""
 
 import asyncio
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -20,7 +21,9 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.table import Admit, Finish, Table
 from gsv.protocol import driver, fs, pieces
 from gsv.protocol.calls import Call, Result, result_type
+from gsv.protocol.devices import PartialSearch
 from gsv.protocol.errors import Forbidden, SyscallError
+from gsv.protocol.oversight import Verdict
 from gsv.store.columns import new_id
 
 table = Table()
@@ -28,16 +31,26 @@ table = Table()
 _HASHED_INLINE_BYTES = 2**18
 
 
-async def _try(line: Line, args: Call[Any]) -> driver.Tried:
+async def _try(line: Line, args: Call[Any], skip: Sequence[str] = (), check_only: bool = False) -> driver.Tried:
     args, values = await asyncio.to_thread(pieces.detach, args) if pieces.is_long(args) else (args, [])
-    return await line.ask(driver.Try(args.syscall, Raw(msgspec.json.encode(args)), list(map(bytes, values))))
+    encoded = Raw(msgspec.json.encode(args))
+    return await line.ask(driver.Try(args.syscall, encoded, list(map(bytes, values)), list(skip), check_only))
 
 
 def _judged_result(ctx: Context, line: Line, args: Call[Any], tried: driver.Tried) -> Any:
-    ctx.declare(effects.file_action(line, args.syscall, tried.place, arguments_of(args)))
-    if failure := tried.failure:
-        raise line.link.error(failure.code, failure.message)
+    action = effects.file_action(line, args.syscall, tried.place, arguments_of(args))
+    if tried.failure and not _tells_content(ctx, line, args, tried):
+        effects.declare_failed(ctx, action)
+    else:
+        ctx.declare(action)
+    line.raise_if(tried.failure)
     return line.link.decode(tried.result, result_type(type(args)))
+
+
+def _tells_content(ctx: Context, line: Line, args: Call[Any], tried: driver.Tried) -> bool:
+    """Edits that failed unasked would spell out a file that the caller may not read, one guess at a time."""
+    is_guess = isinstance(args, fs.Edit) and tried.read is not None
+    return is_guess and ctx.judge(effects.file_action(line, "fs.read", tried.place)).verdict != "auto"
 
 
 @table.on_device(changes=False)
@@ -56,17 +69,25 @@ async def read_file(kernel: Kernel, caller: Caller, args: fs.Read, admit: Admit)
 @table.on_device(changes=False)
 async def search_files(kernel: Kernel, caller: Caller, args: fs.Search, admit: Admit) -> Finish:
     line = await Line.open(kernel, caller, args.target, args.syscall)
+    left_out: dict[str, Verdict] = {}
     if not caller.is_person:  # a search of a whole disk should not run before it asks
-        place = (await line.ask(driver.Locate(args.path))).place
-        action = effects.file_action(line, args.syscall, place, arguments_of(args))
+        checked = await _try(line, args, check_only=True)
+        if checked.failure:
+            return partial(_judged_result, line=line, args=args, tried=checked)
+        action = effects.file_action(line, args.syscall, checked.place, arguments_of(args))
         if (await kernel.db.read(lambda tx: Context(tx, caller).judge(action))).verdict != "auto":
             return partial(_refuse, action)
-    tried = await _try(line, args)
+        # Found apart from the query, or the result would tell whether a secret holds it.
+        secrets = (await line.ask(driver.FindSecrets(checked.place.path, args.include))).places
+        left_out = await kernel.db.read(lambda tx: _left_out(Context(tx, caller), line, secrets, checked.place))
+    tried = await _try(line, args, skip=list(left_out))
 
     def finish(ctx: Context) -> Result:
         result: fs.SearchResult = _judged_result(ctx, line, args, tried)
-        shown = {place.path for place in tried.found if _may_show(ctx, line, place, tried.place)}
+        shown = {place.path for place in tried.found}.difference(_left_out(ctx, line, tried.found, tried.place))
         matches = [match for match in result.matches if match.path in shown]
+        if askable := [path for path, verdict in left_out.items() if verdict == "ask"]:
+            return PartialSearch(matches, len(matches), result.truncated, askable)
         return fs.SearchResult(matches, len(matches), result.truncated)
 
     return finish
@@ -77,10 +98,16 @@ def _refuse(action: Action, ctx: Context) -> Result:
     raise Forbidden("The grants changed during this search. Search again.")  # the policy's objection comes first
 
 
-def _may_show(ctx: Context, line: Line, file: driver.Place, searched: driver.Place) -> bool:
+def _left_out(ctx: Context, line: Line, files: list[driver.Place], searched: driver.Place) -> dict[str, Verdict]:
     """Allowing a search covers the files that are no more sensitive than the place searched."""
-    verdicts = {ctx.judge(effects.file_action(line, name, file)).verdict for name in ("fs.read", "fs.search")}
-    return "deny" not in verdicts and ("ask" not in verdicts or set(file.tags) <= set(searched.tags))
+    left_out: dict[str, Verdict] = {}
+    for file in files:
+        verdicts = {ctx.judge(effects.file_action(line, name, file)).verdict for name in ("fs.read", "fs.search")}
+        if "deny" in verdicts:
+            left_out[file.path] = "deny"
+        elif "ask" in verdicts and not set(file.tags) <= set(searched.tags):
+            left_out[file.path] = "ask"
+    return left_out
 
 
 @table.on_device()
@@ -112,8 +139,9 @@ async def _change(
     planned = Intent(line.device_id, line.hello.instance, None, request, bytes(tried.result))
 
     def approve(ctx: Context) -> None:
-        ctx.declare(action := effects.change_action(line, changes[-1], args.syscall, arguments_of(args)))
-        effects.remember(ctx, line, changes, blobs, merges=merges)
+        action = effects.change_action(line, changes[-1], args.syscall, arguments_of(args))
+        with effects.declaring(ctx, action):
+            effects.remember(ctx, line, changes, blobs, merges=merges)
         intents.store(ctx, planned, f"{args.syscall} {action.subject} was sent to the device")
 
     await admit(approve)

@@ -11,6 +11,7 @@ from gsv.kernel.kernel import Kernel
 from gsv.protocol.calls import Call, Result
 from gsv.protocol.catalog import covers
 from gsv.protocol.errors import Invalid, Unavailable
+from gsv.protocol.frames import Failure
 
 R = TypeVar("R", bound=Result)
 
@@ -48,6 +49,10 @@ class Line:
     async def resume(cls, kernel: Kernel, device_id: str, instance: str) -> Self:
         switchboard = kernel.service(Switchboard)
         return cls(switchboard, await _same_instance(switchboard, device_id, instance))
+
+    def raise_if(self, failure: Failure | None) -> None:
+        if failure:
+            raise self.link.error(failure.code, failure.message)
 
     async def ask(self, request: Call[R]) -> R:
         """For a request that changes nothing."""

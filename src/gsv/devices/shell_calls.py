@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from gsv.devices import intents, sessions
+from gsv.devices import effects, intents, sessions
 from gsv.devices.intents import Intent
 from gsv.devices.line import Line, OutcomeUnknown
 from gsv.devices.sessions import Session
@@ -26,6 +26,10 @@ _DEFAULT_TIMEOUT_MS = 300_000
 _LONGEST_TIMEOUT_MS = 24 * 3_600_000
 _MAX_SCRIPT_BYTES = 120_000  # Linux takes 128 KiB in one argument
 _EXPOSES_KERNEL = "a command on the kernel's own host, where it cannot be confined; `--unconfined` lifts this"
+_CANNOT_HIDE = "a command on a device that cannot keep credentials from it; `--unconfined` lifts this"
+_TOO_OLD = "a command on a device whose gsv is too old to keep credentials from it; upgrade gsv there"
+_WANTS_CREDENTIALS = "a command that would use your keys and logins"
+_HAS_CREDENTIALS = "input for a command that can use your keys and logins"
 
 
 @table.on_device(subject=lambda args: args.input or f"poll {args.session_id}")
@@ -58,7 +62,10 @@ async def _launch(kernel: Kernel, caller: Caller, args: Exec, admit: Admit) -> t
     intent = Intent(line.device_id, line.hello.instance, driver.Run(key, key, launch, wait_ms=args.yield_ms))
 
     def approve(ctx: Context) -> None:
-        _declare_script(ctx, line, args, examined)
+        actions = _actions(ctx, line, args, examined)
+        with effects.declaring(ctx, *actions):
+            line.raise_if(examined.failure)
+        launch.credentials = _is_vouched_for(caller, actions)
         launch.max_output = Settings(ctx.tx)[keys.SHELL_MAX_OUTPUT]
         sessions.add(ctx.tx, caller, key, Session(intent.device_id, intent.instance, args.input), timeout_ms)
         intents.store(ctx, intent, f"the command was started on {line.device_id}")
@@ -67,27 +74,41 @@ async def _launch(kernel: Kernel, caller: Caller, args: Exec, admit: Admit) -> t
     return line, intent
 
 
-def _declare_script(ctx: Context, line: Line, args: Exec, examined: driver.Examined) -> None:
+def _is_vouched_for(caller: Caller, actions: list[Action]) -> bool:
+    """A person typed the script, or has just approved it: a question about any part shows all of it."""
+    approved = caller.process.approved if caller.process else frozenset()
+    return caller.is_person or any(action.fingerprint() in approved for action in actions)
+
+
+def _actions(ctx: Context, line: Line, args: Exec, examined: driver.Examined) -> list[Action]:
     """Each command of a chain is judged on its own, unless a rule forbids the whole."""
     tags = {tag for part in examined.parts for tag in part.tags} | ({"unclassified"} if args.stdin else set())
-    whole = _action(line, driver.Part(args.input, examined.cwd, sorted(tags)), args.input, examined.cwd)
+    whole = _action(line, args, examined, driver.Part(args.input, examined.cwd, sorted(tags)))
     if ctx.judge(whole).verdict == "deny" or args.stdin or not examined.parts:
-        return ctx.declare(whole)
-    for part in examined.parts:
-        ctx.declare(_action(line, part, args.input, examined.cwd))
-    return None
+        return [whole]
+    return [_action(line, args, examined, part) for part in examined.parts]
 
 
-def _action(line: Line, part: driver.Part, script: str, cwd: str) -> Action:
-    """Its `effect` is where the whole script starts."""
-    named = {"input": part.text, "cwd": part.cwd, "target": line.device_id}
-    action = Action(Exec.syscall, named, part.text, frozenset({"remote", *part.tags}), cwd, script)
-    if _exposes_kernel(line):
-        action.must_ask = _EXPOSES_KERNEL
-    else:
+def _action(line: Line, args: Exec, examined: driver.Examined, part: driver.Part) -> Action:
+    """Its `effect` is where the whole script starts. An approval holds only within the script that was shown."""
+    named: dict[str, object] = {"input": part.text, "cwd": part.cwd, "target": line.device_id}
+    named |= {"credentials": args.credentials, "script": args.input}
+    action = Action(Exec.syscall, named, part.text, frozenset({"remote", *part.tags}), examined.cwd, args.input)
+    action.must_ask = _why_only_a_person(line, args, examined, part)
+    if not action.must_ask:
         action.scope = GrantScope("command", Exec.syscall, part.text, part.cwd, line.device_id)
-        action.wider_scopes = (GrantScope("command", "*", script, target=line.device_id),)
+        action.wider_scopes = (GrantScope("command", "*", args.input, target=line.device_id),)
     return action
+
+
+def _why_only_a_person(line: Line, args: Exec, examined: driver.Examined, part: driver.Part) -> str | None:
+    if _exposes_kernel(line):
+        return _EXPOSES_KERNEL
+    if args.credentials:
+        return _WANTS_CREDENTIALS
+    if not examined.can_withhold:
+        return _TOO_OLD
+    return _CANNOT_HIDE if line.hello.confinement == "unavailable" and "unclassified" in part.tags else None
 
 
 async def _continue(kernel: Kernel, caller: Caller, args: Exec, admit: Admit) -> tuple[Line, Intent]:
@@ -101,22 +122,29 @@ async def _continue(kernel: Kernel, caller: Caller, args: Exec, admit: Admit) ->
     request = driver.Run(new_id("call"), session_id, None, args.input, session.cursor, args.yield_ms)
     intent = Intent(line.device_id, line.hello.instance, request)
 
+    if args.input in ("", INTERRUPT):
+        return line, intent
+    listening = await line.ask(driver.CheckInput(session_id))
+
     def approve(ctx: Context) -> None:
-        ctx.declare(_input_action(line, session_id, session, args.input))
+        ctx.declare(_input_action(line, session_id, session, args.input, listening.has_credentials))
         intents.store(ctx, intent, f"the input was sent to {line.device_id}")
 
-    if args.input not in ("", INTERRUPT):
-        await admit(approve)
+    await admit(approve)
     return line, intent
 
 
-def _input_action(line: Line, session_id: str, session: Session, text: str) -> Action:
+def _input_action(line: Line, session_id: str, session: Session, text: str, has_credentials: bool) -> Action:
     """Input may be anything to the program that reads it, such as commands to a shell."""
     tags = frozenset({"remote", "unclassified"})
     named = {"input": text, "sessionId": session_id, "target": line.device_id}
     action = Action(Exec.syscall, named, f"input for `{session.script}`: {text}", tags)
     if _exposes_kernel(line):
         action.must_ask = _EXPOSES_KERNEL
+    elif has_credentials:
+        action.must_ask = _HAS_CREDENTIALS
+    elif line.hello.confinement == "unavailable":
+        action.must_ask = _CANNOT_HIDE
     else:
         action.scope = GrantScope("command", Exec.syscall, f"input for {session_id}", target=line.device_id)
     return action

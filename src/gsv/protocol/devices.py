@@ -9,7 +9,7 @@ from msgspec import Meta
 from gsv.protocol.calls import Arguments, Call, Record, Result
 from gsv.protocol.driver import Confinement
 from gsv.protocol.errors import Invalid
-from gsv.protocol.fs import NATIVE_TARGET
+from gsv.protocol.fs import NATIVE_TARGET, SearchResult
 
 RESERVED_IDS = (NATIVE_TARGET, "gateway", "local")
 
@@ -107,3 +107,9 @@ class Copy(Call[CopyResult]):
 def pairing_command(token: str, url: str, device_id: str) -> str:
     """What to type on a machine to make it a device."""
     return f"GSV_TOKEN={token} " + shlex.join(["gsv", "--url", url, "device", "run", "--id", device_id])
+
+
+class PartialSearch(SearchResult):
+    """What a search on a device gives if it passed over likely secrets, whether or not they hold the query."""
+
+    left_out: list[str]

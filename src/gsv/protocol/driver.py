@@ -70,7 +70,7 @@ class Tried(Result):
     place: Place
     result: Raw = Raw(b"null")
     failure: Failure | None = None  # not an error frame, since the place must be judged before this is told
-    read: Version | None = None  # the file that Read showed
+    read: Version | None = None  # the file whose content led to this outcome
     found: list[Place] = []  # the files of Search's matches
     changes: list[Change] = []  # what Write, Edit or Delete would do
 
@@ -83,6 +83,20 @@ class Try(Call[Tried]):
     call: str
     args: Raw
     values: list[bytes] = []  # what `pieces.detach` took out of long `args`
+    skip: list[str] = []  # the files that Search leaves out
+    check_only: bool = False  # Search fails as it would, but looks in no file
+
+
+class Secrets(Result):
+    places: list[Place]
+
+
+class FindSecrets(Call[Secrets]):
+    """List the likely secrets among the files that a search would look in, whatever its query."""
+
+    syscall = "device.secrets"
+    path: str
+    include: str | None = None
 
 
 class Located(Result):
@@ -91,6 +105,8 @@ class Located(Result):
     size: int
     mode: int
     stamp: str  # changes with the file
+    unreadable: Failure | None = None  # why it cannot be copied
+    unwritable: Failure | None = None  # why nothing can be copied to it
 
 
 class Locate(Call[Located]):
@@ -155,6 +171,8 @@ class Part(Record):
 class Examined(Result):
     cwd: str
     parts: list[Part]
+    failure: Failure | None = None  # why it cannot start
+    can_withhold: bool = False  # the device knows `Launch.credentials`
 
 
 class Examine(Call[Examined]):
@@ -181,6 +199,18 @@ class Launch(Arguments):
     timeout_ms: int
     max_output: int
     stdin: bytes = b""
+    credentials: bool = True  # whether it may see the OS user's
+
+
+class Listening(Result):
+    has_credentials: bool
+
+
+class CheckInput(Call[Listening]):
+    """Fail unless a session would take input."""
+
+    syscall = "device.listening"
+    session_id: str
 
 
 class Run(Call[Output]):

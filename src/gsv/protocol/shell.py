@@ -40,3 +40,4 @@ class Exec(Call[ExecResult]):
         Annotated[str, Meta(description="Of a running command: input is its stdin, or empty to poll")] | None
     ) = None
     yield_ms: Annotated[int, Meta(ge=1, le=30_000)] | None = None  # on a device: how long to wait before `running`
+    credentials: Annotated[bool, Meta(description="Ask the user to let it use their keys and logins")] = False

@@ -61,6 +61,25 @@ def scan(path: str, query: str, include: str | None, wanted: Callable[[str], boo
         yield from _run([*options, "--no-ignore-parent"], path, wanted)
 
 
+def names(path: str, include: str | None, holding: str | None = None) -> list[str]:
+    """The files that `scan` looks in, or those of them that match a regular expression."""
+    mode = ["--files-with-matches", "--multiline", "--no-unicode", f"--regexp={holding}"] if holding else ["--files"]
+    options = [*_ALWAYS, "--null", *mode, *_selection(include, path)]
+    options += ["--no-ignore-parent"] if _is_ignored_whole(path) else []
+    command, cwd = [program(), *options, "--", path], path if Path(path).is_dir() else "/"
+    try:
+        done = subprocess.run(
+            command, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_S, check=False
+        )
+    except subprocess.TimeoutExpired:
+        raise _too_slow(path) from None
+    return [os.fsdecode(name) for name in done.stdout.split(b"\0") if name]
+
+
+def _too_slow(path: str) -> TimedOut:
+    return TimedOut(f"The search of {path} took over {_TIMEOUT_S} s. Narrow the path or include.")
+
+
 def _is_ignored_whole(path: str) -> bool:
     command = [program(), *_ALWAYS, "--files", "--quiet", "--", path]
     return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False).returncode == 1
@@ -76,7 +95,7 @@ def _run(options: list[str], path: str, wanted: Callable[[str], bool]) -> Iterat
         try:
             yield from _files(child.stdout, wanted)
             if child.wait() < 0:
-                raise TimedOut(f"The search of {path} took over {_TIMEOUT_S} s. Narrow the path or include.")
+                raise _too_slow(path)
         finally:
             timer.cancel()
             child.kill()
@@ -86,6 +105,11 @@ def _options(query: str, include: str | None, path: str) -> list[str]:
     options = [*_ALWAYS, "--json", f"--max-count={MAX_MATCHES + 1}"]
     for spelling in text.spellings(query):
         options.append("--regexp=(?-u)" + "".join(f"\\x{byte:02x}" for byte in spelling))
+    return options + _selection(include, path)
+
+
+def _selection(include: str | None, path: str) -> list[str]:
+    options = []
     if (name := (include or "").rpartition("/")[2]) not in ("", ".") and _PLAIN_GLOB.fullmatch(name):
         # A type, since a --glob would override .gitignore. But a type lets hidden files in.
         options += [f"--type-add=wanted:{name}", "--type=wanted", "--glob=!.*"]

@@ -33,8 +33,11 @@ def _stat(found: os.stat_result) -> Stat:
 class StagedFiles:
     """For one tool call. Every path that it is given has been through `Workspace.resolve`."""
 
-    def __init__(self, workspace: Workspace, include: str | None = None) -> None:
-        self._workspace, self._include = workspace, include
+    def __init__(
+        self, workspace: Workspace, include: str | None = None, skips: Callable[[str], bool] | None = None
+    ) -> None:
+        """Without `skips`, a scan only checks that it could begin."""
+        self._workspace, self._include, self._skips = workspace, include, skips
         self._read: dict[str, Version] = {}
         self.changes: dict[str, Change] = {}
 
@@ -97,8 +100,9 @@ class StagedFiles:
             os.scandir(path).close()
         else:
             self.peek(path, 0)
-        is_protected = self._workspace.is_protected
-        return ripgrep.scan(path, containing, self._include, lambda found: wanted(found) and not is_protected(found))
+        if (skips := self._skips) is None:
+            return iter(())
+        return ripgrep.scan(path, containing, self._include, lambda found: wanted(found) and not skips(found))
 
     def _before(self, path: str) -> Version | None:
         return self._read.get(path) or versions.current(path, with_data=True)

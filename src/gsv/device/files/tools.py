@@ -3,15 +3,16 @@
 import os
 import posixpath
 import stat
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from gsv.device.files import versions
+from gsv.device import secrecy
+from gsv.device.files import ripgrep, transfers, versions
 from gsv.device.files.staging import StagedFiles
-from gsv.device.files.transfers import stamp_of
 from gsv.device.workspace import Workspace
 from gsv.protocol import driver, fs
 from gsv.protocol.calls import Result
@@ -28,18 +29,47 @@ _ENTRIES_TOLD = 10_000
 def try_tool(workspace: Workspace, request: driver.Try) -> driver.Tried:
     args = attach(msgspec.json.decode(request.args, type=_CALLS[request.call]), [[each] for each in request.values])
     path = workspace.resolve(workspace.absolute(args.path), follow=not isinstance(args, fs.Delete))
-    files, tried = StagedFiles(workspace, getattr(args, "include", None)), driver.Tried(workspace.place(path))
+    skipped, tried = set(request.skip), driver.Tried(workspace.place(path))
+
+    def skips(found: str) -> bool:
+        return _as_shown(found) in skipped or workspace.is_protected(found)
+
+    files = StagedFiles(workspace, getattr(args, "include", None), None if request.check_only else skips)
     try:
         with file_errors():
             result = _run(files, path, args)
     except SyscallError as error:
-        return replace(tried, failure=Failure.of(error))
+        return replace(tried, failure=Failure.of(error), read=_version_read(files, path))
     if isinstance(result, fs.SearchResult):
         result.matches.sort(key=lambda match: match.path)
         tried.found = [workspace.place(found) for found in dict.fromkeys(match.path for match in result.matches)]
-    if version := files.version_read(path):
-        tried.read = replace(version, data=None)
+    tried.read = _version_read(files, path)
     return replace(tried, result=msgspec.Raw(msgspec.json.encode(result)), changes=list(files.changes.values()))
+
+
+def _version_read(files: StagedFiles, path: str) -> driver.Version | None:
+    return (version := files.version_read(path)) and replace(version, data=None)
+
+
+def _as_shown(path: str) -> str:
+    return os.fsencode(path).decode(errors="replace")
+
+
+def find_secrets(workspace: Workspace, request: driver.FindSecrets) -> driver.Secrets:
+    path, wanted = workspace.resolve(request.path), search.glob_filter(request.include or "*")
+    suspects = {name for name in ripgrep.names(path, request.include) if secrecy.has_secret_name(name)}
+    suspects.update(ripgrep.names(path, request.include, holding=secrecy.CLUES))
+    places = (workspace.place(name) for name in sorted(suspects) if wanted(name) and not workspace.is_protected(name))
+    return driver.Secrets([replace(it, path=_as_shown(it.path)) for it in places if "likely-secret" in it.tags])
+
+
+def _failure_of(check: Callable[[Path], None], path: str) -> Failure | None:
+    try:
+        with file_errors():
+            check(Path(path))
+    except SyscallError as error:
+        return Failure.of(error)
+    return None
 
 
 def _run(files: StagedFiles, path: str, args: fs.Read | fs.Write | fs.Edit | fs.Delete | fs.Search) -> Result:
@@ -61,11 +91,13 @@ def locate(workspace: Workspace, request: driver.Locate) -> driver.Located:
     if request.name and (path.endswith("/") or Path(workspace.resolve(path)).is_dir()):
         path = posixpath.join(path, request.name)
     place = workspace.place(workspace.resolve(path))
+    failures = [_failure_of(check, place.path) for check in (transfers.require_readable, transfers.require_writable)]
     try:
         found = os.lstat(place.path)
     except (FileNotFoundError, NotADirectoryError):
-        return driver.Located(place, None, 0, 0, "")
-    return driver.Located(place, versions.kind_of(found), found.st_size, stat.S_IMODE(found.st_mode), stamp_of(found))
+        return driver.Located(place, None, 0, 0, "", *failures)
+    kind, mode = versions.kind_of(found), stat.S_IMODE(found.st_mode)
+    return driver.Located(place, kind, found.st_size, mode, transfers.stamp_of(found), *failures)
 
 
 def inspect(workspace: Workspace, request: driver.Inspect) -> driver.Inspected:

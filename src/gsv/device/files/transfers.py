@@ -2,13 +2,14 @@
 
 import errno
 import os
+import stat
 import threading
 import time
 from pathlib import Path
 
 from gsv.device.files import versions
 from gsv.device.files.changes import Draft
-from gsv.protocol.errors import Conflict
+from gsv.protocol.errors import Conflict, Invalid
 from gsv.tools.hashing import CHUNK_BYTES
 
 _ABANDONED_AFTER_S = 300
@@ -26,12 +27,25 @@ def download(path: str, stamp: str, offset: int) -> bytes:
     return data
 
 
+def require_readable(source: Path) -> None:
+    if source.is_dir():
+        raise Invalid(f"{source} is a directory. Pack it with tar there, and copy that file.")
+    versions.open_regular(str(source)).close()
+
+
+def require_writable(destination: Path) -> None:
+    if not stat.S_ISDIR(destination.parent.stat().st_mode):  # so the error names the folder, not the temporary file
+        raise versions.failure(errno.ENOTDIR, str(destination.parent))
+    if destination.is_dir():
+        raise versions.failure(errno.EISDIR, str(destination))
+    for path in (destination.parent, destination):
+        if path.exists() and not os.access(path, os.W_OK):
+            raise versions.failure(errno.EACCES, str(path))
+
+
 class _Upload(Draft):
     def __init__(self, destination: Path) -> None:
-        destination.parent.stat()  # so that the error names the folder, not the temporary file
-        for path in (destination.parent, destination):
-            if path.exists() and not os.access(path, os.W_OK):
-                raise versions.failure(errno.EACCES, str(path))
+        require_writable(destination)
         super().__init__(destination)
         self.used_at = time.monotonic()
 

@@ -8,12 +8,13 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
 
 from gsv.device.shell import linux, writable
+from gsv.device.shell.credentials import Withheld
 from gsv.device.workspace import Workspace, is_within
 from gsv.protocol.driver import Confinement
 
@@ -33,20 +34,31 @@ class Sandbox:
     def __init__(self, workspace: Workspace, confinement: Confinement) -> None:
         self._workspace, self.confinement = workspace, confinement
 
+    def withhold(self) -> Withheld:
+        return Withheld(self._workspace, self._writable if self.confinement == "landlock" else None)
+
     @contextmanager
-    def entrance(self, cwd: str) -> Iterator[Callable[[], None] | None]:
+    def entrance(self, cwd: str, withheld: list[str]) -> Iterator[Callable[[], None] | None]:
         """What the child must call between fork and exec."""
         if self.confinement != "landlock":
             yield None
             return
-        secrets = [folder for folder in self._workspace.protected if Path(folder).is_dir()]
-        above = {str(folder) for secret in secrets for folder in Path(secret).parents}
-        covers = not above.isdisjoint(self._writable) and self._can_cover
+        secrets = [*(folder for folder in self._workspace.protected if Path(folder).is_dir()), *withheld]
+        covered = [path for path in secrets if self._needs_cover(path) and self._can_cover]
+        carved = set(secrets).difference(covered)
+        above = _above(_outermost(covered))
         pinned = sorted(f for f in above if any(f != root and is_within(f, root) for root in self._writable))
-        covered, carved = (secrets, []) if covers else ([], secrets)
-        allowed = [path for root in self._writable for path in _all_but(root, carved)]
-        with linux.ruleset(_all_but("/", carved), allowed) as rules:
-            yield partial(_enter, rules, covered, pinned, cwd)
+        split = _above(carved)
+        roots = [root for root in self._writable if carved.isdisjoint(_above([root]))]
+        allowed = [path for root in roots for path in _all_but(root, carved, split)]
+        with linux.ruleset(_all_but("/", carved, split), allowed) as rules:
+            yield partial(_enter, rules, _outermost(covered), pinned, cwd)
+
+    def _needs_cover(self, path: str) -> bool:
+        """Landlock's rights to read and write do not govern connecting to a socket."""
+        with suppress(PermissionError):
+            return any(is_within(path, root) for root in self._writable) or Path(path).is_socket()
+        return False
 
     def note_on(self, output: str) -> str | None:
         """A command cannot tell the sandbox's refusal from any other, so this goes by its words."""
@@ -79,18 +91,27 @@ class Sandbox:
 
 def _enter(rules: int, covered: list[str], pinned: list[str], cwd: str) -> None:
     if covered:
-        linux.cover(sorted(covered, reverse=True), pinned)
+        linux.cover(covered, pinned)
         os.chdir(cwd)  # again, since the old one is beneath the new mounts
     linux.restrict(rules)
 
 
-def _all_but(root: str, secrets: list[str]) -> Iterator[str]:
-    if any(is_within(root, secret) for secret in secrets):
+def _above(paths: Iterable[str]) -> set[str]:
+    return {str(folder) for path in paths for folder in Path(path).parents}
+
+
+def _outermost(paths: list[str]) -> list[str]:
+    every = set(paths)
+    return [path for path in every if every.isdisjoint(_above([path]))]
+
+
+def _all_but(root: str, secrets: set[str], above_secrets: set[str]) -> Iterator[str]:
+    if root in secrets:
         return
-    if not any(is_within(secret, root) for secret in secrets):
+    if root not in above_secrets:
         yield root
         return
     with suppress(PermissionError), os.scandir(root) as entries:
         for entry in entries:
             if not entry.is_symlink():
-                yield from _all_but(entry.path, secrets)
+                yield from _all_but(entry.path, secrets, above_secrets)

@@ -15,6 +15,7 @@ _CHANGE_ENTRIES = 0x1FF0  # remove and make, of every kind
 _MAKE_DEVICE = 1 << 6 | 1 << 11
 _NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
 _READ_ONLY, _BIND, _RECURSIVE, _FOLLOWER = 1, 0x1000, 0x4000, 0x80000
+_REMOUNT, _INERT = 0x20, 0xE  # the second is nosuid, nodev and noexec
 _CAPABILITY_READ, _CAPABILITY_DROP, _NO_NEW_PRIVILEGES = 23, 24, 38
 # DAC_READ_SEARCH, SYS_MODULE, SYS_RAWIO, SYS_PTRACE, SYS_ADMIN, PERFMON and BPF: root's ways round a sandbox.
 _ESCAPES = (2, 16, 17, 19, 21, 38, 39)
@@ -68,8 +69,8 @@ def restrict(rules: int) -> None:
     _call("syscall", _RESTRICT_SELF, rules, 0)
 
 
-def cover(folders: Iterable[str], pinned: Iterable[str]) -> None:
-    """For this process and its children, `folders` are empty and `pinned` cannot be renamed."""
+def cover(paths: Iterable[str], pinned: Iterable[str]) -> None:
+    """For this process and its children, `paths` are empty folders or closed files, and `pinned` cannot be renamed."""
     uid, gid = os.geteuid(), os.getegid()
     _call("unshare", _NEW_MOUNTS | _NEW_USERS * (uid != 0))
     if uid != 0:
@@ -78,7 +79,11 @@ def cover(folders: Iterable[str], pinned: Iterable[str]) -> None:
             os.write(descriptor, content.encode())
             os.close(descriptor)
     _call("mount", None, b"/", None, _RECURSIVE | _FOLLOWER, None)  # so that the host sees none of this
-    for folder in folders:
-        _call("mount", b"gsv", os.fsencode(folder), b"tmpfs", _READ_ONLY, b"mode=0")
+    for path in map(os.fsencode, paths):
+        if os.path.isdir(path):  # noqa: PTH112 - Path takes no bytes
+            _call("mount", b"gsv", path, b"tmpfs", _READ_ONLY, b"mode=0")
+        else:  # a device that cannot be opened, since one that could would swallow writes
+            _call("mount", b"/dev/null", path, None, _BIND, None)
+            _call("mount", None, path, None, _REMOUNT | _BIND | _READ_ONLY | _INERT, None)
     for folder in pinned:
         _call("mount", os.fsencode(folder), os.fsencode(folder), None, _BIND | _RECURSIVE, None)

@@ -56,11 +56,14 @@ class Session:
     def __init__(self, launch: Launch, sandbox: Sandbox) -> None:
         self._launch, self._sandbox, self._began = launch, sandbox, time.monotonic()
         has_input = launch.stdin or not _SEARCHES_STDIN.search(launch.script)
-        with sandbox.entrance(launch.cwd) as enter:
+        self.has_credentials = launch.credentials
+        self._withheld = withheld = None if launch.credentials else sandbox.withhold()
+        unset = withheld.variables if withheld else set()
+        with sandbox.entrance(launch.cwd, withheld.paths if withheld else []) as enter:
             self._child = subprocess.Popen(
                 ["bash", "--noprofile", "--norc", "-c", "--", launch.script],
                 cwd=launch.cwd,
-                env={name: value for name, value in os.environ.items() if not _UNSET.match(name)},
+                env={name: value for name, value in os.environ.items() if not _UNSET.match(name) and name not in unset},
                 stdin=subprocess.PIPE if has_input else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -87,9 +90,12 @@ class Session:
     def give(self, text: str) -> None:
         if text == INTERRUPT:
             return self.kill("The command was stopped, as asked.")
+        self.require_listening()
+        return self._send(text.removesuffix(END_OF_INPUT).encode(), text.endswith(END_OF_INPUT))
+
+    def require_listening(self) -> None:
         if self._exit_code is not None or not self._takes_input:
             raise Conflict("The command takes no more input. Send an empty input to get the rest of its output.")
-        return self._send(text.removesuffix(END_OF_INPUT).encode(), text.endswith(END_OF_INPUT))
 
     def kill(self, why: str) -> None:
         if self._exit_code is None:
@@ -124,6 +130,8 @@ class Session:
         self._fresh, self._cursor = _Clip(self._launch.max_output), self._cursor + 1
         self.is_collected = self._exit_code is not None
         notes = [note] if (note := self._sandbox.note_on(self._sent)) else []
+        if self._withheld and (note := self._withheld.note_on(self._launch.script, self._sent, bool(self._exit_code))):
+            notes.append(note)
         if self.is_collected and not self._stopped and not self.gone.is_set():
             notes.append(f"What it left in the background is killed at its timeout, {self._timeout} after its start.")
         return Output(self._sent, self._cursor, self._sent_is_cut, self._exit_code, self._stopped, notes)

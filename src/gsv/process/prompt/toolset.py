@@ -11,7 +11,7 @@ from gsv.kernel.gate import Outcome
 from gsv.models.messages import Image, Tool, ToolCall, ToolResult
 from gsv.process.prompt.targets import Targets
 from gsv.process.state import views
-from gsv.protocol import fs, shell
+from gsv.protocol import devices, fs, shell
 from gsv.protocol.calls import Call
 from gsv.protocol.errors import Invalid, SyscallError
 
@@ -25,8 +25,9 @@ CALLS: dict[str, type[Call[Any]]] = {
 }
 _FOR_CLIENTS = ("stdin", "raw")
 _UNADVERTISED = ("yieldMs", *_FOR_CLIENTS)
-_FOR_DEVICES = ("timeout", "sessionId")
+_FOR_DEVICES = ("timeout", "sessionId", "credentials")
 _ON_DEVICES = " On a device it is real bash, and a long command returns a sessionId."
+_LEFT_OUT_NAMED = 10
 STILL_RUNNING = "[Still running as sessionId "
 
 
@@ -143,6 +144,13 @@ def _words(outcome: object) -> str:
             return f"Made {outcome.replacements} replacement{'s' * (outcome.replacements != 1)} in {outcome.path}."
         case fs.DeleteResult():
             return f"Deleted {outcome.path}."
+        case devices.PartialSearch(left_out=paths):
+            more = f" and {len(paths) - _LEFT_OUT_NAMED} more" if len(paths) > _LEFT_OUT_NAMED else ""
+            return (
+                f"{_words(fs.SearchResult(outcome.matches, outcome.count, outcome.truncated))}\n"
+                f"[Left out as likely secrets: {', '.join(paths[:_LEFT_OUT_NAMED])}{more}."
+                " To search one, give it as path, which asks the user.]"
+            )
         case fs.SearchResult():
             lines = [f"{match.path}:{match.line}: {match.content}" for match in outcome.matches] or ["No matches."]
             return "\n".join(lines + ["[More matches exist. Narrow the query, path or include.]"] * outcome.truncated)
