@@ -94,3 +94,23 @@ def test_a_closed_pipe_is_no_error_message(gsv, me):
         cat.stdout.read(1)
         cat.stdout.close()
         assert cat.stderr.read() == b""
+
+
+def test_what_is_private_stays_private_through_put_edit_and_get(gsv, me, tmp_path):
+    (source := tmp_path / "source").mkdir(0o755)
+    (source / "box").mkdir(0o700)
+    for name, mode in {"diary": 0o600, "open": 0o644, "box/inner": 0o644}.items():
+        (source / name).touch(mode)
+    assert "hidden from agents" in gsv("fs", "put", source, "copy").stderr
+    gsv("fs", "put", source / "box", "knowledge")
+    gsv("fs", "put", "--open", source / "diary", "opened")
+    gsv.env["VISUAL"] = "echo more >>"
+    gsv("fs", "edit", "copy/diary")
+    modes = me.sh("stat -c %a copy/diary copy/open copy/box copy/box/inner knowledge knowledge/inner opened").split()
+    assert modes == ["600", "640", "700", "600", "770", "600", "640"]
+
+    (back := tmp_path / "back").mkdir()
+    (back / "diary").touch(0o644)
+    gsv("fs", "get", "copy", back)
+    assert (back / "diary").read_text() == "more\n"
+    assert [(back / name).stat().st_mode & 0o777 for name in ("diary", "box", "box/inner")] == [0o600, 0o700, 0o600]

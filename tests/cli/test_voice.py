@@ -82,3 +82,11 @@ def test_a_file_that_cannot_be_attached_stops_the_message_before_anything_is_pai
     Path("other").write_bytes(content)
     assert "gsv fs put" in gsv("chat", "hi", "--attach", "note.m4a", "--attach", "other", status=1).stderr
     assert (service.requests, model.requests) == ([], [])
+
+
+def test_a_video_is_kept_and_its_sound_is_not_taken_for_the_person(gsv, me, service, model):
+    Path("clip.mp4").write_bytes(video := b"\0\0\0\x18ftypisom and pictures")
+    gsv("chat", "--attach", "clip.mp4")
+    [said] = model.requests[0].said
+    assert me.cat(said.split()[2]) == video.decode()
+    assert said.endswith(f"Transcript of the attached recording clip.mp4:\n```\n{HEARD}\n```")

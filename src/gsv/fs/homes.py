@@ -6,7 +6,7 @@ from gsv.fs import blobs, nodes
 from gsv.fs.nodes import KEEPER_UID, Node
 from gsv.fs.permissions import APPROVED, PACKAGES, SOURCES
 from gsv.fs.resolver import package_sources, private_tmp
-from gsv.fs.workspace import inherited_mode
+from gsv.fs.workspace import KNOWLEDGE, inherited_mode
 from gsv.kernel.accounts import ROOT_UID, Account
 from gsv.protocol.errors import Conflict
 from gsv.store.columns import new_id
@@ -35,7 +35,9 @@ def create_home(tx: Tx, account: Account, context: dict[str, str]) -> None:
     home = _folder(tx, account.uid, 0o750 if account.kind == "human" else 0o700)
     made = {account.home: home, f"{account.home}/context.d": home}
     if account.kind == "human":
-        made |= dict.fromkeys((f"{account.home}/knowledge", private_tmp(account.uid)), _folder(tx, account.uid, 0o770))
+        made |= dict.fromkeys(
+            (f"{account.home}/{KNOWLEDGE}", private_tmp(account.uid)), _folder(tx, account.uid, 0o770)
+        )
         kept = Node("dir", 0, 0o750, KEEPER_UID, account.uid, tx.now)
         made |= dict.fromkeys((package_sources(account.uid), approved_packages(account.uid)), kept)
     for name, text in context.items():

@@ -57,6 +57,16 @@ class Permissions:
             return True
         return any(is_within(place.path, folder) and (writable or right != WRITE) for folder, writable in self._shares)
 
+    def is_private(self, place: Place) -> bool:
+        """True of what the calling person has closed to their agents, by its own mode or by that of a folder above."""
+        account, node = self._caller.account, place.node
+        if node is None or account.kind != "human" or not (node.uid == account.uid or self._caller.is_root):
+            return False
+        above = place.parent
+        while above and above.node and above.node.mode & 0o011:
+            above = above.parent
+        return above is not None or not node.mode & (0o055 if node.kind == "dir" else 0o044)
+
     def may_look_up(self, path: str, reached_by_modes: bool) -> bool:
         """The way to a share or a mount is open, but nothing beside it shows, not even whether it exists."""
         if self._caller.mounts is not None and not _on_way(path, self._mounted):

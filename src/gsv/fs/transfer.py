@@ -86,8 +86,11 @@ def stage(files: Workspace, args: fs.Put, contents: Sequence[Content] = ()) -> f
         for upload, content in zip(args.files, contents or [Content.of(each.data) for each in args.files], strict=True):
             path = files.absolute(upload.path).rstrip("/") or "/"
             if (folder := path if upload.kind == "dir" else posixpath.dirname(path)) not in made:
+                is_closing = upload.kind == "dir" and upload.private and not files.exists(folder)
                 files.mkdir(folder, parents=True)
                 made.add(folder)
+                if is_closing:
+                    files.keep_private(folder)
             if upload.kind == "file":
                 _put_file(files, path, upload, content)
             elif upload.kind == "link":
@@ -105,6 +108,8 @@ def _put_file(files: Workspace, path: str, upload: fs.Upload, content: Content) 
     files.write_content(path, content)
     if upload.executable is not None and bool((mode := files.stat(path).mode) & 0o100) != upload.executable:
         files.chmod(path, mode | 0o100 if upload.executable else mode & 0o666)
+    if upload.private:
+        files.keep_private(path)
 
 
 def _some(paths: list[str]) -> str:

@@ -29,6 +29,7 @@ class View:
         self._resolver = Resolver(self.overlay, self.permissions)
         self._reads_freely = all(policy.allows_every("fs.read") for policy in ctx.caller.policies)
         self._declared_reads: set[str] = set()
+        self.has_read_private = False
 
     def absolute(self, typed: str) -> str:
         return absolute(typed, self.ctx.caller.cwd, self.ctx.caller.account.home)
@@ -41,6 +42,12 @@ class View:
         if place.node is None:
             raise failure(errno.ENOENT, path)
         return place, place.node
+
+    def exists(self, path: str) -> bool:
+        try:
+            return self.locate(path, follow=False).node is not None
+        except (FileNotFoundError, NotADirectoryError):
+            return False
 
     def directory(self, path: str) -> Place:
         place, node = self.existing(path)
@@ -73,7 +80,12 @@ class View:
         return node.ref
 
     def read(self, path: str) -> bytes:
-        return self.overlay.content(self.readable_file(path).path)
+        place = self.readable_file(path)
+        self.has_read_private |= self.is_private(place)
+        return self.overlay.content(place.path)
+
+    def is_private(self, place: Place) -> bool:
+        return self.permissions.is_private(place) and not live.mount_of(place.path)
 
     def read_following(self, path: str) -> list[tuple[str, bytes]]:
         """It gives nothing where a policy judges each read, since the script may never ask for them."""
@@ -85,6 +97,7 @@ class View:
             for each in self.entries(folder, _READ_AHEAD_FILES, posixpath.join(folder.path, posixpath.basename(path)))
             if each.node and each.node.kind == "file" and each.node.size <= _READ_AHEAD_BYTES
             if each.path not in self.overlay.changes and self.permissions.allows(each, READ)
+            if self.has_read_private or not self.is_private(each)  # `read` must see the first of those
         }
         stored = blobs.read_small(self.ctx.tx, {node.ref for node in small.values()})
         found = {name: node for name, node in small.items() if node.ref in stored}

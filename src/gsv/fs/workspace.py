@@ -11,8 +11,11 @@ from gsv.fs.nodes import Node, denied, failure, too_large
 from gsv.fs.permissions import READ, WRITE, Place
 from gsv.fs.resolver import check_path
 from gsv.fs.view import View
+from gsv.kernel import accounts
 from gsv.kernel.approval.actions import is_within
 from gsv.protocol.fs import MAX_FILE_BYTES, Kind
+
+KNOWLEDGE = "knowledge"
 
 
 def inherited_mode(folder: Node, kind: Kind) -> int:
@@ -20,16 +23,34 @@ def inherited_mode(folder: Node, kind: Kind) -> int:
     return 0o777 if kind == "link" else folder.mode | 0o700 if kind == "dir" else folder.mode & 0o666 | 0o600
 
 
+def closed(node: Node) -> Node:
+    return node if node.kind == "link" else replace(node, mode=node.mode & 0o700)
+
+
 class Workspace(View):
+    """Private stays private: a copy of a private file is closed, and so is all that is written after reading one."""
+
+    _umask = 0
+
+    def umask(self, mask: int) -> int:
+        self._umask |= mask & 0o077
+        return self._umask
+
+    def keep_private(self, path: str) -> None:
+        """An agent's call does nothing, since it would only shut that agent out."""
+        place, node = self.existing(path)
+        if self.ctx.caller.account.kind == "human" and closed(node) != node:
+            self.chmod(place.path, closed(node).mode)
+
     def write(self, path: str, data: bytes) -> None:
         self.write_content(path, Content.of(data))
 
     def write_content(self, path: str, content: Content) -> None:
-        place, node = self._writable_file(path, len(content))
+        place, node = self._writable_file(path, len(content), self.has_read_private)
         self.overlay.stage(place.path, place.node, self._resized(node, len(content)), content)
 
     def append(self, path: str, data: bytes) -> None:
-        place, node = self._writable_file(path, len(data), adding=True)
+        place, node = self._writable_file(path, len(data), self.has_read_private, adding=True)
         after = self._resized(node, node.size + len(data))
         change = self.overlay.changes.get(place.path)
         if change and change.data is not None:
@@ -50,7 +71,9 @@ class Workspace(View):
             self.mkdir(posixpath.dirname(path.rstrip("/")), parents)
             place = self.locate(path)
         if place.node is None:
-            self.overlay.stage(place.path, None, self._new(place, "dir"))
+            node = self._new(place, "dir")
+            node = closed(node) if self.has_read_private else self._opened_if_knowledge(place, node)
+            self.overlay.stage(place.path, None, node)
         elif not parents or place.node.kind != "dir":
             raise failure(errno.EEXIST, path, "A file of that name exists" if place.node.kind != "dir" else None)
 
@@ -91,11 +114,16 @@ class Workspace(View):
                 raise denied(each.path)
         for each, path in moves:
             self._move_one(each, path, goal.node if each is origin else None, goal.parent.node)
+        moved_to, moved = self.existing(goal.path, follow=False)
+        if not self.is_private(origin):
+            self.overlay.changes[goal.path].after = self._opened_if_knowledge(goal, moved)
+        elif not self.is_private(moved_to):
+            self.overlay.changes[goal.path].after = closed(moved)
 
     def copy(self, source: str, destination: str) -> None:
         origin = self.readable_file(source)
         assert origin.node is not None
-        goal, node = self._writable_file(destination, origin.node.size)
+        goal, node = self._writable_file(destination, origin.node.size, self.is_private(origin))
         mode = node.mode if goal.node else node.mode | origin.node.mode & 0o100
         after = replace(self._resized(node, origin.node.size), mode=mode, ref=origin.node.ref)
         self.overlay.note_copied(origin.path, origin.node)
@@ -160,7 +188,7 @@ class Workspace(View):
                 found += [Place(path, node, place, place.reached_by_modes) for path, node in children.items()]
         return found
 
-    def _writable_file(self, path: str, size: int, adding: bool = False) -> tuple[Place, Node]:
+    def _writable_file(self, path: str, size: int, is_private: bool, adding: bool = False) -> tuple[Place, Node]:
         place = self.locate(path)
         node = place.node or self._new(place, "file")
         if node.kind == "dir":
@@ -169,13 +197,22 @@ class Workspace(View):
             raise denied(path)
         if size + node.size * adding > MAX_FILE_BYTES:
             raise too_large(path)
-        return place, node
+        return place, closed(node) if is_private and not self.is_private(place) else node
 
     def _new(self, place: Place, kind: Kind) -> Node:
         """It belongs to the folder's owner, whoever makes it, so nobody finds a file in their home closed to them."""
         check_path(place.path)
         folder = self._require_writable_folder(place)
-        return Node(kind, 0, inherited_mode(folder, kind), folder.uid, folder.gid, self.ctx.tx.now)
+        mask = self._umask if kind != "link" and self.permissions.owns(folder) else 0
+        return Node(kind, 0, inherited_mode(folder, kind) & ~mask, folder.uid, folder.gid, self.ctx.tx.now)
+
+    def _opened_if_knowledge(self, place: Place, node: Node) -> Node:
+        """A person's ~/knowledge is their agents' to write, however often it is made."""
+        home, name = posixpath.split(place.path)
+        if name != KNOWLEDGE or node.kind != "dir" or not node.mode & 0o050:
+            return node
+        owner = accounts.find(self.ctx.tx, node.uid)
+        return replace(node, mode=node.mode | 0o070) if owner and (owner.kind, owner.home) == ("human", home) else node
 
     def _require_writable_folder(self, place: Place) -> Node:
         if not place.parent or not place.parent.node or not self.permissions.allows(place.parent, WRITE):

@@ -160,6 +160,7 @@ class Upload(Arguments):
     link: str = ""
     executable: bool | None = None  # None keeps the mode
     if_version: str | None = None  # from fs.get; "" demands that the file is new
+    private: bool = False  # closes a file, or a folder that is new, to the person's agents
 
 
 class PutResult(Result):

@@ -27,11 +27,27 @@ _AUDIO_TYPES = {
     "audio/aiff": ("aiff", rb"FORM....AIF[FC]"),
     "audio/x-caf": ("caf", rb"caff\x00\x01"),
 }
+_VIDEO_SUFFIXES = ("avi", "flv", "m4v", "mkv", "mov", "mp4", "mpeg", "mpg", "mts", "webm", "wmv")
+_HEADER_BYTES = 2**16
 
 
 def audio_type(data: bytes) -> str | None:
     """The MIME type that the first bytes show. Phones and browsers often give a recording the wrong name."""
     return next((name for name, (_, start) in _AUDIO_TYPES.items() if re.match(start, data, re.DOTALL)), None)
+
+
+def is_video(name: str, data: bytes) -> bool:
+    """Video and sound share containers. A doubtful file counts as a video, which is kept and not only heard."""
+    suffix, start = name.lower().rpartition(".")[2], data[:_HEADER_BYTES]
+    match audio_type(data):
+        case "audio/mp4":
+            return suffix not in ("m4a", "m4b") and start[8:11] not in (b"M4A", b"M4B")
+        case "audio/webm":  # by the codecs of its tracks
+            return bool(re.search(rb"\x86.V_", start, re.DOTALL) or not re.search(rb"\x86.A_", start, re.DOTALL))
+        case "audio/ogg":
+            return b"\x80theora" in start
+        case found:
+            return found is None and suffix in _VIDEO_SUFFIXES
 
 
 def extension(mime_type: str) -> str:

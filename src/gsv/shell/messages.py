@@ -19,7 +19,7 @@ MAX_MESSAGE_BYTES = 2 * MAX_FILE_BYTES
 
 FileOperation = Literal[
     "stat", "lstat", "listdir", "read", "read_following", "readlink",
-    "write", "append", "mkdir", "remove", "rename", "copy", "symlink", "chmod", "chown", "touch",
+    "write", "append", "mkdir", "remove", "rename", "copy", "symlink", "chmod", "chown", "touch", "umask",
 ]  # fmt: skip
 FileArgument = str | bytes | bool | int | None
 

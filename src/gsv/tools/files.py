@@ -60,6 +60,9 @@ class ShellFiles(Files, Protocol):
 
     def chmod(self, path: str, mode: int) -> None: ...
 
+    def umask(self, mask: int) -> int:
+        """Adds to the bits that new entries lack, and returns them all."""
+
     def chown(self, path: str, uid: int | None, gid: int | None) -> None: ...
 
     def touch(self, path: str, modified_at: int | None) -> None:

@@ -1,16 +1,19 @@
 """The files given with `--attach`, told apart by their content."""
 
+import os
 import re
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gsv.cli.fs.remote import describe
 from gsv.cli.host import Host
 from gsv.commands.invocation import decode_text
 from gsv.commands.text import one_line
 from gsv.commands.voice import patiently, recording_of, recording_type
-from gsv.protocol import proc
-from gsv.protocol.errors import Invalid, TooLarge
-from gsv.protocol.voice import MAX_AUDIO_BYTES, Transcribe
+from gsv.protocol import fs, proc
+from gsv.protocol.errors import Invalid, SyscallError, TooLarge
+from gsv.protocol.voice import MAX_AUDIO_BYTES, Recording, Transcribe, is_video
 
 _IMAGE_SIGNATURES = {
     "image/png": rb"\x89PNG",
@@ -27,15 +30,16 @@ class Attachments:
     images: list[proc.Attachment] = field(default_factory=list)
     transcripts: list[tuple[str, str]] = field(default_factory=list)  # each with its file's name
     texts: list[tuple[str, str]] = field(default_factory=list)
+    videos: list[str] = field(default_factory=list)  # their native paths
 
     def added_to(self, message: str) -> str:
         """A lone recording is the person speaking. Beside a message it is material, which may be anyone's words."""
         transcripts = self.transcripts
-        if not message.strip() and len(transcripts) == 1:
+        if not message.strip() and len(transcripts) == 1 and not self.videos:
             message, transcripts = transcripts[0][1], []
         quoted = [_quoted(f"Transcript of the attached recording {name}", text) for name, text in transcripts]
         quoted += [_quoted(f"Attached file {name}", text) for name, text in self.texts]
-        return "\n\n".join(filter(None, [message, *quoted]))
+        return "\n\n".join(filter(None, [message, *(f"Attached file: {path}" for path in self.videos), *quoted]))
 
 
 def _quoted(title: str, text: str) -> str:
@@ -45,14 +49,18 @@ def _quoted(title: str, text: str) -> str:
 
 
 def read_attachments(host: Host, paths: list[Path]) -> Attachments:
-    attached, recordings = Attachments(), []
+    attached, recordings, videos = Attachments(), [], []
     for path in paths:
         with path.open("rb") as file:
-            data = file.read(MAX_AUDIO_BYTES + 1)
+            data = file.read(fs.MAX_FILE_BYTES + 1)
         name = one_line(path.name.encode(errors="replace").decode(), _NAME_CHARS)
-        if len(data) > MAX_AUDIO_BYTES:
-            raise TooLarge(f"{path} is over {MAX_AUDIO_BYTES // 2**20} MiB, which is too large to attach.")
-        if image_type := next((t for t, start in _IMAGE_SIGNATURES.items() if re.match(start, data, re.DOTALL)), None):
+        if len(data) > (most := fs.MAX_FILE_BYTES if is_video(path.name, data) else MAX_AUDIO_BYTES):
+            raise TooLarge(f"{path} is over {most // 2**20} MiB, which is too large to attach.")
+        if is_video(path.name, data):
+            videos.append((name, data))
+        elif image_type := next(
+            (t for t, start in _IMAGE_SIGNATURES.items() if re.match(start, data, re.DOTALL)), None
+        ):
             attached.images.append(proc.Attachment(image_type, data, name))
         elif recording_type(str(path), data):
             recordings.append((name, recording_of(str(path), data)))
@@ -61,10 +69,26 @@ def read_attachments(host: Host, paths: list[Path]) -> Attachments:
     if len(attached.added_to("")) > proc.MAX_MESSAGE_CHARS:
         raise TooLarge(f"The attached text is over {proc.MAX_MESSAGE_CHARS:,} characters. {_COPY_IT_IN}")
     for name, recording in recordings:  # last, so that nothing is paid for if another file is refused
-        text = patiently(host, Transcribe(recording)).text
-        host.note(f"Heard in {name}: {one_line(text, 300)}")
-        attached.transcripts.append((name, text))
+        attached.transcripts.append((name, _heard(host, name, recording)))
+    for name, data in videos:
+        attached.videos.append(_save(host, name, data))
+        try:
+            attached.transcripts.append((name, _heard(host, name, recording_of(name, data))))
+        except SyscallError as error:  # a video may well have no sound
+            host.note(f"{name} is attached without a transcript: {error}")
     return attached
+
+
+def _heard(host: Host, name: str, recording: Recording) -> str:
+    text = patiently(host, Transcribe(recording)).text
+    host.note(f"Heard in {name}: {one_line(text, 300)}")
+    return text
+
+
+def _save(host: Host, name: str, data: bytes) -> str:
+    path = f"~/attachments/{time.strftime('%Y-%m-%d')}-{os.urandom(3).hex()}/{name}"
+    host.call(fs.Put([fs.Upload(path, data=data, if_version="")]))
+    return describe(host, path).path
 
 
 def _text(path: Path, data: bytes) -> str:

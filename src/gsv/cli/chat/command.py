@@ -31,7 +31,7 @@ def _process(host: Host, args: Namespace) -> str | None:
         action="append",
         type=Path,
         metavar="FILE",
-        help="add a recording, an image or a text file; may be repeated",
+        help="add a recording, a video, an image or a text file; may be repeated",
     ),
     flag("--speak", help="also play the answer, or save it if this machine has no player"),
 )
@@ -48,7 +48,7 @@ def chat(host: Host, args: Namespace) -> int:
         raise UsageError("Give --pid or --as, not both: a process keeps the account that it started with.")
     attached = read_attachments(host, args.attach or [])
     if host.can_ask and not args.words:
-        message = "" if attached.transcripts else None
+        message = "" if attached.transcripts or attached.videos else None
     else:
         message = host.text_or_stdin(" ".join(args.words or ["-"]))
     if message is not None and not message.strip() and not args.attach:

@@ -5,7 +5,7 @@ import stat
 from argparse import Namespace
 from pathlib import Path, PurePosixPath
 
-from gsv.cli.fs.remote import batches, describe, fetch, list_all
+from gsv.cli.fs.remote import batches, describe, fetch, is_private, list_all
 from gsv.cli.host import Host
 from gsv.commands.declare import Option, action
 from gsv.protocol import fs
@@ -27,21 +27,30 @@ def _link_in_the_way(local: Path) -> Conflict:
     return Conflict(f"{local} is a link, and nothing is written through one. Remove it, or choose another place.")
 
 
+def _allowed(entry: fs.Entry) -> int:
+    return 0o700 if is_private(entry.mode) else 0o777
+
+
 def _write_file(local: Path, entry: fs.Entry, data: bytes) -> None:
     if local.is_symlink():
         raise _link_in_the_way(local)
-    with open(local, "wb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, 0o666)) as file:
-        file.write(data)
+    allowed = _allowed(entry)
+    with open(local, "wb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, allowed & 0o666)) as file:
         mode = os.fstat(file.fileno()).st_mode
-        wanted = mode | (mode & 0o444) >> 2 if entry.mode & stat.S_IXUSR else mode & ~0o111
-        if stat.S_ISREG(mode) and wanted != mode:
-            os.fchmod(file.fileno(), stat.S_IMODE(wanted))
+        wanted = allowed & (mode | (mode & 0o444) >> 2 if entry.mode & stat.S_IXUSR else mode & ~0o111)
+        if stat.S_ISREG(mode) and wanted != stat.S_IMODE(mode):
+            os.fchmod(file.fileno(), wanted)
+        file.write(data)
 
 
-def _copy_folder(host: Host, folder: str, destination: Path) -> tuple[int, int]:
-    entries = list_all(host, folder, recursive=True).entries
-    destination.mkdir(parents=True, exist_ok=True)
-    return len(entries) + 1, copy_entries(host, folder, entries, destination.resolve())
+def _copy_folder(host: Host, folder: fs.Entry, destination: Path) -> tuple[int, int]:
+    entries = list_all(host, folder.path, recursive=True).entries
+    private = {PurePosixPath(each.path) for each in (folder, *entries) if is_private(each.mode)}
+    for entry in entries:  # a folder that exists here keeps its mode, so what goes into it must be closed itself
+        if not private.isdisjoint(PurePosixPath(entry.path).parents):
+            entry.mode &= 0o700
+    destination.mkdir(_allowed(folder), parents=True, exist_ok=True)
+    return len(entries) + 1, copy_entries(host, folder.path, entries, destination.resolve())
 
 
 def copy_entries(host: Host, folder: str, entries: list[fs.Entry], destination: Path) -> int:
@@ -51,7 +60,7 @@ def copy_entries(host: Host, folder: str, entries: list[fs.Entry], destination: 
         if entry.kind == "dir":
             if (local := place(destination, folder, entry.path)).is_symlink():
                 raise _link_in_the_way(local)
-            local.mkdir(exist_ok=True)
+            local.mkdir(_allowed(entry), exist_ok=True)
     for batch in batches((entry for entry in entries if entry.kind == "file"), lambda entry: entry.size):
         contents = host.call(fs.Get(paths=[entry.path for entry in batch])).files
         for entry, content in zip(batch, contents, strict=True):
@@ -73,11 +82,11 @@ def get(host: Host, args: Namespace) -> None:
     """Copy a native file or folder to this machine.
 
     A folder's contents are copied into LOCAL. Links are copied as links, and
-    nothing is written through one.
+    nothing is written through one. What is private stays private.
     """
     entry, local = describe(host, args.path), Path(args.local)
     if entry.kind == "dir":
-        count, size = _copy_folder(host, entry.path, local)
+        count, size = _copy_folder(host, entry, local)
     else:
         if local.is_dir() or args.local.endswith("/"):
             local /= PurePosixPath(args.path).name

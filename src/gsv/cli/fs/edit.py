@@ -60,7 +60,7 @@ def edit(host: Host, args: Namespace) -> None:
         if copy.read_bytes() == original:
             shutil.rmtree(copy.parent)
             raise
-        remedy = shlex.join(["gsv", "fs", "put", str(copy), upload.path])
+        remedy = shlex.join(["gsv", "fs", "put", "--open", str(copy), upload.path])
         raise error_for(error.code, f"{error}\nYour edit is kept in {copy}\nTo save it anyway: {remedy}") from error
     shutil.rmtree(copy.parent)
     host.report(result, f"Saved {upload.path}." if result.count else "Nothing was changed.")

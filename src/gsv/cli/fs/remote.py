@@ -12,6 +12,10 @@ _BATCH_FILES = 1000
 _BATCH_BYTES = 8 * 2**20
 
 
+def is_private(mode: int) -> bool:
+    return not mode & 0o077
+
+
 def batches(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
     """Small files travel together, and a large one alone."""
     batch: list[T] = []

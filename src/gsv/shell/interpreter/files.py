@@ -113,6 +113,10 @@ class ScriptFiles:
         self.forget()
         self._link.file_call(None, "symlink", target, path)
 
+    def umask(self, mask: int) -> int:
+        in_force: int = self._link.file_call(int, "umask", mask)
+        return in_force
+
     def change(self, operation: FileOperation, path: str, *arguments: FileArgument) -> None:
         if self._local(path):
             raise os_error(errno.EROFS)

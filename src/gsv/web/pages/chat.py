@@ -9,7 +9,7 @@ from aiohttp import web
 from gsv.clock import iso
 from gsv.commands.text import one_line
 from gsv.protocol import conversations, fs, oversight, proc, voice
-from gsv.protocol.errors import Invalid, NotFound
+from gsv.protocol.errors import Invalid, NotFound, SyscallError
 from gsv.store.columns import new_id
 from gsv.tools.read import image_type
 from gsv.web import transcript
@@ -82,8 +82,13 @@ async def _heard(visit: Visit, data: bytes, mime_type: str) -> str:
     return (await visit.call(voice.Transcribe(await asyncio.to_thread(voice.Recording.of, data, mime_type)))).text
 
 
+async def _transcript(visit: Visit, name: str, data: bytes, mime_type: str) -> str:
+    heard = await _heard(visit, data, mime_type)
+    return f"Transcript of the attached recording {name}:\n{indent(heard, '> ', lambda _: True)}"
+
+
 async def _composed(visit: Visit) -> tuple[str, list[proc.Attachment]]:
-    """Images go to the model and recordings are transcribed. Other files are saved, for the agent to read."""
+    """Images go to the model and recordings are transcribed. Videos and other files are saved, for the agent."""
     parts, images = [visit["message"]], []
     saved: list[fs.Upload] = []
     folder = f"{visit.caller.account.home}/attachments/{iso(visit.kernel.clock.now_ms())[:10]}-{new_id('at')[-6:]}"
@@ -91,14 +96,18 @@ async def _composed(visit: Visit) -> tuple[str, list[proc.Attachment]]:
         name = file_name(typed)
         if mime_type := image_type(data):
             images.append(proc.Attachment(mime_type, data, name[:200]))
-        elif mime_type := voice.audio_type(data):
-            heard = await _heard(visit, data, mime_type)
-            parts.append(f"Transcript of the attached recording {name}:\n{indent(heard, '> ', lambda _: True)}")
+        elif (mime_type := voice.audio_type(data)) and not voice.is_video(name, data):
+            parts.append(await _transcript(visit, name, data, mime_type))
         else:
             while any(each.path == f"{folder}/{name}" for each in saved):
                 name = f"other-{name}"
             saved.append(fs.Upload(f"{folder}/{name}", data=data, if_version=""))
             parts.append(f"Attached file: {folder}/{name}")
+            if mime_type and len(data) <= voice.MAX_AUDIO_BYTES:
+                try:
+                    parts.append(await _transcript(visit, name, data, mime_type))
+                except SyscallError as error:  # a video may well have no sound
+                    parts.append(f"Its sound was not transcribed: {error}")
     if saved:
         await visit.call(fs.Put(saved))
     message = "\n\n".join(part for part in parts if part.strip())

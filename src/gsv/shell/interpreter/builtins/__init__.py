@@ -5,7 +5,7 @@ from functools import partial
 
 from bashkit import Bash, BuiltinContext, BuiltinResult
 
-from gsv.shell.interpreter.builtins import changes, copying, dates, identity, listing, native, sequences, streams
+from gsv.shell.interpreter.builtins import changes, copying, dates, identity, listing, modes, native, sequences, streams
 from gsv.shell.interpreter.builtins.invocation import Failure, Invocation, Shell
 
 _Builtin = Callable[[Invocation], Awaitable[None] | None]
@@ -19,6 +19,7 @@ def _unavailable(call: Invocation) -> None:
 
 _BUILTINS: dict[str, _Builtin] = {
     "chgrp": changes.chown,
+    "chmod": modes.chmod,
     "chown": changes.chown,
     "cp": copying.cp,
     "date": dates.date,
@@ -26,11 +27,13 @@ _BUILTINS: dict[str, _Builtin] = {
     "id": identity.id_,
     "ln": changes.ln,
     "ls": listing.ls,
+    "mkdir": modes.mkdir,
     "rm": changes.rm,
     "seq": sequences.seq,
     "sleep": dates.sleep,
     "stat": listing.stat_,
     "touch": changes.touch,
+    "umask": modes.umask,
     **dict.fromkeys(UNAVAILABLE, _unavailable),
 }
 # Only for commands that stand in a pipeline of their own: `native.install` says why.
