@@ -73,7 +73,7 @@ def assert_left_nothing_behind(me, model, provider):
     me.set("config/ai/endpoint", model.url)
     me.set("config/ai/generation/timeout_ms", 20_000)
     assert me.chat("again") == "done"
-    assert b"half" not in model.requests[-1].raw
+    assert all(answer.stopped for answer in me.history(role="assistant") if "half" in answer.content)
 
 
 def charged_calls(me):
@@ -106,7 +106,7 @@ def test_an_abort_hangs_up_on_a_provider_that_drips(me, model, provider):
     assert_left_nothing_behind(me, model, provider)
 
 
-@pytest.mark.parametrize(("sent", "charged"), [(b"", 0), (HEAD + WORD, 1)], ids=["at once", "in mid-answer"])
+@pytest.mark.parametrize(("sent", "charged"), [(b"", 0), (HEAD + WORD, 4)], ids=["at once", "in mid-answer"])
 def test_a_provider_that_resets_is_asked_four_times_and_is_not_free_once_it_has_begun(
     me, model, provider, monkeypatch, sent, charged
 ):

@@ -51,6 +51,26 @@ def test_a_schedule_fires_once_for_a_jump_ahead_and_goes_on_when_the_clock_is_pu
     eventually(lambda: runs(me, job) == ["ok", "ok"])
 
 
+@pytest.mark.parametrize("on_missed", ["run", "skip"])
+def test_a_reminder_that_fired_under_a_wrong_clock_is_due_again(me, kernel, monkeypatch, on_missed):
+    monkeypatch.setattr("gsv.jobs.clock_steps._LOOK_EVERY_SECONDS", 0.01)
+    go_back(kernel, me, 0)
+    dentist = sched.ReminderTarget("dentist")
+    job = me.call(sched.Add("dentist", sched.After(30 * DAY), dentist, on_missed=on_missed)).id
+    off = me.call(sched.Add("off", sched.After(30 * DAY), dentist, enabled=False)).id
+    due_at = next_at(me, job)
+    kernel.clock.skip(days=365)
+    me.call(sched.Run(off, "force"))
+    eventually(lambda: runs(me, job))
+    kernel.clock.skip(days=-365)
+    eventually(lambda: next_at(me, job) == due_at)
+    assert "dentist is due again" in [notice.title for notice in me.call(notices.List()).notices]
+    kernel.clock.skip(seconds=(due_at - kernel.clock.now_ms()) / 1000 + 1)
+    me.call(sched.Add("wakes the timers", sched.After(1), dentist))  # a scripted sleep misses a step back
+    eventually(lambda: len(runs(me, job)) == 2)
+    assert (runs(me, job)[0], next_at(me, job), runs(me, off)) == ("ok", None, ["ok"])
+
+
 def test_a_delivery_that_was_put_off_under_a_wrong_clock_goes_on(me, kernel):
     with closing(Receiver()) as phone:
         me.call(channels.AddWebhook("phone", phone.url))

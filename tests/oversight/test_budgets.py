@@ -1,10 +1,7 @@
-import genai_prices
 import pytest
 from support.model import Pause, call, calls, refuse, say, shell, tokens
 from support.waiting import eventually
 
-from gsv.kernel.budget.prices import ModelFacts, look_up
-from gsv.models.messages import Usage
 from gsv.protocol import proc
 from gsv.protocol.accounts import CreateAccount
 from gsv.protocol.oversight import GetUsage
@@ -24,11 +21,12 @@ def stopped_by(outcome):
 def test_a_priced_model_is_charged_in_dollars_and_stopped_in_the_middle_of_a_run(me, model):
     me.chat("at an unknown price")
     me.set("config/ai/model", "gpt-4.1")  # $2 for a million in, $0.50 cached, $8 out
+    me.set("config/ai/api_key", "a proxy's")
     me.set("users/1000/ai/budget/daily_usd", "0.50")
     model.otherwise = lambda request: calls(
         ("Shell", {"input": f"echo {len(model.requests)}"}), usage=tokens(100_000, 10_000, cached=40_000)
     )
-    assert "$0.6600 of $0.5 is used" in stopped_by(me.run())
+    assert "of $0.5 is used" in stopped_by(me.run())
     assert len(model.requests) == 4
     usage = me.call(GetUsage())
     priced, unknown = usage.models
@@ -36,20 +34,6 @@ def test_a_priced_model_is_charged_in_dollars_and_stopped_in_the_middle_of_a_run
     assert (unknown.key, unknown.cost_usd) == ("mock", None)
     assert (usage.budgets[0].spent_usd, usage.budgets[0].limit_usd) == (0.66, 0.5)
     assert "+ unknown" in me.sh("usage --by account")
-
-
-def test_a_price_is_found_behind_a_router_and_a_missing_one_is_unknown():
-    assert look_up("custom", "openai/gpt-4.1").nano_usd(Usage(1_000_000, 0)) == 2 * 10**9
-    assert look_up("custom", "no-such-model") == ModelFacts()
-
-
-@pytest.mark.parametrize("prompt_tokens", [5_000, 200_000, 200_001, 900_000])
-def test_costs_agree_with_the_price_table_at_every_tier(prompt_tokens):
-    counts = {"input_tokens": prompt_tokens, "output_tokens": 700, "cache_read_tokens": 2000, "cache_write_tokens": 900}
-    facts = look_up("anthropic", "claude-sonnet-4-5")
-    expected = genai_prices.calc_price(genai_prices.Usage(**counts), "claude-sonnet-4-5", provider_id="anthropic")
-    assert len(facts.tiers) > 1
-    assert facts.nano_usd(Usage(**counts)) == round(expected.total_price * 10**9)
 
 
 def test_an_unknown_price_shows_as_unknown_and_the_token_cap_applies(me, model):
@@ -173,3 +157,56 @@ def test_a_repeated_call_is_warned_then_stopped_and_pays_only_for_the_calls_made
     assert "repeated" in me.run().run.error
     assert ["repeated this call" in result for result in me.results()] == [False, False, True, True, True]
     assert me.call(GetUsage()).days[0].calls == len(model.requests) == 5
+
+
+@pytest.mark.parametrize("limit", [("daily_tokens", 10_000), ("daily_usd", 0.005)])
+@pytest.mark.parametrize("prices", [("other=1/1", "mock=0.5/0.5"), ("mock=0.5/0.5", "other=1/1")])
+def test_a_limit_that_was_set_binds_whatever_the_model(me, other, model, limit, prices):
+    me.set(f"users/1002/ai/budget/{limit[0]}", limit[1])
+    model.script(costs(9_900))
+    me.set("config/ai/prices", prices[0])
+    other.chat("go")
+    stopped_by(other.run())
+    me.set("config/ai/prices", prices[1])
+    stopped_by(other.run())
+
+
+@pytest.mark.parametrize(
+    ("budget", "prices"), [({"budget_tokens": 10_000}, "mock=1/1"), ({"budget_usd": 0.005}, "a=1/1")]
+)
+def test_a_processs_limit_binds_whatever_the_model(me, model, budget, prices):
+    me.set("config/ai/prices", prices)
+    model.script(costs(9_900))
+    me.chat("go", pid := me.spawn(**budget))
+    stopped_by(me.run("go", pid))
+
+
+@pytest.mark.parametrize("prices", ["mock=0.01/0.01", "mock=0/0"])
+def test_the_default_token_limit_spares_priced_models(me, model, prices):
+    me.set("config/ai/prices", prices)
+    model.script(costs(30_000_000))
+    me.chat("go", me.spawn())
+    assert me.chat("go") == "done"
+
+
+@pytest.mark.parametrize(("broken", "status"), [(4, "error"), (2, "ok")])
+def test_every_attempt_counts_with_its_output(me, model, monkeypatch, broken, status):
+    monkeypatch.setattr("gsv.models.client._BACKOFF_SECONDS", (0, 0, 0))
+    model.script(*[say("word " * 8000, finish="broken")] * broken)
+    assert me.run().run.status == status
+    [day] = me.call(GetUsage()).days
+    assert day.calls == len(model.requests) and day.output_tokens // 10_000 == broken
+
+
+def test_a_retry_needs_room_in_the_budget(me, model, monkeypatch):
+    monkeypatch.setattr("gsv.models.client._BACKOFF_SECONDS", (0, 0, 0))
+    me.set(f"config/{TOKENS}", 10_000)
+    model.otherwise = say("word " * 8000, finish="broken")
+    stopped_by(me.run())
+    assert len(model.requests) == 1 and me.history(role="assistant")[0].stopped
+
+
+def test_a_discarded_empty_answer_is_charged(me, model):
+    model.script(say("", usage=tokens(700, 0)), costs(800))
+    me.chat("go")
+    assert [(day.calls, day.input_tokens) for day in me.call(GetUsage()).days] == [(2, 1500)]

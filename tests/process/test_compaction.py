@@ -2,7 +2,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.model import Pause, calls, refuse, shell
+from support.model import Pause, Reply, calls, refuse, say, shell
 from support.obedient import archived, run_script
 from support.person import AGENT_HOME
 
@@ -32,6 +32,34 @@ def summaries(model):
 
 def server_with_room(chars, summary="the gist"):
     return lambda request: TOO_LONG if len(request.raw) > chars else summary if request.is_summary else "done"
+
+
+@pytest.mark.parametrize(
+    "summary",
+    [
+        say("The user asked me to", finish="length"),
+        say("The user asked me to", finish="content_filter"),
+        say("The user asked me to", finish="broken"),
+        Reply([{"refusal": "I cannot help with that."}]),
+        say(" "),
+        say("word " * 30_000),
+    ],
+    ids=["length", "filter", "broken", "refusal", "empty", "too long"],
+)
+def test_a_summary_that_is_not_whole_replaces_nothing(me, model, monkeypatch, summary):
+    monkeypatch.setattr("gsv.models.client._BACKOFF_SECONDS", (0,))
+    fill(me, 3)
+    before, model.otherwise = me.history(), summary
+    with pytest.raises(Unavailable, match="nothing was compacted"):
+        compact(me, keep_last=0)
+    assert me.history() == before
+
+
+def test_a_summary_that_is_too_long_is_shortened_by_the_model_and_not_cut(me, model):
+    fill(me, 3)
+    model.script("word " * 30_000 + "the end", "the gist")
+    compact(me, keep_last=0)
+    assert model.requests[-1].last.endswith("the end") and "the gist" in me.history()[0].content
 
 
 def test_compaction_replaces_the_old_messages_by_a_summary_and_keeps_them_readable(me, model, agents):

@@ -17,11 +17,12 @@ class Reply:
     usage: dict | None = None
     status: int = 200
     error: dict | None = None
+    finish: str | None = None  # another finish_reason; or "broken" or "stalled", for a stream that never gets to one
 
 
-def say(text, *, usage=None):
+def say(text, *, usage=None, finish=None):
     pieces = [text[at : at + 20] for at in range(0, len(text), 20)] if len(text) < 10_000 else [text]
-    return Reply([{"content": piece} for piece in pieces], usage)
+    return Reply([{"content": piece} for piece in pieces], usage, finish=finish)
 
 
 def calls(*wanted, usage=None, **delta):
@@ -197,13 +198,21 @@ class _Handler(BaseHTTPRequestHandler):
         reply = self.server.model.reply_to(Request(json.loads(raw), dict(self.headers), raw))
         if reply.error:
             return self._send(reply.status, "application/json", json.dumps({"error": reply.error}))
-        finish = "tool_calls" if any("tool_calls" in delta for delta in reply.deltas) else "stop"
+        finish = reply.finish or ("tool_calls" if any("tool_calls" in delta for delta in reply.deltas) else "stop")
         chunks = [{"choices": [{"index": 0, "delta": delta}]} for delta in reply.deltas]
+        if finish in ("broken", "stalled"):
+            return self._send_unfinished("".join(f"data: {json.dumps(c)}\n\n" for c in chunks), finish == "stalled")
         chunks.append({"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]})
         chunks.append({"choices": [], "usage": reply.usage or tokens(len(raw) // 4)})
         return self._send(
             200, "text/event-stream", "".join(f"data: {json.dumps(c)}\n\n" for c in chunks) + "data: [DONE]\n\n"
         )
+
+    def _send_unfinished(self, events, stalls):
+        self.wfile.write(f"HTTP/1.1 200 X\r\nContent-Type: text/event-stream\r\n\r\n{events}".encode())
+        self.close_connection = True
+        if stalls:
+            self.rfile.read(1)  # until the kernel hangs up
 
     def _send(self, status, content_type, text):
         body = text.encode()

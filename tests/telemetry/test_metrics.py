@@ -60,7 +60,7 @@ def test_a_metrics_token_can_do_nothing_else(kernel, token):
 
 
 def test_work_is_counted_and_agrees_with_the_ledger(me, model, scrape):
-    me.set("config/ai/model", "gpt-4o")
+    me.set("config/ai/prices", "mock=2.50/10/1.25")
     model.script(call("Write", path="a", content="x"), call("Read", path="gone"), say("ok", usage=tokens(900, 7, 400)))
     me.run()
     model.script(refuse(401, "No."))

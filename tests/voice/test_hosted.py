@@ -194,3 +194,10 @@ def test_an_agent_speaks_and_listens_in_its_shell_until_the_budget_ends(me, mode
     (output,) = me.results()
     assert HEARD in output and "daily budget" in output and "a.mp3" in output and "b.mp3" not in output
     assert len(service.requests) == 2
+
+
+def test_a_server_that_takes_no_key_costs_nothing(me, service):
+    service.serve(me, "openai", key=None)
+    me.call(TRANSCRIBE)
+    me.call(Speak("Hi"))
+    assert (len(service.requests), spent(me)) == (2, 0)

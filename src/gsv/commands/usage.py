@@ -44,6 +44,6 @@ def usage(invocation: Invocation, args: Namespace) -> None:
         for name in ([args.by] if args.by else ["day", "account", "process", "model"])
     ]
     if not args.by:
-        header = "BUDGET SPENT-TODAY LIMIT UNPRICED-TOKENS TOKEN-LIMIT"
+        header = "BUDGET SPENT-TODAY LIMIT COUNTED-TOKENS TOKEN-LIMIT"
         tables.append(invocation.table(header, map(_budget, result.budgets)))
     invocation.report(result, "\n\n".join(tables))

@@ -9,8 +9,7 @@ from gsv.jobs.memory import Headroom, headroom
 from gsv.jobs.schedules import Schedule
 from gsv.kernel import accounts
 from gsv.kernel.budget import ledger
-from gsv.kernel.budget.ledger import Budget
-from gsv.kernel.budget.prices import NANO
+from gsv.kernel.budget.budgets import Budget, Charge, account_budget, payer_of
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
 from gsv.protocol.sched import Disposition, Memory, ReminderTarget
@@ -69,20 +68,19 @@ class Admission:
             if free < need.memory_bytes + now.reserve_bytes:
                 wanted = f"{_megabytes(need.memory_bytes)} and a reserve of {_megabytes(now.reserve_bytes)}"
                 return Decision("waiting_for_memory", f"it needs {wanted}, and {_megabytes(free)} is free")
-        for budget in self._budgets(need):
-            if self._is_spent(budget):
-                return Decision("waiting_for_budget", f"the daily budget of {budget.name} is spent")
+        for budget in self.budgets(need):
+            if self.fullness(budget) >= 1:  # with a little left, the check before its model call decides
+                but = ", but for the share that is kept for chat" if budget.share < 1 else ""
+                return Decision("waiting_for_budget", f"the daily budget of {budget.name} is spent{but}")
         if need.budget_stop and need.budget_stop == self.budget_terms(need):
             return Decision("waiting_for_budget", "a daily budget had no room for its last run, and is unchanged")
-        if need.lane and self.running(need.lane) >= self.max_running:
-            return Decision(
-                "waiting_for_slot", f"all {self.max_running} run slots (config/jobs/max_running) are in use"
-            )
+        if need.lane and (reason := self._lack_of_slot(need.lane, need.owner_uid)):
+            return Decision("waiting_for_slot", reason)
         return Decision("ready", "nothing holds it back")
 
     def budget_terms(self, need: Need) -> str:
         """Changes when a new day begins or a limit is changed."""
-        return repr([self._today(), *sorted(f"{each.payer} {each.usd} {each.tokens}" for each in self._budgets(need))])
+        return repr([self.today(), *sorted(f"{each.payer} {each.usd} {each.tokens}" for each in self.budgets(need))])
 
     def running(self, lane: Lane) -> int:
         return int(self._tx.value("SELECT COUNT(*) FROM slots WHERE lane = ? AND granted = 1", lane))
@@ -120,20 +118,33 @@ class Admission:
         )
         return holder
 
-    def _today(self) -> str:
+    def _lack_of_slot(self, lane: Lane, owner_uid: int) -> str | None:
+        """One slot is kept for each person who has none, up to half of them all."""
+        if (free := self.max_running - self.running(lane)) <= 0:
+            return f"all {self.max_running} run slots (config/jobs/max_running) are in use"
+        if free > self.max_running // 2:
+            return None
+        busy = self._tx.column("SELECT DISTINCT owner_uid FROM slots WHERE lane = ? AND granted = 1", lane)
+        people = self._tx.column("SELECT uid FROM accounts WHERE kind = 'human' AND uid != ?", accounts.ROOT_UID)
+        if owner_uid in busy and free <= len({*people} - {*busy}):
+            return f"the last of the {self.max_running} run slots (config/jobs/max_running) are kept for other people"
+        return None
+
+    def today(self) -> str:
         return ledger.today(self._tx, self._settings.server_zone())
 
-    def _budgets(self, need: Need) -> list[Budget]:
-        return [budget for budget in (*map(self._account_budget, need.paying_uids), *need.budgets) if budget]
+    def budgets(self, need: Need) -> list[Budget]:
+        every = filter(None, (*map(self._account_budget, need.paying_uids), *need.budgets))
+        return [each.for_background() if each.payer == payer_of(need.owner_uid) else each for each in every]
+
+    def spent(self, payer: str) -> Charge:
+        return ledger.spent(self._tx, self.today(), payer)[0]
+
+    def fullness(self, budget: Budget) -> float:
+        return budget.fullness(self.spent(budget.payer))
 
     def _account_budget(self, uid: int) -> Budget | None:
         if uid not in self._account_budgets:
             account = accounts.find(self._tx, uid)
-            self._account_budgets[uid] = ledger.account_budget(self._tx, account) if account else None
+            self._account_budgets[uid] = account_budget(self._tx, account) if account else None
         return self._account_budgets[uid]
-
-    def _is_spent(self, budget: Budget) -> bool:
-        """With a little left, the run starts, and the check before its model call decides."""
-        used, _ = ledger.spent(self._tx, self._today(), budget.payer)
-        pairs = ((used.nano_usd / NANO, budget.usd), (used.tokens, budget.tokens))
-        return any(spent > 0 and limit is not None and spent >= limit for spent, limit in pairs)

@@ -56,13 +56,13 @@ def dispatch(tx: Tx, key: str = "") -> None:
     jobs = records.select(tx, "status = 'waiting' ORDER BY serial")
     for waiting in sorted([*_slot_waiters(tx), *map(_of_job, jobs)], key=lambda each: each.since):
         queues[waiting.owner_uid].append(waiting)
-    full: set[Lane] = set()
+    full: set[tuple[Lane, int]] = set()
     while queues and started < _STARTS_AT_ONCE:
         owner_uid = min(queues, key=lambda uid: _place_in_line(tx, uid))
         queue = queues[owner_uid]
         while queue:
             waiting = queue.popleft()
-            if waiting.pid and waiting.lane in full:
+            if waiting.pid and (waiting.lane, owner_uid) in full:
                 continue
             decision = _try(tx, admission, waiting)
             if decision.is_ready:
@@ -70,7 +70,7 @@ def dispatch(tx: Tx, key: str = "") -> None:
                 _note_turn(tx, owner_uid)
                 break
             if decision.disposition == "waiting_for_slot":
-                full.add(waiting.lane)
+                full.add((waiting.lane, owner_uid))
         if not queue:
             del queues[owner_uid]
     slots.dispatch_if_any_wait(tx, 0 if started == _STARTS_AT_ONCE else _RECHECK_MS)

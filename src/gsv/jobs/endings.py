@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from gsv.engine.wakeups import cancel_timer, set_timer
-from gsv.jobs import records, schedules, slots
+from gsv.jobs import records, runaways, schedules, slots
 from gsv.jobs.admission import Admission, Need
 from gsv.jobs.records import JobRun
 from gsv.jobs.schedules import Schedule
@@ -47,6 +47,8 @@ def finish(tx: Tx, job: JobRun, ending: Ending, status: RunStatus | None = None)
     elif status == "error" and ending.reason != "removed":
         schedule = _failed(tx, schedule, ending)
     schedules.save(tx, schedule)
+    if schedule.calls_model:
+        runaways.pause_any(tx, schedule, was_stopped=ending.reason == "budget")
 
 
 def _succeeded(tx: Tx, schedule: Schedule, job: JobRun, text: str) -> Schedule:
@@ -74,8 +76,7 @@ def _failed(tx: Tx, schedule: Schedule, ending: Ending) -> Schedule:
     schedule = replace(schedule, failures=failures)
     most = PAUSE_AFTER_KEY_FAILURES if ending.reason == "auth" else PAUSE_AFTER_FAILURES
     if failures >= most and schedule.plan.enabled and not isinstance(schedule.plan.expression, At):
-        paused = f"it failed {failures} times in a row"
-        schedule = replace(schedule, plan=replace(schedule.plan, enabled=False), next_at=None, paused=paused)
+        schedule = schedule.paused_because(f"it failed {failures} times in a row")
         title, text = (
             f"{name} is paused",
             f"It failed {failures} times in a row: {ending.error}\nWhen mended: gsv sched enable {schedule.id}",

@@ -3,12 +3,13 @@
 from zoneinfo import ZoneInfo
 
 from msgspec import DecodeError, Struct
+from msgspec.structs import replace
 
 from gsv.engine.wakeups import cancel_timer, set_timer
 from gsv.jobs import occurrences
 from gsv.kernel import notices
 from gsv.kernel.approval import grants
-from gsv.kernel.budget.ledger import Budget
+from gsv.kernel.budget.budgets import Budget
 from gsv.kernel.caller import Caller
 from gsv.process.state.inbox import Origin, Purpose
 from gsv.process.state.processes import Setup
@@ -60,6 +61,9 @@ class Schedule(Struct, frozen=True):
     def is_spent(self, now: int) -> bool:
         """It was to run once, and that time has come."""
         return isinstance(self.plan.expression, At) and (self.plan.expression.at_ms or 0) <= now and not self.next_at
+
+    def paused_because(self, reason: str) -> "Schedule":
+        return replace(self, plan=replace(self.plan, enabled=False), next_at=None, paused=reason)
 
     def origin(self, purpose: Purpose) -> Origin:
         plan, payers = self.plan, self.author.payers

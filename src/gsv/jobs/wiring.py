@@ -13,5 +13,5 @@ SUBSYSTEM = Subsystem(
         slots.DISPATCH_TIMER: dispatch.dispatch,
     },
     pruners=(editing.prune,),
-    chores=(clock_steps.follow_corrections,),
+    duties={"clock steps": clock_steps.follow_corrections},
 )

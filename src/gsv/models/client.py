@@ -4,15 +4,12 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable
-from functools import reduce
-
-from msgspec.structs import astuple, replace
 
 from gsv.models.diagnosis import diagnose
 from gsv.models.errors import Failure, ModelError
 from gsv.models.formats import READERS
 from gsv.models.formats.reader import OnDelta, Reader
-from gsv.models.messages import Reply, Usage
+from gsv.models.messages import Reply
 from gsv.models.prompt import Prompt
 from gsv.models.response import read_response
 from gsv.models.transport import AllowAddress, Transport
@@ -41,20 +38,20 @@ class ModelClient:
         on_retry: Callable[[str], None],
         allow_tools: bool = True,
         allow_address: AllowAddress | None = None,
+        before_attempt: Callable[[Reader], Awaitable[None]] | None = None,
     ) -> Reply:
         """Raises `ModelError`. `on_retry(reason)` voids the deltas so far. A callback's exception ends the call."""
-        endpoint, readers = prompt.endpoint, list[Reader]()
+        endpoint = prompt.endpoint
 
-        def attempt() -> Awaitable[Reply]:
-            readers.append(READERS[endpoint.wire_format](on_delta))
-            return self._attempt(prompt, readers[-1], allow_tools, allow_address)
+        async def attempt() -> Reply:
+            reader = READERS[endpoint.wire_format](on_delta)
+            if before_attempt:
+                await before_attempt(reader)
+            return await self._attempt(prompt, reader, allow_tools, allow_address)
 
         try:
             async with asyncio.timeout(endpoint.timeout_seconds) as timeout:
                 return await self._retry(prompt, attempt, on_retry)
-        except ModelError as error:
-            error.may_be_billed = any(reader.has_begun for reader in readers)
-            raise
         except TimeoutError:
             if not timeout.expired():
                 raise
@@ -93,7 +90,7 @@ class ModelClient:
                 on_retry("The model gave an empty answer.")
             else:
                 check_for_silent_truncation(prompt, reply.usage)
-                return reduce(_with_usage_of, discarded, prompt.stamp(reply))
+                return prompt.stamp(reply)
             discarded.append(reply)
 
     async def _attempt(
@@ -119,10 +116,3 @@ def _wait_seconds(failure: Failure, backoff_seconds: float | None) -> float | No
 
 def _is_empty(reply: Reply) -> bool:
     return not reply.message.calls and not reply.message.text.strip()
-
-
-def _with_usage_of(reply: Reply, discarded: Reply) -> Reply:
-    """A discarded answer is billed like any other."""
-    if not (discarded.usage and reply.usage):
-        return reply
-    return replace(reply, usage=Usage(*map(sum, zip(astuple(discarded.usage), astuple(reply.usage), strict=True))))

@@ -26,6 +26,10 @@ class Credentials(Struct, frozen=True):
         return "Credentials(...)"
 
     @property
+    def are_given(self) -> bool:
+        return bool(self.api_key or self.userinfo or self.query)
+
+    @property
     def basic_token(self) -> str:
         user, _, password = self.userinfo.partition(":")
         return b64encode(unquote(f"{user}:{password}").encode()).decode() if self.userinfo else ""

@@ -23,7 +23,6 @@ class ModelError(Exception):
     def __init__(self, kind: ErrorKind, message: str) -> None:
         super().__init__(message)
         self.kind: ErrorKind = kind
-        self.may_be_billed = kind == "timeout"
 
 
 class Failure(Exception):

@@ -84,3 +84,5 @@ class Reply(Struct, frozen=True):
     usage: Usage | None  # None when the provider reported none
     cut_off: bool = False  # the output limit ended it
     receipt: Receipt | None = None
+    is_filtered: bool = False  # a content filter ended it
+    is_refusal: bool = False  # its text says why the model would not answer

@@ -232,6 +232,7 @@ class HistoryMessage(Record, omit_defaults=True):
     tool_name: str | None = None
     is_error: bool = False
     images: int = 0
+    stopped: bool = False  # an answer that ends before the model had finished it
 
 
 class HistoryResult(Result):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from gsv.kernel.caller import Caller
 from gsv.kernel.kernel import Kernel
-from gsv.speech.billing import USD_PER_CHARACTER, USD_PER_SECOND, likely_seconds, paying
+from gsv.speech.billing import likely_seconds, paying, unit_price
 from gsv.speech.choice import Choice
 from gsv.voice.embedded.backend import EmbeddedModels
 from gsv.voice.hosted.openai_audio import OpenAiAudio
@@ -28,24 +28,24 @@ class VoiceBackends:
         if choice.provider == "local":
             async with self._embedded.serving("transcription", choice.model, choice.account.timeout_seconds) as model:
                 return await model.transcribe(job), model.model
-        service, seconds = self._hosted(choice), likely_seconds(job)
-        async with paying(self._kernel, caller, service.model, seconds * USD_PER_SECOND) as tab:
+        service, seconds, price = self._hosted(choice), likely_seconds(job), unit_price(choice.account)
+        async with paying(self._kernel, caller, service.model, seconds * price) as tab:
             transcript = await service.transcribe(job)
             if transcript.duration and 0 < transcript.duration < len(job.audio):  # a server may say anything
                 seconds = transcript.duration
-            tab.used_usd = seconds * USD_PER_SECOND
+            tab.used_usd = seconds * price
         return transcript, service.model
 
     async def speak(self, caller: Caller, choice: Choice, job: Speaking) -> tuple[Speech, str]:
         if choice.provider == "local":
             async with self._embedded.serving("speech", choice.model, choice.account.timeout_seconds) as model:
                 return await model.speak(job), model.model
-        service = self._hosted(choice)
-        async with paying(self._kernel, caller, service.model, len(job.text) * USD_PER_CHARACTER) as tab:
+        service, price = self._hosted(choice), unit_price(choice.account)
+        async with paying(self._kernel, caller, service.model, len(job.text) * price) as tab:
             try:
                 return await service.speak(job), service.model
             finally:
-                tab.used_usd = service.billed_chars * USD_PER_CHARACTER
+                tab.used_usd = service.billed_chars * price
 
     async def close(self) -> None:
         await self._embedded.close()

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from gsv.kernel.budget import ledger
-from gsv.kernel.budget.ledger import Bill, Charge, Crowded, Hold
+from gsv.kernel.budget.budgets import Charge, account_budget
+from gsv.kernel.budget.ledger import Bill, Crowded, Hold
 from gsv.kernel.budget.prices import NANO
 from gsv.kernel.budget.request_holds import holder_for
 from gsv.kernel.caller import Caller
@@ -19,10 +20,11 @@ from gsv.process.run.metering import Payers
 from gsv.process.state import messaging, processes
 from gsv.protocol.errors import TimedOut
 from gsv.store.transaction import Tx
+from gsv.voice.hosted.service import Account
 from gsv.voice.jobs import Listening
 
-USD_PER_CHARACTER = 30 / 10**6
-USD_PER_SECOND = 0.006 / 60
+_USD_PER_CHARACTER = 30 / 10**6
+_USD_PER_SECOND = 0.006 / 60
 _BYTES_PER_SECOND = {"audio/wav": 32_000, "audio/aiff": 32_000, "audio/flac": 16_000}
 _COMPRESSED_BYTES_PER_SECOND = 4000  # a phone's voice note
 _CROWDED_SECONDS = 0.2
@@ -31,6 +33,13 @@ _CROWDED_SECONDS = 0.2
 @dataclass
 class Tab:
     used_usd: float = 0
+
+
+def unit_price(account: Account) -> float:
+    """Dollars for a character spoken or a second heard. A server that takes no credentials sends no bill."""
+    if account.url and not (account.api_key or "@" in account.url or "?" in account.url):
+        return 0
+    return _USD_PER_CHARACTER if account.task == "speech" else _USD_PER_SECOND
 
 
 def likely_seconds(job: Listening) -> float:
@@ -70,7 +79,7 @@ def _reserve(caller: Caller, holder: str, model: str, charge: Charge, tx: Tx) ->
         budgets, bill = payers.budgets, payers.bill(model)
     else:
         accounts = {account.uid: account for account in (caller.owner, caller.account)}
-        budgets = [ledger.account_budget(tx, account) for account in accounts.values()]
+        budgets = [account_budget(tx, account) for account in accounts.values()]
         no_process = f"voice:{caller.account.uid}"
         bill = Bill(no_process, no_process, caller.owner.uid, caller.account.username, model)
     day = ledger.today(tx, Settings(tx).server_zone())

@@ -16,6 +16,7 @@ def _heading(message: HistoryMessage) -> str:
         message.tool_name,
         message.sender and f"from {message.sender}",
         message.is_error and "(failed)",
+        message.stopped and "(stopped)",
         message.images and f"(images: {message.images})",
     )
     return " ".join([f"#{message.id}", message.role, *(str(n) for n in notes if n), f"at {moment(message.timestamp)}"])

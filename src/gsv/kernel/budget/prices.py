@@ -1,19 +1,25 @@
 """Prices and window sizes from the genai-prices table, which is too heavy to keep in the kernel."""
 
 import asyncio
+import re
 from typing import Any
+from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from gsv.clock import DAY_MS
+from gsv.clock import DAY_MS, moment
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.offload import offload
+from gsv.models.endpoint import Endpoint
 from gsv.models.messages import Usage
 from gsv.store.columns import dump, load
 
 NANO = 10**9  # money is counted in billionths of a dollar, so that sums are exact
 
 _TABLE_NAMES = {"workers-ai": "cloudflare"}
+# Nobody can host these for themselves, so whoever serves them against a key passes on the maker's bill.
+_CLOSED_MODEL = re.compile(r"claude|gemini|grok|gpt-(?!oss)|o[0-9]", re.IGNORECASE)
+_PRICE_STEP_MS = 900_000  # a price that follows the time of day changes on a quarter of an hour
 
 
 class Rates(Struct, frozen=True):
@@ -29,6 +35,12 @@ class Rates(Struct, frozen=True):
 class ModelFacts(Struct, frozen=True):
     tiers: tuple[Rates, ...] = ()  # none when the price is unknown
     window_tokens: int | None = None
+    changes: tuple[tuple[int, tuple[Rates, ...]], ...] = ()  # other tiers, each from a time of the UTC day on
+    is_exempt: bool = False  # from every budget
+
+    def at(self, now_ms: int) -> "ModelFacts":
+        begun = [tiers for since_ms, tiers in self.changes if since_ms <= now_ms % DAY_MS]
+        return ModelFacts(begun[-1], self.window_tokens) if begun else self
 
     def nano_usd(self, usage: Usage) -> int | None:
         if not self.tiers:
@@ -39,7 +51,16 @@ class ModelFacts(Struct, frozen=True):
         return round((uncached * rates.input + cached + usage.output_tokens * rates.output) * NANO / 10**6)
 
 
-FREE = ModelFacts((Rates(-1, 0, 0, 0, 0),))
+EMBEDDED = ModelFacts(is_exempt=True)
+
+
+class Offer(Struct, frozen=True, array_like=True):
+    """A model at an endpoint: all that its price depends on, but for the time."""
+
+    provider: str
+    url: str
+    model: str
+    is_resold: bool = False
 
 
 class PriceBook:
@@ -50,24 +71,28 @@ class PriceBook:
         self._known: dict[str, tuple[ModelFacts, int]] = {}
         self._one_lookup = asyncio.Lock()
 
-    async def facts(self, provider: str, model: str) -> ModelFacts:
-        if provider == "ollama":  # its models share names with hosted ones, but not their prices or windows
+    async def facts(self, endpoint: Endpoint) -> ModelFacts:
+        if endpoint.provider == "ollama":  # its models share names with hosted ones, but not their prices or windows
             return ModelFacts()
-        name = f"{provider}/{model}"
+        parts, model = urlsplit(endpoint.url), endpoint.model
+        is_resold = endpoint.credentials.are_given and bool(_CLOSED_MODEL.match(model.rpartition("/")[2]))
+        offer = Offer(endpoint.provider, f"{parts.scheme}://{parts.hostname}{parts.path}", model, is_resold)
+        name = dump(offer)
         if name not in self._known or not self._is_fresh(self._known[name][1]):
             async with self._one_lookup:  # whoever waited here finds the answer in the store
-                self._known[name] = await self._fetch(name, provider, model)
+                self._known[name] = await self._fetch(name, offer)
         return self._known[name][0]
 
     def _is_fresh(self, looked_up_at: int) -> bool:
-        return 0 <= self._kernel.clock.now_ms() - looked_up_at < DAY_MS
+        return self._kernel.clock.now_ms() // DAY_MS == looked_up_at // DAY_MS
 
-    async def _fetch(self, name: str, provider: str, model: str) -> tuple[ModelFacts, int]:
+    async def _fetch(self, name: str, offer: Offer) -> tuple[ModelFacts, int]:
         db = self._kernel.db
         row = await db.read(lambda tx: tx.one("SELECT facts, looked_up_at FROM model_facts WHERE model = ?", name))
         if row and self._is_fresh(row[1]):
             return load(row[0], ModelFacts), row[1]
-        facts, now = await offload(look_up, provider, model), self._kernel.clock.now_ms()
+        now = self._kernel.clock.now_ms()
+        facts = await offload(look_up, offer, now)
         upsert = (
             "INSERT INTO model_facts VALUES (?, ?, ?)"
             " ON CONFLICT (model) DO UPDATE SET facts = excluded.facts, looked_up_at = excluded.looked_up_at"
@@ -76,16 +101,33 @@ class PriceBook:
         return facts, now
 
 
-def look_up(provider: str, model: str) -> ModelFacts:
+def look_up(offer: Offer, now_ms: int) -> ModelFacts:
+    """For the UTC day of `now_ms`. A name alone tells a model's window, but not what this endpoint charges for it."""
+    listed = _find(offer.model, provider_api_url=offer.url) or _find(
+        offer.model, provider_id=_TABLE_NAMES.get(offer.provider, offer.provider)
+    )
+    if (model := listed or _find(offer.model.rpartition("/")[2])) is None:
+        return ModelFacts()
+    if not (listed or offer.is_resold):
+        return ModelFacts(window_tokens=model.context_window)
+    midnight = now_ms - now_ms % DAY_MS
+    periods: list[tuple[int, tuple[Rates, ...]]] = []
+    for since_ms in range(0, DAY_MS, _PRICE_STEP_MS):
+        price = model.get_prices(moment(midnight + since_ms))
+        is_known = price.input_mtok is not None or offer.model.endswith(":free")  # some are priced by other units
+        tiers = _tiers(price) if is_known else ()
+        if not periods or tiers != periods[-1][1]:
+            periods.append((since_ms, tiers))
+    return ModelFacts(periods[0][1], model.context_window, tuple(periods[1:]))
+
+
+def _find(name: str, **where: Any) -> Any:
     import genai_prices
 
-    for table, name in ((_TABLE_NAMES.get(provider, provider), model), (None, model.rpartition("/")[2])):
-        try:
-            found = genai_prices.calc_price(genai_prices.Usage(), name, provider_id=table)
-        except LookupError:  # a proxy or a router may serve the model of another provider
-            continue
-        return ModelFacts(_tiers(found.model_price), found.model.context_window)
-    return ModelFacts()
+    try:
+        return genai_prices.calc_price(genai_prices.Usage(), name, **where).model
+    except LookupError:
+        return None
 
 
 def _tiers(price: Any) -> tuple[Rates, ...]:

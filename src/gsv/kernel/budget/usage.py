@@ -5,6 +5,7 @@ from datetime import date, timedelta
 from gsv.clock import iso
 from gsv.kernel import accounts
 from gsv.kernel.budget import ledger
+from gsv.kernel.budget.budgets import account_budget
 from gsv.kernel.budget.prices import NANO
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
@@ -41,11 +42,12 @@ def get_usage(ctx: Context, args: GetUsage) -> UsageResult:
 
     budgets = []
     for account in accounts.household(tx, owner_uid):
-        budget = ledger.account_budget(tx, account)
+        budget = account_budget(tx, account)
         used, _ = ledger.spent(tx, today, budget.payer)
-        if account.kind == "human" or budget.usd is not None or budget.tokens is not None:
+        if account.kind == "human" or budget.is_limited:
             tokens = None if budget.tokens is None else int(budget.tokens)
-            budgets.append(BudgetState(budget.name, used.nano_usd / NANO, budget.usd, used.tokens, tokens))
+            counted = budget.counted_tokens(used)
+            budgets.append(BudgetState(budget.name, used.nano_usd / NANO, budget.usd, counted, tokens))
     return UsageResult(by("day", "day"), by("account"), by("pid"), by("origin_pid"), by("model"), budgets)
 
 

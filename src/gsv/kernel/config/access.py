@@ -103,6 +103,8 @@ def _require_writer(caller: Caller, account: Account | None, key: Key[Any]) -> N
         raise Forbidden("Only a person can change config, not an agent or a process.")
     if account and not key.per_account:
         raise Invalid(f"{key.name} is a setting of the whole system. Set config/{key.name} instead.")
+    if key.admin_only and not caller.admin:
+        raise Forbidden(f"Only an administrator can change {key.name}, because budgets rely on it.")
     if not caller.admin and (account is None or account.owner_uid != caller.owner.uid):
         remedy = f" You can set {full_name(caller.owner.uid, key.name)}." if key.per_account else ""
         raise Forbidden(f"Only an administrator can change the system's or another person's config.{remedy}")

@@ -26,6 +26,7 @@ class Key(Struct, Generic[V], frozen=True):
     per_account: bool  # it may also be set under users/UID/
     secret: bool = False
     limit: bool = False  # people may lower what an administrator set, but not raise it
+    admin_only: bool = False
 
 
 KEYS: dict[str, Key[Any]] = {}
@@ -66,7 +67,14 @@ API_KEY = declare(
     "ai/api_key", _line, None, "The provider's key. A scope that sets its own endpoint or provider needs its own."
 )
 ACCOUNT_ID = declare("ai/account_id", _line, None, "The Cloudflare account, for `workers-ai`.")
-tie(PROVIDER, ENDPOINT, API_KEY, ACCOUNT_ID, to=(ENDPOINT, PROVIDER))
+PRICES = declare(
+    "ai/prices",
+    values.prices,
+    None,
+    "What this endpoint charges for a million tokens: `MODEL=INPUT/OUTPUT[/CACHED], ...`. For administrators.",
+    admin_only=True,
+)
+tie(PROVIDER, ENDPOINT, API_KEY, ACCOUNT_ID, PRICES, to=(ENDPOINT, PROVIDER))
 REASONING = declare(
     "ai/reasoning", _effort, None, "`none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`; unset, not sent."
 )
@@ -102,7 +110,11 @@ DAILY_USD = declare(
     limit=True,
 )
 DAILY_TOKENS = declare(
-    "ai/budget/daily_tokens", values.count_or_off, "20000000", "The same, for models with no known price.", limit=True
+    "ai/budget/daily_tokens",
+    values.count_or_off,
+    "20000000",
+    "The same, in tokens. Unset, it counts only models with no known price.",
+    limit=True,
 )
 TIMEZONE = declare("ai/timezone", values.zone, None, "A person's time zone; unset, `server/timezone`.")
 

@@ -40,6 +40,19 @@ def dollars_or_off(value: str) -> float:
     return float(value.lstrip("$"))
 
 
+def prices(value: str) -> dict[str, tuple[float, float, float]]:
+    """For each model, the dollars for a million tokens of input, of output and of cached input."""
+    amount, found = r"\$?([0-9]{1,6}(?:\.[0-9]+)?|\.[0-9]+)", {}
+    for item in line(value).split(","):
+        if not (match := re.fullmatch(rf"\s*(\S+?)\s*=\s*{amount}/{amount}(?:/{amount})?\s*", item)):
+            raise ValueError(
+                f"{item.strip()!r} is not a price. Write MODEL=INPUT/OUTPUT in dollars for a million tokens,"
+                " as in my-model=0.50/2, with commas between models."
+            )
+        found[match[1]] = float(match[2]), float(match[3]), float(match[4] or match[2])
+    return found
+
+
 def count_or_off(value: str) -> float:
     return math.inf if value.lower() == "off" else whole(0)(value)
 

@@ -8,7 +8,16 @@ from msgspec.json import Decoder
 from gsv.models.codec import decode
 from gsv.models.formats.encoder import Json
 from gsv.models.formats.error_body import failure_in_reply
-from gsv.models.formats.reader import CallDraft, Ending, OnDelta, Reader, arguments_text, check_parts, not_an_answer
+from gsv.models.formats.reader import (
+    CallDraft,
+    CostReport,
+    Ending,
+    OnDelta,
+    Reader,
+    arguments_text,
+    check_parts,
+    not_an_answer,
+)
 from gsv.models.messages import Reply, Usage
 
 _ENDINGS: dict[str | None, Ending] = {
@@ -33,7 +42,7 @@ class _Content(Struct):
     stop_reason: str | None = None
 
 
-class _Usage(Struct):
+class _Usage(CostReport):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cache_read_input_tokens: int | None = None
@@ -139,6 +148,7 @@ class AnthropicReader(Reader):
     def _read_usage(self, usage: _Usage | None) -> None:
         if usage is None:
             return
+        self._read_cost(usage)
         self._counts |= {name: count for name, count in structs.asdict(usage).items() if count}  # they are cumulative
         counts = _Usage(**self._counts)
         read, written = counts.cache_read_input_tokens or 0, counts.cache_creation_input_tokens or 0

@@ -9,7 +9,16 @@ from gsv.models.codec import decode, is_json_object
 from gsv.models.errors import Failure
 from gsv.models.formats.encoder import Json
 from gsv.models.formats.error_body import failure_in_reply
-from gsv.models.formats.reader import CallDraft, Ending, OnDelta, Reader, arguments_text, check_parts, not_an_answer
+from gsv.models.formats.reader import (
+    CallDraft,
+    CostReport,
+    Ending,
+    OnDelta,
+    Reader,
+    arguments_text,
+    check_parts,
+    not_an_answer,
+)
 from gsv.models.formats.think_tags import ThinkTagSplitter
 from gsv.models.messages import Reply, Usage
 
@@ -59,7 +68,7 @@ class _PromptDetails(Struct):
     cache_write_tokens: int | None = None
 
 
-class _Usage(Struct):
+class _Usage(CostReport):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     total_tokens: int | None = None
@@ -115,10 +124,11 @@ class ChatReader(Reader):
         return super().reply(origin)
 
     def _read_chunk(self, chunk: _Chunk) -> None:
-        if chunk.error:
-            raise failure_in_reply(chunk.error)
         if chunk.usage:
             self._usage = _usage(chunk.usage) or self._usage
+            self._read_cost(chunk.usage)
+        if chunk.error:
+            raise failure_in_reply(chunk.error)
         if not chunk.choices:
             return
         choice = chunk.choices[0]
@@ -147,6 +157,7 @@ class ChatReader(Reader):
             for channel, text in self._think_tags.feed(delta.content):
                 self._emit(channel, text)
         self._emit("text", delta.refusal)
+        self._is_refusal |= bool(delta.refusal)
         self._extra_content = delta.extra_content or self._extra_content
         for fragment in delta.tool_calls or ():
             self._read_call(fragment)

@@ -20,6 +20,7 @@ MAX_REPLY_CHARACTERS = 4 * 2**20
 MAX_CALLS = 512
 MAX_PARTS = 4096  # blocks, items or reasoning details
 _MAX_TOKENS = 10**9
+_MAX_USD = 10**6
 _QUOTED_ARGUMENT_CHARACTERS = 200
 _CUT_FAULTS: dict[Ending | None, str] = {
     "length": "This call was cut off by the output limit and did not run. Do the work in smaller pieces.",
@@ -38,6 +39,14 @@ class CallDraft(Struct):
         return join_surrogates("".join(self.fragments)).strip()
 
 
+class CostReport(Struct):
+    """What OpenRouter adds to the usage, in every format. Other servers put other things under these names."""
+
+    cost: Any = None
+    is_byok: Any = None
+    cost_details: Any = None
+
+
 class Reader(ABC):
     """Reads one attempt's reply."""
 
@@ -50,10 +59,23 @@ class Reader(ABC):
         self._calls: list[CallDraft] = []
         self._usage: Usage | None = None
         self._characters = 0
+        self._is_refusal = False
+        self.reported_usd: float | None = None
 
     @property
     def has_begun(self) -> bool:
-        return self._characters > 0
+        """From here on, the provider bills the attempt."""
+        return bool(self._characters or self._usage or self.ending)
+
+    @property
+    def usage(self) -> Usage | None:
+        """As reported so far."""
+        return self._usage and Usage(*(min(max(count, 0), _MAX_TOKENS) for count in astuple(self._usage)))
+
+    def written(self) -> str:
+        """All output so far."""
+        arguments = (fragment for call in self._calls for fragment in call.fragments)
+        return "".join([*self._parts["text"], *self._parts["thinking"], *arguments])
 
     @abstractmethod
     def read_event(self, payload: bytes) -> None: ...
@@ -76,8 +98,15 @@ class Reader(ABC):
             calls=self._finished_calls(),
             reasoning=Reasoning(origin, clean_tree(state)) if state else None,
         )
-        usage = self._usage and Usage(*(min(max(count, 0), _MAX_TOKENS) for count in astuple(self._usage)))
-        return Reply(message, usage, cut_off=self.ending == "length", receipt=self._receipt)
+        cut_off, is_filtered = self.ending == "length", self.ending == "filtered"
+        return Reply(message, self.usage, cut_off, self._receipt, is_filtered, self._is_refusal)
+
+    def _read_cost(self, report: CostReport) -> None:
+        parts = [report.cost]
+        if report.is_byok and isinstance(report.cost_details, dict):  # then `cost` is only the router's fee
+            parts.append(report.cost_details.get("upstream_inference_cost"))
+        if all(type(part) in (int, float) and 0 <= part <= _MAX_USD for part in parts):
+            self.reported_usd = sum(parts)
 
     def _emit(self, channel: Channel, text: str | None) -> None:
         if text:

@@ -8,7 +8,16 @@ from msgspec.json import Decoder
 from gsv.models.codec import clean_text, decode
 from gsv.models.formats.encoder import Json
 from gsv.models.formats.error_body import failure_in_reply
-from gsv.models.formats.reader import CallDraft, Channel, OnDelta, Reader, arguments_text, check_parts, not_an_answer
+from gsv.models.formats.reader import (
+    CallDraft,
+    Channel,
+    CostReport,
+    OnDelta,
+    Reader,
+    arguments_text,
+    check_parts,
+    not_an_answer,
+)
 from gsv.models.messages import Receipt, Usage
 
 _DELTA_CHANNELS: dict[str, Channel] = {
@@ -41,7 +50,7 @@ class _InputDetails(Struct):
     cache_write_tokens: int | None = None
 
 
-class _Usage(Struct):
+class _Usage(CostReport):
     input_tokens: int | None = None
     output_tokens: int | None = None
     input_tokens_details: _InputDetails | None = None
@@ -91,6 +100,7 @@ class ResponsesReader(Reader):
         event = decode(_event_decoder, payload)
         if channel := _DELTA_CHANNELS.get(event.type):
             self._emit(channel, arguments_text(event.delta))
+            self._is_refusal |= event.type == "response.refusal.delta"
         elif event.type == "response.function_call_arguments.delta":
             if call := self._streamed_calls.get(_position(event, event.item_id)):
                 self._add_arguments(call, arguments_text(event.delta))
@@ -120,6 +130,11 @@ class ResponsesReader(Reader):
         self._finish(response)
 
     def _finish(self, response: _Response) -> None:
+        if usage := response.usage:
+            details = usage.input_tokens_details or _InputDetails()
+            cached = details.cached_tokens or 0, details.cache_write_tokens or 0
+            self._usage = Usage(usage.input_tokens or 0, usage.output_tokens or 0, *cached)
+            self._read_cost(usage)
         if response.error or response.status == "failed":
             raise failure_in_reply(response.error or "the response failed")
         done = [item for _, item in sorted(self._done, key=lambda entry: entry[0])]
@@ -129,10 +144,7 @@ class ResponsesReader(Reader):
             self._emit("thinking", self._text_of("reasoning"))
         if not self._parts["text"]:
             self._emit("text", self._text_of("message"))
-        if usage := response.usage:
-            details = usage.input_tokens_details or _InputDetails()
-            cached = details.cached_tokens or 0, details.cache_write_tokens or 0
-            self._usage = Usage(usage.input_tokens or 0, usage.output_tokens or 0, *cached)
+        self._is_refusal |= any(part.refusal for item in self._items for part in item.content or ())
         if response.store is not False and response.id and isinstance(response.id, str):
             follows_nothing = response.previous_response_id is None
             self._receipt = Receipt(clean_text(response.id), response.store is True, follows_nothing)

@@ -15,10 +15,11 @@ from gsv.models.messages import AssistantMessage, ToolResult
 from gsv.process.prompt import toolset
 from gsv.process.run import compaction, metering
 from gsv.process.run.claim import Inputs
-from gsv.process.run.metering import Meter, Settlement
+from gsv.process.run.metering import Meter
 from gsv.process.run.model_choice import Model
 from gsv.process.run.rights import caller_for
 from gsv.process.run.steps import Progress
+from gsv.process.run.tab import Settlement
 from gsv.process.run.tailoring import tailor_of
 from gsv.process.run.working_copy import WorkingCopy
 from gsv.process.state import conversations, inbox, journal
@@ -43,6 +44,7 @@ class Stored(Struct):
 class PaidReply(Struct, frozen=True):
     message: AssistantMessage
     settlement: Settlement
+    stopped: bool = False
 
 
 class Stepping(ABC):
@@ -79,7 +81,8 @@ class Stepping(ABC):
         entries = [Entry(result, tx.now, run_id=self.run.id) for result in results]
         if reply := self.unstored_reply:
             message = reply.message
-            entries.insert(0, Entry(message, tx.now, run_id=self.run.id, usage=reply.settlement.usage))
+            usage = reply.settlement.with_earlier
+            entries.insert(0, Entry(message, tx.now, run_id=self.run.id, usage=usage, stopped=reply.stopped))
             if message.text or message.thinking:
                 self.process.announce(tx, Output(*self.address, message.text, message.thinking))
         for signal in signals:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gsv.models.errors import ModelError
-from gsv.models.messages import AssistantMessage, ToolResult, UserMessage
+from gsv.models.messages import AssistantMessage, Reply, ToolResult, UserMessage
 from gsv.models.prompt import IMAGE_TOKENS, Prompt, estimate_tokens
 from gsv.process.prompt.transcript import MAX_RESULT_CHARS
 from gsv.process.run.metering import Meter
@@ -37,8 +37,8 @@ class Plan(Struct, frozen=True):
 
 
 class NoSummary(ModelError):
-    def __init__(self) -> None:
-        super().__init__("rejected", "The model wrote no summary. Try again, or give `proc compact` a --summary.")
+    def __init__(self, cause: str, remedy: str = "Try again") -> None:
+        super().__init__("rejected", f"{cause}. {remedy}, or give `proc compact` a --summary.")
 
 
 def tokens(entry: Entry) -> int:
@@ -80,23 +80,42 @@ async def summarise(meter: Meter, old: list[Entry]) -> str:
     """Reads all of it, in pieces that fit the window, each merged into the summary so far."""
     room_chars = meter.model.prompt_tokens * 3
     piece_chars, shrinks = int(room_chars * _PIECE_SHARE), 0
+    most_chars = int(room_chars * _SUMMARY_SHARE)
     transcript, read, summary = await asyncio.to_thread("\n\n".join, _lines(old)), 0, ""
     while piece := transcript[read : read + piece_chars]:
         request = f"Summary so far:\n{summary or '(none)'}\n\nNext part of the transcript:\n{piece}"
         try:
-            reply, settle = await meter.generate(
-                Prompt(meter.model.endpoint, _INSTRUCTIONS, [], [UserMessage(request)])
-            )
+            summary = await _written(meter, request, most_chars)
         except ModelError as error:
             if error.kind not in ("overflow", "window") or (shrinks := shrinks + 1) > _SHRINKS:
                 raise
             piece_chars = max(1000, len(piece) // 2)
             continue
-        await meter.commit(settle)
-        if not (summary := reply.message.text.strip()[: int(room_chars * _SUMMARY_SHARE)]):
-            raise NoSummary
         read += len(piece)
     return summary
+
+
+async def _written(meter: Meter, request: str, most_chars: int) -> str:
+    """One that is too long goes back to the model once, since cutting it would drop its end."""
+    most_words = min(most_chars // 8, meter.model.endpoint.max_tokens // 3)
+    instructions = f"{_INSTRUCTIONS} Use at most {most_words} words."
+    for _ in range(2):
+        reply, settle = await meter.generate(Prompt(meter.model.endpoint, instructions, [], [UserMessage(request)]))
+        await meter.commit(settle)
+        if len(summary := _whole_text(reply)) <= most_chars:
+            return summary
+        request = f"This summary is too long. Write it again in fewer words:\n{summary}"
+    raise NoSummary("The model's summary was too long for its window")
+
+
+def _whole_text(reply: Reply) -> str:
+    if reply.cut_off:
+        raise NoSummary("The summary was cut off at ai/max_tokens", "Raise that, lower ai/reasoning")
+    if reply.is_filtered or reply.is_refusal:
+        raise NoSummary("The model or its provider refused to write the summary", "Choose another ai/model")
+    if reply.message.calls or not (text := reply.message.text.strip()):
+        raise NoSummary("The model wrote no summary")
+    return text
 
 
 def apply(tx: Tx, planned: Plan, summary: str) -> ArchiveInfo:

@@ -18,7 +18,7 @@ from gsv.process.run.model_step import ModelStep
 from gsv.process.run.script_run import ScriptRun
 from gsv.process.run.steps import CallModel, RefuseTool, RunTool
 from gsv.process.run.tool_step import ToolStep
-from gsv.process.state import outcomes
+from gsv.process.state import drafts, journal, outcomes
 from gsv.process.state.inbox import Run
 from gsv.process.state.journal import Superseded
 from gsv.process.state.outcomes import Ending
@@ -26,6 +26,7 @@ from gsv.process.state.processes import Process, StoredState
 from gsv.protocol.errors import Invalid, SyscallError, Unavailable
 from gsv.protocol.signals import Notice, Progress
 from gsv.store.room import NotStored, waiting_for_room
+from gsv.store.transaction import Tx
 
 log = logging.getLogger(__name__)
 
@@ -35,13 +36,24 @@ _TELL_EVERY_SECONDS = 60
 async def advance(kernel: Kernel, pid: str) -> None:
     """Works until the process is idle or waits for a person. Whatever changes that wakes it again."""
     state: StoredState | None = "queued"
-    while state not in ("idle", "waiting_hil") and (claimed := await kernel.db.write(partial(claim, pid=pid))):
+    while state not in ("idle", "waiting_hil") and (claimed := await kernel.db.write(partial(_claim, pid=pid))):
         # Starting again from the last stored step would pay for a model call twice, or lose a tool's result.
         with suppress(Superseded), waiting_for_room(_telling_of_wait(kernel, *claimed)):
             ended = await _attempt(kernel, *claimed)
             if isinstance(ended, Ending):
-                ended = await kernel.db.write(partial(outcomes.finish, process=claimed[0], ending=ended))
+                ended = await kernel.db.write(partial(_finish, process=claimed[0], run=claimed[1], ending=ended))
             state = ended
+
+
+def _claim(tx: Tx, pid: str) -> tuple[Process, Run] | None:
+    drafts.take(tx, pid)  # one that a crash left: the model is asked again
+    return claim(tx, pid)
+
+
+def _finish(tx: Tx, process: Process, run: Run, ending: Ending) -> StoredState:
+    journal.require_current(tx, process)
+    drafts.keep(tx, process, run)  # ahead of the note that says how the run ended
+    return outcomes.finish(tx, process, ending)
 
 
 def _telling_of_wait(kernel: Kernel, process: Process, run: Run) -> Callable[[NotStored], None]:

@@ -5,11 +5,10 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from msgspec import Struct
-
 from gsv.kernel import accounts
 from gsv.kernel.budget import ledger
-from gsv.kernel.budget.ledger import Bill, Budget, Charge, Crowded, Hold
+from gsv.kernel.budget.budgets import FREE, Charge, account_budget
+from gsv.kernel.budget.ledger import Bill, Crowded, Hold
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.measures import ModelCalled
@@ -17,8 +16,9 @@ from gsv.models.client import ModelClient
 from gsv.models.errors import ModelError
 from gsv.models.formats.reader import OnDelta
 from gsv.models.messages import Reply, Usage
-from gsv.models.prompt import Prompt, estimate_tokens
+from gsv.models.prompt import Prompt
 from gsv.process.run.model_choice import Model
+from gsv.process.run.tab import Settlement, Tab
 from gsv.process.state import journal
 from gsv.process.state.inbox import Origin
 from gsv.process.state.processes import Process
@@ -34,24 +34,15 @@ class Payers:
     def __init__(self, tx: Tx, process: Process, origin: Origin) -> None:
         uids = dict.fromkeys([process.owner_uid, *(bound.uid for bound in process.setup.bounds), *origin.uids])
         found = (accounts.find(tx, uid) for uid in uids)
-        budgets: list[Budget] = [ledger.account_budget(tx, account) for account in found if account]
+        budgets = [account_budget(tx, account) for account in found if account]
+        if not origin.is_chat and (origin.hops or origin.schedule_id or origin.unattended):  # no person began it
+            budgets[0] = budgets[0].for_background()
         self.budgets = list({each.payer: each for each in (*budgets, *process.setup.budgets, *origin.budgets)}.values())
         self.process = process
         self.zone = Settings(tx).server_zone()
         self.bill = partial(
             Bill, process.pid, origin.pid or process.root_pid, process.owner_uid, accounts.get(tx, process.uid).username
         )
-
-
-class Settlement(Struct, frozen=True):
-    """What a call cost. As a unit of work, it settles the call."""
-
-    hold: Hold
-    usage: Usage
-    charge: Charge
-
-    def __call__(self, tx: Tx) -> None:
-        ledger.settle(tx, self.hold, self.usage, self.charge)
 
 
 class Meter:
@@ -87,10 +78,17 @@ class Meter:
         return hold
 
     def _hold(self, tx: Tx, prompt_tokens: int) -> Hold:
-        facts, day = self.model.facts, ledger.today(tx, self._payers.zone)
+        facts, day = self.model.facts.at(tx.now), ledger.today(tx, self._payers.zone)
         most = Charge.of(facts, Usage(prompt_tokens, self.model.endpoint.max_tokens))
         least = Charge.of(facts, Usage(prompt_tokens, 0))
         return Hold(self._holder, day, self._names, most, least, prompt_tokens, self._bill)
+
+    async def _hold_for(self, prompt: Prompt) -> Hold:
+        while True:
+            try:
+                return await self.commit(partial(self._reserve, prompt_tokens=prompt.estimated_tokens))
+            except Crowded:
+                await asyncio.sleep(_CROWDED_SECONDS)
 
     async def generate(
         self,
@@ -99,36 +97,39 @@ class Meter:
         on_delta: OnDelta = lambda kind, text: None,
         on_retry: Callable[[str], None] = lambda reason: None,
         allow_tools: bool = True,
+        save_more: Callable[[], Unit[None]] | None = None,
     ) -> tuple[Reply, Settlement]:
-        """The settlement is to be committed with whatever the reply becomes."""
-        while hold is None:
-            try:
-                hold = await self.commit(partial(self._reserve, prompt_tokens=prompt.estimated_tokens))
-            except Crowded:
-                await asyncio.sleep(_CROWDED_SECONDS)
+        """The settlement is to be committed with whatever the reply becomes.
+
+        While a call goes on, its cost so far is saved now and then, together with the unit that `save_more` makes.
+        """
+        tab = Tab(self.model.facts, self._kernel.clock, self.commit, prompt, hold or await self._hold_for(prompt))
         began = time.monotonic()
         try:
-            reply = await self._kernel.service(ModelClient).generate(
-                prompt,
-                on_delta=on_delta,
-                on_retry=on_retry,
-                allow_tools=allow_tools,
-                allow_address=self.model.allow_address,
-            )
+            async with tab.kept_current(save_more):
+                reply = await self._kernel.service(ModelClient).generate(
+                    prompt,
+                    on_delta=on_delta,
+                    on_retry=on_retry,
+                    allow_tools=allow_tools,
+                    allow_address=self.model.allow_address,
+                    before_attempt=partial(tab.begin_attempt, reserve=partial(self._hold_for, prompt)),
+                )
         except asyncio.CancelledError:
             self._measure(began, "cancelled")
+            if tab.has_begun and self._holder != self._payers.process.pid:  # its request settles it next
+                self._kernel.db.write(partial(ledger.note_progress, hold=tab.so_far()))
             raise
         except ModelError as error:
             self._measure(began, error.kind)
-            await self.commit(
-                partial(ledger.settle_interrupted, holder=self._holder)
-                if error.may_be_billed
-                else partial(release, hold=hold)
-            )
+            if tab.has_begun or (tab.is_open and error.kind == "timeout"):
+                await self.commit(tab.settlement())
+            else:
+                await self.commit(partial(release, hold=tab.hold))
             raise
-        usage = reply.usage if reply.usage and reply.usage.input_tokens else _estimated(prompt, reply)
-        self._measure(began, "ok", usage)
-        return reply, Settlement(hold, usage, Charge.of(self.model.facts, usage))
+        settlement = tab.settlement()
+        self._measure(began, "ok", settlement.with_earlier)
+        return reply, settlement
 
     def _measure(self, began: float, outcome: str, usage: Usage | None = None) -> None:
         endpoint, seconds = self.model.endpoint, time.monotonic() - began
@@ -137,11 +138,4 @@ class Meter:
 
 
 def release(tx: Tx, hold: Hold) -> None:
-    ledger.settle(tx, hold, None, ledger.FREE)
-
-
-def _estimated(prompt: Prompt, reply: Reply) -> Usage:
-    """A provider that reports no usage must not be free."""
-    message = reply.message
-    written = message.text + message.thinking + "".join(call.arguments for call in message.calls)
-    return Usage(prompt.estimated_tokens, estimate_tokens(written))
+    ledger.settle(tx, hold, None, FREE)

@@ -7,13 +7,14 @@ from functools import partial
 from msgspec import Struct
 
 from gsv.kernel.addresses import is_reachable
-from gsv.kernel.budget.prices import FREE, ModelFacts, PriceBook
+from gsv.kernel.budget.prices import EMBEDDED, ModelFacts, PriceBook, Rates
 from gsv.kernel.config import keys
-from gsv.kernel.config.settings import Setting, Settings
+from gsv.kernel.config.settings import SYSTEM, Setting, Settings, full_name
 from gsv.kernel.kernel import Kernel
 from gsv.models.endpoint import Endpoint, resolve_endpoint
 from gsv.models.errors import ModelError
 from gsv.models.local.runner import LocalModels, Progress
+from gsv.store.transaction import Tx
 
 _LOCAL_TIMEOUT_SECONDS = 900  # a CPU may need minutes just to read a long prompt
 
@@ -60,7 +61,7 @@ async def chosen_model(
             f"Using the embedded model {served.name}, which is small. For a stronger one:"
             " `gsv config set config/ai/provider NAME` and `gsv config set config/ai/api_key -`."
         )
-        yield Model(endpoint, FREE, None, notice)
+        yield Model(endpoint, EMBEDDED, None, notice)
 
 
 def is_remote(settings: Settings) -> bool:
@@ -98,9 +99,35 @@ async def _remote(kernel: Kernel, settings: Settings, provider: str | None, url:
         timeout_seconds=settings[keys.GENERATION_TIMEOUT] / 1000,
     )
     endpoint = resolve(context_window_tokens=settings[keys.WINDOW])
-    facts = await kernel.service(PriceBook).facts(endpoint.provider, endpoint.model)
+    facts = await kernel.service(PriceBook).facts(endpoint)
+    if price := (settings.optional(keys.PRICES) or {}).get(endpoint.model):
+        usd_in, usd_out, usd_cached = price
+        facts = ModelFacts((Rates(-1, usd_in, usd_out, usd_cached, usd_in),), facts.window_tokens)
+    chosen = settings.setting(keys.MODEL)
+    if not facts.tiers and chosen and not chosen.by_admin and _administrator_pays(settings, endpoint):
+        await kernel.db.read(partial(_require_consent, settings=settings, chosen=chosen))
     if facts.window_tokens and not settings.setting(keys.WINDOW):
         endpoint = resolve(context_window_tokens=facts.window_tokens)
     where = settings.setting(keys.ENDPOINT) or settings.setting(keys.PROVIDER)
     trusted = where and where.by_admin
     return Model(endpoint, facts, None if trusted else partial(is_reachable, settings[keys.ALLOW_PRIVATE]))
+
+
+def _administrator_pays(settings: Settings, endpoint: Endpoint) -> bool:
+    """A URL can hold credentials too."""
+    source = settings.setting(keys.API_KEY) or settings.setting(keys.ENDPOINT)
+    return bool(source and source.by_admin and endpoint.credentials.are_given)
+
+
+def _require_consent(tx: Tx, settings: Settings, chosen: Setting) -> None:
+    """No budget in dollars can hold a model with no price, so it runs only if an administrator chose it too."""
+    account = settings.account
+    scopes = (account.uid, account.owner_uid) if account else (SYSTEM, SYSTEM)
+    sql = "SELECT 1 FROM config WHERE by_admin = 1 AND name IN (?, ?) AND value = ? AND scope IN (?, ?, ?)"
+    if not tx.value(sql, keys.MODEL.name, chosen.name, chosen.value, SYSTEM, *scopes):
+        raise ModelError(
+            "setup",
+            f"The price of {chosen.value} is unknown and the key is an administrator's, so it needs their consent."
+            f" They can set {chosen.key} to it themselves, or give its price in {full_name(SYSTEM, keys.PRICES.name)}."
+            f" To go back to the usual model: `gsv config unset {chosen.key}`.",
+        )

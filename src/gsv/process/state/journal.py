@@ -24,6 +24,7 @@ class Entry(Struct, omit_defaults=True):
     sender: str | None = None
     usage: Usage | None = None
     id: int = 0  # its own column, and so not in the stored JSON
+    stopped: bool = False  # an answer that ends before the model had finished it
 
 
 class Span(Struct, frozen=True, array_like=True):

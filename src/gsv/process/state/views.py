@@ -25,6 +25,7 @@ def message(entry: Entry) -> HistoryMessage:
     if isinstance(said, AssistantMessage):
         shown.role, shown.thinking = "assistant", said.thinking or None
         shown.tool_calls = [ToolCallInfo(call.id, call.name, call_arguments(call)) for call in said.calls] or None
+        shown.stopped = entry.stopped
         return shown
     shown.images = len(said.images)
     if isinstance(said, ToolResult):
