@@ -5,7 +5,7 @@ from web.visitor import signed_in
 
 from gsv.client.errors import ConnectionLost
 from gsv.protocol import accounts, proc
-from gsv.protocol.accounts import CreateToken, Invite, RevokeToken, SetPassword
+from gsv.protocol.accounts import CreateToken, Invite, ResetPassword, RevokeToken, SetPassword
 from gsv.protocol.errors import Forbidden, Invalid, LimitReached, Unauthenticated
 from gsv.protocol.oversight import GetAudit
 from gsv.protocol.web import CreateLink
@@ -26,7 +26,7 @@ def test_a_password_logs_in_and_only_hashes_of_secrets_are_stored(me, kernel):
     me.call(accounts.CreateAccount("other", "human", PASSWORD))
     with log_in(kernel, "Other") as other:
         assert (other.identity.process.uid, other.identity.admin) == (1002, False)
-    secrets = (PASSWORD, me.call(CreateToken()).token, me.call(Invite("other")).code)
+    secrets = (PASSWORD, me.call(CreateToken()).token, me.call(ResetPassword("other")).code)
     with opened(kernel) as tx:
         stored = repr([tx.all(f"SELECT * FROM {t}") for t in ("accounts", "tokens", "invites", "audit")])
     assert "$argon2id$" in stored
@@ -90,7 +90,7 @@ def test_a_new_password_ends_logins_and_no_other_token(me, kernel, way):
     for_a_program, logged_in = me.call(expiring), Person.connect(kernel.url, login.token)
     browser, link = signed_in(me), me.call(CreateLink())
     if way == "invitation":
-        Person.connect(kernel.url, invite=me.call(Invite("user")).code, password=NEW_PASSWORD).close()
+        Person.connect(kernel.url, invite=me.call(ResetPassword("user")).code, password=NEW_PASSWORD).close()
     else:
         me.call(SetPassword(NEW_PASSWORD) if way == "command" else accounts.Setup(password=NEW_PASSWORD))
     assert_closed_by_kernel(logged_in)
@@ -111,7 +111,7 @@ def test_an_invitation_sets_a_password_once(me, kernel):
 
 
 def test_an_invitation_expires_and_is_replaced_by_the_next(me, kernel):
-    first, second = (me.call(Invite("other")).code for _ in range(2))
+    first, second = me.call(Invite("other")).code, me.call(ResetPassword("other")).code
     with pytest.raises(Unauthenticated):
         Person.connect(kernel.url, invite=first, password=PASSWORD)
     kernel.clock.skip(days=7)
@@ -122,7 +122,7 @@ def test_an_invitation_expires_and_is_replaced_by_the_next(me, kernel):
 def test_a_password_reset_by_invitation_closes_the_old_passwords_connections(me, other, kernel):
     other.call(SetPassword(PASSWORD))
     old = log_in(kernel)
-    Person.connect(kernel.url, invite=me.call(Invite("other")).code, password=NEW_PASSWORD).close()
+    Person.connect(kernel.url, invite=me.call(ResetPassword("other")).code, password=NEW_PASSWORD).close()
     assert_closed_by_kernel(old)
 
 
@@ -163,7 +163,12 @@ def test_an_administrators_plain_token_cannot_get_their_power(me, kernel):
         Person.connect(kernel.url, secret, as_root=True)
     ways_up = (CreateToken(admin=True), CreateToken(uid=0), SetPassword(PASSWORD), SetPassword(PASSWORD, "root"))
     with Person.connect(kernel.url, secret) as plain:
-        for attempt in (*ways_up, Invite("user"), RevokeToken(me.identity.token_id)):
+        for attempt in (
+            *ways_up,
+            ResetPassword("user"),
+            accounts.RevokeCredentials(),
+            RevokeToken(me.identity.token_id),
+        ):
             with pytest.raises(Forbidden):
                 plain.call(attempt)
         with pytest.raises(Forbidden):

@@ -55,3 +55,18 @@ def test_config_values_go_in_and_out_bare(gsv):
     assert gsv("config", "get", "users/user/ai/model").stdout == "small\n"
     assert "users/1001/ai/model = small\n" in gsv("config", "get", "users/1001/ai").stdout
     assert gsv("config", "get", "config/ai/reasoning", status=1).stdout == ""
+
+
+def test_a_reset_is_confirmed_and_offers_to_end_what_still_works(gsv, other, terminal):
+    assert "--yes" in gsv("account", "reset", "other", status=2).stderr
+    assert other.identity.token_id in gsv("account", "reset", "other", "--yes").stderr
+    screen = terminal(gsv, "account", "reset", "other")
+    for question in ("Reset its password? [y/N]", "now? [y/N]"):
+        screen.shows(question)
+        screen.child.send("y\r")
+    assert screen.status() == 0 and "--invite" in screen.text
+    assert gsv.json("account", "credentials", "other")["credentials"] == []
+
+
+def test_a_person_is_disabled_and_enabled(gsv, other):
+    assert [gsv.json("account", word, "other")["disabled"] for word in ("disable", "enable")] == [True, False]

@@ -99,7 +99,8 @@ def _create(
         raise Invalid("A full name must be one line, without a colon.")
     home = "/root" if uid == ROOT_UID else f"/home/{username}"
     tx.run(
-        "INSERT INTO accounts VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?, NULL)",
+        "INSERT INTO accounts (uid, username, kind, owner_uid, home, gecos, admin, capabilities)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         *(uid, username, kind, owner_uid, home, gecos, admin, None if capabilities is None else dump(capabilities)),
     )
     account = accounts.get(tx, uid)

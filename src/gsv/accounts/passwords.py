@@ -28,7 +28,7 @@ def stored_hash(tx: Tx, uid: int) -> str | None:
     return found
 
 
-def store_hash(tx: Tx, uid: int, password_hash: str, changer: Caller | None = None) -> None:
+def store_hash(tx: Tx, uid: int, password_hash: str | None, changer: Caller | None = None) -> None:
     """Ends the account's logins, and the connections made with the old password, except the changer's own."""
     tx.run("UPDATE accounts SET password_hash = ? WHERE uid = ?", password_hash, uid)
     tx.run("DELETE FROM invites WHERE uid = ?", uid)

@@ -12,7 +12,8 @@ from gsv.store.columns import new_id
 from gsv.store.transaction import Tx
 
 EXPIRY_TIMER = "token"
-_VALID = "revoked_at IS NULL AND COALESCE(expires_at > ?, TRUE)"
+LIVE = "revoked_at IS NULL AND COALESCE(expires_at > ?, TRUE)"
+_VALID = f"{LIVE} AND owner_uid NOT IN (SELECT uid FROM accounts WHERE disabled = 1)"
 _INVITE_MS = 7 * DAY_MS
 _LINK_MS = 5 * 60_000
 _CODE_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"  # none that look alike
@@ -27,12 +28,12 @@ def typable_code(groups: int) -> str:
     return "-".join("".join(secrets.choice(_CODE_LETTERS) for _ in range(5)) for _ in range(groups))
 
 
-def create(tx: Tx, uid: int, wanted: CreateToken, is_login: bool = False) -> TokenResult:
+def create(tx: Tx, uid: int, wanted: CreateToken, is_login: bool = False, made_by: str | None = None) -> TokenResult:
     token_id, secret = new_id("token"), f"gsv_{wanted.kind}_{secrets.token_urlsafe(32)}"
     tx.run(
-        "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?)",
+        "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?)",
         *(token_id, uid, wanted.kind, wanted.label, wanted.admin, wanted.allowed_device_id),
-        *(tx.now, wanted.expires_at, hash_of(secret), is_login),
+        *(tx.now, wanted.expires_at, hash_of(secret), is_login, made_by),
     )
     if wanted.expires_at is not None:
         set_timer(tx, EXPIRY_TIMER, token_id, wanted.expires_at)
@@ -54,6 +55,11 @@ def find_valid(tx: Tx, secret: str) -> TokenInfo | None:
     return next(iter(select(tx, f"secret_hash = ? AND {_VALID}", hash_of(secret.strip()), tx.now)), None)
 
 
+def find_live(tx: Tx, secret: str) -> TokenInfo | None:
+    """Also one that waits for its person to be enabled."""
+    return next(iter(select(tx, f"secret_hash = ? AND {LIVE}", hash_of(secret.strip()), tx.now)), None)
+
+
 def is_valid(tx: Tx, token_id: str) -> bool:
     return bool(select(tx, f"token_id = ? AND {_VALID}", token_id, tx.now))
 
@@ -63,10 +69,28 @@ def revoke(tx: Tx, token_id: str) -> None:
     end_connections(tx, token_id)
 
 
+def set_maker(tx: Tx, token_id: str, made_by: str) -> None:
+    tx.run("UPDATE tokens SET made_by = ? WHERE token_id = ?", made_by, token_id)
+
+
+def revoke_made_by(tx: Tx, token_id: str, except_token_id: str | None) -> list[TokenInfo]:
+    """Also what those made in turn. The exception lets a token retire the one that made it."""
+    revoked, makers = [], [token_id]
+    while makers:
+        maker = makers.pop()
+        tx.run("DELETE FROM sign_in_links WHERE made_by = ?", maker)
+        for made in select(tx, "made_by = ? AND token_id != ?", maker, except_token_id or ""):
+            makers.append(made.token_id)
+            if select(tx, f"token_id = ? AND {LIVE}", made.token_id, tx.now):
+                revoke(tx, made.token_id)
+                revoked.append(made)
+    return revoked
+
+
 def end_logins(tx: Tx, uid: int, except_token_id: str | None) -> None:
     """Unused sign-in links go too, since each would become a login."""
     tx.run("DELETE FROM sign_in_links WHERE uid = ?", uid)
-    for token in select(tx, f"uid = ? AND is_login = 1 AND {_VALID}", uid, tx.now):
+    for token in select(tx, f"uid = ? AND is_login = 1 AND {LIVE}", uid, tx.now):
         if token.token_id != except_token_id:
             revoke(tx, token.token_id)
 
@@ -82,7 +106,12 @@ def end_connections(tx: Tx, token_id: str) -> None:
 
 
 def prune(tx: Tx) -> None:
-    tx.run("DELETE FROM tokens WHERE COALESCE(revoked_at, expires_at) < ?", days_ago(tx, 30))
+    """A token that made others stays as long as they do, since revocation follows the chain."""
+    tx.run(
+        "DELETE FROM tokens WHERE COALESCE(revoked_at, expires_at) < ?"
+        " AND token_id NOT IN (SELECT made_by FROM tokens WHERE made_by IS NOT NULL)",
+        days_ago(tx, 30),
+    )
 
 
 def create_invite(tx: Tx, uid: int) -> tuple[str, int]:
@@ -102,15 +131,15 @@ def invited_uid(tx: Tx, code: str) -> int | None:
     return uid
 
 
-def create_link(tx: Tx, uid: int, admin: bool) -> tuple[str, int]:
+def create_link(tx: Tx, uid: int, admin: bool, made_by: str | None) -> tuple[str, int]:
     code = secrets.token_urlsafe(24)
     tx.run("DELETE FROM sign_in_links WHERE expires_at <= ?", tx.now)
-    tx.run("INSERT INTO sign_in_links VALUES (?, ?, ?, ?)", hash_of(code), uid, admin, tx.now + _LINK_MS)
+    tx.run("INSERT INTO sign_in_links VALUES (?, ?, ?, ?, ?)", hash_of(code), uid, admin, tx.now + _LINK_MS, made_by)
     return code, tx.now + _LINK_MS
 
 
-def use_link(tx: Tx, code: str) -> tuple[int, bool] | None:
-    """Whose link it was, and whether it carried an administrator's power."""
-    sql = "DELETE FROM sign_in_links WHERE code_hash = ? AND expires_at > ? RETURNING uid, admin"
+def use_link(tx: Tx, code: str) -> tuple[int, bool, str | None] | None:
+    """Whose link it was, whether it carried an administrator's power, and the token that made it."""
+    sql = "DELETE FROM sign_in_links WHERE code_hash = ? AND expires_at > ? RETURNING uid, admin, made_by"
     row = tx.one(sql, hash_of(code.strip()), tx.now)
-    return (row[0], bool(row[1])) if row else None
+    return (row[0], bool(row[1]), row[2]) if row else None

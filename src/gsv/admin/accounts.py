@@ -2,7 +2,7 @@
 
 from gsv.accounts import creation, passwords, tokens
 from gsv.accounts.passwords import Passwords
-from gsv.admin import people
+from gsv.admin import credentials, disabling, people
 from gsv.kernel import accounts
 from gsv.kernel.accounts import FIRST_PERSON_UID, ROOT_UID, Account
 from gsv.kernel.caller import Caller
@@ -11,8 +11,7 @@ from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.table import Finish, Table
 from gsv.protocol import accounts as calls
-from gsv.protocol.calls import Result
-from gsv.protocol.errors import Forbidden, Invalid, Unauthenticated
+from gsv.protocol.errors import Conflict, Forbidden, Invalid, Unauthenticated
 from gsv.store.transaction import Tx
 
 table = Table()
@@ -25,6 +24,7 @@ def _info(tx: Tx, caller: Caller, uid: int) -> calls.AccountInfo:
     info = calls.AccountInfo(
         it.uid, it.username, it.home, it.kind, it.owner_uid, it.gecos, it.admin, it.kind, list(it.capabilities)
     )
+    info.disabled = accounts.is_disabled(tx, it.owner_uid)
     if it.uid == caller.account.uid:
         info.relation = "self"
     elif it.uid == caller.owner.personal_agent_uid:
@@ -86,9 +86,9 @@ async def set_password(kernel: Kernel, caller: Caller, args: calls.SetPassword) 
             raise Unauthenticated("The current password is wrong, so nothing was changed.")
     password_hash = await kernel.service(Passwords).hash(args.password)
 
-    def finish(ctx: Context) -> Result:
+    def finish(ctx: Context) -> calls.CredentialsResult:
         passwords.store_hash(ctx.tx, account.uid, password_hash, caller)
-        return Result()
+        return calls.CredentialsResult(credentials.live(ctx.tx, account, caller.token_id))
 
     return finish
 
@@ -106,9 +106,55 @@ def remove_account(ctx: Context, args: calls.RemoveAccount) -> calls.RemoveResul
 
 @table.write(who="administrators", tags=_PRIVILEGED, subject=lambda args: args.username)
 def invite(ctx: Context, args: calls.Invite) -> calls.InviteResult:
-    exists = accounts.find(ctx.tx, args.username)
-    person = _person(ctx.tx, args.username) if exists else people.add_person(ctx.tx, args.username)
+    if taken := accounts.find(ctx.tx, args.username):
+        raise Conflict(
+            f"The name {taken.username} is taken, so nobody was invited. Choose another."
+            " To let someone back into their own account, reset their password (`gsv account reset`)."
+        )
+    person = people.add_person(ctx.tx, args.username)
     return calls.InviteResult(person.username, person.uid, *tokens.create_invite(ctx.tx, person.uid))
+
+
+@table.write(who="administrators", tags=_PRIVILEGED, subject=lambda args: args.username)
+def reset_password(ctx: Context, args: calls.ResetPassword) -> calls.ResetResult:
+    tx, caller, person = ctx.tx, ctx.caller, _person(ctx.tx, args.username)
+    if args.revoke:
+        credentials.end_all(tx, person, caller.token_id)
+        passwords.store_hash(tx, person.uid, None, caller)  # or whoever knows it could make new ones
+    code, expires_at = tokens.create_invite(tx, person.uid)
+    return calls.ResetResult(
+        person.username, person.uid, code, expires_at, credentials.live(tx, person, caller.token_id)
+    )
+
+
+def _holder(ctx: Context, name: str | None) -> Account:
+    if name not in (None, ctx.caller.account.username):
+        ctx.caller.require_admin("manage another person's credentials")
+    return _person(ctx.tx, name or ctx.caller.account.uid)
+
+
+@table.read(who="people", subject=lambda args: args.username or "")
+def list_credentials(ctx: Context, args: calls.ListCredentials) -> calls.CredentialsResult:
+    return calls.CredentialsResult(credentials.live(ctx.tx, _holder(ctx, args.username), ctx.caller.token_id))
+
+
+@table.write(who="people", tags=_PRIVILEGED, subject=lambda args: args.username or "")
+def revoke_credentials(ctx: Context, args: calls.RevokeCredentials) -> calls.CredentialsResult:
+    if (person := _holder(ctx, args.username)).admin:
+        ctx.caller.require_admin("revoke an administrator's credentials")
+    return calls.CredentialsResult(credentials.end_all(ctx.tx, person, ctx.caller.token_id))
+
+
+@table.write(who="administrators", tags=_PRIVILEGED, subject=lambda args: args.username)
+def disable(ctx: Context, args: calls.DisableAccount) -> calls.AccountInfo:
+    disabling.disable(ctx.tx, person := _person(ctx.tx, args.username))
+    return _info(ctx.tx, ctx.caller, person.uid)
+
+
+@table.write(who="administrators", tags=_PRIVILEGED, subject=lambda args: args.username)
+def enable(ctx: Context, args: calls.EnableAccount) -> calls.AccountInfo:
+    disabling.enable(ctx.tx, person := _person(ctx.tx, args.username))
+    return _info(ctx.tx, ctx.caller, person.uid)
 
 
 @table.task(who="administrators", tags=_PRIVILEGED, subject=lambda args: args.username or "")

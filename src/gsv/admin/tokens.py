@@ -6,7 +6,6 @@ from gsv.kernel.accounts import Account
 from gsv.kernel.context import Context
 from gsv.kernel.table import Table
 from gsv.protocol import accounts as calls
-from gsv.protocol.calls import Result
 from gsv.protocol.errors import Invalid, NotFound
 
 table = Table()
@@ -42,7 +41,8 @@ def create_token(ctx: Context, args: calls.CreateToken) -> calls.TokenResult:
         raise Invalid("The expiry is in the past. Give a later time, in milliseconds since 1970.")
     # A caller with no token came by password, invitation or link, and is trading that for a token that expires.
     is_traded = ctx.caller.token_id is None and account.uid == ctx.caller.account.uid
-    return tokens.create(ctx.tx, account.uid, args, is_traded and args.kind == "user" and args.expires_at is not None)
+    is_login = is_traded and args.kind == "user" and args.expires_at is not None
+    return tokens.create(ctx.tx, account.uid, args, is_login, ctx.caller.token_id)
 
 
 @table.read(who="people")
@@ -52,7 +52,7 @@ def list_tokens(ctx: Context, args: calls.ListTokens) -> calls.TokensResult:
 
 
 @table.write(who="people", subject=lambda args: f"{args.token_id} {args.reason}".strip())
-def revoke_token(ctx: Context, args: calls.RevokeToken) -> Result:
+def revoke_token(ctx: Context, args: calls.RevokeToken) -> calls.TokensResult:
     caller = ctx.caller
     found = tokens.select(
         ctx.tx, "token_id = ? AND (owner_uid = ? OR ?)", args.token_id, caller.owner.uid, caller.admin
@@ -62,4 +62,4 @@ def revoke_token(ctx: Context, args: calls.RevokeToken) -> Result:
     if found[0].admin:
         caller.require_admin("revoke an administrator's token")
     tokens.revoke(ctx.tx, args.token_id)
-    return Result()
+    return calls.TokensResult([] if args.keep_made else tokens.revoke_made_by(ctx.tx, args.token_id, caller.token_id))

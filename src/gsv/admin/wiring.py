@@ -3,9 +3,13 @@ from contextlib import AsyncExitStack
 from gsv.accounts import tokens
 from gsv.accounts.passwords import Passwords
 from gsv.admin import accounts as account_calls
+from gsv.admin import disabling
 from gsv.admin import tokens as token_calls
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
+from gsv.process.state import supervisors
+
+supervisors.ALL.insert(0, disabling.HoldWhileDisabled())  # first, so that a held process is given no slot
 
 
 def _start(kernel: Kernel, stack: AsyncExitStack) -> None:

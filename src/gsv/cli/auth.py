@@ -96,7 +96,7 @@ def logout(host: Host, args: Namespace) -> None:
     _save_login(target, None)
     try:
         with Client.connect(args.url, token) as client:
-            client.call(RevokeToken(token_id=client.identity.token_id or "", reason="logout"))
+            client.call(RevokeToken(token_id=client.identity.token_id or "", reason="logout", keep_made=True))
     except Unauthenticated:
         host.note("The login had already ended.")
     except Unavailable as error:

@@ -63,10 +63,14 @@ def list_tokens(host: Host, args: Namespace) -> None:
 @action(
     Option("id", metavar="ID", help="from `auth token list`"),
     Option("--reason", default="", metavar="TEXT", help="for the record"),
+    flag("--keep-made", help="spare the tokens that were made with it"),
 )
 def revoke(host: Host, args: Namespace) -> None:
-    """Revoke a token, and close the connections that use it."""
-    host.report_fields(host.call(RevokeToken(token_id=args.id, reason=args.reason)), revoked=args.id)
+    """Revoke a token and those that were made with it, and close their connections."""
+    result = host.call(RevokeToken(args.id, args.reason, args.keep_made))
+    host.report_fields(result, revoked=args.id)
+    for token in result.tokens:
+        host.note(f"Also revoked, since it came from that one: {token.token_id} {token.label}")
 
 
 TOKEN = Group("Create, list and revoke tokens.", {"create": create, "list": list_tokens, "revoke": revoke})

@@ -8,8 +8,11 @@ from gsv.protocol.accounts import AccountsResult, ListAccounts
 
 
 def _report(invocation: Invocation, result: AccountsResult) -> None:
-    rows = ((a.uid, a.username, a.kind, a.relation, a.owner_uid, a.admin, a.home, a.gecos) for a in result.accounts)
-    invocation.report_table(result, "UID NAME KIND RELATION OWNER ADMIN HOME DESCRIPTION", rows)
+    rows = (
+        (a.uid, a.username, a.kind, a.relation, a.owner_uid, a.admin, a.disabled, a.home, a.gecos)
+        for a in result.accounts
+    )
+    invocation.report_table(result, "UID NAME KIND RELATION OWNER ADMIN DISABLED HOME DESCRIPTION", rows)
 
 
 @action()

@@ -7,15 +7,14 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from gsv.accounts import tokens
 from gsv.admin import people
 from gsv.clock import Clock
+from gsv.daemon import local_token
 from gsv.daemon.upkeep import upkeep
 from gsv.devices import registry
 from gsv.engine.embedded import EmbeddedEngine
 from gsv.engine.work import Work
-from gsv.home import Home, write_private
-from gsv.kernel.accounts import FIRST_PERSON_UID
+from gsv.home import Home
 from gsv.kernel.budget import ledger
 from gsv.kernel.gate import Gate
 from gsv.kernel.kernel import Kernel
@@ -24,7 +23,6 @@ from gsv.kernel.table import Table
 from gsv.process.run import takeover
 from gsv.process.run.loop import advance
 from gsv.process.state import processes
-from gsv.protocol.accounts import CreateToken
 from gsv.protocol.errors import Invalid
 from gsv.server.app import Server
 from gsv.store.lost import refuse_if_used
@@ -63,7 +61,7 @@ async def running_kernel(
         if database_url and not home.database.exists():  # or a command without the variable would begin an empty one
             record_move(home.database, "PostgreSQL")
         await kernel.db.write(partial(_recover, first_person=people.first_person_name(), is_alone=not temporal_address))
-        await _ensure_local_token(kernel, home)
+        await started.enter_async_context(local_token.kept_valid(kernel))
 
         kernel.provide(Gate(kernel, SYSCALLS))
         for subsystem in SUBSYSTEMS:
@@ -109,12 +107,3 @@ def _recover(tx: Tx, first_person: str, is_alone: bool) -> None:
     if is_alone:  # so whatever is under way was left by a kernel that has ended
         ledger.settle_interrupted(tx)
         _clear_up(tx, None)
-
-
-async def _ensure_local_token(kernel: Kernel, home: Home) -> None:
-    """Whoever can read GSV_HOME has the database too, so a lost or revoked token is simply replaced."""
-    saved = home.token.read_text("utf-8", "replace") if home.token.exists() else ""
-    if not await kernel.db.read(lambda tx: tokens.find_valid(tx, saved)):
-        wanted = CreateToken(label="this machine's commands", admin=True)
-        made = await kernel.db.write(lambda tx: tokens.create(tx, FIRST_PERSON_UID, wanted))
-        write_private(home.token, made.token.encode())

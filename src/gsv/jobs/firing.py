@@ -6,7 +6,7 @@ from gsv.engine.wakeups import set_timer
 from gsv.jobs import dispatch, occurrences, records, schedules
 from gsv.jobs.records import JobRun
 from gsv.jobs.schedules import Schedule
-from gsv.kernel import notices
+from gsv.kernel import accounts, notices
 from gsv.store.transaction import Tx
 
 _DAMAGE_RETRY_MS = 3_600_000
@@ -18,6 +18,8 @@ def fire(tx: Tx, schedule_id: str) -> JobRun | None:
     if schedule is None and tx.value("SELECT 1 FROM schedules WHERE id = ?", schedule_id):
         set_timer(tx, schedules.TIMER, schedule_id, tx.now + _DAMAGE_RETRY_MS)  # it may have been mended by then
     if schedule is None or (due_at := schedule.next_at) is None or due_at > tx.now:
+        return None
+    if accounts.is_disabled(tx, schedule.owner_uid):  # enabling them sets the timer again
         return None
     next_at = occurrences.next_after(schedule.plan.expression, tx.now)  # all that were missed become this one
     schedule = replace(schedule, next_at=next_at, plan=replace(schedule.plan, enabled=next_at is not None))

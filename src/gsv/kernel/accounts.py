@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from gsv.protocol.accounts import AccountKind
-from gsv.protocol.errors import NotFound
+from gsv.protocol.errors import Forbidden, NotFound
 from gsv.store.columns import load
 from gsv.store.transaction import Tx
 
@@ -11,7 +11,7 @@ ROOT_UID = 0
 FIRST_PERSON_UID = 1000
 USERS_GID = 100
 
-_COLUMNS = "uid, username, kind, owner_uid, home, gecos, admin, personal_agent_uid, capabilities"
+_COLUMNS = "uid, username, kind, owner_uid, home, gecos, admin, personal_agent_uid, capabilities, disabled"
 
 
 class Account(Struct, frozen=True):
@@ -24,6 +24,7 @@ class Account(Struct, frozen=True):
     admin: bool
     personal_agent_uid: int | None
     capabilities: tuple[str, ...]
+    disabled: bool = False  # only a person is, and it stops their agents too
 
     @property
     def gids(self) -> list[int]:
@@ -34,8 +35,10 @@ class Account(Struct, frozen=True):
 def _select(tx: Tx, condition: str, *parameters: object) -> list[Account]:
     rows = tx.all(f"SELECT {_COLUMNS} FROM accounts WHERE {condition} ORDER BY uid", *parameters)
     return [
-        Account(uid, name, kind, owner, home, gecos, bool(admin), agent, load(can or '["*"]', tuple[str, ...]))
-        for uid, name, kind, owner, home, gecos, admin, agent, can in rows
+        Account(
+            uid, name, kind, owner, home, gecos, bool(admin), agent, load(can or '["*"]', tuple[str, ...]), bool(off)
+        )
+        for uid, name, kind, owner, home, gecos, admin, agent, can, off in rows
     ]
 
 
@@ -54,6 +57,15 @@ def get(tx: Tx, name_or_uid: str | int) -> Account:
 
 def no_such_account(name_or_uid: str | int) -> NotFound:
     return NotFound(f"There is no account {name_or_uid!r} that you can use. See `gsv account list`.")
+
+
+def is_disabled(tx: Tx, owner_uid: int) -> bool:
+    return bool(tx.value("SELECT disabled FROM accounts WHERE uid = ?", owner_uid))
+
+
+def disabled_error(person: Account) -> Forbidden:
+    name = person.username
+    return Forbidden(f"The account {name} is disabled. An administrator can run `gsv account enable {name}`.")
 
 
 def household(tx: Tx, owner_uid: int) -> list[Account]:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from gsv.kernel import audit
+from gsv.kernel import accounts, audit
 from gsv.kernel.approval.actions import Action
 from gsv.kernel.approval.judge import ApprovalNeeded, Denied, Judged
 from gsv.kernel.caller import Caller
@@ -116,6 +116,8 @@ def _decoder(call: type[Call[Any]]) -> msgspec.json.Decoder[Call[Any]]:
 
 
 def refusal(entry: Syscall, caller: Caller) -> Forbidden | None:
+    if caller.owner.disabled:
+        return accounts.disabled_error(caller.owner)
     if entry.who != "anyone" and not caller.is_person:
         return Forbidden(f"Only a person can use {entry.name}, not an agent or a process. Ask your owner to do it.")
     if entry.who == "administrators" and not caller.admin:

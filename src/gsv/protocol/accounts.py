@@ -75,6 +75,7 @@ class AccountInfo(Result):
     admin: bool
     relation: Literal["self", "personal-agent", "agent", "human"]
     capabilities: list[str]
+    disabled: bool = False
 
 
 class AccountsResult(Result):
@@ -99,8 +100,50 @@ class CreateAccount(Call[AccountInfo]):
     capabilities: list[str] | None = None
 
 
-class SetPassword(Call[Result]):
-    """Set a password. Changing one's own takes the current one, unless the caller is an administrator."""
+class Credential(Record):
+    username: str  # of the person
+    kind: Literal["token", "device", "hook", "chat", "password", "invitation"]
+    id: str
+    label: str
+
+
+class CredentialsResult(Result):
+    credentials: list[Credential]
+
+
+class ListCredentials(Call[CredentialsResult]):
+    """List the tokens, devices, hooks and linked chats that can act as a person, but for the caller's own token."""
+
+    syscall = "account.credentials"
+    username: str | None = None
+
+
+class RevokeCredentials(Call[CredentialsResult]):
+    """End all that `account.credentials` lists, and unused codes. The password stays."""
+
+    syscall = "account.revoke"
+    username: str | None = None
+
+
+class DisableAccount(Call[AccountInfo]):
+    """Stop a person's logins, tokens, connections, runs and schedules, and their agents'. Their data stays."""
+
+    syscall = "account.disable"
+    username: str
+
+
+class EnableAccount(Call[AccountInfo]):
+    """Let a disabled person back in. Their schedules go on, without the runs that they missed."""
+
+    syscall = "account.enable"
+    username: str
+
+
+class SetPassword(Call[CredentialsResult]):
+    """Set a password, and list the credentials that still work.
+
+    Changing one's own takes the current one, unless the caller is an administrator.
+    """
 
     syscall = "account.passwd"
     password: Password
@@ -129,10 +172,22 @@ class InviteResult(Result):
 
 
 class Invite(Call[InviteResult]):
-    """Give a person, created if new, a one-time code with which to set their password."""
+    """Add a person, and give them a one-time code with which to set their password."""
 
     syscall = "account.invite"
     username: str
+
+
+class ResetResult(InviteResult):
+    credentials: list[Credential]  # those that still work
+
+
+class ResetPassword(Call[ResetResult]):
+    """Give an existing person a one-time code for a new password. `revoke` ends the old one and all else at once."""
+
+    syscall = "account.reset"
+    username: str
+    revoke: bool = False
 
 
 class AiSetup(Arguments):
@@ -193,9 +248,10 @@ class ListTokens(Call[TokensResult]):
     uid: Count | None = None
 
 
-class RevokeToken(Call[Result]):
-    """Revoke a token and close the connections that use it."""
+class RevokeToken(Call[TokensResult]):
+    """Revoke a token and close its connections. Those that it made go too, and are listed, unless `keepMade`."""
 
     syscall = "sys.token.revoke"
     token_id: str
     reason: Label = ""
+    keep_made: bool = False

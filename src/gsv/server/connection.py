@@ -10,7 +10,7 @@ from aiohttp import WSMsgType
 from msgspec.structs import replace
 
 from gsv import __version__
-from gsv.accounts import login, tokens
+from gsv.accounts import login
 from gsv.devices.link import Link
 from gsv.devices.switchboard import Switchboard
 from gsv.kernel.attention import Attention, News
@@ -202,11 +202,7 @@ class Connection:
         self._guest.on_arrival = None
         self._on_connect(self)
         with lanes.within(lanes.KERNEL):  # a login does not wait behind its person's searches
-            if (
-                token
-                and not endings.empty()
-                and not await self._kernel.db.read(partial(tokens.is_valid, token_id=token.token_id))
-            ):
+            if not endings.empty() and not await self._kernel.db.read(partial(login.still_stands, caller=caller)):
                 self.end_soon()  # it was revoked before this connection could hear of it
         account = caller.account
         process = accounts.ProcessIdentity(

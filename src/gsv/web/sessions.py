@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from gsv.accounts import login
+from gsv.accounts import login, tokens
 from gsv.clock import DAY_MS
 from gsv.kernel.caller import Caller
 from gsv.kernel.kernel import Kernel
@@ -34,9 +34,12 @@ async def caller_of(kernel: Kernel, request: web.Request) -> Caller:
     return caller
 
 
-async def begin(visit: Visit, destination: str) -> web.Response:
+async def begin(visit: Visit, destination: str, made_by: str | None = None) -> web.Response:
+    """`made_by` is the token behind a sign-in link, whose revocation ends the session too."""
     expires_at = visit.kernel.clock.now_ms() + _LIFETIME_MS
     made = await visit.call(CreateToken(label=_LABEL, admin=visit.caller.admin, expires_at=expires_at))
+    if made_by:
+        await visit.kernel.db.write(lambda tx: tokens.set_maker(tx, made.token_id, made_by))
     response = done(go=destination)
     response.set_cookie(
         _cookie_name(visit.kernel, visit.request),
@@ -50,7 +53,7 @@ async def begin(visit: Visit, destination: str) -> web.Response:
 
 
 async def end(visit: Visit) -> web.Response:
-    await visit.call(RevokeToken(str(visit.caller.token_id), "signed out"))
+    await visit.call(RevokeToken(str(visit.caller.token_id), "signed out", keep_made=True))
     response = done(go="/login#signed-out")
     response.del_cookie(_cookie_name(visit.kernel, visit.request))
     return response

@@ -29,7 +29,7 @@ def create_link(ctx: Context, args: web.CreateLink) -> web.LinkResult:
     caller = ctx.caller
     if caller.sudo_by:  # the audit log would lose the administrator's name
         raise Invalid("The console acts as you, not as root. Leave out --root.")
-    code, expires_at = tokens.create_link(ctx.tx, caller.account.uid, caller.admin)
+    code, expires_at = tokens.create_link(ctx.tx, caller.account.uid, caller.admin, caller.token_id)
     return web.LinkResult(code, expires_at, Settings(ctx.tx).optional(PUBLIC_URL))
 
 

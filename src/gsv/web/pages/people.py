@@ -18,10 +18,43 @@ async def people(visit: Visit) -> web.Response:
 
 @pages.post("/settings/people")
 async def invite(visit: Visit) -> web.Response:
-    invited = await visit.call(accounts.Invite(visit.trimmed("username")))
+    return await _shown_link(visit, await visit.call(accounts.Invite(visit.trimmed("username"))), is_reset=False)
+
+
+async def _shown_link(visit: Visit, invited: accounts.InviteResult, is_reset: bool) -> web.Response:
     site = await visit.site_for_others()
-    url = f"{site}/login/invitation#{invited.code}"
-    return await shown("outputs/invitation.html", invited=invited, url=url, is_loopback=origins.is_loopback(site))
+    url, is_loopback = f"{site}/login/invitation#{invited.code}", origins.is_loopback(site)
+    return await shown("outputs/invitation.html", invited=invited, url=url, is_loopback=is_loopback, is_reset=is_reset)
+
+
+@pages.get("/settings/people/{name}")
+async def access(visit: Visit) -> web.Response:
+    live = (await visit.call(accounts.ListCredentials(visit["name"]))).credentials
+    return await visit.page("person.html", name=visit["name"], credentials=live)
+
+
+@pages.post("/settings/people/{name}/reset")
+async def reset(visit: Visit) -> web.Response:
+    wanted = accounts.ResetPassword(visit["name"], revoke=bool(visit["revoke"]))
+    return await _shown_link(visit, await visit.call(wanted), is_reset=True)
+
+
+@pages.post("/settings/people/{name}/revoke")
+async def revoke_all(visit: Visit) -> web.Response:
+    await visit.call(accounts.RevokeCredentials(visit["name"]))
+    return done("All are ended")
+
+
+@pages.post("/settings/people/{name}/disable")
+async def disable(visit: Visit) -> web.Response:
+    await visit.call(accounts.DisableAccount(visit["name"]))
+    return done("Disabled. Their data is kept.")
+
+
+@pages.post("/settings/people/{name}/enable")
+async def enable(visit: Visit) -> web.Response:
+    await visit.call(accounts.EnableAccount(visit["name"]))
+    return done("Enabled")
 
 
 @pages.post("/settings/people/{name}/remove")
@@ -32,8 +65,11 @@ async def remove(visit: Visit) -> web.Response:
 
 @pages.post("/settings/password")
 async def set_password(visit: Visit) -> web.Response:
-    await visit.call(accounts.SetPassword(visit["password"], current_password=visit["current"] or None))
-    return done("Your password is set, and your other logins have ended.")
+    wanted = accounts.SetPassword(visit["password"], current_password=visit["current"] or None)
+    said = "Your password is set, and your other logins have ended."
+    if (await visit.call(wanted)).credentials:
+        return done(f"{said} These still work.", go=f"/settings/people/{visit.caller.account.username}")
+    return done(said)
 
 
 @pages.get("/settings/tokens")
@@ -59,5 +95,5 @@ async def create_token(visit: Visit) -> web.Response:
 
 @pages.post("/settings/tokens/{id}/revoke")
 async def revoke_token(visit: Visit) -> web.Response:
-    await visit.call(accounts.RevokeToken(visit["id"]))
-    return done("Revoked")
+    made = (await visit.call(accounts.RevokeToken(visit["id"]))).tokens
+    return done(f"Revoked, with {len(made)} more that came from it" if made else "Revoked")

@@ -43,8 +43,8 @@ async def by_invitation(visit: Visit) -> web.Response:
 
 @pages.post(LINK_PATH, public=True)
 async def by_link(visit: Visit) -> web.Response:
-    visit.caller = await visit.kernel.db.write(partial(login.by_link, code=visit["code"]))
-    return await sessions.begin(visit, "/")
+    visit.caller, made_by = await visit.kernel.db.write(partial(login.by_link, code=visit["code"]))
+    return await sessions.begin(visit, "/", made_by)
 
 
 @pages.post("/logout")

@@ -1,0 +1,10 @@
+from gsv.protocol import accounts
+
+AIMED = {"account.credentials": lambda v: accounts.ListCredentials("victim")}
+FOR_ADMINISTRATORS = {
+    "account.disable": lambda v: accounts.DisableAccount("victim"),
+    "account.enable": lambda v: accounts.EnableAccount("victim"),
+    "account.reset": lambda v: accounts.ResetPassword("victim", revoke=True),
+    "account.revoke": lambda v: accounts.RevokeCredentials("victim"),
+}
+PEOPLES_BUSINESS = (*AIMED, *FOR_ADMINISTRATORS)
