@@ -68,6 +68,7 @@ def test_a_clone_gets_only_what_the_account_may_read(me, other, notes, git, clon
     assert "user token" in git("clone", clone_url(me, PATH, kind="node"), ok=False)
     assert other.call(repos.List()).repos == []
     me.call(fs.Share("~/notes", "other", writable=False))
+    me.sh("repo share notes --with other")
     git("clone", clone_url(other, PATH), "shared")
     with pytest.raises(Forbidden, match="read-only"):
         other.call(repos.Commit("user/notes", "mine"))
@@ -76,6 +77,23 @@ def test_a_clone_gets_only_what_the_account_may_read(me, other, notes, git, clon
         assert agent.call(repos.Clone("notes")).head
     me.sh("cd ~/notes; echo secret > own; chmod 600 own; repo commit -m private; rm own; repo commit -m gone")
     assert "once held" in git("clone", clone_url(me, PATH, uid=1001), ok=False)
+
+
+def test_sharing_a_folder_does_not_share_what_was_taken_out_of_it(me, other, notes, git, clone_url):
+    me.sh("cd ~/notes; rm a.md; repo commit -m gone")
+    me.call(fs.Share("~/notes", "other", writable=True))
+    old = repos.Diff("user/notes", "HEAD~1")
+    for request in (old, repos.Log("user/notes"), repos.Discard("user/notes")):
+        with pytest.raises(Forbidden, match="repo share notes --with other"):
+            other.call(request)
+    assert "not its history" in git("clone", clone_url(other, PATH), ok=False)
+    with pytest.raises(Forbidden, match="Only user"):
+        other.call(repos.Share("user/notes", "other"))
+    assert "with other" in me.sh("repo share notes --with other")
+    assert "-one" in other.call(old).patch
+    me.sh("repo unshare notes --with other")
+    with pytest.raises(Forbidden, match="not its history"):
+        other.call(old)
 
 
 def test_policy_and_mounts_guard_the_history_as_they_do_the_files(me, notes, model):

@@ -12,6 +12,8 @@ MESSAGE = Option("-m", "--message", required=True, metavar="TEXT", help="what ch
 OLD = Option("--from", dest="old", default="HEAD", metavar="COMMIT", help="an id, HEAD or HEAD~N (default: HEAD)")
 NEW = Option("--to", dest="new", metavar="COMMIT", help="the same (default: the files as they are now)")
 _REPO = Option("repo", nargs="?", default=".", metavar="REPO", help="its name or its folder (default: this folder)")
+_NAMED = Option("repo", metavar="REPO", help="its name or its folder")
+_WITH = Option("--with", dest="account", required=True, metavar="NAME", help="another person")
 
 
 def _repo(invocation: Invocation, args: Namespace) -> str:
@@ -92,17 +94,34 @@ def diff(invocation: Invocation, args: Namespace) -> None:
     show_diff(invocation, _repo(invocation, args), args)
 
 
-@action(Option("repo", metavar="REPO", help="its name or its folder"))
+@action(_NAMED)
 def discard(invocation: Invocation, args: Namespace) -> None:
     """Put the folder back as the last commit has it. New files are deleted."""
     discard_changes(invocation, _repo(invocation, args))
 
 
-@action(Option("repo", metavar="REPO", help="its name or its folder"))
+@action(_NAMED)
 def remove(invocation: Invocation, args: Namespace) -> None:
     """Erase a repository's history. The folder stays."""
     result = invocation.call(repos.Remove(_repo(invocation, args)))
     invocation.report_fields(result, removed=result.name)
+
+
+def _set_shared(invocation: Invocation, args: Namespace, shared: bool) -> None:
+    result = invocation.call(repos.Share(_repo(invocation, args), args.account, shared))
+    invocation.report(result, f"Its history is shared with {', '.join(result.shared_with) or 'nobody'}.")
+
+
+@action(_NAMED, _WITH)
+def share(invocation: Invocation, args: Namespace) -> None:
+    """Let another person read the history, deleted files included. They need the folder too: see `gsv fs share`."""
+    _set_shared(invocation, args, shared=True)
+
+
+@action(_NAMED, _WITH)
+def unshare(invocation: Invocation, args: Namespace) -> None:
+    """Take the history back from a person. What they have cloned stays with them."""
+    _set_shared(invocation, args, shared=False)
 
 
 REPO = subcommands(
@@ -114,6 +133,8 @@ REPO = subcommands(
         "log": log,
         "diff": diff,
         "discard": discard,
+        "share": share,
+        "unshare": unshare,
         "remove": remove,
     },
     default="list",

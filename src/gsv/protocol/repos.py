@@ -43,6 +43,19 @@ class Remove(Call[RepoInfo]):
     repo: str
 
 
+class SharesResult(Result):
+    shared_with: list[str]
+
+
+class Share(Call[SharesResult]):
+    """Let another person who can read the folder read its history too, deleted files included, or stop that."""
+
+    syscall = "repo.share"
+    repo: str
+    account: Label
+    shared: bool = True
+
+
 class Change(Record):
     path: str
     kind: Literal["added", "modified", "deleted"]

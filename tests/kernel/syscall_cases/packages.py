@@ -30,6 +30,7 @@ AIMED = {
     "repo.clone": lambda v: repos.Clone("victim/packages/private"),
     "repo.discard": lambda v: repos.Discard("victim/diary"),
     "repo.commit": lambda v: repos.Commit("victim/diary", "mine"),
+    "repo.share": lambda v: repos.Share("victim/diary", "user"),
     "repo.remove": lambda v: repos.Remove("victim/diary"),
     "pkg.add": lambda v: packages.Add(folder=f"/var/src/{v.uid}/private", update=True),
     "pkg.run": lambda v: packages.Run("private", "say"),
@@ -40,5 +41,5 @@ AIMED = {
     "pkg.remove": lambda v: packages.Remove("private"),
 }
 SWEEPING = {"repo.list": lambda v: repos.List(), "pkg.list": lambda v: packages.List()}
-PEOPLES_BUSINESS = ("repo.remove", "pkg.approve", "pkg.enable", "pkg.disable", "pkg.remove")
+PEOPLES_BUSINESS = ("repo.share", "repo.remove", "pkg.approve", "pkg.enable", "pkg.disable", "pkg.remove")
 VIEWS = [lambda v: repos.List(), lambda v: packages.List(), lambda v: repos.Status("diary")]

@@ -9,7 +9,7 @@ from gsv.kernel.approval.actions import is_within
 from gsv.kernel.context import Context
 from gsv.kernel.limits import storage
 from gsv.packages.git.shapes import Made
-from gsv.protocol.errors import Conflict, NotFound
+from gsv.protocol.errors import Conflict, Forbidden, NotFound
 from gsv.protocol.repos import RepoInfo
 from gsv.store.columns import dump, load, new_id
 from gsv.store.transaction import Tx, marks
@@ -104,6 +104,27 @@ def folder_of(files: View, repo: Repo) -> Place | None:
 
 def is_owner(ctx: Context, repo: Repo) -> bool:
     return ctx.caller.is_root or (ctx.caller.is_person and ctx.caller.owner.uid == repo.owner_uid)
+
+
+def require_shared(ctx: Context, repo: Repo) -> None:
+    """Whoever shares a folder means what is in it, and not what they have taken out."""
+    person = ctx.caller.owner
+    sql = "SELECT 1 FROM repo_shares WHERE repo_id = ? AND uid = ?"
+    if person.uid != repo.owner_uid and not ctx.tx.value(sql, repo.id, person.uid):
+        raise Forbidden(
+            f"The folder of {repo.name} is shared with you, but not its history."
+            f" {repo.owner} can run `gsv repo share {repo.name} --with {person.username}`."
+        )
+
+
+def set_shared(tx: Tx, repo: Repo, uid: int, shared: bool) -> list[str]:
+    """Returns the names of all who now have the history."""
+    if shared:
+        tx.run("INSERT INTO repo_shares VALUES (?, ?) ON CONFLICT DO NOTHING", repo.id, uid)
+    else:
+        tx.run("DELETE FROM repo_shares WHERE repo_id = ? AND uid = ?", repo.id, uid)
+    sql = "SELECT username FROM repo_shares JOIN accounts USING (uid) WHERE repo_id = ? ORDER BY username"
+    return tx.column(sql, repo.id)
 
 
 def visible(ctx: Context, repos: list[Repo]) -> list[Repo]:

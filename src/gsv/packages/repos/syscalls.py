@@ -82,6 +82,16 @@ def remove(ctx: Context, args: repos.Remove) -> repos.RepoInfo:
     return repo.info()
 
 
+@table.write(who="people", subject=lambda args: f"{args.repo} {'with' if args.shared else 'not with'} {args.account}")
+def share(ctx: Context, args: repos.Share) -> repos.SharesResult:
+    repo, person = records.find(ctx, args.repo), accounts.find(ctx.tx, args.account)
+    if not records.is_owner(ctx, repo):
+        raise Forbidden(f"Only {repo.owner} can share {repo.name}.")
+    if person is None or person.kind != "human" or person.uid == repo.owner_uid:
+        raise Invalid(f"{args.account[:100]!r} is not another person. A share covers that person's agents too.")
+    return repos.SharesResult(records.set_shared(ctx.tx, repo, person.uid, args.shared))
+
+
 @table.read(subject=_named)
 def status(ctx: Context, args: repos.Status) -> repos.StatusResult:
     tree = _open(ctx, args.repo)

@@ -82,6 +82,7 @@ class Worktree:
         self.committed = {path: tracked for path, tracked in index.items() if tracked.sha}
         self._present = nodes_in(ctx.tx, self._place.path) if self._place else {}
         if not records.is_owner(ctx, repo):
+            records.require_shared(ctx, repo)
             former = {path: tracked.node for path, tracked in index.items()}
             require_readable(self._files, self._folder(), former | self._present)
 
