@@ -3,10 +3,11 @@
 import json
 import re
 
-from support.devices import POLICY, asks, is_online, use
+from support.devices import POLICY, asks, is_online, thread_device, use
 from support.model import shell
 from support.waiting import eventually
 
+from gsv.protocol import driver
 from gsv.protocol.fs import MAX_FILE_BYTES
 
 
@@ -75,3 +76,13 @@ def test_a_denial_does_not_tell_whether_the_file_exists(me, model, box):
     rule = {"match": "fs.read", "when": {"argPrefix": {"path": "~/private/"}}, "action": "deny"}
     me.set(POLICY, json.dumps({"rules": [rule]}))
     assert "denied" in use(me, model, "Read", path="~/private/missing")
+
+
+def test_a_device_that_only_reads_refuses_a_change_at_once(me, model, work, monkeypatch):
+    hello = driver.Hello
+    with monkeypatch.context() as patch:
+        patch.setattr(driver, "Hello", lambda implements, *rest: hello(["fs.read"], *rest))
+        device = thread_device(me, "box", work)
+    with device:
+        assert "does not implement" in use(me, model, "Write", path="f", content="x")
+        assert "does not implement" in use(me, model, "Shell", input="make")

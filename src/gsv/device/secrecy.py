@@ -17,7 +17,7 @@ _NAMES = (
     rf"(([^/]*[._-])?token|tokens|auth|vault)\.({_DATA})|wallet\.dat",
     r"(wp-config|localsettings|config\.inc|settings\.local|env)\.php|local_settings\.py|local\.settings\.json",
 )
-_SECRET_PATH = re.compile(rf"/({'|'.join(_NAMES)}){_COPY}$|/secrets/", re.IGNORECASE)
+_SECRET_NAME = re.compile(rf"({'|'.join(_NAMES)}){_COPY}", re.IGNORECASE)
 _SAMPLE = re.compile(r"[._-](example|sample|template|dist)(\.\w+)?$", re.IGNORECASE)
 _SETTINGS_PATH = re.compile(rf"(\.({_SETTINGS})|rc|/\.?(git)?config|/env|(config|settings)\.\w+){_COPY}$", re.I)
 
@@ -52,7 +52,8 @@ _SECRET_VALUE = re.compile(
 
 
 def has_secret_name(path: str) -> bool:
-    return bool(_SECRET_PATH.search(path)) and not _SAMPLE.search(path)
+    name = path.rpartition("/")[2]
+    return bool(_SECRET_NAME.fullmatch(name) or "/secrets/" in path.lower()) and not _SAMPLE.search(name)
 
 
 def holds_secret(path: str) -> bool:

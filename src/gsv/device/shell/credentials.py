@@ -118,7 +118,7 @@ def _named_as_secrets(workspace: Workspace) -> Iterator[Path]:
             if entry.name.startswith(".") and level == 1:
                 continue
             if not entry.is_dir(follow_symlinks=False) or entry.name == "secrets":
-                if not entry.is_symlink() and secrecy.has_secret_name(f"/{entry.name}"):
+                if not entry.is_symlink() and secrecy.has_secret_name(entry.name):
                     yield Path(entry.path)
             elif level < _LEVELS_SEARCHED and not entry.name.startswith("."):
                 folders.append((entry.path, level + 1))
