@@ -114,3 +114,14 @@ def test_what_is_private_stays_private_through_put_edit_and_get(gsv, me, tmp_pat
     gsv("fs", "get", "copy", back)
     assert (back / "diary").read_text() == "more\n"
     assert [(back / name).stat().st_mode & 0o777 for name in ("diary", "box", "box/inner")] == [0o600, 0o700, 0o600]
+
+
+def test_old_versions_are_listed_printed_restored_and_erased(gsv, me):
+    for text in ("one", "two", "three"):
+        me.put("a.md", text)
+    oldest = gsv.json("fs", "versions", "a.md")["versions"][-1]["version"]
+    assert gsv("fs", "cat", "a.md", "--version", oldest).stdout == "one"
+    gsv("fs", "restore", "a.md", "--version", oldest)
+    assert me.cat("a.md") == "one"
+    assert "erased: 3" in gsv("fs", "versions", "a.md", "--erase").stdout
+    assert "no old version" in gsv("fs", "restore", "a.md", status=1).stderr

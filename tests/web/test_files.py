@@ -52,3 +52,15 @@ def test_deleting_knowledge_asks_and_making_it_again_opens_it_to_agents(console,
     with me.token_client(uid=1001) as agent:
         agent.put("/home/user/knowledge/note.md", "learnt")
     assert me.cat("knowledge/note.md") == "learnt"
+
+
+def test_a_deleted_file_is_found_downloaded_restored_and_erased(console, me):
+    me.put("t/a.md", "first")
+    console.do("/files/delete", path="t/a.md")
+    [address] = console.page("/files?path=t").xpath("//a[text()='Old versions']/@href")
+    page = console.page(address)
+    assert console.get(*page.xpath("//a[@download]/@href")).data == b"first"
+    for action in ("/files/restore", "/files/erase"):
+        console.do(action, **page.xpath(f"//form[@action='{action}']")[0].fields)
+        assert me.cat("t/a.md") == "first"
+    assert "No old versions" in console.text(address)

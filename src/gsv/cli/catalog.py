@@ -15,7 +15,7 @@ GSV = Group(
         "proc": SHARED["proc"]._replace(location="gsv.cli.proc:PROC"),
         "config": SHARED["config"]._replace(location="gsv.cli.config:CONFIG"),
         "device": SHARED["device"]._replace(location="gsv.cli.device:DEVICE"),
-        "fs": Lazy("List, read, edit, copy and share native files.", "gsv.cli.fs.command:FS"),
+        "fs": Lazy("List, read, edit, copy, restore and share native files.", "gsv.cli.fs.command:FS"),
         "account": Lazy("Manage people and agents.", "gsv.cli.accounts:ACCOUNT"),
         "auth": Lazy("Set passwords, log in and manage tokens.", "gsv.cli.auth:AUTH"),
         "kernel": Lazy("Start, stop and install the local kernel.", "gsv.cli.kernel:KERNEL"),

@@ -17,7 +17,7 @@ SHARED = {
     "hook": Lazy("Let other programs send events to a process.", "gsv.commands.hooks:HOOK"),
     "config": Lazy("Read and change settings.", "gsv.commands.config:CONFIG"),
     "context": Lazy("Show the exact system prompt.", "gsv.commands.context:CONTEXT"),
-    "fs": Lazy("Share folders with other accounts.", "gsv.commands.shares:FS"),
+    "fs": Lazy("Share folders, and restore old versions of files.", "gsv.commands.versions:FS"),
     "approvals": Lazy("List and answer requests for approval.", "gsv.commands.approvals:APPROVALS"),
     "grants": Lazy("Manage what agents may do without asking.", "gsv.commands.grants:GRANTS"),
     "policy": Lazy("Explain the approval policy's verdict on a call.", "gsv.commands.policy:POLICY"),

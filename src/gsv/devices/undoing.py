@@ -45,7 +45,7 @@ async def undo(kernel: Kernel, caller: Caller, args: Undo, admit: Admit) -> Fini
 
     def finish(ctx: Context) -> UndoResult:
         result = begun or begin(ctx)
-        versions.forget_run(ctx.tx, result.run_id)
+        versions.close_undone(ctx.tx, result.run_id, {change.path for change in changes}, native=False)
         return result
 
     return finish

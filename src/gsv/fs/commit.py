@@ -15,9 +15,10 @@ from gsv.fs.nodes import Node, denied, failure, too_large
 from gsv.fs.overlay import Change, changed_meanwhile
 from gsv.fs.permissions import WRITE
 from gsv.fs.view import View
+from gsv.kernel.approval.actions import Action
 from gsv.kernel.context import Context
 from gsv.kernel.limits import storage
-from gsv.protocol.fs import MAX_FILE_BYTES
+from gsv.protocol.fs import MAX_FILE_BYTES, Delete
 from gsv.store.transaction import Tx
 
 _ATTRIBUTES = ("mode", "uid", "gid", "modified_at")
@@ -48,8 +49,9 @@ def commit(view: View, syscall: str = "fs.write", args: dict[str, Any] | None = 
     final = {change.path: _final_node(tx, change, current.get(change.path), contents) for change in changes}
     tree = {path: node for path, node in (current | final).items() if node}
     old = [current[path] for path in final if path in current]
+    lost = {c.path: current[c.path] for c in changes if _loses_content(c, current.get(c.path), final[c.path])}
     if not is_undo:  # which frees its old versions
-        _require_room(ctx, changes, nodes.growth(old, filter(None, final.values())))
+        _require_room(ctx, changes, nodes.growth(old, filter(None, final.values())), lost)
     if not ctx.caller.is_person:
         effects.declare(view, changes, tree, syscall, args or {})
     if process:
@@ -61,6 +63,10 @@ def commit(view: View, syscall: str = "fs.write", args: dict[str, Any] | None = 
     replaced = {node.ref for path in final if (node := current.get(path)) and node.kind == "file"}
     if process:
         replaced |= versions.record(tx, ctx.caller.owner.uid, process.pid, process.run_id, current, final)
+    else:
+        versions.keep(tx, (ctx.caller.sudo_by or ctx.caller.account).username, lost, final)
+    if ctx.caller.is_person:
+        _name_for_audit(view, syscall, final, lost)
     blobs.release(tx, replaced)
     if len(final) >= _MANY_FILES or sum(len(change.data or b"") for change in changes) >= _MANY_BYTES:
         tx.emit(MuchStored())
@@ -81,9 +87,25 @@ def stage_again(view: View, changes: list[Change]) -> None:
     view.overlay.changes.update((change.path, change) for change in ordered)
 
 
-def _require_room(ctx: Context, changes: list[Change], growth: Counter[int]) -> None:
+def _loses_content(change: Change, current: Node | None, final: Node | None) -> bool:
+    is_append = change.appended and final is not None
+    return current is not None and not is_append and versions.identity(current) != versions.identity(final)
+
+
+def _name_for_audit(view: View, syscall: str, final: dict[str, Node | None], lost: dict[str, Node]) -> None:
+    """No policy judges a person, so their changes need none of what `effects` works out."""
+    for path, node in final.items():
+        tags = frozenset({"destructive"} if path in lost else ())
+        view.ctx.declare(Action(syscall if node else Delete.syscall, {}, path, tags))
+
+
+def _require_room(ctx: Context, changes: list[Change], growth: Counter[int], lost: dict[str, Node]) -> None:
     if ctx.caller.process:  # its writes pile up as old versions too
         growth[ctx.caller.account.uid] += sum(len(change.data or b"") for change in changes)
+    else:  # emptying or deleting a file works however full the storage is
+        for change in changes:
+            if change.data and (old := lost.get(change.path)):
+                growth[old.uid] += old.size
     storage.require_room_for_all(ctx.tx, growth)
 
 

@@ -2,7 +2,7 @@
 
 import posixpath
 
-from gsv.fs import blobs, nodes
+from gsv.fs import blobs, nodes, versions
 from gsv.fs.nodes import KEEPER_UID, Node
 from gsv.fs.permissions import APPROVED, PACKAGES, SOURCES
 from gsv.fs.resolver import package_sources, private_tmp
@@ -52,6 +52,7 @@ def move_home(tx: Tx, old: str, new: str) -> None:
     """A link stays behind, since histories and notes mention the old path."""
     _vacate(tx, new)
     nodes.move_tree(tx, old, new)
+    versions.move_under(tx, old, new)
     nodes.put(tx, {old: Node("link", len(new), 0o777, ROOT_UID, ROOT_UID, tx.now, new)})
 
 

@@ -37,7 +37,7 @@ def too_large(path: str) -> OSError:
     return failure(errno.EFBIG, path, f"File too large: the limit is {MAX_FILE_BYTES // 2**20} MiB. Split it")
 
 
-def _range_under(folder: str) -> tuple[str, str]:
+def range_under(folder: str) -> tuple[str, str]:
     stem = folder.rstrip("/")
     return stem + "/", stem + "0"  # "0" follows "/"
 
@@ -57,7 +57,7 @@ def children(tx: Tx, folder: str, limit: int | None = None, after: str = "") -> 
 
 
 def under(tx: Tx, folder: str, after: str = "") -> Iterator[tuple[str, Node]]:
-    low, high = _range_under(folder)
+    low, high = range_under(folder)
     rows = tx.each(f"SELECT path, {_COLUMNS} FROM files WHERE {_UNDER} ORDER BY path", max(low, after), high)
     return ((row[0], Node(*row[1:])) for row in rows)
 
@@ -67,7 +67,7 @@ def files_containing(tx: Tx, folder: str, needles: set[bytes]) -> Iterator[str]:
     rows = tx.each(
         f"SELECT path FROM files CROSS JOIN blobs ON hash = ref WHERE {_UNDER} AND kind = 'file'"
         f" AND ({'instr(data, ?) > 0 OR ' * len(needles)} substr(data, 1, 2) IN (?, ?) OR size > ?) ORDER BY path",
-        *(*_range_under(folder), *needles, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, CHUNK_BYTES),
+        *(*range_under(folder), *needles, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, CHUNK_BYTES),
     )
     return (row[0] for row in rows)
 
@@ -121,27 +121,27 @@ def move_tree(tx: Tx, source: str, destination: str) -> None:
     rest = len(source) + 1
     tx.run(
         f"UPDATE files SET path = ? || substr(path, ?), parent = ? || substr(parent, ?) WHERE {_UNDER}",
-        *(destination, rest, destination, rest, *_range_under(source)),
+        *(destination, rest, destination, rest, *range_under(source)),
     )
     tx.run("UPDATE files SET path = ?, parent = ? WHERE path = ?", destination, posixpath.dirname(destination), source)
 
 
 def give_tree(tx: Tx, folder: str, uid: int) -> None:
-    rows = tx.all(f"SELECT {_COLUMNS} FROM files WHERE path = ? OR ({_UNDER})", folder, *_range_under(folder))
+    rows = tx.all(f"SELECT {_COLUMNS} FROM files WHERE path = ? OR ({_UNDER})", folder, *range_under(folder))
     given = [Node(*row) for row in rows]
     _count(tx, given, (replace(node, uid=uid, gid=uid) for node in given))
-    tx.run(f"UPDATE files SET uid = ?, gid = ? WHERE path = ? OR ({_UNDER})", uid, uid, folder, *_range_under(folder))
+    tx.run(f"UPDATE files SET uid = ?, gid = ? WHERE path = ? OR ({_UNDER})", uid, uid, folder, *range_under(folder))
 
 
 def tree_state(tx: Tx, path: str) -> str:
     """Sums that move when something at or under the path is added, removed or written. Empty if nothing is there."""
     sums = "COUNT(*), SUM(size), SUM(modified_at / 1000), SUM(length(path))"
-    [row] = tx.all(f"SELECT {sums} FROM files WHERE path = ? OR ({_UNDER})", path, *_range_under(path))
+    [row] = tx.all(f"SELECT {sums} FROM files WHERE path = ? OR ({_UNDER})", path, *range_under(path))
     return " ".join(map(str, row)) if row[0] else ""
 
 
 def delete_tree(tx: Tx, folder: str) -> None:
     sql = f"DELETE FROM files WHERE path = ? OR ({_UNDER}) RETURNING {_COLUMNS}"
-    deleted = [Node(*row) for row in tx.all(sql, folder, *_range_under(folder))]
+    deleted = [Node(*row) for row in tx.all(sql, folder, *range_under(folder))]
     _count(tx, deleted, ())
     blobs.release(tx, {node.ref for node in deleted})

@@ -1,6 +1,6 @@
 from contextlib import AsyncExitStack
 
-from gsv.fs import blobs, chunk_upkeep, large_files, shares, temporary, tool_calls, transfer, versions
+from gsv.fs import blobs, chunk_upkeep, large_files, old_versions, shares, temporary, tool_calls, transfer, versions
 from gsv.fs.live import etc, sys, tree
 from gsv.kernel.background import after_each
 from gsv.kernel.kernel import Kernel
@@ -15,7 +15,7 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
 
 
 SUBSYSTEM = Subsystem(
-    tables=(tool_calls.table, transfer.table, shares.table),
+    tables=(tool_calls.table, transfer.table, shares.table, old_versions.table),
     pruners=(versions.prune,),
     chores=(temporary.empty, chunk_upkeep.sweep),
     start=_start,

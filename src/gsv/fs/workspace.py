@@ -129,6 +129,11 @@ class Workspace(View):
         self.overlay.note_copied(origin.path, origin.node)
         self.overlay.stage(goal.path, goal.node, after, self._unstored_content(origin))
 
+    def bring_back(self, path: str, old: Node) -> None:
+        """Gives a file stored content, and the mode that goes with it."""
+        place, node = self._writable_file(path, old.size, is_private=False)
+        self.overlay.stage(place.path, place.node, replace(self._resized(node, old.size), mode=old.mode, ref=old.ref))
+
     def chmod(self, path: str, mode: int) -> None:
         self._restage(path, mode=mode & 0o777)
 

@@ -59,7 +59,10 @@ def _rows(tx: Tx, caller: Caller, judged: list[Judged], outcome: object, word: s
         judged = [each for each in judged if each.verdict != "auto"] or judged[-1:]
     actor = caller.sudo_by or caller.account
     rows = []
-    for each in judged[:_ROWS_FOR_ONE_CALL]:
+    named = judged[:_ROWS_FOR_ONE_CALL]
+    if word == "ok":  # no loss goes unnamed
+        named += [each for each in judged[_ROWS_FOR_ONE_CALL:] if "destructive" in each.action.tags]
+    for each in named:
         action = each.action
         rule = outcome.message if isinstance(outcome, Forbidden) and each.verdict == "auto" else each.rule
         as_root = caller.is_root or (caller.admin and _is_administration(action.syscall, action.subject))

@@ -208,3 +208,66 @@ class Shares(Call[SharesResult]):
     """List the folders shared by or with the caller."""
 
     syscall = "fs.shares"
+
+
+Fate = Literal["replaced", "deleted", "moved"]
+
+
+class OldVersion(Record):
+    version: int
+    path: str
+    kind: Kind
+    size: int
+    fate: Fate  # what became of it
+    at: int  # when
+    by: str  # an account, or a pid
+
+
+class VersionsResult(Result):
+    path: str
+    versions: list[OldVersion]
+    truncated: bool
+
+
+class Versions(Call[VersionsResult]):
+    """List the old versions of a file of yours, or of all under a folder, newest first. Either may be deleted."""
+
+    syscall = "fs.versions"
+    path: str
+    before: Positive | None = None  # a version, to continue a cut list
+    limit: Annotated[int, Meta(ge=1, le=10_000)] = 100
+
+
+class GetVersion(Call[GetResult]):
+    """Fetch the exact bytes of an old version of a file."""
+
+    syscall = "fs.versions.get"
+    path: str
+    version: Positive
+
+
+class RestoreResult(Result):
+    restored: list[OldVersion]
+
+
+class Restore(Call[RestoreResult]):
+    """Bring back a file's last version, or what was last deleted in a folder. What it replaces is kept as a version.
+
+    For a folder, `version` stands for all that the same change replaced or deleted there.
+    """
+
+    syscall = "fs.restore"
+    path: str
+    version: Positive | None = None
+
+
+class EraseResult(Result):
+    path: str
+    count: int
+
+
+class EraseVersions(Call[EraseResult]):
+    """Delete for good the old versions of a file, or of all under a folder. The files themselves stay."""
+
+    syscall = "fs.versions.erase"
+    path: str

@@ -9,8 +9,8 @@ from gsv.cli.fs.edit import edit
 from gsv.cli.fs.remote import fetch, list_all
 from gsv.cli.fs.upload import put
 from gsv.cli.host import Host
-from gsv.commands import shares
-from gsv.commands.declare import Option, action, flag, subcommands
+from gsv.commands import versions
+from gsv.commands.declare import Option, UsageError, action, flag, subcommands
 from gsv.commands.text import moment
 from gsv.protocol import fs
 
@@ -37,14 +37,22 @@ def ls(host: Host, args: Namespace) -> None:
     host.report_table(result, "MODE OWNER BYTES MODIFIED NAME", rows)
 
 
-@action(Option("paths", nargs="+", metavar="PATH", help="a native file"))
+@action(Option("paths", nargs="+", metavar="PATH", help="a native file"), versions.VERSION)
 def cat(host: Host, args: Namespace) -> None:
     """Print native files. In a pipe, their bytes are unchanged."""
-    if host.json:
+    if args.version is not None:
+        if len(args.paths) > 1:
+            raise UsageError("A version is of one file. Name only that one.")
+        old = host.call(fs.GetVersion(args.paths[0], args.version))
+        if host.json:
+            host.write_json(old)
+        else:
+            host.write(old.files[0].data)
+    elif host.json:
         host.write_json(host.call(fs.Get(paths=args.paths)))
     else:
         for path in args.paths:
             host.write(fetch(host, path).data)
 
 
-FS = subcommands({"ls": ls, "cat": cat, "edit": edit, "put": put, "get": get, **shares.FS.commands})
+FS = subcommands({"ls": ls, "cat": cat, "edit": edit, "put": put, "get": get, **versions.FS.commands})

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from gsv.fs import effects, nodes, versions
 from gsv.fs.commit import commit, stage_again
 from gsv.fs.overlay import Change
+from gsv.fs.permissions import READ
 from gsv.fs.versions import RunChange
 from gsv.fs.view import View
 from gsv.kernel import audit
@@ -71,12 +72,12 @@ def _may_read(view: View, change: RunChange) -> bool:
     """A diff must not show an agent what Read would not."""
     if not change.is_native or view.ctx.judge(view.action("fs.read", change.path)).verdict != "auto":
         return False
+    both = [node for node in (change.before, change.after) if node]
     try:
-        view.readable_file(change.path)
+        place = view.readable_file(change.path)
     except OSError:  # it may be gone
-        both = [node for node in (change.before, change.after) if node]
         return view.ctx.caller.mounts is None and all(view.permissions.owns(node) for node in both)
-    return True
+    return all(view.permissions.allows(replace(place, node=node), READ) for node in both)
 
 
 def to_undo(ctx: Context, args: oversight.Undo) -> tuple[str, str, list[RunChange]]:
@@ -97,7 +98,7 @@ def undo_native(ctx: Context, run_id: str, changes: list[RunChange], moved_on: l
     with file_errors():
         stage_again(files, [Change(c.path, c.after, c.before, was_read=True) for c in native])
         commit(files, is_undo=True)
-    versions.forget_native(ctx.tx, run_id)
+    versions.close_undone(ctx.tx, run_id, {change.path for change in changes}, native=True)
     return native
 
 

@@ -77,7 +77,8 @@ async def search_notes(visit: Visit) -> web.Response:
 
 @pages.get("/files/download")
 async def download(visit: Visit) -> web.Response:
-    [file] = (await visit.call(fs.Get([visit["path"]]))).files
+    path, version = visit["path"], visit.number("version")
+    [file] = (await visit.call(fs.GetVersion(path, version) if version else fs.Get([path]))).files
     Guest.of(visit.request).hold_answer(len(file.data))
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(posixpath.basename(file.path), safe='')}",
@@ -129,6 +130,24 @@ async def new(visit: Visit) -> web.Response:
 async def delete(visit: Visit) -> web.Response:
     deleted = await visit.call(fs.Delete(visit["path"]))
     return done("Deleted", go=link("/files", path=posixpath.dirname(deleted.path)) if visit["leave"] else "")
+
+
+@pages.get("/files/versions")
+async def old_versions(visit: Visit) -> web.Response:
+    found = await visit.call(fs.Versions(visit["path"] or ".", visit.number("before") or None, _PER_PAGE))
+    return await visit.page("versions.html", found=found)
+
+
+@pages.post("/files/restore")
+async def restore(visit: Visit) -> web.Response:
+    await visit.call(fs.Restore(visit["path"], visit.number("version") or None))
+    return done("Restored", go=link("/files", path=visit["path"]))
+
+
+@pages.post("/files/erase")
+async def erase(visit: Visit) -> web.Response:
+    erased = await visit.call(fs.EraseVersions(visit["path"]))
+    return done("Erased", go=link("/files/versions", path=erased.path))
 
 
 @pages.post("/files/share")

@@ -1,0 +1,199 @@
+"""Listing, reading, restoring and erasing old versions.
+
+Only a file's owner does any of it. An old version's mode says who could read it then, and not what its owner has
+closed since, so neither modes nor shares let anyone else in.
+"""
+
+import posixpath
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gsv.fs import blobs, nodes, versions
+from gsv.fs.commit import commit
+from gsv.fs.nodes import Node
+from gsv.fs.view import View
+from gsv.fs.workspace import Workspace
+from gsv.kernel.context import Context
+from gsv.kernel.table import Table
+from gsv.protocol import fs
+from gsv.protocol.errors import Conflict, Invalid, NotFound
+from gsv.store.columns import load
+from gsv.tools.errors import file_errors
+
+table = Table()
+
+
+class _Row(Struct):
+    id: int
+    change_id: str
+    path: str
+    before: Node | None
+    after: Node | None
+    at: int
+    author: str
+    fate: fs.Fate
+
+    @property
+    def old(self) -> Node:
+        assert self.before is not None
+        return self.before
+
+    def described(self) -> fs.OldVersion:
+        return fs.OldVersion(self.id, self.path, self.old.kind, self.old.size, self.fate, self.at, self.author)
+
+
+@table.read(who="people")
+def list_versions(ctx: Context, args: fs.Versions) -> fs.VersionsResult:
+    path = _real_path(files := View(ctx), args.path)
+    found = (row for row in _versions(files, path) if args.before is None or row.id < args.before)
+    page = [row.described() for row in islice(found, args.limit + 1)]
+    return fs.VersionsResult(path, page[: args.limit], len(page) > args.limit)
+
+
+@table.read(who="people")
+def get_version(ctx: Context, args: fs.GetVersion) -> fs.GetResult:
+    path = _real_path(files := View(ctx), args.path)
+    row = _numbered(list(_versions(files, path)), path, args.version)
+    if row.old.kind != "file" or (data := blobs.read(ctx.tx, row.old.ref)) is None:
+        raise Invalid(f"Version {row.id} is not a file, so it has no content. `gsv fs restore` brings it back.")
+    return fs.GetResult([fs.Content(row.path, data, row.old.ref)])
+
+
+@table.write(who="people")
+def restore(ctx: Context, args: fs.Restore) -> fs.RestoreResult:
+    path = _real_path(files := Workspace(ctx), args.path)
+    if not path.startswith("/"):
+        raise Invalid("A device's file is not restored in place. `gsv fs cat PATH --version N` prints what it held.")
+    chosen = sorted(_chosen(files, path, args.version), key=lambda row: row.path)
+    with file_errors():
+        for row in chosen:
+            _bring_back(files, row)
+        commit(files)
+    return fs.RestoreResult([row.described() for row in chosen])
+
+
+@table.write(who="people")
+def erase(ctx: Context, args: fs.EraseVersions) -> fs.EraseResult:
+    """Also what a run keeps of these files for undo, and the same content under the names that they were moved from."""
+    path = _real_path(files := View(ctx), args.path)
+    rows = list(_rows(files, path))
+    ids = {row.id for row in rows}
+    for ref in {node.ref for row in rows for node in (row.before, row.after) if node and node.kind == "file"}:
+        ids.update(row.id for row in _own(files, "before_ref = ? AND fate = 'moved'", ref))
+    versions.forget_rows(ctx.tx, sorted(ids))
+    return fs.EraseResult(path, len(ids))
+
+
+def _own(files: View, condition: str, *parameters: object) -> Iterator[_Row]:
+    rows = files.ctx.tx.each(
+        "SELECT owner_uid, id, run_id, path, before, after, at, COALESCE(author, pid), fate FROM file_changes"
+        f" WHERE {condition} ORDER BY id DESC",
+        *parameters,
+    )
+    for owner_uid, id_, change_id, path, before, after, at, author, fate in rows:
+        both = before and load(before, Node), after and load(after, Node)
+        if not path.startswith("/"):
+            is_own = owner_uid == files.ctx.caller.owner.uid
+        else:
+            is_own = any(both) and files.permissions.owns(both[0] or both[1])
+        if is_own:
+            yield _Row(id_, change_id, path, *both, at, author, fate or ("replaced" if after else "deleted"))
+
+
+def _rows(files: View, path: str) -> Iterator[_Row]:
+    return _own(files, "path = ? OR (path > ? AND path < ?)", path, *nodes.range_under(path))
+
+
+def _versions(files: View, path: str) -> Iterator[_Row]:
+    """At or under the path, newest first."""
+    return (
+        row for row in _rows(files, path) if versions.identity(row.before) not in (None, versions.identity(row.after))
+    )
+
+
+def _last_at(files: View, path: str) -> Node | None:
+    """What the path holds, or else what it held last."""
+    return files.overlay.node(path) or next((row.before for row in _own(files, "path = ?", path) if row.before), None)
+
+
+def _real_path(files: View, typed: str) -> str:
+    """A link stands for its target unless its own path has versions. DEVICE:PATH stays as it is if it has any."""
+    if ":/" in typed and "\0" not in typed and not typed.startswith("/") and any(_rows(files, typed)):
+        return typed
+    with file_errors():
+        path = _resolved(files, files.absolute(typed), follow=False)
+        return path if any(_own(files, "path = ?", path)) else _resolved(files, path, follow=True)
+
+
+def _resolved(files: View, path: str, *, follow: bool) -> str:
+    """Any number of its last names may be gone."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return files.locate(path, follow).path
+    folder, name = posixpath.split(path.rstrip("/"))
+    return posixpath.normpath(posixpath.join(_resolved(files, folder, follow=True), name))
+
+
+def _numbered(found: list[_Row], path: str, number: int) -> _Row:
+    if row := next((row for row in found if row.id == number), None):
+        return row
+    raise NotFound(f"{path} has no version {number}. `gsv fs versions` lists those that it has.")
+
+
+def _chosen(files: View, path: str, number: int | None) -> list[_Row]:
+    found = list(_versions(files, path))
+    current = nodes.fetch(files.ctx.tx, list({row.path for row in found}))
+    first: _Row | None
+    if number is not None:
+        first = _numbered(found, path, number)
+    elif (last := _last_at(files, path)) and last.kind != "dir":
+        now = versions.identity(current.get(path))
+        first = next((row for row in found if row.path == path and versions.identity(row.old) != now), None)
+    else:
+        found = [row for row in found if row.path not in current]
+        first = next(iter(found), None)
+    if first is None:
+        raise NotFound(
+            f"{path} has no old version to restore, and nothing deleted under it. `gsv fs versions` lists what is kept:"
+            " those of your own files, for config/undo/keep_days."
+        )
+    if first.path == path and first.old.kind != "dir":
+        return [first]
+    return [row for row in found if row.change_id == first.change_id]
+
+
+def _bring_back(files: Workspace, row: _Row) -> None:
+    """It comes back no more open than it was then, nor than it was last."""
+    if row.old.kind == "dir":
+        _require_folder(files, row.path)
+        return
+    _require_folder(files, posixpath.dirname(row.path))
+    last, now = _last_at(files, row.path) or row.old, files.overlay.node(row.path)
+    if now and now.kind == "dir":
+        raise _in_the_way(row.path)
+    if now and "link" in (now.kind, row.old.kind):
+        files.remove(row.path, recursive=False)
+    if row.old.kind == "link":
+        files.symlink(row.old.ref, row.path)
+    else:
+        files.bring_back(row.path, replace(row.old, mode=row.old.mode & (last.mode | 0o700)))
+
+
+def _require_folder(files: Workspace, path: str) -> None:
+    """A folder that has gone comes back with its mode, which may be all that kept its files private."""
+    if now := files.overlay.node(path):
+        if now.kind != "dir":
+            raise _in_the_way(path)
+        return
+    _require_folder(files, posixpath.dirname(path))
+    last = _last_at(files, path)
+    files.mkdir(path, parents=False)
+    if last and last.kind == "dir":
+        files.chmod(path, last.mode)
+
+
+def _in_the_way(path: str) -> Conflict:
+    return Conflict(f"Nothing was restored: {path} is in the way, being of another kind now. Move it, and try again.")
