@@ -54,10 +54,12 @@ def test_versions_share_chunks_and_the_last_use_frees_them(me, kernel):
     me.put("file", NOISE)
     me.call(shell.Exec("cp file copy; echo more >> copy"))
     assert len(stored_chunks(kernel)) == 5
-    me.call(fs.Delete("file"))
+    me.sh("rm file")
+    me.call(fs.EraseVersions("file"))
     swept_to(kernel, set(chunk_hashes(NOISE + b"more\n")))
     assert content(me, "copy") == NOISE + b"more\n"
     me.call(fs.Delete("copy"))
+    me.call(fs.EraseVersions("copy"))
     swept_to(kernel, set())
 
 

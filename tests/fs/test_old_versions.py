@@ -1,12 +1,14 @@
 import random
+from contextlib import closing
 
 import pytest
+from support.devices import thread_device
 from support.model import Pause, call, shell
 from support.person import AGENT_HOME
 from support.rows import opened
 
 from gsv.fs import versions
-from gsv.protocol import fs, oversight, proc, storage
+from gsv.protocol import accounts, fs, oversight, proc, storage
 from gsv.protocol.errors import Conflict, Forbidden, NotFound, SyscallError
 
 HOME = "/home/user"
@@ -161,3 +163,26 @@ def test_the_audit_log_names_each_file_that_a_person_deletes_or_replaces(me):
     assert set(subjects("fs.write")) >= everything
     me.sh("rm t/*.md")
     assert sorted(subjects("fs.delete")) == sorted(everything)
+
+
+def test_a_file_of_a_private_folder_is_restored_private_into_an_open_one(me):
+    me.sh("mkdir t; echo a > t/a; chmod 700 t")
+    me.sh("rm -r t")
+    assert me.sh("mkdir t; fs restore t/a > /dev/null; stat -c %a t t/a") == "750\n600\n"
+
+
+def test_versions_follow_a_renamed_home(me, root):
+    me.put("a", "old")
+    me.put("a", "new")
+    me.call(accounts.Setup("renamed"))
+    assert texts(root, "/home/renamed/a") == ["old"]
+
+
+def test_undo_keeps_what_it_replaces_on_a_device(me, model, tmp_path):
+    with closing(thread_device(me, "laptop", tmp_path / "laptop")):
+        (file := tmp_path / "laptop" / "a").write_text("mine")
+        model.script(call("Write", path="a", content="agent", target="laptop"), "done")
+        if (waiting := me.run()).pending_hil:
+            me.answer(waiting)
+        me.call(oversight.Undo())
+    assert (file.read_text(), texts(me, f"laptop:{file}")) == ("mine", ["agent"])

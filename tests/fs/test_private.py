@@ -88,3 +88,21 @@ def test_knowledge_that_is_made_again_is_the_agents_to_write(me, agent):
         agent.put(f"{HOME}/knowledge/note.md", "learnt")
     me.sh("mkdir -p other/knowledge; rm -r knowledge; mkdir -m 700 knowledge")
     assert (mode(me, "other/knowledge"), mode(me, "knowledge")) == (0o750, 0o700)
+
+
+def test_a_share_leaves_out_what_is_closed_inside_it(me, other, agent):
+    me.sh("mkdir ours; mv diary.md box open.md ours")
+    me.call(fs.Share("ours", "other"))
+    ours = f"{HOME}/ours"
+    for name in ("diary.md", "box", "box/in/f", "box/missing"):
+        with pytest.raises(Forbidden):
+            other.call(fs.Read(f"{ours}/{name}"))
+    for script in (f"chmod 644 {ours}/diary.md", f"mv {ours}/diary.md .", f"mv {ours}/box ."):
+        assert other.call(Exec(script)).status == "failed", script
+    assert other.call(fs.Search("secret", ours)).matches == []
+    assert len(other.call(fs.List(ours, recursive=True)).entries) == 3
+
+    other.sh(f"echo gift > mine; chmod 600 mine; cp mine {ours}/gift")
+    assert other.sh(f"cat {ours}/open.md {ours}/gift") == "hello\ngift\n"
+    me.call(fs.Share("ours/box", "other"))
+    assert other.cat(f"{ours}/box/in/f") == "secret\n"

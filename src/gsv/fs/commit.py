@@ -26,7 +26,7 @@ _MANY_FILES, _MANY_BYTES = 100, 2**20
 
 
 class MuchStored(Struct):
-    """The event of a commit as large as an import."""
+    """The event of a commit as large as an import, or of another change that indexes should catch up with at once."""
 
 
 def commit(view: View, syscall: str = "fs.write", args: dict[str, Any] | None = None, *, is_undo: bool = False) -> None:

@@ -8,12 +8,13 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from pathlib import PurePosixPath
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gsv.fs import blobs, nodes, versions
-from gsv.fs.commit import commit
+from gsv.fs.commit import MuchStored, commit
 from gsv.fs.nodes import Node
 from gsv.fs.view import View
 from gsv.fs.workspace import Workspace
@@ -22,6 +23,7 @@ from gsv.kernel.table import Table
 from gsv.protocol import fs
 from gsv.protocol.errors import Conflict, Invalid, NotFound
 from gsv.store.columns import load
+from gsv.store.transaction import marks
 from gsv.tools.errors import file_errors
 
 table = Table()
@@ -85,6 +87,7 @@ def erase(ctx: Context, args: fs.EraseVersions) -> fs.EraseResult:
     for ref in {node.ref for row in rows for node in (row.before, row.after) if node and node.kind == "file"}:
         ids.update(row.id for row in _own(files, "before_ref = ? AND fate = 'moved'", ref))
     versions.forget_rows(ctx.tx, sorted(ids))
+    ctx.tx.emit(MuchStored())  # so that the index of notes drops its old text now
     return fs.EraseResult(path, len(ids))
 
 
@@ -180,6 +183,15 @@ def _bring_back(files: Workspace, row: _Row) -> None:
         files.symlink(row.old.ref, row.path)
     else:
         files.bring_back(row.path, replace(row.old, mode=row.old.mode & (last.mode | 0o700)))
+        if not files.is_private(files.locate(row.path)) and _went_with_closed_folder(files, row):
+            files.keep_private(row.path)
+
+
+def _went_with_closed_folder(files: View, row: _Row) -> bool:
+    """That folder may have been made again since, as an open one."""
+    above = [str(folder) for folder in PurePosixPath(row.path).parents]
+    folders = _own(files, f"run_id = ? AND path IN ({marks(above)})", row.change_id, *above)
+    return any(each.before and not each.before.mode & 0o011 for each in folders)
 
 
 def _require_folder(files: Workspace, path: str) -> None:

@@ -1,6 +1,7 @@
 """What a caller may do with a file: Unix modes, widened by shares and narrowed by mounts."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 
 from msgspec import Struct
@@ -29,6 +30,17 @@ class Place(Struct):
     parent: "Place | None"
     reached_by_modes: bool  # as opposed to only through a share
 
+    @property
+    def is_closed(self) -> bool:
+        """By its own mode, to all but its owner."""
+        return self.node is not None and not self.node.mode & (0o055 if self.node.kind == "dir" else 0o044)
+
+    def upwards(self) -> Iterator["Place"]:
+        place: Place | None = self
+        while place:
+            yield place
+            place = place.parent
+
 
 class Permissions:
     def __init__(self, ctx: Context) -> None:
@@ -55,30 +67,38 @@ class Permissions:
             return False
         if place.reached_by_modes and self.modes_allow(place.node, right):
             return True
-        return any(is_within(place.path, folder) and (writable or right != WRITE) for folder, writable in self._shares)
+        return self._is_shared(place, right)
+
+    def _is_shared(self, place: Place, right: int) -> bool:
+        """A share leaves out what its owner has closed inside it, unless the shared folder is itself as closed."""
+        folders = {folder for folder, writable in self._shares if writable or right != WRITE}
+        is_closed = False
+        for each in place.upwards() if folders else ():
+            if each.path in folders and (not is_closed or each.is_closed):
+                return True
+            is_closed |= each.is_closed
+        return False
 
     def is_private(self, place: Place) -> bool:
         """True of what the calling person has closed to their agents, by its own mode or by that of a folder above."""
         account, node = self._caller.account, place.node
         if node is None or account.kind != "human" or not (node.uid == account.uid or self._caller.is_root):
             return False
-        above = place.parent
-        while above and above.node and above.node.mode & 0o011:
-            above = above.parent
-        return above is not None or not node.mode & (0o055 if node.kind == "dir" else 0o044)
+        folders = (each.node for each in place.upwards() if each.node and each is not place)
+        return place.is_closed or any(not folder.mode & 0o011 for folder in folders)
 
-    def may_look_up(self, path: str, reached_by_modes: bool) -> bool:
+    def may_look_up(self, folder: Place, path: str, reached_by_modes: bool) -> bool:
         """The way to a share or a mount is open, but nothing beside it shows, not even whether it exists."""
         if self._caller.mounts is not None and not _on_way(path, self._mounted):
             return False
-        return reached_by_modes or self.leads_to_share(path)
+        return reached_by_modes or self.leads_to_share(path) or self._is_shared(folder, ENTER)
 
     def leads_to_share(self, path: str) -> bool:
-        return _on_way(path, [folder for folder, _ in self._shares])
+        return any(is_within(folder, path) for folder, _ in self._shares)
 
     def _mounts_allow(self, path: str, right: int) -> bool:
         if right != WRITE:
-            return self.may_look_up(path, True)
+            return _on_way(path, self._mounted)
         return any(mount.writable and is_within(path, mount.path) for mount in self._caller.mounts or ())
 
     @cached_property

@@ -75,7 +75,7 @@ class Resolver:
         """None when the caller may not know whether it exists."""
         assert folder.node is not None
         by_modes = folder.reached_by_modes and self._permissions.modes_allow(folder.node, ENTER)
-        return Place(path, node, folder, by_modes) if self._permissions.may_look_up(path, by_modes) else None
+        return Place(path, node, folder, by_modes) if self._permissions.may_look_up(folder, path, by_modes) else None
 
     def _prefetch(self, start: Place, names: list[str]) -> dict[str, Node]:
         """One query for the whole way, on the guess that it has no links."""

@@ -101,6 +101,8 @@ def close_undone(tx: Tx, run_id: str, undone: Collection[str], *, native: bool) 
             continue
         where, row = "run_id = ? AND path = ?", (run_id, change.path)
         old, new = (change.after, change.before) if change.path in undone else (change.before, change.after)
+        if old and old.kind == "file" and not blobs.exists(tx, old.ref):  # a large copy to a device was never stored
+            old = None
         if old is None or identity(old) == identity(new) or (native and change.path in undone):
             _forget(tx, where, *row)
             continue

@@ -23,10 +23,6 @@ def inherited_mode(folder: Node, kind: Kind) -> int:
     return 0o777 if kind == "link" else folder.mode | 0o700 if kind == "dir" else folder.mode & 0o666 | 0o600
 
 
-def closed(node: Node) -> Node:
-    return node if node.kind == "link" else replace(node, mode=node.mode & 0o700)
-
-
 class Workspace(View):
     """Private stays private: a copy of a private file is closed, and so is all that is written after reading one."""
 
@@ -39,8 +35,8 @@ class Workspace(View):
     def keep_private(self, path: str) -> None:
         """An agent's call does nothing, since it would only shut that agent out."""
         place, node = self.existing(path)
-        if self.ctx.caller.account.kind == "human" and closed(node) != node:
-            self.chmod(place.path, closed(node).mode)
+        if self.ctx.caller.account.kind == "human" and self._closed(node) != node:
+            self.chmod(place.path, self._closed(node).mode)
 
     def write(self, path: str, data: bytes) -> None:
         self.write_content(path, Content.of(data))
@@ -72,7 +68,7 @@ class Workspace(View):
             place = self.locate(path)
         if place.node is None:
             node = self._new(place, "dir")
-            node = closed(node) if self.has_read_private else self._opened_if_knowledge(place, node)
+            node = self._closed(node) if self.has_read_private else self._opened_if_knowledge(place, node)
             self.overlay.stage(place.path, None, node)
         elif not parents or place.node.kind != "dir":
             raise failure(errno.EEXIST, path, "A file of that name exists" if place.node.kind != "dir" else None)
@@ -118,7 +114,7 @@ class Workspace(View):
         if not self.is_private(origin):
             self.overlay.changes[goal.path].after = self._opened_if_knowledge(goal, moved)
         elif not self.is_private(moved_to):
-            self.overlay.changes[goal.path].after = closed(moved)
+            self.overlay.changes[goal.path].after = self._closed(moved)
 
     def copy(self, source: str, destination: str) -> None:
         origin = self.readable_file(source)
@@ -202,7 +198,7 @@ class Workspace(View):
             raise denied(path)
         if size + node.size * adding > MAX_FILE_BYTES:
             raise too_large(path)
-        return place, closed(node) if is_private and not self.is_private(place) else node
+        return place, self._closed(node) if is_private and not self.is_private(place) else node
 
     def _new(self, place: Place, kind: Kind) -> Node:
         """It belongs to the folder's owner, whoever makes it, so nobody finds a file in their home closed to them."""
@@ -223,6 +219,10 @@ class Workspace(View):
         if not place.parent or not place.parent.node or not self.permissions.allows(place.parent, WRITE):
             raise denied(place.path)
         return place.parent.node
+
+    def _closed(self, node: Node) -> Node:
+        """What goes into another person's shared folder is given to them, and closing it would shut out the giver."""
+        return replace(node, mode=node.mode & 0o700) if node.kind != "link" and self.permissions.owns(node) else node
 
     def _resized(self, node: Node, size: int) -> Node:
         return replace(node, size=size, modified_at=self.ctx.tx.now)

@@ -44,6 +44,8 @@ onClick("#record:not([aria-busy])", async (button) => {
   untranscribed = null;
 });
 
+addEventListener("beforeunload", (event) => (recorder || untranscribed) && event.preventDefault());
+
 function silence() {
   player.pause();
   if (playing) playing.ariaPressed = null;
