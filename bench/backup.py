@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 
 import psutil
+import pyrage
 
 from bench import model
 from bench.markdown import table
@@ -36,11 +37,13 @@ def _memory_mb(command):
     return 0
 
 
-def _measure(title, rig, home, *words, **variables):
+def _measure(title, rig, home, *words, stdin=b"", **variables):
     """Meanwhile, small writes go to the rig's kernel."""
     began, memory, wait = time.perf_counter(), 0, 0
     environment = os.environ | {"GSV_HOME": str(home)} | variables
-    with psutil.Popen([GSV, *words], env=environment, stdout=subprocess.DEVNULL) as command:
+    with psutil.Popen([GSV, *words], env=environment, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as command:
+        command.stdin.write(stdin)
+        command.stdin.close()
         while command.poll() is None:
             memory, asked = max(memory, _memory_mb(command)), time.perf_counter()
             rig.call(fs.Write("probe.txt", str(asked)))
@@ -49,6 +52,19 @@ def _measure(title, rig, home, *words, **variables):
     if command.returncode:
         raise RuntimeError(f"{title} ended with status {command.returncode}.")
     return [title, f"{number(time.perf_counter() - began)} s", f"{number(memory)} MB", f"{number(wait * 1000)} ms"]
+
+
+def _encrypted(rig):
+    key, folder = pyrage.x25519.Identity.generate(), rig.directory
+    (folder / "key").write_text(str(key))
+    ways = [
+        (["--passphrase"], ["--passphrase"]),
+        (["--recipient", str(key.to_public())], ["--identity", folder / "key"]),
+    ]
+    for lock, unlock in ways:
+        file, typed = folder / f"locked{lock[0]}", b"a passphrase\n"
+        yield _measure(f"`gsv backup {lock[0]}`", rig, rig.home.directory, "backup", file, *lock, stdin=typed)
+        yield _measure(f"`gsv restore {unlock[0]}`", rig, folder / unlock[0], "restore", file, *unlock, stdin=typed)
 
 
 def main():
@@ -61,6 +77,7 @@ def main():
         rows = [
             _measure("`gsv backup`", rig, home, "backup", backup),
             _measure("`gsv restore`", rig, rig.directory / "restored", "restore", backup),
+            *_encrypted(rig),
             _measure("`gsv export`", rig, home, "export", rig.directory / "export"),
         ]
         for url in sys.argv[1:2]:

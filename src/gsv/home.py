@@ -86,6 +86,7 @@ class Home:
         self.service = self.directory / "service"  # a link to the service file, once one is installed
         self.variables = self.directory / "environment.json"  # from `gsv kernel install`; it may hold passwords
         self.certificate = self.directory / "tls.pem"  # with its key
+        self.unfinished_restore = self.directory / "restore.tmp"  # names the backup, until its database is in place
         self.models = self.directory / "models"
 
     def create(self) -> None:

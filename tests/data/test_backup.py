@@ -8,20 +8,22 @@ import sqlite3
 import subprocess
 import threading
 import zipfile
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
+import psutil
 import pytest
 from data import household
 from data.keep_format import unpack
 from support.kernels import Installation, ThreadKernel
+from support.person import Person
 from support.waiting import eventually
 
-from gsv.backup import restoring, saving
+from gsv.backup import parts, restoring, saving
 from gsv.daemon.assembly import running_kernel
 from gsv.home import Home
-from gsv.protocol import fs
-from gsv.protocol.errors import Conflict, Invalid, NotFound, Unavailable
+from gsv.protocol import accounts, fs
+from gsv.protocol.errors import Conflict, Invalid, NotFound, Unauthenticated, Unavailable
 from gsv.store.bulk import copying, sqlite
 from gsv.store.migrations import newest_format
 
@@ -219,14 +221,63 @@ def test_an_interrupted_restore_can_be_run_again(old, backup, new):
     assert files_in(new.directory).keys() == {"admin.token", "gsv.db", "kernel.lock"}
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def is_reading(command, name):
+    return any(
+        file.path.endswith(name) for child in psutil.Process(command.pid).children() for file in child.open_files()
+    )
+
+
+@pytest.mark.only_sqlite
+def test_a_killed_restore_is_named_by_the_next_command_and_can_be_run_again(backup, new, tmp_path):
+    os.mkfifo(key := tmp_path / "key")  # it waits there, before it has read any of the backup
+    gsv = Installation(new.directory)
+    with subprocess.Popen(
+        [gsv.command, "restore", backup, "--identity", key], env=gsv.env, start_new_session=True
+    ) as command:
+        eventually(new.unfinished_restore.exists)
+        os.killpg(command.pid, signal.SIGKILL)
+    assert f"gsv restore {backup}" in gsv.run("ps", status=1).stderr
+    gsv.run("restore", backup)
+    assert new.database.exists() and not new.unfinished_restore.exists()
+
+
+def test_a_restore_names_the_credentials_that_it_revives_and_can_end_them(
+    kernel, me, other, tmp_path, empty_database_url
+):
+    other.call(accounts.SetPassword("correct horse"))
+    made = other.call(accounts.CreateToken(label="leaked later"))
+    saving.save(kernel.home, path := tmp_path / "gsv.backup", replace=False, url=kernel.database_url)
+    told = Installation(tmp_path / "kept").run("restore", path).stderr
+    assert f"other: token {made.token_id} leaked later" in told and "other: password" in told
+    Installation(tmp_path / "new", empty_database_url).run("restore", path, "--revoke")
+    (restored := ThreadKernel(tmp_path / "new", empty_database_url)).start()
+    with ExitStack() as stack:
+        stack.callback(restored.stop)
+        owner = stack.enter_context(Person.connect(restored.url, restored.home.token.read_text()))
+        assert owner.call(accounts.ListCredentials("other")).credentials == []
+        for way in ({"token": made.token}, {"username": "other", "password": "correct horse"}):
+            with pytest.raises(Unauthenticated):
+                Person.connect(restored.url, **way)
+
+
+def test_where_a_part_needs_a_name_the_next_backup_removes_an_abandoned_one(old, tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+    (tmp_path / "gsv-abcd1234.part").write_text("keys")
+    with parts.becoming(tmp_path / "slower") as under_way:
+        under_way.write(b"x")
+        under_way.flush()
+        saving.save(old, tmp_path / "quicker", replace=False)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["old", "quicker", "slower"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_backup_leaves_nothing(old, tmp_path, number):
     with (old.directory / "slow").open("wb") as sparse:
         sparse.truncate(2**31)
     gsv = Installation(old.directory)
     with subprocess.Popen([gsv.command, "backup", tmp_path], env=gsv.env, start_new_session=True) as command:
-        eventually(lambda: any(part.stat().st_size for part in tmp_path.glob("*.part")))
-        (os.killpg if number == signal.SIGINT else os.kill)(command.pid, number)  # a terminal tells the whole group
+        eventually(lambda: is_reading(command, "slow"))
+        (os.kill if number == signal.SIGTERM else os.killpg)(command.pid, number)  # a terminal tells the whole group
     assert command.returncode != 0
     eventually(lambda: list(tmp_path.iterdir()) == [old.directory])
 

@@ -1,6 +1,7 @@
 """Moving to PostgreSQL, and backups from and into it."""
 
 import random
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -14,6 +15,7 @@ from gsv.backup import moving, restoring, saving
 from gsv.knowledge.wiki import index as notes
 from gsv.process.state import words
 from gsv.protocol.errors import Conflict, NotFound, TooLarge, Unavailable
+from gsv.store import migrations
 from gsv.store.bulk import copying, postgres, stores
 from gsv.store.bulk.layout import tables_of
 from gsv.store.migrations import newest_format
@@ -130,3 +132,22 @@ def test_a_path_that_is_too_long_for_postgresql_is_named(old, postgres_url):
     change(old, "INSERT INTO files VALUES (?, '/home/user', 'dir', 0, 448, 1000, 1000, 0, '')", path)
     with pytest.raises(TooLarge, match=path[:50]):
         moving.move(old, postgres_url)
+
+
+def test_a_used_home_does_not_start_afresh_on_an_empty_database(old, postgres_url):
+    gsv = Installation(old.directory, postgres_url)
+    assert "gsv migrate --to" in gsv.run("ps", status=1).stderr
+    assert tables_in(postgres_url) == set()
+    gsv.run("migrate", "--to", postgres_url)
+
+
+def test_an_upgrade_first_saves_the_database(old, new, postgres_url, tmp_path, monkeypatch):
+    moving.move(old, postgres_url)
+    before, schema = newest_format(), shutil.copytree(migrations.SCHEMA, tmp_path / "schema")
+    (schema / "900_new.sql").write_text("DELETE FROM config;")
+    with monkeypatch.context() as new_release:
+        new_release.setattr(migrations, "SCHEMA", schema)
+        (kernel := ThreadKernel(old.directory, postgres_url)).start()
+        kernel.stop()
+    assert restoring.restore(new, old.directory / "gsv.db.before-upgrade.backup").format == before
+    assert contents(new.database)["config"].rows > 0

@@ -9,23 +9,27 @@ import msgspec
 
 from gsv.backup import saving
 from gsv.home import Home
-from gsv.protocol.backup import Check, Copied, Job, Move, Save
+from gsv.protocol.backup import Check, Job, Move, Revoke, Save
+from gsv.protocol.calls import Result
 from gsv.protocol.errors import SyscallError, Unavailable
 from gsv.protocol.frames import Failure, Response
 
 
-def _carry_out(job: Job) -> Copied:
+def _carry_out(job: Job) -> Result:
     Home().adopt_variables()
     url = os.environ.get("GSV_DATABASE_URL", "").strip() or None
     if isinstance(job, Save):
-        return saving.save(Home(), Path(job.path), job.replace, url)
+        return saving.save(Home(), Path(job.path), job.replace, url, job.lock)
     if isinstance(job, Check):
-        return saving.check(Path(job.path))
-    from gsv.backup import moving, restoring  # late: they load much of the kernel
+        return saving.check(Path(job.path), job.key)
+    from gsv.backup import moving, restoring, revival  # late: they load much of the kernel
 
     if isinstance(job, Move):
         return moving.move(Home(), job.url)
-    return restoring.restore(Home(), Path(job.path), url)
+    if isinstance(job, Revoke):
+        revival.end_all(Home(), url)
+        return Result()
+    return restoring.restore(Home(), Path(job.path), url, job.key)
 
 
 def main() -> None:

@@ -21,7 +21,7 @@ from gsv.backup import home_files
 from gsv.clock import Clock
 from gsv.home import Home
 from gsv.protocol.backup import Copied
-from gsv.protocol.errors import Invalid, NotFound
+from gsv.protocol.errors import Invalid
 from gsv.store.bulk.copying import Contents, Source, copy, count_rows, differing_tables
 from gsv.store.bulk.layout import Table
 from gsv.store.migrations import refuse_newer
@@ -62,9 +62,9 @@ class _TableWriter:
                 member.write(len(packed).to_bytes(_LENGTH_BYTES) + packed)
 
 
-def write(path: Path, source: Source, home: Home) -> None:
+def write(target: IO[bytes], source: Source, home: Home) -> None:
     created_at, files = Clock().now_ms(), {}
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name in home_files.carried(home):
             with (
                 (home.directory / name).open("rb") as file,
@@ -84,7 +84,7 @@ class Backup:
 
     def __init__(self, file: IO[bytes], path: Path) -> None:
         self._path = path
-        with self._naming_damage():
+        with naming_damage(path):
             self._archive = zipfile.ZipFile(file)
             text = self._archive.read(_MANIFEST)
             self.format = msgspec.json.decode(text, type=_Version).format
@@ -94,7 +94,7 @@ class Backup:
                 raise ValueError(f"{', '.join(wrong)} changed since it was written")
 
     def rows(self, table: Table) -> Iterator[Row]:
-        with self._naming_damage(), self._archive.open(f"tables/{table.name}") as member:
+        with naming_damage(self._path), self._archive.open(f"tables/{table.name}") as member:
             while length := member.read(_LENGTH_BYTES):
                 yield msgspec.msgpack.decode(member.read(int.from_bytes(length)), type=tuple)
 
@@ -105,27 +105,22 @@ class Backup:
         with self._archive.open(f"home/{name}") as member, target.open("wb") as file:
             shutil.copyfileobj(member, file)
 
-    def described(self, path: Path) -> Copied:
+    def described(self) -> Copied:
         manifest = self.manifest
-        return Copied(str(path), manifest.created_at, self.format, count_rows(manifest.tables), len(manifest.files))
+        return Copied(
+            str(self._path), manifest.created_at, self.format, count_rows(manifest.tables), len(manifest.files)
+        )
 
     def _differing_files(self) -> list[str]:
         files = self.manifest.files
         return [name for name, digest in files.items() if digest_of(self._archive.open(f"home/{name}")) != digest]
 
-    @contextmanager
-    def _naming_damage(self) -> Iterator[None]:
-        try:
-            yield
-        except _DAMAGE as error:
-            raise Invalid(
-                f"{self._path} is not a whole gsv backup ({error}). It may be cut short or damaged: use another copy."
-            ) from error
-
 
 @contextmanager
-def verified(path: Path) -> Iterator[Backup]:
-    if not path.is_file():
-        raise NotFound(f"There is no file {path}. Name one that `gsv backup` made.")
-    with path.open("rb") as file:
-        yield Backup(file, path)
+def naming_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise Invalid(
+            f"{path} is not a whole gsv backup ({error}). It may be cut short or damaged: use another copy."
+        ) from error

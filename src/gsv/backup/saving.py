@@ -1,40 +1,49 @@
 """`gsv backup`. It only reads the installation, so it needs no kernel and disturbs none."""
 
-import os
-import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
+from typing import IO
 
-from gsv.backup import archive
-from gsv.home import Home, move_durably
-from gsv.protocol.backup import Copied
+from gsv.backup import archive, locking, parts
+from gsv.home import Home
+from gsv.protocol.backup import Copied, Key, Lock
 from gsv.protocol.errors import Conflict, Invalid, NotFound, Unavailable
 from gsv.store.bulk import stores
 
 
-def save(home: Home, path: Path, replace: bool, url: str | None = None) -> Copied:
+def save(home: Home, path: Path, replace: bool, url: str | None = None, lock: Lock | None = None) -> Copied:
     path = path.resolve()
     if path.is_dir():
-        path /= time.strftime("gsv-%Y-%m-%d-%H%M%S.backup", time.gmtime())
-    _check_place(home, path, replace)
+        path /= time.strftime("gsv-%Y-%m-%d-%H%M%S.backup", time.gmtime()) + (".age" if lock else "")
+    return _write(home, path, url, lock, lambda: _check_place(home, path, replace))
+
+
+def save_before_upgrade(home: Home, url: str) -> Path:
+    """PostgreSQL's counterpart of the copy that is kept of a SQLite file."""
+    path = home.database.with_name(f"{home.database.name}.before-upgrade.backup")
+    _write(home, path, url, None, lambda: None)
+    return path
+
+
+def _write(home: Home, path: Path, url: str | None, lock: Lock | None, check_place: Callable[[], None]) -> Copied:
+    def fill(target: IO[bytes]) -> None:
+        with stores.reading(url or home.database) as source:
+            archive.write(target, source, home)
+
+    check_place()
     try:
-        with _part_beside(path) as part:
-            with stores.reading(url or home.database) as source:
-                archive.write(part, source, home)
-            with archive.verified(part) as backup:
-                saved = backup.described(path)
-            _check_place(home, path, replace)  # time has passed
-            move_durably(part, path)
+        with parts.becoming(path) as file:
+            saved = locking.write_and_verify(file, path, lock, fill)
+            check_place()  # time has passed
     except OSError as error:
         raise Unavailable(f"{path} was not written: {error}. Check the disk and its permissions.") from error
     return saved
 
 
-def check(path: Path) -> Copied:
-    with archive.verified(path) as backup:
-        return backup.described(path)
+def check(path: Path, key: Key | None = None) -> Copied:
+    with locking.verified(path, key) as backup:
+        return backup.described()
 
 
 def _check_place(home: Home, path: Path, replace: bool) -> None:
@@ -46,13 +55,3 @@ def _check_place(home: Home, path: Path, replace: bool) -> None:
         raise Invalid(f"{path} is not a regular file. Name a file, or a folder to put one in.")
     if path.exists() and not replace:
         raise Conflict(f"{path} already exists. Choose another name, or add --force to replace it.")
-
-
-@contextmanager
-def _part_beside(path: Path) -> Iterator[Path]:
-    descriptor, name = tempfile.mkstemp(".part", "gsv-", path.parent)
-    os.close(descriptor)
-    try:
-        yield Path(name)
-    finally:
-        Path(name).unlink(missing_ok=True)

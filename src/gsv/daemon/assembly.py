@@ -1,5 +1,7 @@
 """Starts every package that has a `wiring.py`, then the engine and the server."""
 
+import asyncio
+import logging
 import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
@@ -25,11 +27,15 @@ from gsv.process.run.loop import advance
 from gsv.process.state import processes
 from gsv.protocol.errors import Invalid
 from gsv.server.app import Server
-from gsv.store.lost import refuse_if_used
+from gsv.store.bulk import stores
+from gsv.store.lost import refuse_empty_postgres, refuse_if_used
+from gsv.store.migrations import newest_format
 from gsv.store.moved import record_move
 from gsv.store.postgres import require_extra
 from gsv.store.transaction import Tx
 from gsv.store.upgrade import format_of, guarding_upgrade
+
+log = logging.getLogger(__name__)
 
 _WIRED = sorted(file.parent.name for file in Path(__file__).parents[1].glob("*/wiring.py"))
 SUBSYSTEMS: list[Subsystem] = [import_module(f"gsv.{package}.wiring").SUBSYSTEM for package in _WIRED]
@@ -54,8 +60,11 @@ async def running_kernel(
     async with AsyncExitStack() as started:
         guard = nullcontext(lambda: None) if database_url else guarding_upgrade(home.database)
         finish_upgrade = started.enter_context(guard)
-        if not database_url and not format_of(home.database):
+        if database_url:
+            await asyncio.to_thread(_guard_postgres, home, database_url)
+        elif not format_of(home.database):
             refuse_if_used(home)
+        home.unfinished_restore.unlink(missing_ok=True)  # its database is in place, so it was killed at its very end
         kernel = Kernel(home, clock, database_url, is_node=bool(temporal_address))
         started.push_async_callback(kernel.db.close)
         if database_url and not home.database.exists():  # or a command without the variable would begin an empty one
@@ -80,6 +89,16 @@ async def running_kernel(
         await server.start()
         started.push_async_callback(server.stop)
         yield kernel, server.url
+
+
+def _guard_postgres(home: Home, url: str) -> None:
+    """Before the kernel makes its tables there, or changes them."""
+    if not (found := stores.postgres_format(url)):
+        refuse_empty_postgres(home, stores.name_of(url))
+    elif found < newest_format():
+        from gsv.backup import saving  # late: few starts upgrade
+
+        log.info("Saved the database as %s, before upgrading it", saving.save_before_upgrade(home, url))
 
 
 def _work_of(kernel: Kernel) -> Work:

@@ -2,27 +2,47 @@
 
 from msgspec import Struct
 
+from gsv.protocol.accounts import Credential
 from gsv.protocol.calls import Result
+
+
+class Lock(Struct):
+    """One or the other."""
+
+    passphrase: bytes | None = None
+    recipients: list[str] = []
+
+
+class Key(Struct):
+    passphrase: bytes | None = None
+    identity: str | None = None  # the path of a secret key
 
 
 class Save(Struct, tag=True):
     path: str
     replace: bool
+    lock: Lock | None
 
 
 class Check(Struct, tag=True):
     path: str
+    key: Key | None
 
 
 class Restore(Struct, tag=True):
     path: str
+    key: Key | None
+
+
+class Revoke(Struct, tag=True):
+    """End every credential that a restore has just brought back."""
 
 
 class Move(Struct, tag=True):
     url: str
 
 
-Job = Save | Check | Restore | Move
+Job = Save | Check | Restore | Revoke | Move
 
 
 class Copied(Result):
@@ -31,3 +51,4 @@ class Copied(Result):
     format: int
     rows: int
     files: int  # of GSV_HOME, beside the database
+    credentials: list[Credential] = []  # those that work after a restore

@@ -13,11 +13,11 @@ from gsv.kernel.limits.door import Door, Guest
 from gsv.protocol.errors import Forbidden, Unavailable
 from gsv.server import origins
 from gsv.server.connection import Connection
+from gsv.server.handshakes import TlsServer
 from gsv.server.router import Router
 from gsv.server.websocket import Socket
 
 WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
-_HANDSHAKE_SECONDS = 10
 
 
 class Stopping:
@@ -62,13 +62,17 @@ class Server:
         await self._runner.setup()
         door, new_handler = Door(), self._runner.server
         assert new_handler is not None
-        self._accepting = await asyncio.get_running_loop().create_server(
-            lambda: Guest(door, new_handler()),
-            sock=self._listener,
-            backlog=1024,
-            ssl=self._tls,
-            ssl_handshake_timeout=_HANDSHAKE_SECONDS if self._tls else None,
-        )
+
+        def new_guest() -> Guest:
+            return Guest(door, new_handler())
+
+        self._accepting: TlsServer | asyncio.Server
+        if self._tls:
+            self._accepting = TlsServer(self._listener, self._tls, new_guest)
+        else:
+            self._accepting = await asyncio.get_running_loop().create_server(
+                new_guest, sock=self._listener, backlog=1024
+            )
 
     async def stop(self) -> None:
         self._kernel.events.publish(Stopping())

@@ -86,6 +86,17 @@ def _entered(url: str, doing: str) -> Iterator[psycopg.Connection[Any]]:
             ) from None
 
 
+def format_at(url: str) -> int:
+    with closing(server.connect(url, "gsv kernel", **_PATIENT)) as connection:
+        try:
+            return presence.format_of(connection)
+        except psycopg.Error as error:
+            raise Unavailable(
+                f"Cannot read {server.name_of(url)}: {server.cause_of(error)}. "
+                "Give gsv a database of its own, which its user owns."
+            ) from None
+
+
 @contextmanager
 def reading(url: str) -> Iterator[PostgresTables]:
     """One snapshot, which holds up no kernel but one that has to upgrade the database."""

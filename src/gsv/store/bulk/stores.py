@@ -16,6 +16,14 @@ def name_of(url: str) -> str:
     return server.name_of(url)
 
 
+def postgres_format(url: str) -> int:
+    """0 if nothing is stored yet."""
+    require_extra()
+    from gsv.store.bulk import postgres
+
+    return postgres.format_at(url)
+
+
 def reading(place: Path | str) -> AbstractContextManager[Store]:
     if isinstance(place, Path):
         return sqlite.reading(place)
