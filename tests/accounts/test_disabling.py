@@ -1,4 +1,5 @@
 import pytest
+from support.devices import is_online, thread_device
 from support.model import Pause, shell
 from support.person import Person
 from support.waiting import eventually
@@ -81,6 +82,15 @@ def test_schedules_rest_and_go_on_without_what_they_missed(me, other, kernel, mo
         assert "hourly" in told and "once" in told and "later" not in told
         kernel.clock.skip(days=1)
         eventually(lambda: statuses(hourly)[0] == "ok" and statuses(later) == ["ok"])
+
+
+def test_a_device_goes_offline_and_comes_back_by_itself(me, other, root, tmp_path, caplog):
+    with thread_device(other, "pi", tmp_path / "work"):
+        me.call(DisableAccount("other"))
+        eventually(lambda: "owner is disabled" in caplog.text)
+        assert not is_online(root, "pi")
+        me.call(EnableAccount("other"))
+        eventually(lambda: is_online(root, "pi"))
 
 
 def test_only_a_member_can_be_disabled(me):

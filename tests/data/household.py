@@ -104,6 +104,7 @@ def _second(kernel):
 def observe(kernel):
     """Answers as plain data, by question."""
     with _first(kernel) as me, _second(kernel) as second:
+        me.call(repos.Share("shared", "second"))  # in the older formats, sharing its folder was enough
         return {"first": _seen_by(me), "second": _seen_by(second)}
 
 
