@@ -63,3 +63,13 @@ def test_an_agents_cp_is_judged_as_a_read_and_a_write_and_can_be_undone(me, mode
     model.script(shell("cp box:.env taken"))
     me.answer(me.run(), "deny")
     assert me.cat("/home/agent/taken") is None
+
+
+def test_a_file_that_is_private_on_a_device_arrives_private(me, box, work):
+    for name, mode in (("closed", 0o600), ("program", 0o700), ("open", 0o644)):
+        (work / name).write_text(name)
+        (work / name).chmod(mode)
+    me.put("replaced", "open until now")
+    me.sh("touch usual; cp box:closed box:program box:open .; cp box:closed replaced")
+    *private, opened, usual = me.sh("stat -c %a closed program replaced open usual").split()
+    assert private == ["600", "700", "600"] and opened == usual != "600"

@@ -110,6 +110,8 @@ async def _to_native(kernel: Kernel, source: _DeviceSource, typed: str, name: st
             files.write_content(path, data)
             if source.mode & 0o100:
                 files.chmod(path, files.stat(path).mode | 0o100)
+            if not source.mode & 0o077:
+                files.keep_private(path)
             commit(files)
         return CopyResult(path, len(data))
 
