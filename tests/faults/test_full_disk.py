@@ -15,6 +15,7 @@ from support.person import AGENT_HOME
 from gsv.protocol import fs, oversight, proc, sched
 from gsv.protocol.errors import Unavailable
 from gsv.protocol.shell import Exec
+from gsv.tools.hashing import CHUNK_BYTES
 
 pytestmark = pytest.mark.only_sqlite
 
@@ -86,7 +87,7 @@ def small_disk(me, kernel, monkeypatch):
 
 
 def fill(me, size=100_000):
-    with pytest.raises(Unavailable, match="disk is full"):
+    with pytest.raises(Unavailable, match=r"disk is full.*gsv fs purge PATH"):
         for number in range(1000):
             me.put(f"large/{size}-{number}", os.urandom(size))
 
@@ -103,18 +104,34 @@ def test_a_person_makes_room_by_deleting_and_the_run_goes_on(small_disk, me, mod
     fill(me)
     pause.release()
     hear_that_it_waits(me)
-    me.sh("rm -r large")
+    me.call(fs.Purge("large"))
     assert me.settle().run.status == "ok"
     assert len(model.requests) == 1 + len(me.results()) and "Error" not in str(me.results())
 
 
-@pytest.mark.parametrize("deletion", [Exec("rm -r large"), fs.Delete("large/100000-0")])
-def test_deleting_works_when_not_even_a_small_file_fits(small_disk, me, deletion):
+def fill_to_the_brim(me):
     for size in (100_000, 3000, 1):
         fill(me, size)
-    me.call(deletion)
-    assert me.cat("large/100000-0") is None
-    me.put("small", "fits")
+
+
+@pytest.mark.parametrize("path", ["large", "large/100000-0", "knowledge/chunked", "deleted"])
+def test_purging_works_when_not_even_a_small_file_fits(request, me, path):
+    me.put("knowledge/chunked", os.urandom(CHUNK_BYTES + 1))
+    me.put("deleted", os.urandom(100_000))
+    me.call(fs.Delete("deleted"))
+    request.getfixturevalue("small_disk")
+    fill_to_the_brim(me)
+    me.call(fs.Purge(path))
+    assert me.call(Exec(f"test -e {path}")).exit_code == 1 and not me.call(fs.Versions(path)).versions
+    me.put("small", os.urandom(50_000))
+
+
+def test_a_plain_deletion_whose_versions_do_not_fit_deletes_nothing(small_disk, me):
+    fill_to_the_brim(me)
+    before = me.call(fs.List("large")).entries
+    with pytest.raises(Unavailable, match="gsv fs purge PATH"):
+        me.call(Exec("rm -r large"))
+    assert me.call(fs.List("large")).entries == before
 
 
 def test_a_run_that_waits_for_room_can_be_aborted_and_the_kernel_restarted(small_disk, me, kernel, model):
@@ -125,6 +142,6 @@ def test_a_run_that_waits_for_room_can_be_aborted_and_the_kernel_restarted(small
     me.call(proc.Abort())
     kernel.restart()
     me.reconnect()
-    me.sh("rm -r large")
+    me.call(fs.Purge("large"))
     assert me.settle().run.status == "aborted" and me.chat("again") == "done"
     assert len(model.requests) == 2

@@ -10,6 +10,7 @@ from support.rows import opened
 from gsv.fs import versions
 from gsv.protocol import accounts, fs, oversight, proc, storage
 from gsv.protocol.errors import Conflict, Forbidden, NotFound, SyscallError
+from gsv.protocol.shell import Exec
 
 HOME = "/home/user"
 
@@ -186,3 +187,34 @@ def test_undo_keeps_what_it_replaces_on_a_device(me, model, tmp_path):
             me.answer(waiting)
         me.call(oversight.Undo())
     assert (file.read_text(), texts(me, f"laptop:{file}")) == ("mine", ["agent"])
+
+
+def test_purging_frees_a_full_quota_and_leaves_copies_and_link_targets(me, kernel):
+    me.put("kept/copy", "shared text")
+    before = me.call(storage.GetStorage()).used_bytes
+    me.put("t/big", b"1" * 100_000)
+    me.put("t/big", b"2" * 100_000)
+    me.put("first-name", "secret")
+    me.sh("mv first-name t/moved; cp kept/copy t/copy; ln -s ../kept t/link")
+    me.set("users/1000/storage/quota", "100K")
+    with pytest.raises(SyscallError, match="gsv fs purge PATH"):
+        me.put("small", "x")
+    assert me.call(fs.Purge("t/link/")).entries == 1
+    assert "Entries: 4. Old versions: 2." in me.sh("fs purge t")
+    assert (me.call(storage.GetStorage()).used_bytes, me.cat("kept/copy")) == (before, "shared text")
+    assert [it.subject for it in me.call(oversight.GetAudit(call="fs.purge")).entries] == ["t/link/", f"{HOME}/t"]
+    with opened(kernel) as tx:
+        assert b"secret" not in map(bytes, tx.column("SELECT data FROM blobs"))
+    with pytest.raises(NotFound):
+        me.call(fs.Purge("t"))
+
+
+def test_a_purge_takes_only_what_is_ones_own_and_named(me, other):
+    me.put("shared/in/a", "mine")
+    me.call(fs.Share("shared", "other"))
+    for person, path in ((other, f"{HOME}/shared/in"), (me, "~"), (me, "/"), (me, "/etc/passwd")):
+        with pytest.raises(Forbidden):
+            person.call(fs.Purge(path))
+    for unnamed in ("''", ".", "missing/.."):
+        assert me.call(Exec(f"cd shared; fs purge {unnamed}")).exit_code == 1
+    assert me.cat("shared/in/a") == "mine"

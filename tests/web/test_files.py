@@ -64,3 +64,13 @@ def test_a_deleted_file_is_found_downloaded_restored_and_erased(console, me):
         console.do(action, **page.xpath(f"//form[@action='{action}']")[0].fields)
         assert me.cat("t/a.md") == "first"
     assert "No old versions" in console.text(address)
+
+
+def test_a_file_and_a_full_folder_are_deleted_for_good(console, me):
+    me.sh("mkdir t; echo a > t/a; echo b > t/b")
+    assert not console.page("/files").xpath("//form[@action='/files/purge']")
+    for path, left in (("t/a", "b\n"), ("t", None)):
+        [form] = console.page(f"/files?path={path}").xpath("//form[@action='/files/purge'][@data-confirm]")
+        console.do("/files/purge", **form.fields)
+        assert (me.cat("t/a"), me.cat("t/b")) == (None, left)
+    assert "No old versions" in console.text("/files/versions?path=t")

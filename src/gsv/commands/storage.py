@@ -23,7 +23,7 @@ def storage(invocation: Invocation, args: Namespace) -> None:
         raise UsageError("--drop deletes only what is yours. Leave out --uid.")
     result = invocation.call(DropStorage(args.drop) if args.drop else GetStorage(args.uid))
     parts = (
-        ("files", result.files_bytes, "rm in `gsv shell`"),
+        ("files", result.files_bytes, "gsv fs purge PATH"),
         ("old versions", result.versions_bytes, "gsv storage --drop versions"),
         ("history", result.history_bytes, "gsv storage --drop archives, or gsv proc kill --no-archive PID"),
         ("repositories", result.repos_bytes, "gsv repo remove NAME"),

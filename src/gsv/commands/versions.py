@@ -1,4 +1,4 @@
-"""`fs versions` and `restore`, and the native shell's `fs`."""
+"""`fs versions`, `restore` and `purge`, and the native shell's `fs`."""
 
 from argparse import Namespace
 
@@ -44,4 +44,15 @@ def restore(invocation: Invocation, args: Namespace) -> None:
     invocation.report_table(result, "VERSION RESTORED", ((it.version, _name(it)) for it in result.restored))
 
 
-FS = subcommands({"versions": versions, "restore": restore, **shares.FS.commands})
+@action(_PATH)
+def purge(invocation: Invocation, args: Namespace) -> None:
+    """Delete a file or a whole folder for good, with its old versions.
+
+    Nothing brings it back. It makes room when the disk or your storage is full.
+    """
+    path = args.path and invocation.native_path(args.path)  # an empty one must not become the working folder
+    gone = invocation.call(fs.Purge(path))
+    invocation.report(gone, f"Deleted {gone.path} for good. Entries: {gone.entries}. Old versions: {gone.versions}.")
+
+
+FS = subcommands({"versions": versions, "restore": restore, "purge": purge, **shares.FS.commands})

@@ -128,11 +128,20 @@ def store_chunk(tx: Tx, name: str, data: memoryview) -> None:
 
 def release(tx: Tx, refs: set[str]) -> None:
     """Drops those that no file and no old version uses any more. Their chunks are swept up afterwards."""
+    _release(tx, refs, "")
+
+
+def release_ahead(tx: Tx, refs: set[str], path: str, under: tuple[str, str]) -> None:
+    """As if the path, and the range of paths under it, had gone. The same transaction must delete them."""
+    _release(tx, refs, " AND path != ? AND NOT (path > ? AND path < ?)", path, *under)
+
+
+def _release(tx: Tx, refs: set[str], stays: str, *parameters: str) -> None:
     tx.run_many(
-        "DELETE FROM blobs WHERE hash = ? AND NOT EXISTS (SELECT 1 FROM files WHERE ref = hash)"
+        f"DELETE FROM blobs WHERE hash = ? AND NOT EXISTS (SELECT 1 FROM files WHERE ref = hash{stays})"
         " AND NOT EXISTS (SELECT 1 FROM file_changes WHERE before_ref = hash)"
         " AND NOT EXISTS (SELECT 1 FROM file_changes WHERE after_ref = hash)",
-        ((ref,) for ref in refs),
+        ((ref, *parameters) for ref in refs),
     )
     if any(map(is_chunked, refs)):
         tx.emit(ChunksLoose())

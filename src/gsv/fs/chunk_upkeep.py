@@ -14,6 +14,7 @@ from gsv.store.transaction import Tx
 from gsv.tools.hashing import CHUNK_BYTES
 
 GRACE_MS = 30_000  # for the commit to follow. One that comes later stores the chunks again.
+_DROPPED_AT_ONCE = 16
 
 _IS_LOOSE = "NOT EXISTS (SELECT 1 FROM blob_chunks WHERE blob_chunks.hash = chunks.hash)"
 
@@ -47,6 +48,11 @@ async def sweep(kernel: Kernel) -> bool:
 
 def _drop_if_loose(tx: Tx, name: str) -> None:
     tx.run(f"DELETE FROM chunks WHERE hash = ? AND {_IS_LOOSE}", name)
+
+
+def drop_some(tx: Tx) -> None:
+    """For a unit that needs room itself. It leaves the rest to the sweep, so as not to hold up other writes."""
+    tx.run(f"DELETE FROM chunks WHERE hash IN (SELECT hash FROM chunks WHERE {_IS_LOOSE} LIMIT ?)", _DROPPED_AT_ONCE)
 
 
 async def sweep_all(kernel: Kernel) -> None:

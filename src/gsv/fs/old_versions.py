@@ -1,11 +1,11 @@
-"""Listing, reading, restoring and erasing old versions.
+"""Listing, reading, restoring and erasing old versions, and deleting without one.
 
 Only a file's owner does any of it. An old version's mode says who could read it then, and not what its owner has
 closed since, so neither modes nor shares let anyone else in.
 """
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import PurePosixPath
@@ -13,9 +13,10 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gsv.fs import blobs, nodes, versions
+from gsv.fs import blobs, chunk_upkeep, nodes, versions
 from gsv.fs.commit import MuchStored, commit
-from gsv.fs.nodes import Node
+from gsv.fs.live import tree as live
+from gsv.fs.nodes import Node, denied
 from gsv.fs.view import View
 from gsv.fs.workspace import Workspace
 from gsv.kernel.context import Context
@@ -80,15 +81,53 @@ def restore(ctx: Context, args: fs.Restore) -> fs.RestoreResult:
 
 @table.write(who="people")
 def erase(ctx: Context, args: fs.EraseVersions) -> fs.EraseResult:
-    """Also what a run keeps of these files for undo, and the same content under the names that they were moved from."""
     path = _real_path(files := View(ctx), args.path)
+    return fs.EraseResult(path, _erase(files, path))
+
+
+@table.write(who="people")
+def purge(ctx: Context, args: fs.Purge) -> fs.PurgeResult:
+    """The content goes first, so that on a full disk there is room for the audit entry and the list of stale notes."""
+    if posixpath.basename(args.path.rstrip("/")) in (".", ".."):
+        raise Invalid("A path that ends in . or .. is not deleted for good. Give the folder's own name.")
+    files = Workspace(ctx)
+    with file_errors():
+        path = _resolved(files, files.absolute(args.path).rstrip("/") or "/", follow=False)
+        doomed = _own_tree(files, path)
+    erased = _erase(files, path, doomed)
+    if not doomed and not erased:
+        raise NotFound(f"{path} does not exist, and has no old versions of yours. `gsv fs ls` lists what is there.")
+    if doomed:
+        blobs.release_ahead(ctx.tx, {node.ref for node in doomed if node.kind == "file"}, path, nodes.range_under(path))
+    chunk_upkeep.drop_some(ctx.tx)
+    if doomed:
+        nodes.delete_tree(ctx.tx, path)
+    return fs.PurgeResult(path, len(doomed), erased)
+
+
+def _own_tree(files: Workspace, path: str) -> list[Node]:
+    """All at or under the path. The right to delete another's file is no right to deny them its old version."""
+    if live.mount_of(path):
+        raise denied(path, "it is not a stored file")
+    if files.exists(path):
+        files.remove(path, recursive=True)  # only staged, for its checks
+    found = {change.path: change.before for change in files.overlay.changes.values() if change.before}
+    for each, node in found.items():
+        if not files.permissions.owns(node):
+            raise denied(each, "only its owner can delete it for good")
+    return list(found.values())
+
+
+def _erase(files: View, path: str, doomed: Iterable[Node] = ()) -> int:
+    """Also what a run keeps of these files for undo, and the same content under the names that they were moved from."""
     rows = list(_rows(files, path))
     ids = {row.id for row in rows}
-    for ref in {node.ref for row in rows for node in (row.before, row.after) if node and node.kind == "file"}:
+    held = [*doomed, *(node for row in rows for node in (row.before, row.after) if node)]
+    for ref in {node.ref for node in held if node.kind == "file"}:
         ids.update(row.id for row in _own(files, "before_ref = ? AND fate = 'moved'", ref))
-    versions.forget_rows(ctx.tx, sorted(ids))
-    ctx.tx.emit(MuchStored())  # so that the index of notes drops its old text now
-    return fs.EraseResult(path, len(ids))
+    versions.forget_rows(files.ctx.tx, sorted(ids))
+    files.ctx.tx.emit(MuchStored())  # so that the index of notes drops its old text now
+    return len(ids)
 
 
 def _own(files: View, condition: str, *parameters: object) -> Iterator[_Row]:

@@ -271,3 +271,16 @@ class EraseVersions(Call[EraseResult]):
 
     syscall = "fs.versions.erase"
     path: str
+
+
+class PurgeResult(Result):
+    path: str
+    entries: int  # files, folders and links
+    versions: int
+
+
+class Purge(Call[PurgeResult]):
+    """Delete for good a file or a whole folder of yours, with its old versions. It works on a full disk."""
+
+    syscall = "fs.purge"
+    path: Annotated[str, Meta(min_length=1)]

@@ -14,7 +14,8 @@ RETRY_SECONDS = 0.5
 _SPARE_BYTES = 128 * 2**20
 _MEASURE_EVERY_SECONDS = 1
 _MAKE_ROOM = (
-    "Check the disk that holds GSV_HOME. If it is full, free some space on it, or delete files in gsv, and try again."
+    "Check the disk that holds GSV_HOME. If it is full, free some space on it, or delete files for good with"
+    " `gsv fs purge PATH`, and try again."
 )
 
 

@@ -67,8 +67,8 @@ def require_room(tx: Tx, uid: int, more_bytes: int = 0) -> None:
         raise Runaway(
             QUOTA.name,
             f"Storage is full: this needs {size_text(total + more_bytes)} of a quota of {size_text(most)}."
-            " `gsv storage` shows what takes the room and how to free it,"
-            f" or an administrator can raise users/{owner_uid}/{QUOTA.name}.",
+            " `gsv storage` shows what takes the room, and `gsv fs purge PATH` deletes files for good."
+            f" Or an administrator can raise users/{owner_uid}/{QUOTA.name}.",
         )
 
 

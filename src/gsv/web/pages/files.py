@@ -132,6 +132,12 @@ async def delete(visit: Visit) -> web.Response:
     return done("Deleted", go=link("/files", path=posixpath.dirname(deleted.path)) if visit["leave"] else "")
 
 
+@pages.post("/files/purge")
+async def purge(visit: Visit) -> web.Response:
+    gone = await visit.call(fs.Purge(visit["path"]))
+    return done("Deleted for good", go=link("/files", path=posixpath.dirname(gone.path)))
+
+
 @pages.get("/files/versions")
 async def old_versions(visit: Visit) -> web.Response:
     found = await visit.call(fs.Versions(visit["path"] or ".", visit.number("before") or None, _PER_PAGE))
