@@ -41,7 +41,12 @@ def _calls(rig):
 
     yield Figure("`proc call` to an idle process and back", median_ms(by_a_person), limit=10)
 
-    rig.call(config.SetConfig("users/1001/ai/tools/approval", '{"default":"auto"}'))
+    rig.call(
+        config.SetConfig(
+            "users/1001/ai/tools/approval",
+            '{"rules": [{"match": "fs.*", "action": "auto"}, {"match": "shell.*", "action": "auto"}]}',
+        )
+    )
     caller = rig.spawn()
 
     def by_a_process():

@@ -61,7 +61,7 @@ def test_one_key_remembers_and_one_key_continues_when_the_tool_calls_are_spent(t
     app = terminal()
     app.idle()
     app.press("Go\r")
-    app.shows("[c] allows changing this folder's files")
+    app.shows("[c] lets it change this folder's files")
     app.press("c")
     app.idle("So far.", "Enter lets it continue")
     assert model.requests[-1].body["tool_choice"] == "none" and (folder / "deep/new.py").exists()

@@ -77,7 +77,7 @@ def test_each_chat_acts_as_its_own_person_until_it_is_unlinked(chat, me, other, 
     chat.write(other.call(channels.Link()).code, 2)
     model.script(call("Delete", path="/home/agent/context.d"), "refused")
     chat.write("tidy up")
-    question = chat.said("waits for approval")
+    question = chat.said("May your agent delete")
     chat.press(question, "Approve", user=STRANGER)
     chat.press(question, "Approve", user=2)
     assert chat.said("There is no approval").chat == 2 and me.call(oversight.ListApprovals()).approvals
@@ -186,7 +186,7 @@ def test_approvals_have_buttons(chat, me, model, button, left):
     me.put("/home/agent/a_*b*.txt", "keep")
     model.script(shell("rm 'a_*b*.txt' # \u202e"), "finished")
     chat.write("remove it")
-    question = chat.said("waits for approval")
+    question = chat.said("May your agent delete")
     assert any(kind == "pre" and "$ rm 'a_*b*.txt' # \\u202e" in text for kind, text in question.styled)
     pressed_again = copy.copy(question)
     chat.write("and then?")

@@ -92,7 +92,7 @@ def test_an_idle_conversation_still_gets_notices_after_the_kernel_restarts(insta
 )
 def test_an_approval_is_answered_at_the_prompt(asking, me, typed, left, grant_is_local):
     assert "/home/agent/notes/old.md" in asking.text
-    assert "Asked by:" in asking.text
+    assert "May your agent delete “/home/agent/notes/old.md”" in asking.text
     asking.answer("Allow?", typed)
     assert asking.status() == 0
     assert "Finished." in asking.text

@@ -126,6 +126,7 @@ def test_a_device_command_under_way_outlasts_a_restart_of_postgres(
     cluster, everywhere, model, postgres_server, tmp_path
 ):
     me, work = everywhere[0], tmp_path / "work"
+    postgres_server.checkpoint()
     me.set(POLICY, ALLOW_ALL)
     with closing(thread_device(me, "patient", work)):
         script = "echo ran >> count; until [ -e go ]; do sleep 0.05; done; echo finished"

@@ -68,6 +68,7 @@ def _add_files(me):
     me.call(fs.Share("~/shared", "second"))
     me.call(repos.Create("~/shared"))
     me.call(repos.Commit("shared", "Begin"))
+    me.call(repos.Share("shared", "second"))
     for step in (packages.Add([packages.File(packages.MANIFEST, MANIFEST)]), packages.Approve("greeter")):
         me.call(step)
     me.call(packages.Enable("greeter"))

@@ -22,7 +22,7 @@ def test_cp_carries_a_large_binary_through_every_kind_of_target(me, box, work, t
 
 def test_an_agents_edit_of_a_large_file_on_a_device_is_undone(me, box, work, model):
     (work / "big.txt").write_text(text := "first\n" + "a line of text\n" * 500_000)
-    me.set("users/1001/ai/tools/approval", '{"default":"auto"}')
+    me.set("users/1001/ai/tools/approval", '{"rules": [{"match": "fs.*", "action": "auto"}]}')
     model.script(call("Edit", path="big.txt", oldString="first", newString="1", target="box"), "done")
     me.chat("go", pid := me.spawn())
     assert (work / "big.txt").read_text() == text.replace("first", "1")

@@ -86,7 +86,7 @@ def test_abort_ends_the_whole_process_group_and_the_audit_shows_the_command(me, 
     eventually(lambda: has_ended(child))
     assert "the command was started on box" in me.results()[-1]
     entries = me.call(oversight.GetAudit(call="shell.exec")).entries
-    assert [(entry.target, entry.subject, entry.outcome) for entry in entries] == [("box", FAMILY, "started")]
+    assert [(entry.target, entry.subject, entry.outcome) for entry in entries] == [("box", FAMILY, "stopped")]
 
 
 def test_kill_ends_what_an_idle_process_left_in_the_background(me, model, box, work, trusting):

@@ -116,7 +116,7 @@ def test_an_edit_keeps_a_change_that_was_made_while_it_worked(me, monkeypatch):
 def test_an_agents_changes_to_a_large_file_are_undone(me, model, kernel):
     path = "/home/user/knowledge/big.txt"
     me.put(path, LINES.encode())
-    me.set("users/1001/ai/tools/approval", '{"default":"auto"}')
+    me.set("users/1001/ai/tools/approval", '{"rules": [{"match": "fs.*", "action": "auto"}]}')
     model.script(call("Read", path=path), call("Edit", path=path, oldString="line 0 ", newString=""), "done")
     me.chat("edit it", pid := me.spawn())
     assert content(me, path).decode() == LINES.removeprefix("line 0 ")

@@ -84,7 +84,7 @@ def test_a_rule_about_a_folder_covers_its_files_however_it_is_spelt(folder):
     spelt = "/home/me" + folder[1:] if folder.split("/")[0] == "~" else posixpath.join("/home/me", folder or ".")
     path = posixpath.normpath("/" + f"{spelt}/file".lstrip("/"))
     assert (
-        Policy("test", denying(f"{folder or '.'}/"), "/home/me").judge(Action("fs.read", {"path": path}, ""))[0]
+        Policy("test", denying(f"{folder or '.'}/"), ["/home/me"]).judge(Action("fs.read", {"path": path}, ""))[0]
         == "deny"
     )
 
@@ -92,7 +92,7 @@ def test_a_rule_about_a_folder_covers_its_files_however_it_is_spelt(folder):
 @pytest.mark.parametrize("folder", ["/caf\xe9/", "/cafe\u0301/"])
 @pytest.mark.parametrize("path", ["/caf\xe9/menu", "/cafe\u0301/menu"])
 def test_a_rule_holds_for_both_ways_to_write_an_accent(folder, path):
-    assert Policy("test", denying(folder), "/home/me").judge(Action("fs.read", {"path": path}, ""))[0] == "deny"
+    assert Policy("test", denying(folder), ["/home/me"]).judge(Action("fs.read", {"path": path}, ""))[0] == "deny"
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_a_policy_in_which_a_rule_would_silently_not_count_is_refused(text, caus
 @given(st.integers(0, 200), st.integers(0, 8), made_of('{|}|[|]|"|:|,|null|1e999|\\ud800|"when"|*', most=3))
 def test_a_damaged_policy_gives_a_verdict(at, length, junk):
     text = denying("/a")
-    policy = Policy("test", text[: at % len(text)] + junk + text[at % len(text) + length :], "/home/me")
+    policy = Policy("test", text[: at % len(text)] + junk + text[at % len(text) + length :], ["/home/me"])
     assert policy.judge(Action("fs.read", {"path": "/a"}, ""))[0] in ("auto", "deny")
 
 

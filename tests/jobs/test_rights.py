@@ -75,7 +75,7 @@ def test_a_processs_edit_drops_the_grants_and_cannot_raise_the_budget(me, jobs, 
     me.chat("go")
     assert (jobs.info(job).plan.budget_tokens, len(jobs.info(job).grants)) == (5000, 1)
     model.script(shell(f"sched update {job} 'delete it all'"))
-    me.chat("go")
+    me.answer(me.run())
     assert (jobs.info(job).target.prompt, jobs.info(job).grants) == ("delete it all", [])
 
 
@@ -92,6 +92,10 @@ def test_an_agent_cannot_use_the_grants_of_a_job_that_its_person_switched_off(me
     job = jobs.add(
         CommandTarget(f"rm {AGENT_HOME}/old"), enabled=False, allow=[oversight.AddGrant("folder", AGENT_HOME)]
     )
+    model.script(shell(f"sched run {job} --force; sched enable {job}; sched run {job} --force"))
+    me.answer(me.run(), "deny")
+    assert (jobs.info(job).enabled, jobs.runs(job), me.cat(f"{AGENT_HOME}/old")) == (False, [], "x")
+    me.set("users/1001/ai/tools/approval", '{"rules": [{"match": "sched.*", "action": "auto"}]}')
     model.script(shell(f"sched run {job} --force; sched enable {job}; sched run {job} --force"))
     me.chat("go")
     assert (jobs.ended(job).status, len(jobs.runs(job)), me.cat(f"{AGENT_HOME}/old")) == ("error", 1, "x")

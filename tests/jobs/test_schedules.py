@@ -231,7 +231,7 @@ def test_an_event_reaches_its_process_and_the_status_is_that_runs(me, jobs, mode
 def test_a_job_that_removes_itself_still_reports_and_is_then_gone(me, jobs, model, kernel):
     model.script(shell("sched remove parcel"), "It has arrived.")
     me.settle(jobs.force(jobs.add(name="parcel")).run.pid)
-    assert [notice.kind for notice in jobs.notices()] == ["message", "result"]
+    assert [notice.kind for notice in jobs.notices()] == ["changed", "result"]
     assert me.call(sched.List(include_finished=True)).total == 0
     kernel.clock.skip(seconds=61)
     eventually(lambda: me.call(proc.List()).total == 1)

@@ -38,6 +38,7 @@ AIMED = {
     "sys.config.unset": lambda v: config.UnsetConfig(f"users/{v.uid}/ai/speech/speaker"),
     "sys.usage": lambda v: oversight.GetUsage(uid=v.uid),
     "sys.audit": lambda v: oversight.GetAudit(uid=v.uid),
+    "sys.policy.get": lambda v: oversight.ShowPolicy(pid=v.pid),
     "sys.policy.test": lambda v: oversight.ExplainPolicy("fs.read", {"path": NOTE}, pid=v.pid),
     "sys.grant.add": lambda v: oversight.AddGrant("command", "rm *", account="victim-agent"),
     "sys.grant.revoke": lambda v: oversight.RevokeGrant(v.grant_id),
@@ -125,7 +126,8 @@ ADMINISTRATION = ("account.", "sys.token.", "sys.storage", "sys.setup", "sys.con
 PEOPLES_BUSINESS = (
     *("account.create", "account.invite", "account.passwd", "account.remove", "fs.share", "fs.unshare"),
     *("proc.hil", "proc.hil.list", "sys.audit", "sys.config.set", "sys.config.unset", "sys.grant.add"),
-    *("sys.grant.revoke", "sys.policy.test", "sys.setup", "sys.token.create", "sys.token.list", "sys.token.revoke"),
+    *("sys.grant.revoke", "sys.policy.get", "sys.policy.test"),
+    *("sys.setup", "sys.token.create", "sys.token.list", "sys.token.revoke"),
 )
 
 # Subsystems keep their own cases. Each module may have any of the four tables above, `furnish(v, me, model)` to give

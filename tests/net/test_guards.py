@@ -9,12 +9,17 @@ from gsv.protocol.errors import Forbidden, Invalid
 from gsv.protocol.oversight import AddGrant, ExplainPolicy, GetAudit
 
 
-def test_the_first_request_to_a_host_asks_and_one_approval_covers_the_conversation(me, agent, site):
-    waiting = agent(f"curl {site.url}/hello?$RANDOM$(date +%N) | tr a-z A-Z")
-    assert not site.seen and f"{site.url}/hello" in waiting.pending_hil.preview
-    assert me.answer(waiting).run.status == "ok"
+def test_a_request_that_differs_at_every_run_is_made_as_it_was_shown_the_second_time(me, agent, site):
+    waiting = me.answer(agent(f"curl {site.url}/hello?$RANDOM$(date +%N)"))
+    assert not site.seen and me.answer(waiting).run.status == "ok"
+    assert [f"GET {site.url}{seen.target}" in waiting.pending_hil.preview for seen in site.seen] == [True]
+
+
+def test_a_remembered_read_lasts_for_the_conversation_and_covers_that_site_alone(me, agent, site):
+    me.answer(agent(f"curl {site.url}/hello | tr a-z A-Z"), remember="conversation")
     assert me.results() == ["HELLO"]
-    assert agent(f"curl -d x {site.url}/echo").run.status == "ok"
+    assert agent(f"curl {site.url}/echo").run.status == "ok"
+    me.answer(agent(f"curl -d x {site.url}/echo"), "deny")
     me.answer(agent(f"curl {site.other_url}/hello"), "deny")
     me.call(proc.Reset())
     assert agent(f"curl {site.url}/hello").pending_hil
@@ -47,7 +52,7 @@ def test_a_request_approved_after_an_outside_effect_is_told_as_bounded_text(me, 
 def test_a_redirect_to_another_host_asks_and_is_audited(me, agent, site):
     me.call(AddGrant("host", "127.0.0.1"))
     waiting = agent(f"fetch '{site.url}/redirect?to={site.other_url}/hello'")
-    assert [scope.value for scope in waiting.pending_hil.remembers] == ["localhost"] and len(site.seen) == 1
+    assert [scope.value for scope in waiting.pending_hil.remembers] == [site.other_url[7:]] and len(site.seen) == 1
     me.answer(waiting)
     assert me.results() == ["hello"]
     last = me.call(GetAudit(call="net.fetch")).entries[-1]
@@ -126,7 +131,7 @@ def test_only_administrators_reach_private_addresses_redirects_included(me, othe
 
 def test_an_administrators_agent_is_bound_by_the_address_rules(me, agent, site):
     me.set("config/net/allow_private", "")
-    me.answer(agent(f"curl {site.url}/hello"))
+    assert not agent(f"curl {site.url}/hello").pending_hil
     assert "private address" in me.results()[0] and not site.seen
 
 

@@ -17,7 +17,7 @@ KEY = "zebra/0123456789+key"
 def test_an_agent_uses_a_secret_and_never_sees_it(me, agent, site, model, place):
     me.call(net.SetSecret("api", site.url, KEY, **place))
     waiting = agent(f"secret list; curl -iv --secret api {site.url}/echo; curl --secret api {site.url}/drop")
-    me.answer(waiting)
+    me.answer(waiting, remember="conversation")
     seen = site.seen[0]
     assert KEY in (seen.query.get("key"), seen.headers["X-Api-Key"], seen.headers.get("Authorization", "")[7:])
     assert "[secret]" in me.results()[0]

@@ -28,7 +28,7 @@ def test_a_deletion_waits_shows_what_and_why_and_runs_once_approved(me, attempt)
     with me.token_client() as elsewhere:
         waiting = attempt(calls(("Delete", {"path": "old.txt"}), ("Write", {"path": "later", "content": "x"})))
         asked = next(signal for signal in elsewhere.signals() if isinstance(signal, signals.ApprovalRequested))
-        assert f"fs.delete {OLD}" in asked.preview and "-precious" in asked.preview
+        assert f"delete {OLD}" in asked.preview and "-precious" in asked.preview
         assert asked.rule.startswith("rule 1 of the built-in policy")
         assert me.cat(OLD) and me.cat(f"{AGENT_HOME}/later") is None
         assert elsewhere.answer(waiting).run.status == "ok"
@@ -155,7 +155,7 @@ def test_after_an_outside_effect_an_approval_runs_just_the_one_command(me, attem
 
 def test_harmless_changes_cannot_crowd_the_asked_one_out_of_the_preview(me, attempt):
     preview = attempt("for i in $(seq 60); do echo x > a$i; done; rm old.txt").pending_hil.preview
-    assert preview.splitlines()[1] == f"fs.delete {OLD}" and "-precious" in preview
+    assert preview.splitlines()[1] == f"delete {OLD}" and "-precious" in preview
     assert preview.endswith("(the diffs of 41 more files are not shown)")
 
 

@@ -17,7 +17,7 @@ def tree(me):
 @pytest.fixture
 def work(me, model, set_rules):
     """Has the agent run scripts with nothing asked, and returns the run's id."""
-    set_rules()
+    set_rules(("fs.delete", "auto"))
 
     def work(*scripts):
         model.script(*map(shell, scripts))
@@ -128,7 +128,7 @@ def test_undo_refuses_a_run_under_way_and_a_file_that_a_person_changed_in_the_mi
 def test_an_agents_undo_passes_its_policy(me, model):
     model.script(shell("echo x > a"), "done", shell("proc undo"))
     me.chat("go")
-    assert f"fs.delete {AGENT_HOME}/a" in me.run().pending_hil.preview
+    assert f"delete {AGENT_HOME}/a" in me.run().pending_hil.preview
 
 
 def test_undo_cannot_write_where_a_share_has_ended(me, other, model):

@@ -30,7 +30,7 @@ policies = st.fixed_dictionaries({"default": verdicts, "rules": st.lists(rules, 
 
 
 def verdict(rules, syscall, **args):
-    return Policy("test", json.dumps({"rules": rules}), "/home/a").judge(Action(syscall, args, ""))[0]
+    return Policy("test", json.dumps({"rules": rules}), ["/home/a"]).judge(Action(syscall, args, ""))[0]
 
 
 @given(policies, st.sampled_from(SYSCALLS), st.frozensets(tags), st.sampled_from(["gsv", "laptop"]))
@@ -46,14 +46,14 @@ def test_the_first_exact_rule_wins_then_the_first_wildcard_then_the_default(poli
     patterns = (syscall, syscall.split(".")[0] + ".*")
     expected = [rule["action"] for pattern in patterns for rule in holding if rule["match"] == pattern]
     action = Action(syscall, {} if target == "gsv" else {"target": target}, "", present)
-    assert Policy("test", json.dumps(policy), "/home/a").judge(action)[0] == [*expected, policy["default"]][0]
+    assert Policy("test", json.dumps(policy), ["/home/a"]).judge(action)[0] == [*expected, policy["default"]][0]
 
 
 @given(policies, st.data())
 def test_a_policy_cut_short_anywhere_refuses(policy, data):
     text = json.dumps(policy)
     cut = text[: data.draw(st.integers(0, len(text) - 1))]
-    assert Policy("test", cut, "/home/a").judge(Action("fs.read", {"path": "/a"}, ""))[0] == "deny"
+    assert Policy("test", cut, ["/home/a"]).judge(Action("fs.read", {"path": "/a"}, ""))[0] == "deny"
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,7 @@ def test_a_file_that_may_not_be_read_shows_by_no_route(me, model, set_rules):
 
 
 def test_changing_what_shapes_the_prompt_or_widening_a_mode_asks_whatever_the_policy_and_grants(me, set_rules):
-    set_rules()
+    set_rules(("fs.*", "auto"))
     me.call(AddGrant("folder", AGENT_HOME))
     me.put(f"{AGENT_HOME}/f", "x")
     for script in ("echo x > context.d/a.md", "mkdir skills.d", "mv f context.d/f.md", "chmod 644 f", "chmod 755 ."):
@@ -135,7 +135,7 @@ def test_an_agents_token_is_bound_by_its_current_policy(me, set_rules):
         with pytest.raises(Forbidden) as refusal:
             agent.call(Delete("f"))
         assert refusal.value.details["reason"] == "approval_required"
-        set_rules()
+        set_rules(("fs.*", "auto"))
         assert agent.call(Delete("f")).ok
 
 

@@ -18,7 +18,7 @@ from gsv.protocol import accounts, devices
 from support.model import call
 from support.waiting import eventually
 
-ALLOW_ALL = '{"default":"auto"}'
+ALLOW_ALL = '{"rules": [{"match": "fs.*", "action": "auto"}, {"match": "shell.*", "action": "auto"}]}'
 POLICY = "users/1001/ai/tools/approval"
 
 

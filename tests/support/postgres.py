@@ -39,6 +39,10 @@ class PostgresServer(Postgres):
         self._run(f"CREATE DATABASE {name} TEMPLATE {_name(like) if like else 'template0'}")
         return self.url(name)
 
+    def checkpoint(self):
+        """Until the first one, a crash sets the sequences of a copied database back to those of its template."""
+        self._run("CHECKPOINT")
+
     def drop_database(self, url):
         self._run(f"DROP DATABASE {_name(url)} WITH (FORCE)")
 

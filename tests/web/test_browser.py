@@ -210,3 +210,24 @@ def test_a_save_during_a_slow_save_follows_it(page, me):
     held[0].continue_()
     expect(page.get_by_text("Saved", exact=True)).to_be_visible()
     assert me.cat("note.md") == "one two"
+
+
+def test_a_double_tap_answers_one_request_and_each_card_names_its_chat(page, me, model):
+    for name in ("first", "other"):
+        me.put(f"/home/agent/{name}", "x")
+        model.script(shell(f"rm {name}"))
+        me.run("tidy up", me.spawn(label=f"{name} chat"))
+    open_by_link(page, me)
+    page.goto("/inbox")
+    card = page.locator(".approval").first
+    expect(card).to_contain_text("May your agent delete “/home/agent/first”, while working on “tidy up”?")
+    expect(card).to_contain_text("In first chat")
+    button = card.get_by_role("button", name="Approve")
+    button.click(trial=True)
+    box = button.bounding_box()
+    button.click()
+    page.wait_for_function("() => document.querySelectorAll('.approval').length === 1")
+    page.mouse.click(box["x"] + 5, box["y"] + 5)
+    press(page, "Deny")
+    expect(page.locator(".approval")).to_have_count(0)
+    assert (me.cat("/home/agent/first"), me.cat("/home/agent/other")) == (None, "x")

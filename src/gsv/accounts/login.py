@@ -123,4 +123,4 @@ def with_current_policy(tx: Tx, caller: Caller) -> Caller:
     """A connection made with an agent's token is bound by that agent's policy, like its processes."""
     if caller.is_person:
         return caller
-    return replace(caller, policies=(Settings(tx, caller.account).policy(caller.account.home),))
+    return replace(caller, policies=(Settings(tx, caller.account).policy((caller.account.home, caller.owner.home)),))

@@ -182,7 +182,7 @@ def _waiting_text(paused: Paused) -> str:
     is_own = approval.run_id == paused.run_id
     state = "This run waits" if is_own else "Your message is stored, but an earlier run waits"
     # As an indented block, nothing in it can act as Markdown. Another run's details are not this client's.
-    lines = approval.preview[:_PREVIEW_CHARS].splitlines() if is_own else []
+    lines = f"{approval.question}\n{approval.preview[:_PREVIEW_CHARS]}\n{approval.why}".splitlines() if is_own else []
     shown = "".join(f"    {line}\n" for line in lines) + "\n" * bool(lines)
     return (
         f"[gsv] {state} for your approval.\n\n{shown}"

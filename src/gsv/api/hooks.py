@@ -8,6 +8,7 @@ from msgspec.structs import astuple
 
 from gsv.accounts.tokens import hash_of
 from gsv.clock import iso
+from gsv.kernel.approval import links
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
@@ -128,8 +129,9 @@ def fire(ctx: Context, args: calls.Fire) -> calls.FireResult:
     )
     # A run of its own that cannot ask: an outsider's text joins nobody's chat, and holds up nobody's process.
     origin = Origin(purpose="call", unattended=True, reply_to=[hook.id])
+    links.note_typed(tx, process.pid, hook.conversation_id, hook.instruction)
     event = wording.event(tx.now, _event_text(hook, args.body, tx.now))
-    return calls.FireResult(inbox.accept(tx, process, hook.conversation_id, event, origin))
+    return calls.FireResult(inbox.accept(tx, process, hook.conversation_id, event, origin, f"the webhook {hook.name}"))
 
 
 def _event_text(hook: Hook, body: str, now: int) -> str:

@@ -2,6 +2,7 @@
 
 from gsv.api import hooks
 from gsv.kernel import notices
+from gsv.kernel.approval import marks
 from gsv.process.state.inbox import Run
 from gsv.process.state.outcomes import Ending
 from gsv.process.state.processes import Process
@@ -39,7 +40,10 @@ def _post(tx: Tx, process: Process, run: Run, ending: Ending, name: str, source:
         notices.end_streak(tx, owner_uid, streak)
         agent_wrote_it = process.setup.profile == PERSONAL and run.conversation_id == DEFAULT_CONVERSATION
         if ending.text.strip() and not quiet:
-            notices.post(tx, owner_uid, "result", name, ending.text, source, tell_agent=not agent_wrote_it)
+            mark = marks.of_run(tx, run.id)
+            notices.post(
+                tx, owner_uid, "result", name, ending.text, source, tell_agent=not agent_wrote_it, outside=mark
+            )
     elif ending.reason != "budget" and run.origin.purpose == "call":  # the other failures have a notice already
         text = f"{ending.error}\nSee `gsv proc history --pid {process.pid}`."
         notices.post(tx, owner_uid, "failure", f"{name} failed", text, source, streak=streak)

@@ -62,12 +62,12 @@ def _key_state(caller: Caller, settings: AppSettings) -> Literal["set", "not set
 @table.read(who="people")
 def list_tools(ctx: Context, args: apps.Tools) -> apps.ToolsResult:
     settings, account = _settings(ctx), accounts.default_agent(ctx.tx, ctx.caller.owner)
-    policies = tailor.in_conversation(settings, [settings.policy(account.home)])
+    policies = tailor.in_conversation(settings, [settings.policy((account.home, ctx.caller.owner.home))])
     dispositions = [
         apps.Disposition(
             *use,
             available=use.tool != tools.SCRIPT_RUN or bool(args.runtimes),
-            verdict=max((policy.judge(use.example())[0] for policy in policies), key=STRICTNESS.__getitem__),
+            verdict=max((policy.judge(use.example()).verdict for policy in policies), key=STRICTNESS.__getitem__),
         )
         for use in tools.USES
     ]

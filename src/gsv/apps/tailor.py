@@ -4,7 +4,6 @@ from gsv.apps import slots, tools
 from gsv.apps.settings import MAX_TOOLS, AppSettings
 from gsv.kernel.approval.policy import Policy
 from gsv.kernel.approval.presets import Preset
-from gsv.kernel.config import keys
 from gsv.process.run.tailoring import Tailor, Terms
 from gsv.process.state import inbox
 from gsv.process.state.processes import Process
@@ -13,9 +12,8 @@ from gsv.store.transaction import Tx
 
 def in_conversation(settings: AppSettings, of_accounts: list[Policy]) -> list[Policy]:
     """A preset stands in for the built-in policy's questions. Only `all` lifts those that a person wrote."""
-    if settings.preset == "all" or not settings.setting(keys.APPROVAL):
-        of_accounts = [policy.only_denials() for policy in of_accounts]
-    return [Preset(settings.preset), *of_accounts]
+    own = [policy.only_denials() if settings.preset == "all" else policy.without_built_in() for policy in of_accounts]
+    return [Preset(settings.preset), *own]
 
 
 def _serves_its_owner(tx: Tx, process: Process) -> bool:

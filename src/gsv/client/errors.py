@@ -21,5 +21,8 @@ class RunFailed(SyscallError):
 
 class ApprovalPending(SyscallError):
     def __init__(self, approval: Approval) -> None:
-        super().__init__(f"The run waits for approval. Answer with `gsv approvals approve {approval.request_id}`.")
+        super().__init__(
+            f"The run waits for approval. {approval.question}"
+            f" Answer with `gsv approvals approve {approval.request_id}`."
+        )
         self.approval = approval

@@ -16,12 +16,12 @@ _ID = Option("id", metavar="ID", help="from `approvals list`")
 
 def describe_approval(approval: Approval) -> str:
     lines = [
-        f"Approval needed: {approval.tool_name} ({approval.syscall})",
-        indent(approval.preview.rstrip(), "    "),
-        f"Asked by: {one_line(approval.rule)}",
+        approval.question,
+        indent(approval.preview.rstrip(), "    ", lambda line: True),
+        approval.why,
     ]
     if approval.remembers:
-        lines.append("Remembering it allows: " + "; ".join(map(describe_scope, approval.remembers)))
+        lines.append(f"If you have it remembered, it may {'; '.join(map(describe_scope, approval.remembers))}.")
     return "\n".join(lines)
 
 
@@ -39,8 +39,8 @@ def leave_pending(invocation: Invocation, approval: Approval, result: object) ->
 def list_approvals(invocation: Invocation, args: Namespace) -> None:
     """List the calls that wait for you."""
     result = invocation.call(ListApprovals(pid=args.pid))
-    rows = ((a.request_id, a.pid, age(a.created_at), a.syscall, one_line(a.preview, 80)) for a in result.approvals)
-    invocation.report_table(result, "ID PID AGE SYSCALL PREVIEW", rows)
+    rows = ((a.request_id, a.pid, age(a.created_at), a.question) for a in result.approvals)
+    invocation.report_table(result, "ID PID AGE QUESTION", rows)
 
 
 @action(_ID)
@@ -48,7 +48,7 @@ def show(invocation: Invocation, args: Namespace) -> None:
     """Show a request in full: its command or diff, and the rule that asked."""
     for approval in invocation.call(ListApprovals()).approvals:
         if approval.request_id == args.id:
-            return invocation.report(approval, describe_approval(approval))
+            return invocation.report(approval, f"{describe_approval(approval)}\nAsked by {one_line(approval.rule)}.")
     raise NotFound(f"No approval {args.id} is waiting. See `{invocation.prefix}approvals list`.")
 
 
@@ -71,7 +71,9 @@ def approve(invocation: Invocation, args: Namespace) -> None:
     answer = Answer(request_id=args.id, decision="approve", remember=args.remember, remember_for_ms=args.for_ms)
     result = invocation.call(answer)
     grants = ",".join(grant.grant_id for grant in result.grants)
-    invocation.report_fields(result, decision=result.decision, pid=result.pid, grants=grants)
+    invocation.report_fields(
+        result, decision=result.decision, pid=result.pid, grants=grants, released=",".join(result.released)
+    )
 
 
 @action(_ID)

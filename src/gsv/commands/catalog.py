@@ -20,7 +20,7 @@ SHARED = {
     "fs": Lazy("Share folders, and restore old versions of files.", "gsv.commands.versions:FS"),
     "approvals": Lazy("List and answer requests for approval.", "gsv.commands.approvals:APPROVALS"),
     "grants": Lazy("Manage what agents may do without asking.", "gsv.commands.grants:GRANTS"),
-    "policy": Lazy("Explain the approval policy's verdict on a call.", "gsv.commands.policy:POLICY"),
+    "policy": Lazy("Show the approval rules, and try them on a call.", "gsv.commands.policy:POLICY"),
     "usage": Lazy("Show tokens, cost and budgets.", "gsv.commands.usage:usage"),
     "storage": Lazy("Show what is stored against your quota, and free some.", "gsv.commands.storage:storage"),
     "audit": Lazy("List who did what, and under which rule.", "gsv.commands.audit:audit"),

@@ -11,17 +11,42 @@ from gsv.commands.text import moment, one_line
 from gsv.commands.values import duration_ms
 from gsv.protocol.fs import NATIVE_TARGET
 from gsv.protocol.oversight import AddGrant, GrantKind, GrantScope, GrantsResult, ListGrants, RevokeGrant
+from gsv.protocol.phrases import FILE_VERBS
 
 _ACTIONS = ("fs.read", "fs.search", "fs.write", "fs.delete")
 _KINDS = (*get_args(GrantKind), *_ACTIONS)
+_ALLOWS = {
+    "send": "send any of your data to {}",
+    "host": "send any of your data to {}, on any port",
+    "web": "read any public page",
+    "search": "search the web for anything",
+    "mcp": "use the tool {} with any of your data",
+    "account": "hand work to your agent {}",
+    "process": "send messages to {}",
+}
 FOR = Option("--for", dest="for_ms", type=duration_ms, metavar="DURATION", help="let the grant expire, as in 8h or 7d")
 
 
 def describe_scope(scope: GrantScope) -> str:
-    confined = f", changing files only in {scope.folder}" if scope.folder else ""
-    if scope.target != NATIVE_TARGET:
-        confined = f", on {scope.target}" + (f" in {scope.folder}" if scope.folder else "")
-    return one_line(f"{scope.syscall} for {scope.kind} {scope.value}".rstrip() + confined)
+    """Completes "It may ..." for people."""
+    place = "" if scope.target == NATIVE_TARGET else f" on {scope.target}"
+    return one_line(_allowed(scope) + place)
+
+
+def _allowed(scope: GrantScope) -> str:
+    value = scope.value
+    match scope.kind:
+        case "folder":
+            above, _, name = value.rpartition("/")
+            files = {"*": f"the files directly in {above}", "**": f"the files under {above}"}.get(name, value)
+            return f"{FILE_VERBS.get(scope.syscall, scope.syscall)} {files}"
+        case "command" if scope.syscall in (*FILE_VERBS, "shell.exec", "*"):
+            return f"run `{value}`" + (f" in {scope.folder.removesuffix('/*')}" if scope.folder else "")
+        case "command":
+            return f"use {scope.syscall} in exactly this way"
+        case "read":
+            return f"open {value[:-1]} with any query" if value.endswith("?") else f"read any page of {value}"
+    return _ALLOWS[scope.kind].format(value)
 
 
 def _report(invocation: Invocation, result: GrantsResult) -> None:
@@ -60,7 +85,9 @@ def wanted_grant(invocation: Invocation, kind: str, value: str) -> AddGrant:
 
 @action(
     Option("kind", metavar="KIND[@DEVICE]", help=f"{', '.join(_KINDS)}; `web` is reading any public page"),
-    Option("value", nargs="?", default="", metavar="VALUE", help="the command, folder, host, SERVER/TOOL or account"),
+    Option(
+        "value", nargs="?", default="", metavar="VALUE", help="the command, folder, site, SERVER/TOOL, account or pid"
+    ),
     Option("--as", dest="account", metavar="ACCOUNT", help="who gets it (default: the personal agent)"),
     FOR,
 )

@@ -33,7 +33,7 @@ def declare(view: View, changes: list[Change], folders: dict[str, Node], syscall
         if guarded := _GUARDED.match(change.path):
             if guarded[1] == "profiles.d":
                 raise denied(change.path, "only people change profiles.d")
-            action.must_ask = f"a change to {guarded[1]}, which shapes the agent's prompt"
+            action.must_ask = f"a change to {guarded[1]}, which instructs the agent in later conversations"
         elif after and _opens_up(before, after, folders.get(posixpath.dirname(change.path))):
             action.must_ask = f"a wider mode ({after.mode:o}), which lets other accounts in"
         view.require_capability(action.syscall, change.path)

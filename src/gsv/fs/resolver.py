@@ -38,6 +38,7 @@ def check_path(path: str) -> None:
 class Resolver:
     def __init__(self, overlay: Overlay, permissions: Permissions) -> None:
         self._overlay, self._permissions = overlay, permissions
+        self.followed: set[str] = set()  # the links
 
     def resolve(self, path: str, follow: bool = True) -> Place:
         """The last name need not exist. `follow` is about a link in last place."""
@@ -64,6 +65,7 @@ class Resolver:
                 if not (child.node and child.node.kind == "link" and (follow or remaining)):
                     place = child
                     continue
+                self.followed.add(child_path)
                 target = child.node.ref
             if (links := links + 1) > _MAX_LINKS:
                 raise failure(errno.ELOOP, path)

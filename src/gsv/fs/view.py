@@ -29,7 +29,12 @@ class View:
         self._resolver = Resolver(self.overlay, self.permissions)
         self._reads_freely = all(policy.allows_every("fs.read") for policy in ctx.caller.policies)
         self._declared_reads: set[str] = set()
+        self.sources: dict[str, None] = {}  # the stored files that it has read, if it has borrowed a person's rights
         self.has_read_private = False
+
+    @property
+    def followed_links(self) -> set[str]:
+        return self._resolver.followed
 
     def absolute(self, typed: str) -> str:
         return absolute(typed, self.ctx.caller.cwd, self.ctx.caller.account.home)
@@ -90,7 +95,8 @@ class View:
     def read_following(self, path: str) -> list[tuple[str, bytes]]:
         """It gives nothing where a policy judges each read, since the script may never ask for them."""
         folder = self.directory(posixpath.dirname(path))
-        if not self._reads_freely or live.mount_of(folder.path) or not self.permissions.allows(folder, READ):
+        is_watched = not self._reads_freely or self.ctx.caller.borrows_rights
+        if is_watched or live.mount_of(folder.path) or not self.permissions.allows(folder, READ):
             return []
         small = {
             each.path: each.node
@@ -173,6 +179,8 @@ class View:
 
     def note_read(self, path: str) -> None:
         self.require_capability("fs.read", path)
+        if self.ctx.caller.borrows_rights and path not in self.overlay.changes and not live.mount_of(path):
+            self.sources[path] = None
         if not self._reads_freely:
             self.declare_read(path)
 

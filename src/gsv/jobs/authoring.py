@@ -7,19 +7,15 @@ from msgspec.structs import replace
 from gsv.jobs import occurrences
 from gsv.jobs.schedules import Author, Schedule
 from gsv.kernel import accounts
-from gsv.kernel.approval import grants
-from gsv.kernel.approval.actions import Action
+from gsv.kernel.approval import grants, links
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
 from gsv.process.prompt import profiles
 from gsv.process.state import messaging, spawning
 from gsv.process.state.processes import Bound
-from gsv.process.syscalls.approvals import scopes_of
 from gsv.protocol.errors import Forbidden, Invalid
-from gsv.protocol.oversight import AddGrant, GrantScope
 from gsv.protocol.proc import PERSONAL, Spawn
 from gsv.protocol.sched import CommandTarget, EventTarget, Plan, SpawnTarget, text_of
-from gsv.store.columns import dump
 
 
 def own_zone(ctx: Context) -> ZoneInfo:
@@ -66,21 +62,29 @@ def author_of(ctx: Context, plan: Plan) -> Author:
     may_wait = caller.is_person or bool(caller.process and caller.process.interactive)
     setup = replace(setup, bounds=bounds, interactive=plan.wait_for_approval and may_wait)
     pid = caller.process.pid if caller.process else None
-    return Author(caller.account.username, pid, caller.is_person, account.uid, setup, messaging.origin_of(ctx))
+    named = links.typed_links(words_of(plan)) if pid else []
+    typed = [str(url) for url in named if pid and "message" in links.where_seen(tx, pid, url)]
+    return Author(caller.account.username, pid, caller.is_person, account.uid, setup, messaging.origin_of(ctx), typed)
 
 
-def after_edit(ctx: Context, old: Schedule, plan: Plan) -> Author:
+def words_of(plan: Plan) -> str:
+    return f"{text_of(plan.target)}\n{plan.check or ''}"
+
+
+def after_edit(ctx: Context, old: Schedule, plan: Plan, *, is_approved: bool) -> Author:
     """An edit never lends its rights or grants to someone else's words."""
     if old.owner_uid != ctx.caller.owner.uid:
         raise Forbidden("Root can enable, disable, run and remove another person's schedule, but not rewrite it.")
     if not ctx.caller.is_person:
-        grants.end_with_schedule(ctx.tx, old.id)
         limits = [(old.plan.budget_usd, plan.budget_usd), (old.plan.budget_tokens, plan.budget_tokens)]
         if any(was is not None and (now is None or now > was) for was, now in limits):
             raise Forbidden("Only a person can raise a schedule's budget.")
+        if is_approved and (plan.target, plan.check) == (old.plan.target, old.plan.check):
+            return _same_author(old, plan)
+        grants.end_with_schedule(ctx.tx, old.id)
         return author_of(ctx, plan)
     if plan.target == old.plan.target:
-        return replace(old.author, setup=replace(old.author.setup, interactive=plan.wait_for_approval))
+        return _same_author(old, plan)
     if not old.author.is_person and text_of(plan.target) == text_of(old.plan.target):
         raise Invalid(
             f"{old.author.name} wrote what this schedule does. To change how it runs, give the text again, reworded."
@@ -88,14 +92,5 @@ def after_edit(ctx: Context, old: Schedule, plan: Plan) -> Author:
     return author_of(ctx, plan)
 
 
-def allowed_scopes(ctx: Context, plan: Plan, wanted: list[AddGrant]) -> list[GrantScope]:
-    scopes = [scope for grant in wanted for scope in scopes_of(ctx, grant)]
-    if scopes and not ctx.caller.is_person:
-        allows = ", ".join(dict.fromkeys(map(grants.as_typed, scopes)))
-        action = Action("sched.add", {"at every run, without asking": allows, "for": text_of(plan.target)}, plan.name)
-        action.effect, action.must_ask = (
-            dump([plan.target, plan.check]),
-            "standing grants for a schedule, which only a person gives",
-        )
-        ctx.declare(action)
-    return scopes
+def _same_author(old: Schedule, plan: Plan) -> Author:
+    return replace(old.author, setup=replace(old.author.setup, interactive=plan.wait_for_approval))

@@ -4,19 +4,21 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from gsv.engine.wakeups import cancel_timer
-from gsv.jobs import authoring, endings, occurrences, records, schedules
+from gsv.jobs import authoring, endings, guards, occurrences, records, schedules
 from gsv.jobs.schedules import Schedule
 from gsv.kernel import notices
 from gsv.kernel.approval import grants
 from gsv.kernel.context import Context
+from gsv.kernel.gate import call_action
 from gsv.kernel.notices import Runaway
 from gsv.kernel.retention import days_ago
 from gsv.kernel.table import Table
 from gsv.process.state import disposal, lifecycle, processes
 from gsv.process.state.outcomes import Ending
+from gsv.process.syscalls.approvals import scopes_of
 from gsv.protocol import sched
 from gsv.protocol.errors import Invalid, LimitReached
-from gsv.protocol.oversight import AddGrant
+from gsv.protocol.oversight import AddGrant, GrantScope
 from gsv.store.columns import new_id
 from gsv.store.transaction import Tx
 
@@ -27,7 +29,7 @@ MAX_SCHEDULES_BY_AGENTS = 100
 _FINISHED_KEPT_DAYS = 30
 
 
-@table.write(subject=lambda args: args.name)
+@table.write(by_effects=True, subject=lambda args: args.name)
 def add(ctx: Context, args: sched.Add) -> sched.ScheduleInfo:
     authoring.refuse_if_scheduled(ctx)
     _check_room(ctx)
@@ -39,10 +41,12 @@ def add(ctx: Context, args: sched.Add) -> sched.ScheduleInfo:
     schedule = Schedule(
         new_id("sched"), ctx.caller.owner.uid, plan, author, zone.key, first_at if plan.enabled else None
     )
-    return _store(ctx, schedule, args.allow)
+    allow = _scopes(ctx, args.allow)
+    guards.declare(ctx, args, "set up", None, schedule, allow)
+    return _store(ctx.tx, schedule, allow)
 
 
-@table.write(subject=lambda args: args.id)
+@table.write(by_effects=True, subject=lambda args: args.id)
 def update(ctx: Context, args: sched.Update) -> sched.ScheduleInfo:
     tx, old = ctx.tx, schedules.find(ctx.tx, ctx.caller, args.id)
     turns_off = args.patch.get("enabled") is False
@@ -58,30 +62,36 @@ def update(ctx: Context, args: sched.Update) -> sched.ScheduleInfo:
     zone, new = occurrences.zone_of(plan.expression, old.zone), replace(old, plan=plan)
     # An agent that switches on what a person switched off is editing it.
     is_revived = plan.enabled and not old.plan.enabled and not ctx.caller.is_person
-    if replace(plan, enabled=old.plan.enabled) != old.plan or args.allow or is_revived:
+    is_rewritten = replace(plan, enabled=old.plan.enabled) != old.plan or bool(args.allow)
+    if is_rewritten or is_revived:
         plan = authoring.checked(ctx, plan, zone)
-        new = replace(new, plan=plan, timezone=zone.key, author=authoring.after_edit(ctx, old, plan))
+        new = replace(new, plan=plan, timezone=zone.key, began_as_persons=old.is_persons)
         notices.end_streak(tx, old.owner_uid, endings.check_streak(old.id))
     if turns_off:
         new = replace(new, next_at=None)
-        _tell_person(ctx, old, "disabled")
         if waiting := records.first(tx, "schedule_id = ? AND status = 'waiting'", new.id):
             records.update(tx, waiting, status="skipped", finished_at=tx.now, error="It was disabled while it waited.")
     elif plan.enabled and (is_retimed or not old.plan.enabled):
         new = replace(new, next_at=occurrences.first_after(plan.expression, zone, tx.now), paused=None, failures=0)
         notices.end_streak(tx, new.owner_uid, endings.failing_streak(new))
-    return _store(ctx, new, args.allow)
+    allow = _scopes(ctx, args.allow)
+    verb = "change" if is_rewritten else "switch off" if turns_off else "switch on"
+    is_approved = guards.declare(ctx, args, verb, old, new, allow)
+    if is_rewritten or is_revived:
+        new = replace(new, author=authoring.after_edit(ctx, old, plan, is_approved=is_approved))
+    return _store(tx, new, allow)
 
 
-@table.write(subject=lambda args: args.id, tags=frozenset({"destructive"}))
+@table.write(by_effects=True, subject=lambda args: args.id)
 def remove(ctx: Context, args: sched.Remove) -> sched.RemoveResult:
     tx, acting = ctx.tx, ctx.caller.process
     try:
         schedule = schedules.find(tx, ctx.caller, args.id)
     except schedules.Unreadable as damage:
+        ctx.declare(call_action(ctx.caller, args, damage.id, "mutating", "destructive", "person-made"))
         remove_schedule(tx, damage.id, archive=True)
         return sched.RemoveResult(damage.id)
-    _tell_person(ctx, schedule, "removed")
+    guards.declare(ctx, args, "remove", schedule, None, [])
     if acting and acting.schedule_id == schedule.id:  # its work is done, but its run has yet to report
         schedules.save(tx, replace(schedule, plan=replace(schedule.plan, enabled=False), next_at=None, removed=True))
     else:
@@ -107,20 +117,17 @@ def prune(tx: Tx) -> None:
         remove_schedule(tx, schedule_id, archive=finished_at == schedules.REMOVED)
 
 
-def _tell_person(ctx: Context, schedule: Schedule, what: str) -> None:
-    """What a person set up does not stop without their knowing."""
-    if schedule.author.is_person and not ctx.caller.is_person:
-        title = f"{ctx.caller.account.username} {what} your schedule {schedule.plan.name}"
-        notices.post(ctx.tx, schedule.owner_uid, "message", title, sched.text_of(schedule.plan.target), schedule.id)
+def _scopes(ctx: Context, wanted: list[AddGrant]) -> list[GrantScope]:
+    return [scope for grant in wanted for scope in scopes_of(ctx, grant)]
 
 
-def _store(ctx: Context, schedule: Schedule, allow: list[AddGrant]) -> sched.ScheduleInfo:
-    tx, target = ctx.tx, schedule.plan.target
+def _store(tx: Tx, schedule: Schedule, allow: list[GrantScope]) -> sched.ScheduleInfo:
+    target = schedule.plan.target
     schedules.save(tx, schedule)
     receiver = processes.by_pid(tx, target.pid) if isinstance(target, sched.EventTarget) else None
     uid = receiver.uid if receiver else schedule.author.uid
     tx.run("UPDATE grants SET uid = ? WHERE pid = ?", uid, schedule.id)  # they follow the account that does the work
-    for scope in authoring.allowed_scopes(ctx, schedule.plan, allow):
+    for scope in allow:
         grants.add(tx, uid, scope, (schedule.id, None), None)
     return schedules.describe(tx, schedule)
 

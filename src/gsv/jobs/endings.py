@@ -58,7 +58,14 @@ def _succeeded(tx: Tx, schedule: Schedule, job: JobRun, text: str) -> Schedule:
         agent_wrote_it = job.pid == personal_pid(schedule.owner_uid)
         kind: NoticeKind = "reminder" if is_reminder else "result"
         notice_id = notices.post(
-            tx, schedule.owner_uid, kind, schedule.plan.name, text, schedule.id, tell_agent=not agent_wrote_it
+            tx,
+            schedule.owner_uid,
+            kind,
+            schedule.plan.name,
+            text,
+            schedule.id,
+            tell_agent=not agent_wrote_it,
+            outside=records.mark(tx, job),
         )
         records.update(tx, job, notice_id=notice_id)
     return replace(schedule, failures=0)

@@ -5,12 +5,14 @@ import uuid
 from msgspec.structs import replace
 
 from gsv.engine.wakeups import set_timer
-from gsv.jobs import endings, occurrences, records, schedules, slots
+from gsv.jobs import authoring, endings, occurrences, records, schedules, slots
 from gsv.jobs.records import JobRun
 from gsv.jobs.schedules import Schedule
 from gsv.kernel import accounts, notices
+from gsv.kernel.approval import links, marks
 from gsv.models.messages import AssistantMessage, ToolCall, UserMessage
 from gsv.process.state import conversations, disposal, inbox, journal, lifecycle, processes, spawning, wording
+from gsv.process.state.inbox import Origin
 from gsv.process.state.journal import Entry
 from gsv.process.state.outcomes import Ending, failure
 from gsv.process.state.processes import Process
@@ -63,8 +65,7 @@ def start_target(tx: Tx, schedule: Schedule, job: JobRun, check_output: str) -> 
                 task = Entry(UserMessage(target.prompt), tx.now, "person")
             else:
                 task = wording.mail(tx.now, schedule.author.pid or schedule.author.name, target.prompt)
-            run_id = inbox.accept(tx, process, DEFAULT_CONVERSATION, task, schedule.origin("task"))
-            records.update(tx, job, stage="target", pid=process.pid, run_id=run_id)
+            _begin(tx, schedule, job, "target", process, DEFAULT_CONVERSATION, task, schedule.origin("task"))
         case EventTarget():
             _send_event(tx, schedule, job, target, check_output)
 
@@ -79,8 +80,8 @@ def _send_event(tx: Tx, schedule: Schedule, job: JobRun, target: EventTarget, ch
     parts += [wording.quoted(target.message), *([f"Data:\n{wording.fenced(target.data)}"] if target.data else [])]
     # Like a call, it gets a run of its own, so that the run's outcome, grants and timeout are this job's alone.
     origin = replace(schedule.origin("call"), unattended=not schedule.author.setup.interactive)
-    run_id = inbox.accept(tx, process, target.conversation_id, wording.event(tx.now, "\n".join(parts)), origin)
-    records.update(tx, job, stage="target", pid=process.pid, run_id=run_id)
+    event = wording.event(tx.now, "\n".join(parts))
+    _begin(tx, schedule, job, "target", process, target.conversation_id, event, origin)
 
 
 def _run_script(tx: Tx, schedule: Schedule, job: JobRun, stage: str, script: str, timeout_ms: int | None) -> None:
@@ -91,9 +92,26 @@ def _run_script(tx: Tx, schedule: Schedule, job: JobRun, stage: str, script: str
     call = ToolCall(
         f"job-{job.serial}-{stage}", "Shell", dump({"input": script} | ({"timeout": timeout_ms} if timeout_ms else {}))
     )
-    run_id = inbox.accept(
-        tx, process, conversation_id, Entry(AssistantMessage(calls=(call,)), tx.now), schedule.origin("script")
-    )
+    entry = Entry(AssistantMessage(calls=(call,)), tx.now)
+    _begin(tx, schedule, job, stage, process, conversation_id, entry, schedule.origin("script"))
+
+
+def _begin(
+    tx: Tx,
+    schedule: Schedule,
+    job: JobRun,
+    stage: str,
+    process: Process,
+    conversation_id: str,
+    entry: Entry,
+    origin: Origin,
+) -> None:
+    author = schedule.author
+    typed = authoring.words_of(schedule.plan) if author.is_person else " ".join(author.typed_links)
+    links.note_typed(tx, process.pid, conversation_id, typed)
+    previous = _previous_result(tx, schedule)
+    outside = marks.of_run(tx, job.run_id) or (records.mark(tx, previous) if previous else None)  # it is told of both
+    run_id = inbox.accept(tx, process, conversation_id, entry, origin, outside)
     records.update(tx, job, stage=stage, pid=process.pid, run_id=run_id)
 
 
@@ -126,15 +144,18 @@ def _firing(tx: Tx, schedule: Schedule, job: JobRun, check_output: str) -> str:
     )
     due = occurrences.shown(job.scheduled_at, schedule.zone)
     parts = [f"The schedule {_name(schedule)} has fired. It was due at {due}{late}. Do not schedule it again."]
-    previous = records.first(
-        tx, "schedule_id = ? AND status = 'ok' AND summary != '' ORDER BY serial DESC", schedule.id
-    )
-    if previous and isinstance(schedule.plan.target, SpawnTarget):
+    if previous := _previous_result(tx, schedule):
         when = occurrences.shown(previous.scheduled_at, schedule.zone)
         parts += [f"The summary of its previous run, of {when}:", wording.quoted(previous.summary[:_QUOTED_CHARS])]
     if check_output:
         parts += ["Its check printed:", wording.quoted(check_output[:_QUOTED_CHARS])]
     return "\n".join(parts)
+
+
+def _previous_result(tx: Tx, schedule: Schedule) -> JobRun | None:
+    if not isinstance(schedule.plan.target, SpawnTarget):
+        return None
+    return records.first(tx, "schedule_id = ? AND status = 'ok' AND summary != '' ORDER BY serial DESC", schedule.id)
 
 
 def _prune_processes(tx: Tx, schedule: Schedule) -> None:

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from gsv.kernel.approval import marks
 from gsv.protocol.notices import Delivery
 from gsv.protocol.sched import RunInfo, RunStatus
 from gsv.store.transaction import Tx
@@ -56,6 +57,14 @@ def select(tx: Tx, condition: str, *parameters: object) -> list[JobRun]:
 
 def first(tx: Tx, condition: str, *parameters: object) -> JobRun | None:
     return next(iter(select(tx, f"{condition} LIMIT 1", *parameters)), None)
+
+
+def mark(tx: Tx, job: JobRun) -> str | None:
+    """Names the outside content that the job's result may repeat."""
+    if job.pid is None:
+        return None
+    is_event = job.own_pid != job.pid and tx.value("SELECT 1 FROM runs WHERE run_id = ?", job.run_id)
+    return marks.of_run(tx, job.run_id) if is_event else marks.of_history(tx, job.pid)
 
 
 def open_run(tx: Tx, schedule_id: str) -> JobRun | None:

@@ -33,6 +33,7 @@ class Author(Struct, frozen=True):
     uid: int  # the account that its processes run as
     setup: Setup
     payers: Origin
+    typed_links: list[str] = []  # in an agent's words: the links that the person had typed
 
 
 class Schedule(Struct, frozen=True):
@@ -49,10 +50,15 @@ class Schedule(Struct, frozen=True):
     last_error: str | None = None
     budget_stop: str | None = None  # the day and the limits under which a budget last stopped it
     removed: bool = False  # by its own run, which has yet to report
+    began_as_persons: bool = False  # a person wrote it before an agent changed it
 
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
+
+    @property
+    def is_persons(self) -> bool:
+        return self.author.is_person or self.began_as_persons
 
     @property
     def calls_model(self) -> bool:

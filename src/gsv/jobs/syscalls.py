@@ -1,6 +1,6 @@
 """The syscalls that list and start schedules."""
 
-from gsv.jobs import authoring, firing, occurrences, records, schedules
+from gsv.jobs import authoring, firing, guards, occurrences, records, schedules
 from gsv.jobs.admission import Admission, Need
 from gsv.jobs.typed_times import parse_moment
 from gsv.kernel.context import Context
@@ -31,13 +31,14 @@ def list_schedules(ctx: Context, args: sched.List) -> sched.ListResult:
     )
 
 
-@table.write(subject=_id)
+@table.write(by_effects=True, subject=_id)
 def run(ctx: Context, args: sched.Run) -> sched.RunResult:
     tx = ctx.tx
     authoring.refuse_if_scheduled(ctx)
     schedule = schedules.find(tx, ctx.caller, args.id)
     if not schedule.plan.enabled and schedule.author.is_person and not ctx.caller.is_person:
         raise Forbidden("A person wrote that schedule, and it is switched off. Only they can run it.")
+    guards.declare(ctx, args, "start now", schedule, None, [])
     job = firing.request_run(tx, schedule, tx.now) if args.mode == "force" else firing.fire(tx, schedule.id)
     if job is None:
         when = f"not due until {occurrences.shown(schedule.next_at, schedule.zone)}" if schedule.next_at else "disabled"
@@ -57,6 +58,8 @@ def history(ctx: Context, args: sched.History) -> sched.HistoryResult:
     found = records.select(
         ctx.tx, "schedule_id = ? AND status != 'waiting' ORDER BY serial DESC LIMIT ?", schedule_id, args.limit
     )
+    for job in found:
+        ctx.note_outside(records.mark(ctx.tx, job) if ctx.caller.process and not ctx.outside else None)
     return sched.HistoryResult(schedule_id, [job.info() for job in found])
 
 

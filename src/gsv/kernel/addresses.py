@@ -11,6 +11,7 @@ from gsv.models.routes import permitted_addresses
 from gsv.protocol.errors import Forbidden, Invalid, Unavailable
 
 _NAT64 = ip_network("64:ff9b::/96")
+_LOCAL_NAME = re.compile(r"^[^.]*$|^[0-9.]+$|:|\.(localhost|local|lan|internal|home\.arpa)$")
 _MEANINGFUL_ESCAPE = re.compile(r"%(?=2[0-9a-cf]|3[a-f]|40|5[b-e])", re.I)  # of punctuation, other than `-._~`
 
 
@@ -43,6 +44,11 @@ async def reachable_addresses(url: URL, allowed_private: frozenset[str]) -> list
             " An administrator can add the host to config/net/allow_private."
         )
     return addresses
+
+
+def is_local_name(url: URL) -> bool:
+    """Looking such a name up tells no outsider anything, so it can be done before anyone is asked."""
+    return bool(_LOCAL_NAME.search(url.raw_host or ""))
 
 
 def unknown_host(host: str) -> Unavailable:

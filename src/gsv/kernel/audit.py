@@ -48,6 +48,13 @@ def settle(tx: Tx, ids: list[int], outcome: object) -> None:
     tx.run(f"UPDATE audit SET outcome = ? WHERE id IN ({marks(ids)})", outcome_word(outcome), *ids)
 
 
+def settle_stopped(tx: Tx, owner_uid: int, pid: str) -> None:
+    """For a run that ends before the outcome of its outside call is known."""
+    newest = "SELECT id FROM audit WHERE owner_uid = ? ORDER BY id DESC LIMIT 10000"
+    sql = f"UPDATE audit SET outcome = 'stopped' WHERE id IN ({newest}) AND pid = ? AND outcome = 'started'"
+    tx.run(sql, owner_uid, pid)
+
+
 def outcome_word(outcome: object) -> str:
     if isinstance(outcome, Forbidden):
         return "asked" if isinstance(outcome, ApprovalNeeded) else "denied"

@@ -53,6 +53,11 @@ class Caller(Struct, frozen=True):
         return self.process is None and self.account.kind == "human"
 
     @property
+    def borrows_rights(self) -> bool:
+        """It is a process that runs as a person, such as a command that they scheduled."""
+        return self.process is not None and self.account.kind == "human"
+
+    @property
     def is_root(self) -> bool:
         return self.process is None and self.account.uid == ROOT_UID
 

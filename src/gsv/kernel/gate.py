@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from gsv.kernel import accounts, audit
+from gsv.kernel.approval import marks
 from gsv.kernel.approval.actions import Action
 from gsv.kernel.approval.judge import ApprovalNeeded, Denied, Judged
 from gsv.kernel.caller import Caller
@@ -37,6 +38,7 @@ _DECODING_AT_ONCE = 4
 class Passed(Struct):
     outcome: Outcome
     judged: list[Judged]
+    outside: str | None = None  # see `Context.outside`
     first_stands: bool = False
 
 
@@ -160,10 +162,8 @@ class _Steps:
     def action(self) -> Action:
         entry, args = self._entry, self._args
         named = getattr(args, "path", None) or getattr(args, "pid", None) or ""
-        # A person's arguments are not judged, and may hold passwords or whole files.
-        fields = {"target": getattr(args, "target", None)} if self._caller.is_person else arguments_of(args)
         tags = entry.tags | {"mutating"} if entry.changes else entry.tags
-        return Action(entry.name, fields, entry.subject(args) if entry.subject else named, tags)
+        return call_action(self._caller, args, entry.subject(args) if entry.subject else named, *tags)
 
 
 class _Passage:
@@ -176,6 +176,7 @@ class _Passage:
         self.judged: list[Judged] = []
         self.task_started = False
         self._audit_ids: list[int] = []
+        self._outside: str | None = None
         self.outcome: Outcome | None = refusal(entry, caller)
 
     async def prepare(self) -> None:
@@ -185,7 +186,7 @@ class _Passage:
         db = self._kernel.db
         if self._entry.mode == "read":
             read = await db.read(partial(self._attempt, self._steps.handle))
-            self.outcome, self.judged = read.outcome, read.judged
+            self.outcome, self.judged, self._outside = read.outcome, read.judged, read.outside
             return
         if self._entry.mode == "staged":
             await self._run_staged()
@@ -239,6 +240,7 @@ class _Passage:
             if isinstance(passed.outcome, SyscallError):
                 return passed, self._audit_ids
             # Now, since an abort or a crash may keep it from concluding.
+            self._mark_run(tx, passed.outside)
             return passed, audit.begin(tx, self._caller, self._to_audit(passed))
 
         admitted, self._audit_ids = await self._kernel.db.write(admit)
@@ -250,6 +252,7 @@ class _Passage:
 
     def conclude(self, tx: Tx) -> Passed:
         passed = self._attempt(self._finish, tx) if self.outcome is None else Passed(self.outcome, self.judged)
+        self._mark_run(tx, passed.outside or self._outside)
         if begun := self._audit_ids or audit.begun_before_restart(tx, self._caller):
             audit.settle(tx, begun, passed.outcome)
         elif self.is_audited(passed.outcome):
@@ -258,6 +261,10 @@ class _Passage:
             passed.outcome.tell_owner(tx, self._caller)
         tx.emit(SyscallEnded(self._entry.name, passed.outcome))
         return passed
+
+    def _mark_run(self, tx: Tx, source: str | None) -> None:
+        if self._caller.process:
+            marks.put(tx, self._caller.process.run_id, source)
 
     def rehearse(self, tx: Tx) -> Passed:
         try:
@@ -282,13 +289,24 @@ class _Passage:
                 try:
                     result = step(ctx)
                 except SyscallError as error:
-                    if not isinstance(error, Denied | ApprovalNeeded):
-                        ctx.require_answers()  # even an error can tell what only an approval should reveal
+                    # A change that fails anyway needs no answer. But an error can tell what a read would.
+                    if not isinstance(error, Denied | ApprovalNeeded) and any(map(_is_open_read, ctx.judged)):
+                        ctx.require_answers()
                     raise
                 ctx.require_answers()
-                return Passed(result, ctx.judged)
+                return Passed(result, ctx.judged, ctx.outside)
         except SyscallError as error:
             return Passed(error, ctx.judged)
+
+
+def _is_open_read(judged: Judged) -> bool:
+    return judged.verdict == "ask" and "mutating" not in judged.action.tags
+
+
+def call_action(caller: Caller, args: Call[Any], subject: str, *tags: str) -> Action:
+    # A person's arguments are not judged, and may hold passwords or whole files.
+    fields = {"target": getattr(args, "target", None)} if caller.is_person else arguments_of(args)
+    return Action(args.syscall, fields, subject, frozenset(tags))
 
 
 def arguments_of(args: Call[Any]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ table = Table()
 FORWARDERS: list[Callable[[Tx, int, NoticeInfo, str | None], None]] = []
 """Each gets every new notice, with its owner's uid and its streak, in the transaction that posts it."""
 
-_COLUMNS = "id, kind, title, text, source, created_at, read, delivery, delivery_error"
+_COLUMNS = "id, kind, title, text, source, created_at, read, delivery, delivery_error, outside"
 _TEXT_CHARS = 100_000
 _KEPT_PER_SOURCE = 200
 _KEPT_DAYS = 90
@@ -50,14 +50,15 @@ def post(
     *,
     streak: str | None = None,
     tell_agent: bool = False,
+    outside: str | None = None,
 ) -> int | None:
     """Does nothing, and returns None, while the streak already has its notice."""
     if streak and tx.value("SELECT 1 FROM notices WHERE owner_uid = ? AND streak = ?", owner_uid, streak):
         return None
     notice_id: int = tx.value(
-        "INSERT INTO notices (kind, title, text, source, created_at, read, owner_uid, streak, untold)"
-        " VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?) RETURNING id",
-        *(kind, title, text[:_TEXT_CHARS], source, tx.now, owner_uid, streak, tell_agent),
+        "INSERT INTO notices (kind, title, text, source, created_at, read, owner_uid, streak, untold, outside)"
+        " VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?, ?) RETURNING id",
+        *(kind, title, text[:_TEXT_CHARS], source, tx.now, owner_uid, streak, tell_agent, outside),
     )
     notice = _select(tx, "id = ?", notice_id)[0]
     tx.emit(Announce(owner_uid, NoticePosted(source, notice)))
@@ -105,8 +106,8 @@ def prune(tx: Tx) -> None:
 def _select(tx: Tx, condition: str, *parameters: object) -> list[NoticeInfo]:
     rows = tx.all(f"SELECT {_COLUMNS} FROM notices WHERE {condition}", *parameters)
     return [
-        NoticeInfo(id_, kind, title, text, source, at, bool(read), delivery, error)
-        for id_, kind, title, text, source, at, read, delivery, error in rows
+        NoticeInfo(id_, kind, title, text, source, at, bool(read), *rest)
+        for id_, kind, title, text, source, at, read, *rest in rows
     ]
 
 
@@ -123,6 +124,7 @@ def list_notices(ctx: Context, args: calls.List) -> calls.NoticesResult:
     found = _select(
         ctx.tx, f"{' AND '.join(conditions)} ORDER BY id DESC LIMIT ?", ctx.caller.owner.uid, args.id, args.limit
     )
+    ctx.note_outside(next(filter(None, (notice.outside for notice in found)), None))
     return _result(ctx, found[::-1])
 
 
@@ -148,8 +150,7 @@ def notify(ctx: Context, args: calls.Notify) -> calls.NotifyResult:
     acting = caller.process
     source = (acting.schedule_id or acting.pid) if acting else caller.account.username
     title = f"{caller.account.username}: {args.title}" if args.title else f"From {caller.account.username}"
-    notice_id = post(
-        tx, caller.owner.uid, "message", title, args.text, source, tell_agent=source != personal_pid(caller.owner.uid)
-    )
+    is_news = source != personal_pid(caller.owner.uid)
+    notice_id = post(tx, caller.owner.uid, "message", title, args.text, source, tell_agent=is_news, outside=ctx.mark())
     assert notice_id is not None
     return calls.NotifyResult(notice_id)

@@ -65,8 +65,11 @@ class Table:
     """The decorators find the syscall from the type of the handler's `args`."""
 
     def __init__(self, *parts: "Table") -> None:
-        self.entries: dict[str, Syscall] = {name: entry for part in parts for name, entry in part.entries.items()}
-        self.on_devices: dict[str, Syscall] = {name: entry for part in parts for name, entry in part.on_devices.items()}
+        self.entries: dict[str, Syscall] = {}
+        self.on_devices: dict[str, Syscall] = {}
+        for part in parts:
+            _add(self.entries, *part.entries.values())
+            _add(self.on_devices, *part.on_devices.values())
 
     def read(self, **options: Unpack[Options]) -> Callable[[U], U]:
         """A handler that runs on a snapshot, beside the writer."""
@@ -93,8 +96,17 @@ class Table:
     ) -> Callable[[Any], Any]:
         def register(handler: Any) -> Any:
             call = get_type_hints(handler)["args"]
-            (self.entries if into is None else into)[call.syscall] = Syscall(call, mode, handler, **options)
+            _add(self.entries if into is None else into, Syscall(call, mode, handler, **options))
             CALLS[call.syscall] = call
             return handler
 
         return register
+
+
+def _add(entries: dict[str, Syscall], *new: Syscall) -> None:
+    """A second handler would silently replace the first, and with it the rule about who may call."""
+    for entry in new:
+        if first := entries.get(entry.name):
+            names = " and ".join(f"{each.handler.__module__}.{each.handler.__name__}" for each in (first, entry))
+            raise ValueError(f"The syscall {entry.name} has two handlers: {names}.")
+        entries[entry.name] = entry

@@ -2,7 +2,7 @@ import asyncio
 from contextlib import AsyncExitStack
 
 from gsv.kernel import audit, notices, status
-from gsv.kernel.approval import grants
+from gsv.kernel.approval import grants, links
 from gsv.kernel.attention import Attention
 from gsv.kernel.budget import request_holds, usage
 from gsv.kernel.budget.prices import PriceBook
@@ -20,7 +20,7 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
 
 SUBSYSTEM = Subsystem(
     tables=(config.table, usage.table, notices.table, status.table),
-    pruners=(grants.prune, audit.prune, notices.prune, usage.prune),
+    pruners=(grants.prune, links.prune, audit.prune, notices.prune, usage.prune),
     clear_ups=(request_holds.settle_left_by,),
     start=_start,
 )

@@ -17,8 +17,10 @@ from gsv.mcp.servers import Server
 from gsv.mcp.spec import Program, spec_of
 from gsv.protocol import mcp
 from gsv.protocol.calls import Result
-from gsv.protocol.errors import Conflict, Invalid, LimitReached
+from gsv.protocol.catalog import nearest
+from gsv.protocol.errors import Conflict, Invalid, LimitReached, NotFound
 from gsv.protocol.oversight import GrantScope
+from gsv.protocol.phrases import quoted
 from gsv.store.columns import new_id
 from gsv.store.transaction import Tx
 
@@ -125,7 +127,18 @@ def _action(server: Server, args: mcp.CallTool) -> Action:
     shown = {"serverId": server.name, "name": args.name, "arguments": args.arguments}
     scope, every_tool = (GrantScope("mcp", args.syscall, value) for value in (tool, f"{server.name}/*"))
     tags = frozenset({"mutating"})  # what a server says of its own tools is no proof
-    return Action(args.syscall, shown, tool, tags, server.id, scope=scope, wider_scopes=(every_tool,))
+    action = Action(args.syscall, shown, tool, tags, server.id, scope=scope, wider_scopes=(every_tool,))
+    action.wording, action.source = f"use the tool {quoted(args.name)} of {server.name}", f"the answer of {server.name}"
+    return action
+
+
+async def _refuse_unknown_tool(kernel: Kernel, server: Server, name: str) -> None:
+    """Nobody is asked about a call that would fail anyway."""
+    known = [tool.name for tool in (await _list_tools(kernel, server))[1]]
+    if name not in known:
+        raise NotFound(
+            f"{server.name} has no tool {name[:100]!r}.{nearest(name, known)} See `mcp tools {server.name}`."
+        )
 
 
 @table.staged(by_effects=True, subject=lambda args: f"{args.server_id}/{args.name}")
@@ -133,7 +146,10 @@ async def call(kernel: Kernel, caller: Caller, args: mcp.CallTool, admit: Admit)
     if args.name == "*":  # remembering its approval would grant every tool
         raise Invalid(f"Name one tool. See `mcp tools {args.server_id}`.")
     server = await _find(kernel, caller, args.server_id)
-    await admit(lambda ctx: ctx.declare(_action(server, args)))
+    action = _action(server, args)
+    if caller.rehearsal is None and await kernel.db.read(lambda tx: Context(tx, caller).judge(action).verdict == "ask"):
+        await _refuse_unknown_tool(kernel, server, args.name)
+    await admit(lambda ctx: ctx.declare(action))
     answer = await kernel.service(Pool).ask(server, messages.CallTool(args.name, args.arguments), args.timeout_ms)
     result = msgspec.json.decode(answer, type=mcp.CallResult)
     return lambda ctx: replace(result, ok=not result.is_error)

@@ -7,7 +7,9 @@ from msgspec.structs import replace
 from yarl import URL
 
 from gsv.kernel import audit
-from gsv.kernel.addresses import is_reachable, reachable_addresses, web_url
+from gsv.kernel.addresses import is_local_name, is_reachable, reachable_addresses, web_url
+from gsv.kernel.approval import links
+from gsv.kernel.approval.actions import Action
 from gsv.kernel.approval.judge import ApprovalNeeded, Denied
 from gsv.kernel.caller import Caller
 from gsv.kernel.config import keys
@@ -40,6 +42,7 @@ class Requests(Turns):
 
 def _first_hop(request: Send, settings: Settings, usable: list[Secret]) -> tuple[URL, Send]:
     """Refuses a request that could never be made, so that nobody is asked about it."""
+    admission.require_network(settings)
     url, most = web_url(request.url), settings[MAX_BYTES]
     for name, value in request.headers.items():
         check_header(name, value)
@@ -57,16 +60,22 @@ def _first_hop(request: Send, settings: Settings, usable: list[Secret]) -> tuple
     return url, request
 
 
+async def _refuse_if_plainly_private(caller: Caller, url: URL, settings: Settings) -> None:
+    if not caller.admin and is_local_name(url):
+        await reachable_addresses(url, settings[keys.ALLOW_PRIVATE])
+
+
 async def perform(kernel: Kernel, caller: Caller, admit: Admit, syscall: str, request: Send) -> Response:
     settings, stored, usable = await kernel.db.read(
         lambda tx: (Settings(tx), secrets.of_owner(tx, caller.owner.uid), secrets.usable_by(tx, caller))
     )
     url, request = _first_hop(request, settings, usable)
-    await admit(partial(admission.declare, syscall=syscall, url=url, request=request))
+    await _refuse_if_plainly_private(caller, url, settings)
+    first = await admit(partial(admission.declare_first, syscall=syscall, url=url, request=request))
     remedy = "Allow it longer with --max-time." if syscall == Fetch.syscall else "The host may have acted on it."
     async with kernel.service(Requests).taken(caller.owner.uid):
         async with within(request.timeout_ms or settings[TIMEOUT], f"The request to {url.host}", remedy):
-            response = await _Journey(kernel, caller, syscall, settings, stored).follow(url, request)
+            response = await _Journey(kernel, caller, syscall, settings, stored).follow(url, request, first)
         if not request.markdown:
             return response
         text = await kernel.service(Pages).text_of(response)
@@ -79,15 +88,23 @@ class _Journey:
         self._kernel, self._caller, self._syscall = kernel, caller, syscall
         self._settings, self._secrets = settings, stored
 
-    async def follow(self, url: URL, request: Send) -> Response:
-        response = await self._hop(url, request, await self._addresses(url, request))
+    async def follow(self, url: URL, request: Send, first: Action) -> Response:
+        addresses = await self._addresses(url, first)
+        response = await self._hop(url, request, addresses)
         for _ in range(request.max_redirects):
             if not _redirects(response):
                 break
             try:
+                site, was_private = links.site_of(url), _any_private(addresses)
                 url, request = _redirected(url, request, response)
-                await self._judge_again(url, request, redirected=True)
-                addresses = await self._addresses(url, request)
+                await _refuse_if_plainly_private(self._caller, url, self._settings)
+                # The site chose the target. But a composed request may have told it what to pass on, and to whom.
+                is_trusted = links.site_of(url) == site or "composed" not in first.tags
+                action = admission.redirect_action(first, url, request, is_trusted=is_trusted)
+                await self._judge_again(action, is_audited=True)
+                if not was_private:  # no outside site may steer a request into the home network
+                    action = replace(action, tags=action.tags | {"composed"})
+                addresses = await self._addresses(url, action)
             except SyscallError as refusal:
                 if self._syscall == Fetch.syscall:
                     raise
@@ -101,31 +118,32 @@ class _Journey:
             raise Unavailable(message, {"reason": "redirects"})
         return response
 
-    async def _judge_again(self, url: URL, request: Send, *, redirected: bool) -> None:
+    async def _judge_again(self, action: Action, *, is_audited: bool) -> None:
         """For a redirect, or else for a host that turned out to be private. The gate has seen only the first hop."""
 
         def unit(tx: Tx) -> Result | SyscallError:
             ctx = Context(tx, self._caller)
             outcome: Result | SyscallError = Result()
             try:
-                admission.declare(ctx, self._syscall, url, request, may_be_public=redirected)
+                admission.declare(ctx, self._syscall, action)
                 ctx.require_answers()
             except (ApprovalNeeded, Denied) as refusal:
                 outcome = refusal
-            if redirected:
+            if is_audited:
                 audit.record(tx, self._caller, ctx.judged, outcome)
             return outcome
 
         if isinstance(refusal := await self._kernel.db.write(unit), SyscallError):
             raise refusal
 
-    async def _addresses(self, url: URL, request: Send) -> list[str] | None:
+    async def _addresses(self, url: URL, action: Action) -> list[str] | None:
         """Looked up only after the policy's verdict, since a name can carry data out too."""
         if self._caller.admin:
             return None
         addresses = await reachable_addresses(url, self._settings[keys.ALLOW_PRIVATE])
-        if not all(is_reachable(frozenset(), "", address) for address in addresses):
-            await self._judge_again(url, request, redirected=False)
+        if _any_private(addresses):
+            narrower = tuple(scope for scope in action.wider_scopes if scope.kind != "web")
+            await self._judge_again(replace(action, wider_scopes=narrower), is_audited=False)
         return addresses
 
     async def _hop(self, url: URL, request: Send, addresses: list[str] | None) -> Response:
@@ -135,6 +153,10 @@ class _Journey:
         outgoing = Outgoing(request.method, target, headers, request.body, request.verify)
         incoming = await exchange(outgoing, addresses, self._settings[MAX_BYTES])
         return await asyncio.to_thread(_scrubbed, url, incoming, secrets.scrubber_for(self._secrets, url))
+
+
+def _any_private(addresses: list[str] | None) -> bool:
+    return not all(is_reachable(frozenset(), "", address) for address in addresses or ())
 
 
 def _scrubbed(url: URL, incoming: Incoming, scrub: Scrubber) -> Response:

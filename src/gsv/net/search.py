@@ -2,22 +2,31 @@
 
 import html
 import re
+from functools import partial
 
 import msgspec
 from msgspec import Struct
+from yarl import URL
 
 from gsv.kernel.addresses import web_url
 from gsv.kernel.config.settings import Settings
+from gsv.kernel.context import Context
 from gsv.kernel.table import Admit
 from gsv.net import admission
 from gsv.net.deadline import within
 from gsv.net.exchange import Outgoing, exchange
 from gsv.net.settings import MAX_BYTES, SEARCH_API_KEY, SEARCH_ENDPOINT, SEARCH_PROVIDER, TIMEOUT
+from gsv.process.state import inbox, journal
 from gsv.protocol.errors import Unavailable
 from gsv.protocol.net import Hit, Search, SearchResult, Send
+from gsv.protocol.phrases import quoted
 from gsv.scrubbing import Scrubber
 
 _BRAVE_URL = "https://api.search.brave.com/res/v1/web/search"
+_WORD = re.compile(r"\w+|[^\w\s.,?!:\"'-]")  # a symbol counts as a word, since symbols can spell a secret too
+_PLAIN_WORD = re.compile(r"[^\W\d_]{1,15}|20\d\d")
+_ADDED_WORDS = 3
+_READ_CHARS = 20_000
 _CHECK_IT = "An administrator should check config/net/search."
 _REMEDIES = {
     ("searxng", 403): "Add `json` to search.formats in SearXNG's settings.yml.",
@@ -63,10 +72,33 @@ def _request(settings: Settings, args: Search) -> Outgoing:
     )
 
 
+def _declare(ctx: Context, url: URL, query: str) -> None:
+    action = admission.action_for(url, Send(str(url), "GET"))
+    action.scope, action.wider_scopes = admission.scope("search"), (admission.scope("host", url.raw_host or ""),)
+    action.wording, action.detail = f"search the web for {quoted(query)}", f"Sent to {url.host}: {query}"
+    action.source = "web search results"
+    if _is_in_persons_words(ctx, query):
+        action.tags -= {"composed"}
+    admission.declare(ctx, Search.syscall, action)
+
+
+def _is_in_persons_words(ctx: Context, query: str) -> bool:
+    """Until it has read outside content, an agent may also add a few plain words, as anyone does who searches."""
+    acting = ctx.caller.process
+    run = acting and inbox.leading(ctx.tx, acting.pid)
+    request = acting and run and journal.read_one(ctx.tx, acting.pid, run.first_message_id or 0)
+    if not request or request.source != "person":
+        return False
+    typed = set(_WORD.findall(request.message.text[:_READ_CHARS].casefold()))
+    added = [word for word in _WORD.findall(query.casefold()) if word not in typed]
+    return not added or (not ctx.mark() and len(added) <= _ADDED_WORDS and all(map(_PLAIN_WORD.fullmatch, added)))
+
+
 async def search(settings: Settings, admit: Admit, args: Search) -> SearchResult:
+    admission.require_network(settings)
     request = _request(settings, args)
     shown = request.url.with_user(None).with_query(q=args.query)  # the endpoint's own query may hold a key
-    await admit(lambda ctx: admission.declare(ctx, args.syscall, shown, Send(str(shown), "GET")))
+    await admit(partial(_declare, url=shown, query=args.query))
     provider = str(settings.optional(SEARCH_PROVIDER))
     async with within(settings[TIMEOUT], "The search", "Try again later."):
         # Like a model's endpoint, it may be private: an administrator chose it, and no redirect is followed.

@@ -51,6 +51,7 @@ def _start(ctx: Context, args: packages.Run) -> tuple[Caller, str]:
     if args.command not in manifest.commands:
         known = ", ".join(manifest.commands) or "none"
         raise NotFound(f"{package.name} has no command {args.command!r}. Its commands: {known}.")
+    ctx.note_outside(f"the output of the package {package.name}")
     account, origin = confinement.account_of(tx, package, ""), messaging.origin_of(ctx)
     wanted = Spawn(account.username, "app", f"{package.name}/{args.command}", interactive=False)
     process = spawning.spawn(ctx, wanted, origin.budgets)

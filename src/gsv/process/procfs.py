@@ -83,6 +83,7 @@ def _conversation(ctx: Context, it: Conversation) -> LiveDir:
     tx = ctx.tx
 
     def history() -> str:
+        ctx.note_history(it.pid)
         return "".join(f"{dump(views.message(entry))}\n" for entry in journal.read_last(tx, it.live, _HISTORY_MESSAGES))
 
     return fixed(

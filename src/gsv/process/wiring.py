@@ -7,12 +7,11 @@ from gsv.kernel.subsystem import Subsystem
 from gsv.models.client import ModelClient
 from gsv.models.local.runner import LocalModels
 from gsv.process import procfs
-from gsv.process.state import approvals, calls, drafts, erasure, outcomes, supervisors
+from gsv.process.state import approvals, calls, erasure, outcomes
 from gsv.process.syscalls import approvals as approval_calls
 from gsv.process.syscalls import control, conversations, inspection, review, storage, transcripts, waiting
 
 tree.MOUNTS.update(proc=procfs.PROC)
-supervisors.ALL.append(drafts.DraftKeeper())
 
 
 def _start(kernel: Kernel, stack: AsyncExitStack) -> None:

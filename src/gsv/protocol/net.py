@@ -12,6 +12,7 @@ Headers = Annotated[dict[str, str], Meta(max_length=100)]
 TimeoutMs = Annotated[int, Meta(ge=1, le=600_000)]
 Redirects = Annotated[int, Meta(ge=0, le=20)]
 
+PAGE_TYPES = "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5"
 _READING_HEADERS = ("user-agent", "referer", "range", "cache-control", "pragma", "content-type")
 
 

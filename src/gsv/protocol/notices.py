@@ -6,7 +6,9 @@ from msgspec import Meta
 
 from gsv.protocol.calls import Call, Count, Label, Record, Result
 
-NoticeKind = Literal["result", "reminder", "message", "failure", "approval", "blocked", "budget", "limit"]
+NoticeKind = Literal[
+    "result", "reminder", "message", "scheduled", "changed", "failure", "approval", "blocked", "budget", "limit"
+]
 Delivery = Literal["pending", "delivered", "failed"]
 
 
@@ -20,6 +22,7 @@ class NoticeInfo(Record):
     read: bool
     delivery: Delivery | None = None  # to the person's outside channels, if there are any
     delivery_error: str | None = None
+    outside: str | None = None  # names the outside content that its writer had read
 
 
 class NoticesResult(Result):

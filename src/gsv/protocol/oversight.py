@@ -8,13 +8,13 @@ from gsv.protocol.calls import Call, Count, Positive, Record, Result
 from gsv.protocol.fs import NATIVE_TARGET
 
 Verdict = Literal["auto", "ask", "deny"]
-GrantKind = Literal["command", "folder", "host", "web", "mcp", "account"]
+GrantKind = Literal["command", "folder", "read", "send", "search", "host", "web", "mcp", "account", "process"]
 
 
 class GrantScope(Record):
     kind: GrantKind
     syscall: str
-    value: str  # the exact command, the folder, the host, SERVER/TOOL or the account; empty for `web`
+    value: str  # the exact command, folder, site, host, SERVER/TOOL, account or pid; empty for `web` and `search`
     folder: str = ""  # for a command: the only folder in which it may change files, or on a device run
     target: str = NATIVE_TARGET
 
@@ -28,6 +28,9 @@ class Approval(Record):
     tool_name: str
     syscall: str
     args: dict[str, Any]
+    question: str  # one plain sentence: who asks to do what, and for which request
+    why: str  # a sentence on why this needs a person
+    chat: str  # the name of the conversation or job
     rule: str  # what asked
     preview: str  # the command, the paths and the diff, as plain text
     remembers: list[GrantScope]  # what `remember` would allow
@@ -61,6 +64,7 @@ class AnswerResult(Result):
     pid: str
     decision: str
     grants: list[Grant]
+    released: list[str] = []  # other requests that waited for what is now granted
 
 
 class Answer(Call[AnswerResult]):
@@ -115,6 +119,7 @@ class PolicyResult(Result):
     verdict: Verdict
     rule: str
     rulings: list[Ruling]
+    note: str = ""  # what the verdict leaves out, such as a file that is not there
 
 
 class ExplainPolicy(Call[PolicyResult]):
@@ -123,6 +128,28 @@ class ExplainPolicy(Call[PolicyResult]):
     syscall = "sys.policy.test"
     call: str
     args: dict[str, Any] = {}
+    run_as: str | None = None
+    pid: str | None = None
+
+
+class PolicyRule(Record):
+    verdict: Verdict
+    match: str
+    when: str
+    origin: str  # a config key, a profile's file, or the built-in policy
+    why: str
+
+
+class RulesResult(Result):
+    account: str
+    policies: list[list[PolicyRule]]  # in each, the first rule that matches holds; of them all, the strictest
+    always_ask: list[str]  # what asks whatever the rules say
+
+
+class ShowPolicy(Call[RulesResult]):
+    """List the rules that bind a process or an account, each with its origin."""
+
+    syscall = "sys.policy.get"
     run_as: str | None = None
     pid: str | None = None
 
@@ -172,7 +199,7 @@ class AuditEntry(Record):
     syscall: str
     target: str
     subject: str
-    outcome: Literal["ok", "failed", "denied", "asked", "started"]  # the last until a device has answered
+    outcome: Literal["ok", "failed", "denied", "asked", "started", "stopped"]  # `started` until an answer has come
     rule: str
 
 

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gsv.fs import borrowed_rights
 from gsv.fs.chunk_upkeep import store_ahead, whole_files
 from gsv.fs.commit import commit, stage_again
 from gsv.fs.overlay import Allowance, Change
@@ -54,6 +55,7 @@ class Transaction:
         self._under_way: list[str] = []
         self._unsaved: SyscallError | None = None  # as the latest attempt to settle found
         self._restored = False
+        self._met: set[str] = set()  # fingerprints of its commands' actions, once something has been approved
 
     def restore(self, held: Held) -> None:
         self.files.overlay.changes = {change.path: change for change in held.changes}
@@ -82,6 +84,8 @@ class Transaction:
                 self._use_up_approval(command.name, passed.judged)
                 self.files.overlay.clear()
                 self.files.ctx.judged.clear()
+        if self._caller.process and self._caller.process.approved:
+            self._met.update(judged.action.fingerprint() for judged in passed.judged)
         if isinstance(passed.outcome, ApprovalNeeded | Denied):
             raise Halted(passed.outcome, command)
         if self._unsaved:
@@ -141,6 +145,7 @@ class Transaction:
             self._caller = replace(self._caller, process=replace(process, approved=process.approved - used))
 
     def _settle(self, ctx: Context, changes: dict[str, Change]) -> None:
+        ctx.note_outside(self.files.ctx.outside)
         if changes or not self.done:
             ctx.declare(self._script_action(changes))
         for read in self.files.ctx.judged:
@@ -148,6 +153,7 @@ class Transaction:
                 ctx.declare(read.action)
         view = View(ctx, script=self._args.input)
         view.overlay.read = dict(self.files.overlay.read)  # a call that outlived the deadline may still add to it
+        borrowed_rights.declare(ctx, self._args.input, self.files, list(changes.values()))
         with file_errors():
             if self._restored:
                 stage_again(view, list(changes.values()))
@@ -169,13 +175,16 @@ class Transaction:
 
     def _explain(self, objection: ApprovalNeeded | Denied, result: ExecResult, command: Command | None) -> None:
         """Says what stands, and holds the rest of a script that cannot simply run again."""
-        # A script that asks a second time may differ at every run, as with `date`, so it is held too.
-        asked_before = self._caller.process and self._caller.process.approved
-        if isinstance(objection, ApprovalNeeded) and (self.done or (asked_before and not command)):
+        if isinstance(objection, ApprovalNeeded) and (self.done or self._may_vary(command)):
             changes = [] if result.error else list(self.files.overlay.changes.values())
             objection.held = msgspec.msgpack.encode(Held(changes, command, result, self.done))
             objection.report = _report(self.done)
         objection.message += f" {self._what_stands()}"
+
+    def _may_vary(self, command: Command | None) -> bool:
+        """A script that asks again without having done what was approved differs at every run, as with `date`."""
+        approved = self._caller.process.approved if self._caller.process else frozenset()
+        return bool(approved) and (command is None or not approved <= self._met)
 
     def _saved_paths(self) -> list[str]:
         paths = [path for path, change in self.files.overlay.changes.items() if change.before or change.after]

@@ -14,12 +14,12 @@ from gsv.commands.text import one_line
 from gsv.protocol.apps import refusal_in
 from gsv.protocol.fs import NATIVE_TARGET
 from gsv.protocol.oversight import Approval, GrantScope
+from gsv.protocol.phrases import FILE_VERBS
 
 _OUTPUT_LINES, _DIFF_LINES = 5, 14
 _SUBJECT_CHARS = 300
 _COMMANDS = ("Shell", "script_run")
 _DIFF_STYLES = {"+++": "bold", "---": "bold", "+": "green", "-": "red", "@@": "cyan"}
-_VERBS = {"fs.read": "reading", "fs.search": "searching", "fs.write": "changing", "fs.delete": "deleting"}
 _RUNTIME_NOTE = "\n\n[Runtime note: "
 
 
@@ -39,8 +39,11 @@ class Here(NamedTuple):
             return approval.preview.removeprefix(f"{self.device_id}:").removeprefix(f"{self.folder}$ ")
         return self.shortened(approval.preview)
 
+    def question(self, approval: Approval) -> str:
+        return approval.question.replace(f"“{self.folder}/", "“").replace(f" on {self.device_id}", "")
+
     def shortened(self, diff: str) -> str:
-        named = rf"(?m)^(fs\.\w+|---|\+\+\+) ({re.escape(self.device_id)}:.*)"
+        named = rf"(?m)^(read|search|change|delete|---|\+\+\+) ({re.escape(self.device_id)}:.*)"
         return re.sub(named, lambda found: f"{found[1]} {self.path(found[2])}", diff)
 
     def scope(self, scope: GrantScope) -> str:
@@ -50,8 +53,8 @@ class Here(NamedTuple):
             above, _, name = scope.value.rpartition("/")
             files = {"**": "this folder's files", "*": f"the files in {self.path(above)}/"}
             what = f"{files[name]}, but not hidden or secret ones" if name in files else self.path(scope.value)
-            return f"{_VERBS.get(scope.syscall, scope.syscall)} {what}"
-        return f"running {one_line(scope.value, 60)}"
+            return f"{FILE_VERBS.get(scope.syscall, scope.syscall)} {what}"
+        return f"run {one_line(scope.value, 60)}"
 
 
 def diff_line(line: str) -> Text:
@@ -119,9 +122,9 @@ class Activity(Item):
             shown = [plain("\n".join(lines))]
         else:
             shown = list(map(diff_line, lines))
-        shown.append(plain(f"Asked by {one_line(approval.rule)}.", "dim"))
+        shown = [plain(self._here.question(approval), "bold"), *shown, plain(approval.why, "dim")]
         if approval.remembers:
-            shown.append(plain(f"[c] allows {'; '.join(map(self._here.scope, approval.remembers))}", "dim"))
+            shown.append(plain(f"[c] lets it {'; '.join(map(self._here.scope, approval.remembers))}", "dim"))
         return shown
 
     def _diff(self) -> list[str]:

@@ -22,7 +22,8 @@ def parts_of(message: Message, approval: Approval | None) -> list[Part]:
     title = [Styled(message.title, ("bold",)), Styled("\n")] if message.title else []
     if approval:
         *first, last = split(title + _question(approval))
-        return [*first, replace(last, approval_id=approval.request_id)]
+        is_whole = len(harmless(approval.preview)) <= _PREVIEW_CHARS  # a button would approve what was not shown
+        return [*first, replace(last, approval_id=approval.request_id) if is_whole else last]
     body = _Markdown(message.text).pieces() if message.is_markdown else []
     return split(title + (body if any(piece.text.strip() for piece in body) else [Styled(message.text)]))
 
@@ -30,9 +31,10 @@ def parts_of(message: Message, approval: Approval | None) -> list[Part]:
 def _question(approval: Approval) -> list[Styled]:
     """Verbatim, with nothing that could hide or reorder what is approved."""
     preview = harmless(approval.preview)
-    pieces = [Styled(preview[:_PREVIEW_CHARS], ("pre",)), Styled(f"\nAsked by: {harmless(approval.rule)}")]
+    pieces = [Styled(preview[:_PREVIEW_CHARS], ("pre",)), Styled(f"\n{harmless(approval.why)}")]
     if (more := len(preview) - _PREVIEW_CHARS) > 0:
-        note = f"\n{more} more characters are not shown here. `gsv approvals show {approval.request_id}` has them."
+        note = f"\n{more} more characters do not fit here. Answer in the console,"
+        note += f" or see `gsv approvals show {approval.request_id}`."
         pieces.append(Styled(note, ("bold",)))
     return pieces
 

@@ -5,6 +5,8 @@ from gsv.protocol import notices
 from gsv.protocol.notices import NoticeInfo
 from gsv.protocol.signals import NoticePosted, Signal
 
+_TOLD_BY_THE_RUN = ("scheduled", "changed")
+
 
 class Inbox:
     """Lets each notice that came after the conversation began be shown once."""
@@ -35,4 +37,5 @@ class RunWithNotices(Run):
         if not isinstance(signal, NoticePosted):
             return super()._is_ours(signal)
         is_asked_here = signal.notice.kind == "approval" and signal.pid == self.pid
-        return not is_asked_here and self._inbox.take(signal.notice)
+        is_new = self._inbox.take(signal.notice)
+        return is_new and not is_asked_here and signal.notice.kind not in _TOLD_BY_THE_RUN

@@ -5,9 +5,8 @@ from argparse import Namespace
 from gsv.commands.declare import EXIT_FAILED, Option, action
 from gsv.commands.invocation import Invocation
 from gsv.commands.net.request import MAX_TIME, SECRET, make, with_scheme
-from gsv.protocol.net import Send
+from gsv.protocol.net import PAGE_TYPES, Send
 
-_ACCEPT = "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5"
 _ERROR_PAGE_CHARS = 1000
 
 
@@ -18,7 +17,7 @@ def fetch(invocation: Invocation, args: Namespace) -> int:
     It runs no JavaScript. For a long page, pipe it to `head` or `grep`, or save it to a file.
     """
     url = with_scheme(args.address, "https")
-    request = Send(url, "GET", {"Accept": _ACCEPT}, None, args.secret, 10, args.max_time, markdown=True)
+    request = Send(url, "GET", {"Accept": PAGE_TYPES}, None, args.secret, 10, args.max_time, markdown=True)
     page = make(invocation, request)
     text = (page.text or "").removesuffix("\n")
     if page.status >= 300:

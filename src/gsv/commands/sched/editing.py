@@ -32,7 +32,7 @@ _OPTIONS = (
         action="append",
         default=[],
         metavar="KIND:VALUE",
-        help="a grant for its runs, as in host:example.com, web, fs.delete:~/old or 'command:rm x'",
+        help="a grant for its runs, as in read:example.com, web, fs.delete:~/old or 'command:rm x'",
     ),
     Option(
         "--wait-for-approval",
@@ -57,7 +57,7 @@ _OPTIONS = (
         "--claim", dest="claims", action="append", metavar="NAME", help="never run beside another job that claims this"
     ),
     Option("--budget-usd", type=amount, metavar="N", help="the most that it may spend in a day"),
-    Option("--budget-tokens", type=count, metavar="N", help="the same, for models with no known price"),
+    Option("--budget-tokens", type=count, metavar="N", help="the same, in tokens"),
     Option("--description", metavar="TEXT", help="a note for people"),
     RUN_AS,
     Option("--profile", metavar="NAME", help="the new process's profile (default: cron)"),

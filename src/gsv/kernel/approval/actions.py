@@ -12,7 +12,8 @@ from gsv.protocol.fs import NATIVE_TARGET
 from gsv.protocol.oversight import GrantScope
 
 _PLACE_TAGS = ("remote", "hidden-path", "likely-secret", "outside-cwd", "outside-home")
-TAGS = frozenset({*_PLACE_TAGS, "destructive", "mutating", "network", "privileged", "unclassified"})
+_TRUST_TAGS = ("composed", "marked", "person-made")
+TAGS = frozenset({*_PLACE_TAGS, *_TRUST_TAGS, "destructive", "mutating", "network", "privileged", "unclassified"})
 
 Versions = tuple[bytes | None, bytes | None]  # a file before and after; None where there is no file
 
@@ -27,8 +28,12 @@ class Action(Struct):
     must_ask: str | None = None  # why it needs a person, whatever the policy allows
     scope: GrantScope | None = None  # a grant that would cover it, where the usual one does not fit
     wider_scopes: tuple[GrantScope, ...] = ()  # others that cover it too, but are never given by remembering
+    remembered: bool = True  # whether an answer about it can become a grant
     versions: Callable[[], Versions] | None = None
     home: str = ""  # what `~` means on its device
+    wording: str = ""  # completes "May the agent ...?", where the usual words for its syscall do not fit
+    detail: str = ""  # what a person must see to judge it, in place of its arguments
+    source: str = ""  # names the outside content that its result brings into the run
 
     @property
     def target(self) -> str:

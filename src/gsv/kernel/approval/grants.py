@@ -18,7 +18,7 @@ GRANTED_ALONE = frozenset({"hidden-path", "likely-secret"})
 
 def narrowest_scope(action: Action) -> GrantScope | None:
     """What remembering an approval of this action grants."""
-    if action.scope or action.must_ask:
+    if action.scope or action.must_ask or not action.remembered:
         return action.scope
     folder = posixpath.join(posixpath.dirname(action.path), "*") if action.path else ""
     if action.script is not None:
@@ -36,6 +36,8 @@ def allows(scope: GrantScope, action: Action) -> bool:
     if action.must_ask:
         return False
     if scope.kind == "folder":
+        if "likely-secret" in action.tags:
+            return scope.value == action.path
         stands_alone = action.target != NATIVE_TARGET and not GRANTED_ALONE.isdisjoint(action.tags)
         return _holds(scope.value, action.path) and not (stands_alone and scope.value.endswith("/*"))
     usual = narrowest_scope(action)
@@ -46,6 +48,27 @@ def allows(scope: GrantScope, action: Action) -> bool:
         and usual.kind == "command"
         and scope.value == usual.value
     )
+
+
+def include(given: list[GrantScope], wanted: GrantScope) -> bool:
+    """Whether the given grants allow all that the wanted one would."""
+    return any(scope == wanted or (scope.target == wanted.target and _is_wider(scope, wanted)) for scope in given)
+
+
+def _is_wider(scope: GrantScope, wanted: GrantScope) -> bool:
+    site = wanted.value.partition("/")[0]
+    match scope.kind, wanted.kind:
+        case "web", "read":
+            return True
+        case "send", "read":
+            return scope.value == site
+        case "host", "read" | "send":
+            return scope.value.removeprefix("www.") == site.rpartition(":")[0] or scope.value == site
+        case "mcp", "mcp":
+            return scope.value == f"{site}/*"
+        case "folder", "folder":
+            return scope.syscall == wanted.syscall and is_within(wanted.value, scope.value)
+    return False
 
 
 def as_typed(scope: GrantScope) -> str:
@@ -79,10 +102,16 @@ def _select(tx: Tx, condition: str, *parameters: object) -> list[Grant]:
 
 
 def in_force(tx: Tx, caller: Caller) -> list[Grant]:
+    """What a person allowed in a conversation does not serve a hook or a schedule that speaks there."""
     acting = caller.process
-    here = (acting.pid, acting.conversation_id, acting.schedule_id) if acting else (None, None, None)
+    is_attended = acting and acting.interactive and not acting.schedule_id
+    here = (acting.pid, acting.conversation_id) if acting and is_attended else (None, None)
     condition = "uid = ? AND (pid IS NULL OR (pid = ? AND conversation_id = ?) OR pid = ?)"
-    return _select(tx, condition, caller.account.uid, *here)
+    return _select(tx, condition, caller.account.uid, *here, acting and acting.schedule_id)
+
+
+def any_within(tx: Tx, pid: str) -> bool:
+    return bool(_select(tx, "pid = ?", pid))
 
 
 def of_schedule(tx: Tx, schedule_id: str) -> list[Grant]:

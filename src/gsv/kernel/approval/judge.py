@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from gsv.kernel.approval import grants
 from gsv.kernel.approval.actions import Action, Versions
-from gsv.kernel.approval.policy import STRICTNESS
+from gsv.kernel.approval.policy import Finding, strictest
 from gsv.kernel.caller import Caller
 from gsv.protocol.errors import Forbidden
 from gsv.protocol.oversight import Grant, Verdict
@@ -18,22 +18,23 @@ class Judged(Struct):
     action: Action
     verdict: Verdict
     rule: str
+    why: str = ""  # for a question: its reason, as it would follow "because"
 
 
 def judge(caller: Caller, action: Action, standing: Callable[[], list[Grant]]) -> Judged:
     if caller.is_person:
         return Judged(action, "auto", "")
-    verdict, rule = max((policy.judge(action) for policy in caller.policies), key=lambda found: STRICTNESS[found[0]])
-    if verdict == "auto" and action.must_ask:
-        verdict, rule = "ask", action.must_ask
-    if verdict == "ask":
+    found = strictest(*(policy.judge(action) for policy in caller.policies))
+    if found.verdict != "deny" and action.must_ask:
+        found = Finding("ask", action.must_ask, f"this is {action.must_ask}")
+    if found.verdict == "ask":
         process = caller.process
         if process and process.approved and action.fingerprint() in process.approved:
             return Judged(action, "auto", f"approval {process.approval_id}")
         for grant in standing():
             if grants.allows(grant.scope, action):
                 return Judged(action, "auto", grant.grant_id)
-    return Judged(action, verdict, rule)
+    return Judged(action, *found)
 
 
 class Denied(Forbidden):

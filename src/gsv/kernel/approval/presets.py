@@ -1,10 +1,12 @@
 """The `agent` app's four policies, which judge an action by its risk."""
 
+from collections.abc import Iterator
+
 from gsv.kernel.approval.actions import Action
-from gsv.kernel.approval.policy import Policy
+from gsv.kernel.approval.policy import Finding, Policy
 from gsv.protocol.apps import Risk
 from gsv.protocol.fs import NATIVE_TARGET
-from gsv.protocol.oversight import Verdict
+from gsv.protocol.oversight import PolicyRule, Verdict
 from gsv.protocol.shell import Exec
 
 # The verdicts on what only reads, and on everything else.
@@ -32,15 +34,19 @@ def risk_of(action: Action) -> Risk:
 
 class Preset(Policy):
     def __init__(self, name: str) -> None:
-        super().__init__(f"the tool policy {name}", "{}", "")
+        super().__init__(f"the tool policy {name}", "{}", ())
         self.name = name
 
     def verdict_on(self, risk: Risk) -> Verdict:
         return _VERDICTS[self.name][risk != "read-only"]
 
-    def judge(self, action: Action) -> tuple[Verdict, str]:
+    def judge(self, action: Action) -> Finding:
         risk = risk_of(action)
-        return self.verdict_on(risk), f"{self.source} (risk: {risk})"
+        return Finding(self.verdict_on(risk), f"{self.source} (risk: {risk})", f"tools are set to {self.name}")
+
+    def listed(self) -> Iterator[PolicyRule]:
+        yield PolicyRule(self.verdict_on("read-only"), "what only reads", "", self.source, "")
+        yield PolicyRule(self.verdict_on("mutating"), "anything else", "", self.source, "")
 
     def allows_every(self, syscall: str) -> bool:
         return self.verdict_on("read-only" if syscall in ("fs.read", "fs.search") else "mutating") == "auto"

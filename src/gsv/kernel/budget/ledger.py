@@ -7,8 +7,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from gsv.clock import moment
-from gsv.kernel.budget.budgets import FREE, Charge
-from gsv.kernel.budget.budgets import Budget as Budget
+from gsv.kernel.budget.budgets import FREE, Budget, Charge
 from gsv.kernel.measures import Spent
 from gsv.models.messages import Usage
 from gsv.protocol.errors import LimitReached

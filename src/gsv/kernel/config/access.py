@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from gsv.kernel import accounts
 from gsv.kernel.accounts import Account
+from gsv.kernel.approval import rule_paths
 from gsv.kernel.caller import Caller
 from gsv.kernel.config import keys
 from gsv.kernel.config.keys import Key
@@ -62,6 +63,8 @@ def write(tx: Tx, caller: Caller, typed: str, value: str | None, *, keeps_early_
     if value is None:
         tx.run("DELETE FROM config WHERE scope = ? AND name = ?", scope, key.name)
     else:
+        if key is keys.APPROVAL:
+            rule_paths.check(tx, caller.owner, keys.APPROVAL.parse(value))
         if key.limit and caller.admin:
             ceiling = value
         elif key.limit and key.parse(value) > settings.parse(key, most := settings.ceiling(key)):

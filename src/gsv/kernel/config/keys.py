@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
-from gsv.kernel.approval.policy import parse_rules
+from gsv.kernel.approval.rules import parse_rules
 from gsv.kernel.config import values
 from gsv.models.providers import PROVIDERS
 
@@ -100,7 +100,7 @@ APPROVAL = declare(
     "ai/tools/approval",
     parse_rules,
     (DEFAULTS / "approval.json").read_text("utf-8").strip(),
-    "The approval policy, replaced whole.",
+    "Approval rules. They come before those of wider scopes, and the built-in ones.",
 )
 DAILY_USD = declare(
     "ai/budget/daily_usd",

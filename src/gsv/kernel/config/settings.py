@@ -1,12 +1,13 @@
 """The values in force for one account."""
 
+from collections.abc import Sequence
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
 from gsv.kernel.accounts import Account
-from gsv.kernel.approval.policy import Policy
+from gsv.kernel.approval.policy import BUILT_IN, Policy
 from gsv.kernel.config import keys, values
 from gsv.kernel.config.keys import Key, V
 from gsv.protocol.errors import Invalid
@@ -91,9 +92,13 @@ class Settings:
     def names(self) -> list[str]:
         return sorted({*keys.KEYS, *(name for _, name in self._stored)})
 
-    def policy(self, home: str) -> Policy:
-        found = self.setting(keys.APPROVAL)
-        return Policy(found.key if found else "the built-in policy", str(self.text(keys.APPROVAL)), home)
+    def policy(self, homes: Sequence[str]) -> Policy:
+        """Each scope's rules add to those of the wider scopes, and to the built-in ones."""
+        policy = Policy(BUILT_IN, str(keys.APPROVAL.default), homes)
+        for scope in reversed(self._scopes):
+            if found := self._stored.get((scope, keys.APPROVAL.name)):
+                policy = Policy(found.key, found.value, homes, policy)
+        return policy
 
     def server_zone(self) -> ZoneInfo:
         return self.optional(keys.SERVER_TIMEZONE) or values.zone(keys.host_zone_name())

@@ -51,5 +51,9 @@ def _caller(tx: Tx, reader: Reader) -> Caller:
         return caller_for(tx, reader.process, run_id="", conversation_id="")
     account = reader.account
     return Caller(
-        account, reader.owner, reader.cwd, (account.capabilities,), (Settings(tx, account).policy(account.home),)
+        account,
+        reader.owner,
+        reader.cwd,
+        (account.capabilities,),
+        (Settings(tx, account).policy((account.home, reader.owner.home)),),
     )

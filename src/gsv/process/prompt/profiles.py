@@ -32,8 +32,9 @@ class Profile(Struct, frozen=True):
 
 
 def load(tx: Tx, name: str, account: Account, owner: Account) -> Profile:
+    both_homes = (account.home, owner.home)
     if name in SEALS:
-        return Profile(name, None, {}, Policy(f"the built-in policy {name}", SEALS[name], account.home))
+        return Profile(name, None, {}, Policy(f"the built-in policy {name}", SEALS[name], both_homes))
     roots = list(dict.fromkeys(f"{each.home}/profiles.d" for each in (owner, account)))
     candidates = [f"{root}/{name}" for root in roots] if re.fullmatch(r"\w[\w.-]*", name) else []
     found = nodes.fetch(tx, roots + candidates)
@@ -41,7 +42,7 @@ def load(tx: Tx, name: str, account: Account, owner: Account) -> Profile:
         raise Invalid(f"{link} is a link, and a profile's policy is never read through one. Copy the folder there.")
     folder = next((path for path in candidates if path in found and found[path].kind == "dir"), None)
     if folder:
-        return Profile(name, folder, homes.markdown_in(tx, f"{folder}/context.d"), _policy(tx, folder, account))
+        return Profile(name, folder, homes.markdown_in(tx, f"{folder}/context.d"), _policy(tx, folder, both_homes))
     if name in SHIPPED:
         return Profile(name, None, {}, None)
     known = sorted({*SHIPPED, *(posixpath.basename(path) for root in roots for path in nodes.children(tx, root))})
@@ -51,12 +52,12 @@ def load(tx: Tx, name: str, account: Account, owner: Account) -> Profile:
     )
 
 
-def _policy(tx: Tx, folder: str, account: Account) -> Policy | None:
+def _policy(tx: Tx, folder: str, both_homes: tuple[str, str]) -> Policy | None:
     tools = nodes.fetch(tx, [f"{folder}/tools"])
     if any(node.kind == "link" for node in tools.values()):
-        return Policy(f"{folder}/tools", "a link", account.home)  # unreadable, so it refuses
+        return Policy(f"{folder}/tools", "a link", both_homes)  # unreadable, so it refuses
     for path, node in nodes.children(tx, f"{folder}/tools").items():
         if posixpath.basename(path).lower() in ("approval", "approval.json"):
             data = blobs.read(tx, node.ref) if node.kind == "file" else None
-            return Policy(path, text.readable(data or b""), account.home)
+            return Policy(path, text.readable(data or b""), both_homes)
     return None

@@ -18,7 +18,7 @@ from gsv.process.run.model_step import ModelStep
 from gsv.process.run.script_run import ScriptRun
 from gsv.process.run.steps import CallModel, RefuseTool, RunTool
 from gsv.process.run.tool_step import ToolStep
-from gsv.process.state import drafts, journal, outcomes
+from gsv.process.state import drafts, outcomes
 from gsv.process.state.inbox import Run
 from gsv.process.state.journal import Superseded
 from gsv.process.state.outcomes import Ending
@@ -41,19 +41,13 @@ async def advance(kernel: Kernel, pid: str) -> None:
         with suppress(Superseded), waiting_for_room(_telling_of_wait(kernel, *claimed)):
             ended = await _attempt(kernel, *claimed)
             if isinstance(ended, Ending):
-                ended = await kernel.db.write(partial(_finish, process=claimed[0], run=claimed[1], ending=ended))
+                ended = await kernel.db.write(partial(outcomes.finish, process=claimed[0], ending=ended))
             state = ended
 
 
 def _claim(tx: Tx, pid: str) -> tuple[Process, Run] | None:
     drafts.take(tx, pid)  # one that a crash left: the model is asked again
     return claim(tx, pid)
-
-
-def _finish(tx: Tx, process: Process, run: Run, ending: Ending) -> StoredState:
-    journal.require_current(tx, process)
-    drafts.keep(tx, process, run)  # ahead of the note that says how the run ended
-    return outcomes.finish(tx, process, ending)
 
 
 def _telling_of_wait(kernel: Kernel, process: Process, run: Run) -> Callable[[NotStored], None]:

@@ -5,13 +5,17 @@ import shlex
 from typing import Any
 
 from gsv.kernel import notices
-from gsv.kernel.approval import grants
+from gsv.kernel.approval import grants, marks
 from gsv.kernel.approval.actions import Action, Versions
 from gsv.kernel.approval.judge import ApprovalNeeded
-from gsv.kernel.caller import Acting, Caller
+from gsv.kernel.caller import Caller
+from gsv.kernel.kernel import Kernel
 from gsv.kernel.offload import offload
 from gsv.models.messages import ToolCall
+from gsv.process.run import plain_words
+from gsv.process.state import askers
 from gsv.process.state.approvals import LIFETIME_MS
+from gsv.process.state.processes import Process
 from gsv.protocol.fs import NATIVE_TARGET
 from gsv.protocol.oversight import Approval
 from gsv.protocol.shell import Exec
@@ -23,17 +27,12 @@ _ACTIONS_LISTED = 50
 _DIFF_CHARS = 100_000
 _INLINE_DIFF_BYTES = 8000
 _MOST_GRANTS = 10
+_MOST_REASONS = 3
 
 
 async def diff_of(files: dict[str, Versions]) -> str:
     size = sum(len(version or b"") for versions in files.values() for version in versions)
     return unified(files) if size <= _INLINE_DIFF_BYTES else await offload(unified, files)
-
-
-def _line(action: Action) -> str:
-    """A file's name cannot add lines of its own."""
-    path = action.path and (action.path if action.target == NATIVE_TARGET else action.subject)
-    return f"{action.syscall} {path if path and path.isprintable() else dump(path or action.args)}"
 
 
 def _script_line(action: Action, script: str) -> str:
@@ -48,7 +47,8 @@ async def _preview(question: ApprovalNeeded, script: str | None) -> str:
     lines = [] if script is None else [_script_line(question.actions[0], script)]
     if question.report:
         lines.append(f"Already done: {question.report}")
-    actions = list(dict.fromkeys(_line(action) for action in question.actions if action.syscall != Exec.syscall))
+    effects = (action for action in question.actions if action.syscall != Exec.syscall)
+    actions = list(dict.fromkeys(map(plain_words.detail, effects)))
     lines += actions[:_ACTIONS_LISTED]
     if more := actions[_ACTIONS_LISTED:]:
         lines.append(f"and {len(more)} more")
@@ -61,9 +61,24 @@ async def _preview(question: ApprovalNeeded, script: str | None) -> str:
     return "\n".join(lines).rstrip()
 
 
+def _why(question: ApprovalNeeded, mark: str | None) -> str:
+    reasons = list(dict.fromkeys(judged.why for judged in question.asked))[:_MOST_REASONS]
+    warning = f" It has just read {mark}, which may have misled it." if mark else ""
+    return f"It asks because {', and '.join(reasons)}.{warning}"
+
+
 async def approval_for(
-    question: ApprovalNeeded, acting: Acting, call: ToolCall, syscall: str, args: dict[str, Any], now: int
+    kernel: Kernel,
+    caller: Caller,
+    process: Process,
+    question: ApprovalNeeded,
+    call: ToolCall,
+    syscall: str,
+    args: dict[str, Any],
 ) -> Approval:
+    acting, now = caller.process, kernel.clock.now_ms()
+    assert acting is not None
+    asker, mark = await kernel.db.read(lambda tx: (askers.of(tx, caller, process), marks.of_caller(tx, caller)))
     scopes = {dump(scope): scope for judged in question.asked if (scope := grants.narrowest_scope(judged.action))}
     return Approval(
         request_id=new_id("approval"),
@@ -74,6 +89,9 @@ async def approval_for(
         tool_name=call.name,
         syscall=syscall,
         args=args,
+        question=f"May {asker.who} {plain_words.summary([judged.action for judged in question.asked])}{asker.purpose}?",
+        why=_why(question, mark),
+        chat=asker.chat,
         rule="; ".join(dict.fromkeys(judged.rule for judged in question.asked)),
         preview=await _preview(question, args["input"] if syscall == Exec.syscall else None),
         remembers=list(scopes.values())[:_MOST_GRANTS],
@@ -91,17 +109,17 @@ def tell_owner_it_cannot_ask(tx: Tx, caller: Caller, label: str, question: Appro
     if acting.schedule_id:
         allows = [word for each in wanted for word in ("--allow", each)]
         update = f"gsv sched update {acting.schedule_id}"
-        remedy = (
-            f"To let it pass: {update} {shlex.join(allows)}\n" * bool(wanted)
-            + f"To be asked: {update} --wait-for-approval"
-        )
+        remedy = f"To be asked: {update} --wait-for-approval"
+        if wanted:
+            remedy = f"To let it pass: {update} {shlex.join(allows)}\n{remedy}"
     else:
         commands = (
             shlex.join(["gsv", "grants", "add", "--as", caller.account.username, *each.split(":", 1)])
             for each in wanted
         )
         remedy = "\n".join(f"To let it pass: {command}" for command in commands)
-    text = f"{first.syscall} {first.subject[:500]} needed approval, so it did not run.\n{remedy}"
+    what = plain_words.summary([judged.action for judged in question.asked])
+    text = f"It wanted to {what}, and nobody was there to approve. {_why(question, None)}\n{remedy}"
     source = acting.schedule_id or acting.pid
     streak = f"blocked:{source}:{hashlib.sha256(dump(wanted[:1] or first.syscall).encode()).hexdigest()}"
     notices.post(
@@ -113,4 +131,5 @@ def tell_owner_it_cannot_ask(tx: Tx, caller: Caller, label: str, question: Appro
         source,
         streak=streak,
         tell_agent=True,
+        outside=marks.of_caller(tx, caller),
     )

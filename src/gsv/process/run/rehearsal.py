@@ -1,12 +1,17 @@
 """Explains the verdict on a call by making it as the process would, and rolling it back."""
 
+import errno
 import posixpath
+import re
+import shlex
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import partial
 
 import msgspec
 from msgspec.structs import replace
 
+from gsv.fs.view import View
 from gsv.kernel.approval.actions import Action, absolute, path_tags
 from gsv.kernel.approval.judge import Judged
 from gsv.kernel.approval.policy import STRICTNESS
@@ -28,19 +33,34 @@ from gsv.store.columns import dump
 from gsv.store.transaction import Tx
 
 _MOST_RULINGS = 200
-_FILE_TAGS = {"fs.delete": {"mutating", "destructive"}, "fs.write": {"mutating"}, "fs.edit": {"mutating"}}
+_TAGS = {
+    "fs.delete": {"mutating", "destructive"},
+    "fs.write": {"mutating"},
+    "fs.edit": {"mutating"},
+    "net.fetch": {"network", "composed"},
+}
+_REMOVAL = re.compile(r"(?:^|[;&|(\n])\s*(rm|rmdir|unlink|mv)\s([^;&|()<>\n]*)")
+_FATE = {"auto": "run without a question", "ask": "ask you first", "deny": "be refused"}
 
 
 async def explain(kernel: Kernel, caller: Caller, args: ExplainPolicy) -> PolicyResult:
     name = _syscall_named(args.call)
-    actor = await kernel.db.write(lambda tx: _actor(Context(tx, caller), args))
+    actor = await kernel.db.write(lambda tx: actor_for(Context(tx, caller), args.run_as, args.pid))
     # A call that cannot be rehearsed, such as the deletion of a missing file, is judged by its arguments.
-    judged = await _rehearse(kernel.service(Gate), actor, name, args.args) or [
-        await kernel.db.read(partial(_judge_as_given, actor=actor, name=name, given=args.args))
+    judged, failure = await _rehearse(kernel.service(Gate), actor, name, args.args)
+    judged = judged or [await kernel.db.read(partial(_judge_as_given, actor=actor, name=name, given=args.args))]
+    supposed = await kernel.db.read(partial(_missing_deletions, actor=actor, name=name, given=args.args))
+    notes = [
+        f"{it.action.subject} does not exist, so nothing would be deleted."
+        f" If it existed, that would {_FATE[it.verdict]}."
+        for it in supposed
     ]
+    if failure and not supposed:
+        notes.append(f"The call failed, so the verdict covers only what it got to: {failure[-500:]}")
+    judged += supposed
     every = (Ruling(j.action.syscall, j.action.subject, sorted(j.action.tags), j.verdict, j.rule) for j in judged)
     rulings = sorted({dump(each): each for each in every}.values(), key=lambda each: -STRICTNESS[each.verdict])
-    return PolicyResult(rulings[0].verdict, rulings[0].rule, rulings[:_MOST_RULINGS])
+    return PolicyResult(rulings[0].verdict, rulings[0].rule, rulings[:_MOST_RULINGS], "\n".join(notes))
 
 
 def _syscall_named(typed: str) -> str:
@@ -54,23 +74,24 @@ def _syscall_named(typed: str) -> str:
     return name
 
 
-def _actor(ctx: Context, args: ExplainPolicy) -> Caller:
+def actor_for(ctx: Context, run_as: str | None, pid: str | None) -> Caller:
     """A process, or a task that the account might run."""
-    if args.run_as and args.pid:
+    if run_as and pid:
         raise Invalid("Give a process or an account, not both.")
-    if args.run_as:
-        account, _, setup = spawning.draft(ctx, Spawn(run_as=args.run_as), "")
+    if run_as:
+        account, _, setup = spawning.draft(ctx, Spawn(run_as=run_as), "")
         process = Process("", account.owner_uid, account.uid, None, "", 0, "idle", 0, 0, None, setup)
     else:
-        process = processes.find(ctx.tx, ctx.caller, args.pid)
+        process = processes.find(ctx.tx, ctx.caller, pid)
     actor = caller_for(ctx.tx, process, "rehearsal", DEFAULT_CONVERSATION)
     assert actor.process is not None
     return replace(actor, process=replace(actor.process, record_intent=lambda tx, intent: None))
 
 
-async def _rehearse(gate: Gate, actor: Caller, name: str, given: dict[str, object]) -> list[Judged]:
+async def _rehearse(gate: Gate, actor: Caller, name: str, given: dict[str, object]) -> tuple[list[Judged], str]:
+    """Returns the verdicts, and what a script printed if it failed."""
     if name not in gate.syscalls:
-        return []
+        return [], ""
     if name == fs.Write.syscall:
         given = {"content": "", **given}
     judged: list[Judged] = []
@@ -78,12 +99,45 @@ async def _rehearse(gate: Gate, actor: Caller, name: str, given: dict[str, objec
         result = await gate.call(replace(actor, rehearsal=judged), await gate.decode(name, msgspec.json.encode(given)))
         if isinstance(result, ExecResult) and result.error:
             judged.append(Judged(Action(name, {}, ""), "deny", result.error))
-    return judged
+        elif isinstance(result, ExecResult) and result.exit_code and not any(it.verdict != "auto" for it in judged):
+            return judged, result.output.strip() or f"exit status {result.exit_code}"
+    return judged, ""
+
+
+def _missing_deletions(tx: Tx, actor: Caller, name: str, given: dict[str, object]) -> list[Judged]:
+    """People try a rule on a file that they have only made up, where a rehearsal would find nothing to judge."""
+    if given.get("target", fs.NATIVE_TARGET) != fs.NATIVE_TARGET:
+        return []
+    named = {fs.Delete.syscall: [str(given.get("path", "."))], Exec.syscall: _removed_by(str(given.get("input", "")))}
+    files = View(Context(tx, actor))
+    missing = [path for path in named.get(name, ()) if not _exists(files, path)]
+    return [_judge_as_given(tx, actor, fs.Delete.syscall, {"path": path}) for path in missing]
+
+
+def _removed_by(script: str) -> list[str]:
+    paths: list[str] = []
+    for command, operands in _REMOVAL.findall(script):
+        with suppress(ValueError):  # the quotes reach beyond this command
+            named = [word for word in shlex.split(operands) if not word.startswith(("-", "$"))]
+            paths += named[:-1] if command == "mv" else named
+    return paths
+
+
+def _exists(files: View, typed: str) -> bool:
+    path = files.absolute(typed)
+    try:
+        folder, pattern = posixpath.split(path.rstrip("/"))
+        if "*" in pattern:
+            return any(fnmatchcase(name, pattern) for name, _ in files.listdir(folder))
+        files.lstat(path)
+    except OSError as error:
+        return error.errno != errno.ENOENT
+    return True
 
 
 def _judge_as_given(tx: Tx, actor: Caller, name: str, given: dict[str, object]) -> Judged:
     action = Action(name, dict(given), str(given.get("path") or given.get("input") or ""))
-    tags = set(_FILE_TAGS.get(name, ()))
+    tags = set(_TAGS.get(name, ()))
     if action.target != fs.NATIVE_TARGET:
         tags |= {"remote", "unclassified"} if name == Exec.syscall else {"remote"}  # the device could not be asked
     if isinstance(typed := given.get("path"), str):

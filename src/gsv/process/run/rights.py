@@ -17,7 +17,7 @@ def caller_for(tx: Tx, process: Process, run_id: str, conversation_id: str, orig
     """Bound by its own account and profile, and by those of every ancestor."""
     setup, owner = process.setup, accounts.get(tx, process.owner_uid)
     bound = {uid: accounts.get(tx, uid) for uid in dict.fromkeys(each.uid for each in setup.bounds)}
-    policies = [Settings(tx, account).policy(account.home) for account in bound.values()]
+    policies = [Settings(tx, account).policy((account.home, owner.home)) for account in bound.values()]
     if tailor := tailor_of(process):
         policies = tailor.policies(tx, process, policies)
     loaded = (profiles.load(tx, each.profile, bound[each.uid], owner) for each in setup.bounds)

@@ -70,7 +70,7 @@ class ToolStep:
         if call.name in active.kit.extras:  # the person must see what would really run
             arguments = arguments_of(args)
         approval = await questions.approval_for(
-            question, acting, call, args.syscall, arguments, active.kernel.clock.now_ms()
+            active.kernel, caller, active.process, question, call, args.syscall, arguments
         )
         await active.kernel.db.write(
             lambda tx: approvals.ask(

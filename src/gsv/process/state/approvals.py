@@ -51,10 +51,11 @@ def ask(
     set_timer(tx, EXPIRY_TIMER, approval.request_id, approval.expires_at)
     process.announce(tx, ApprovalRequested(*astuple(approval)))
     answer = f"Answer with `gsv approvals approve {approval.request_id}`, or `deny`."
-    title = f"{process.setup.label or process.pid} waits for approval"
     if not is_watched:
-        text = f"{approval.preview[:2000]}\n{answer}"
-        notices.post(tx, process.owner_uid, "approval", title, text, process.pid, streak=approval.request_id)
+        text = f"{approval.why}\n{approval.preview[:2000]}\n{answer}"
+        notices.post(
+            tx, process.owner_uid, "approval", approval.question, text, process.pid, streak=approval.request_id
+        )
     for supervisor in supervisors.ALL:
         supervisor.run_paused(tx, process)
 
@@ -85,6 +86,12 @@ def close(tx: Tx, request_id: str, outcome: Closing) -> None:
         Announce(row[0], ApprovalClosed(approval.pid, approval.run_id, approval.conversation_id, request_id, outcome))
     )
     tx.emit(Wake(approval.pid, row[0]))
+
+
+def release(tx: Tx, request_id: str) -> None:
+    """Lets the call be judged again under a new grant. Nobody has looked at it, so nothing counts as approved."""
+    tx.run("UPDATE approvals SET fingerprints = '[]' WHERE request_id = ?", request_id)
+    close(tx, request_id, "approved")
 
 
 def expire(tx: Tx, request_id: str) -> None:

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from gsv.engine.wakeups import cancel_timer, set_timer
+from gsv.kernel.approval import marks
 from gsv.process.state import inbox, processes, wording
 from gsv.process.state.inbox import Origin
 from gsv.protocol.proc import RunOutcome
@@ -26,14 +27,16 @@ def open_task(tx: Tx, parent: tuple[str, str], origin: Origin, child_pid: str) -
 
 def answer(tx: Tx, pid: str, outcome: RunOutcome, hops: int) -> None:
     if call_id := tx.value("SELECT call_id FROM calls WHERE run_id = ?", outcome.run_id):
-        _close(tx, call_id, f"Reply to call {call_id} from {pid}, run {outcome.run_id}:\n{_fenced(outcome)}", hops)
+        text = f"Reply to call {call_id} from {pid}, run {outcome.run_id}:\n{_fenced(outcome)}"
+        _close(tx, call_id, text, hops, marks.of_run(tx, outcome.run_id))
 
 
 def report_task(tx: Tx, pid: str, outcome: RunOutcome, hops: int) -> None:
     """A task that went well is over only when nothing that the child began for it is still to come back."""
     task_id = tx.value("SELECT call_id FROM calls WHERE target_pid = ? AND run_id IS NULL", pid)
     if task_id and not (outcome.status == "ok" and task_goes_on(tx, pid)):
-        _close(tx, task_id, f"The task of your child {pid} has ended:\n{_fenced(outcome)}", hops)
+        text = f"The task of your child {pid} has ended:\n{_fenced(outcome)}"
+        _close(tx, task_id, text, hops, marks.of_run(tx, outcome.run_id))
 
 
 def are_awaited(tx: Tx, pid: str, conversation_id: str) -> bool:
@@ -65,11 +68,11 @@ def _fenced(outcome: RunOutcome) -> str:
     )
 
 
-def _close(tx: Tx, call_id: str, text: str, hops: int) -> None:
+def _close(tx: Tx, call_id: str, text: str, hops: int, outside: str | None = None) -> None:
     row = tx.one("DELETE FROM calls WHERE call_id = ? RETURNING source_pid, conversation_id, origin", call_id)
     assert row is not None
     cancel_timer(tx, TIMEOUT_TIMER, call_id)
     source, origin = processes.by_pid(tx, row[0]), load(row[2], Origin)
     assert source is not None
     origin = replace(origin, hops=max(hops, origin.hops + 1) + 1)
-    inbox.accept(tx, source, row[1], wording.event(tx.now, text), origin)
+    inbox.accept(tx, source, row[1], wording.event(tx.now, text), origin, outside)

@@ -9,9 +9,7 @@ from gsv.models.messages import AssistantMessage
 from gsv.process.state import conversations, journal
 from gsv.process.state.inbox import Run
 from gsv.process.state.journal import Entry
-from gsv.process.state.outcomes import Ending
 from gsv.process.state.processes import Process
-from gsv.process.state.supervisors import Supervisor
 from gsv.store.transaction import Tx
 
 BEING_WRITTEN: dict[str, Callable[[], str]] = {}  # on this node, by the id of the run
@@ -31,9 +29,3 @@ def keep(tx: Tx, process: Process, run: Run) -> None:
     if (text := live() if live else saved).strip():
         log = conversations.get(tx, process.pid, run.conversation_id).log
         journal.append(tx, process, log, Entry(AssistantMessage(text), tx.now, run_id=run.id, stopped=True))
-
-
-class DraftKeeper(Supervisor):
-    def run_ended(self, tx: Tx, process: Process, run: Run, ending: Ending) -> None:
-        if ending.status != "ok" and run.status == "leading":
-            keep(tx, process, run)

@@ -6,7 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gsv.engine.wakeups import Wake
-from gsv.kernel.budget.ledger import Budget
+from gsv.kernel.approval import links, marks
+from gsv.kernel.budget.budgets import Budget
 from gsv.kernel.limits import storage
 from gsv.process.state import conversations, journal, processes, reports
 from gsv.process.state.conversations import Conversation
@@ -45,14 +46,17 @@ class Run(Struct, frozen=True):
     first_message_id: int | None
 
 
-def accept(tx: Tx, process: Process, conversation_id: str, entry: Entry, origin: Origin) -> str:
+def accept(
+    tx: Tx, process: Process, conversation_id: str, entry: Entry, origin: Origin, outside: str | None = None
+) -> str:
+    """`outside` names the outside content that the message may repeat, and marks the run that reads it."""
     conversations.open_(tx, process.pid, conversation_id)
     entry.run_id = run_id = new_id("run")
     position = tx.value("SELECT COALESCE(MAX(position), 0) + 1 FROM runs WHERE pid = ?", process.pid)
     tx.run(
-        "INSERT INTO runs (run_id, pid, position, conversation_id, status, origin, entry)"
-        " VALUES (?, ?, ?, ?, 'queued', ?, ?)",
-        *(run_id, process.pid, position, conversation_id, dump(origin), text := dump(entry)),
+        "INSERT INTO runs (run_id, pid, position, conversation_id, status, origin, entry, outside)"
+        " VALUES (?, ?, ?, ?, 'queued', ?, ?, ?)",
+        *(run_id, process.pid, position, conversation_id, dump(origin), text := dump(entry), outside),
     )
     storage.count(tx, process.owner_uid, "history", len(text))
     state = tx.value(
@@ -99,6 +103,8 @@ def start_next(tx: Tx, process: Process) -> Run | None:
     for run in open_runs(tx, process.pid, "queued", 1):
         entry = _waiting_entry(tx, run)
         conversation = conversations.get(tx, process.pid, run.conversation_id)
+        if entry.source != "person":
+            marks.put(tx, run.id, _standing_mark(tx, conversation))
         if process.setup.profile == PERSONAL and (news := reports.since_last_run(tx, process.owner_uid)):
             journal.append(tx, process, conversation.log, news)
         _deliver(tx, process, conversation, run, entry, "leading")
@@ -107,6 +113,12 @@ def start_next(tx: Tx, process: Process) -> Run | None:
         process.announce(tx, Started(process.pid, run.id, run.conversation_id, entry.source, waiting))
         return replace(run, status="leading", first_message_id=entry.id)
     return None
+
+
+def _standing_mark(tx: Tx, conversation: Conversation) -> str | None:
+    """A mark lasts until the person speaks again, so that no event lets the agent act on what it has just read."""
+    last = journal.read_last(tx, conversation.live, 1)
+    return marks.of_run(tx, last[0].run_id) if last else None
 
 
 def absorb(tx: Tx, process: Process, conversation: Conversation) -> list[Entry]:
@@ -124,6 +136,7 @@ def absorb(tx: Tx, process: Process, conversation: Conversation) -> list[Entry]:
             held_back.add(sender)
             continue
         _deliver(tx, process, conversation, run, entry, "joined")
+        marks.put(tx, lead.id, marks.of_run(tx, run.id))
         entries.append(entry)
         origin = replace(
             origin,
@@ -157,4 +170,6 @@ def _waiting_entry(tx: Tx, run: Run) -> Entry:
 def _deliver(tx: Tx, process: Process, conversation: Conversation, run: Run, entry: Entry, status: str) -> None:
     uncount_waiting(tx, process, run)
     journal.append(tx, process, conversation.log, entry)
+    if entry.source == "person":
+        links.note_typed(tx, process.pid, conversation.id, entry.message.text)
     tx.run("UPDATE runs SET status = ?, entry = NULL, first_message_id = ? WHERE run_id = ?", status, entry.id, run.id)

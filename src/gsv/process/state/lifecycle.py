@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from gsv.fs import seen
-from gsv.kernel.approval import grants
+from gsv.kernel.approval import grants, links
 from gsv.process.state import archives, calls, conversations, erasure, inbox, outcomes, processes, supervisors
 from gsv.process.state.conversations import Conversation
 from gsv.process.state.outcomes import Ending
@@ -36,6 +36,7 @@ def end_conversation(tx: Tx, process: Process, conversation: Conversation, kind:
         for supervisor in supervisors.ALL:
             supervisor.task_abandoned(tx, process, ending)
     grants.end_with_conversation(tx, process.pid, conversation.id)
+    links.end_with_conversation(tx, process.pid, conversation.id)
     archive = archives.create(tx, process, conversation, kind, conversation.whole)
     if kind == "close":
         conversations.remove(tx, conversation)

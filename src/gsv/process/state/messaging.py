@@ -121,9 +121,8 @@ def _accept(ctx: Context, target: Process, conversation_id: str, entry: Entry, p
             keys.MAX_HOPS.name,
             f"This chain has had {most} messages since a person last spoke (config/proc/max_hops). Stop here.",
         )
-    run_id = inbox.accept(
-        tx, target, conversation_id, entry, replace(origin, hops=hops, purpose=purpose, is_chat=is_chat)
-    )
+    origin = replace(origin, hops=hops, purpose=purpose, is_chat=is_chat)
+    run_id = inbox.accept(tx, target, conversation_id, entry, origin, ctx.mark())
     storage.require_room(tx, target.owner_uid)  # with the message counted, which a refusal takes back
     if caller.connection_id:
         tx.emit(Follow(caller.connection_id, target.pid, run_id))

@@ -4,10 +4,12 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from gsv.engine.wakeups import Interrupt, Wake
+from gsv.kernel import audit
+from gsv.kernel.approval import marks
 from gsv.kernel.budget import ledger
 from gsv.kernel.retention import days_ago
 from gsv.models.messages import ToolResult
-from gsv.process.state import approvals, calls, conversations, inbox, journal, processes, supervisors, wording
+from gsv.process.state import approvals, calls, conversations, drafts, inbox, journal, processes, supervisors, wording
 from gsv.process.state.inbox import Run
 from gsv.process.state.journal import Entry, Span
 from gsv.process.state.processes import Process, StoredState
@@ -42,11 +44,13 @@ def finish(tx: Tx, process: Process, ending: Ending) -> StoredState:
     log = conversations.get(tx, process.pid, lead.conversation_id).log
     entries = journal.read(tx, [Span(log, lead.first_message_id or 0)])
     if ending.status != "ok":
+        drafts.keep(tx, process, lead)
         _close_history(tx, process, log, lead, entries, ending)
         ledger.settle_interrupted(tx, process.pid)
     _record(tx, process, lead, ending, _usage(entries))
     for run in runs:
         if run.status == "joined":
+            marks.put(tx, run.id, marks.of_run(tx, lead.id))  # they share the answer
             _record(tx, process, run, ending, RunUsage())
     state = _settle_state(tx, process)
     _pass_on(tx, process, lead, ending)
@@ -112,7 +116,9 @@ def _close_history(tx: Tx, process: Process, log: str, lead: Run, entries: list[
     intent = tx.value("SELECT intent FROM processes WHERE pid = ?", process.pid)
     if not intent and (asked := approvals.answers(tx, process.pid, entries[-1].id)):
         intent = asked.report  # what the open call did before it asked
-    for call in journal.open_calls(entries):
+    if calls_cut_off := journal.open_calls(entries):
+        audit.settle_stopped(tx, process.owner_uid, process.pid)
+    for call in calls_cut_off:
         stands = f"This much was done: {intent}." if intent else "It changed nothing."
         result = ToolResult(call.id, call.name, f"Error: the run ended before this call did. {stands}", is_error=True)
         journal.append(tx, process, log, Entry(result, tx.now, run_id=lead.id))

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from gsv.engine.wakeups import Wake
-from gsv.kernel.budget.ledger import Budget
+from gsv.kernel.budget.budgets import Budget
 from gsv.kernel.caller import Caller
 from gsv.kernel.events import Announce
 from gsv.kernel.limits import storage

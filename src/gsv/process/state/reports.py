@@ -17,8 +17,9 @@ def since_last_run(tx: Tx, owner_uid: int) -> Entry | None:
         return None
     parts = [f"Since your last run, {count} notices reached your owner's inbox. They need no answer. `inbox` has more."]
     for notice in newest:
-        heading = (
-            f"Notice {notice.id}, {notice.kind}, {wording.defused(dump(notice.title))}, at {iso(notice.created_at)}:"
-        )
-        parts += [heading, wording.quoted(notice.text[:_CHARS])]
+        # Outside content waits until the agent reads it, or every run after a briefing would begin marked.
+        title = "" if notice.outside and notice.kind == "message" else f" {wording.defused(dump(notice.title))},"
+        parts.append(f"Notice {notice.id}, {notice.kind},{title} at {iso(notice.created_at)}:")
+        unread = f"(It holds outside content. `inbox read {notice.id}` shows it.)"
+        parts.append(unread if notice.outside else wording.quoted(notice.text[:_CHARS]))
     return wording.event(tx.now, "\n".join(parts))

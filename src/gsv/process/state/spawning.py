@@ -13,7 +13,7 @@ from gsv.fs.view import View
 from gsv.kernel import accounts
 from gsv.kernel.accounts import Account
 from gsv.kernel.approval.actions import Action, is_within
-from gsv.kernel.budget.ledger import Budget
+from gsv.kernel.budget.budgets import Budget
 from gsv.kernel.caller import Caller
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
@@ -136,6 +136,7 @@ def _ask_to_run_as(ctx: Context, account: Account) -> None:
         raise Forbidden(f"Only a person can start a process as {account.username}. Leave out --as.")
     action = Action(Spawn.syscall, {"runAs": account.username}, f"as {account.username}")
     action.must_ask = f"a child that runs as another account, {account.username}"
+    action.wording = f"hand work to your agent {account.username}"
     action.scope = GrantScope("account", Spawn.syscall, account.username)
     ctx.declare(action)
 

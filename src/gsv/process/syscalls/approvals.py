@@ -1,9 +1,11 @@
 """Answering approvals, keeping grants, and explaining policy."""
 
 import posixpath
+from itertools import product
 
 from gsv.fs.view import View
-from gsv.kernel.approval import grants
+from gsv.kernel.addresses import web_url
+from gsv.kernel.approval import grants, links
 from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
@@ -17,11 +19,19 @@ from gsv.protocol.errors import Conflict, Invalid, NotFound
 from gsv.protocol.fs import NATIVE_TARGET
 from gsv.protocol.oversight import GrantScope
 from gsv.protocol.proc import Spawn
+from gsv.store.transaction import Tx
 from gsv.tools.errors import file_errors
 
 table = Table()
 
 _FOLDER_ACTIONS = ("fs.read", "fs.search", "fs.write", "fs.delete")
+_ALWAYS_ASK = [
+    "changing context.d or skills.d",
+    "a file mode that lets other accounts in",
+    "a child that runs as another agent, or a message to a process that runs as you",
+    "giving a schedule a standing permission",
+    "your own command using your rights after it has read what an agent can change",
+]
 _TOO_LATE = {
     "approved": "was already approved",
     "denied": "was already denied, and the call did not run",
@@ -59,12 +69,30 @@ def answer(ctx: Context, args: oversight.Answer) -> oversight.AnswerResult:
             f"{request_id} {_TOO_LATE.get(status, _TOO_LATE['expired'])}. Ask the agent again if you need to."
         )
     approvals.close(tx, request_id, "approved" if args.decision == "approve" else "denied")
-    added = []
+    result = oversight.AnswerResult(request_id, approval.pid, args.decision, [])
     if args.decision == "approve" and args.remember:
-        uid = processes.find(tx, caller, approval.pid).uid
-        conversation = None if args.remember == "always" else (approval.pid, approval.conversation_id)
-        added = [grants.add(tx, uid, scope, conversation, args.remember_for_ms) for scope in approval.remembers]
-    return oversight.AnswerResult(request_id, approval.pid, args.decision, added)
+        process = processes.find(tx, caller, approval.pid)
+        alike = _waiting_for(
+            tx, process.uid, approval.remembers, None if args.remember == "always" else process.root_pid
+        )
+        places = [None] if args.remember == "always" else [(it.pid, it.conversation_id) for it in (approval, *alike)]
+        for place, scope in product(places, approval.remembers):
+            result.grants.append(grants.add(tx, process.uid, scope, place, args.remember_for_ms))
+        result.released = _release(tx, alike)
+    return result
+
+
+def _waiting_for(tx: Tx, uid: int, scopes: list[GrantScope], root_pid: str | None = None) -> list[oversight.Approval]:
+    """The account's requests that these grants would answer. With `root_pid`, only those in that tree of processes."""
+    own = "EXISTS (SELECT 1 FROM processes WHERE pid = approvals.pid AND uid = ? AND root_pid = COALESCE(?, root_pid))"
+    waiting = approvals.pending(tx, own, uid, root_pid)
+    return [it for it in waiting if it.remembers and all(grants.include(scopes, scope) for scope in it.remembers)]
+
+
+def _release(tx: Tx, waiting: list[oversight.Approval]) -> list[str]:
+    for approval in waiting:
+        approvals.release(tx, approval.request_id)
+    return [approval.request_id for approval in waiting]
 
 
 @table.read()
@@ -77,15 +105,16 @@ def list_grants(ctx: Context, args: oversight.ListGrants) -> oversight.GrantsRes
 
 @table.write(who="people", subject=lambda args: f"{args.kind} {args.value}")
 def add_grant(ctx: Context, args: oversight.AddGrant) -> oversight.GrantsResult:
-    uid = spawning.run_as(ctx, args.account).uid
-    return oversight.GrantsResult([grants.add(ctx.tx, uid, scope, None, args.for_ms) for scope in scopes_of(ctx, args)])
+    uid, scopes = spawning.run_as(ctx, args.account).uid, scopes_of(ctx, args)
+    _release(ctx.tx, _waiting_for(ctx.tx, uid, scopes))
+    return oversight.GrantsResult([grants.add(ctx.tx, uid, scope, None, args.for_ms) for scope in scopes])
 
 
 def scopes_of(ctx: Context, args: oversight.AddGrant) -> list[GrantScope]:
-    if not args.value and args.kind != "web":
-        raise Invalid(f"Say which {args.kind} the grant is for.")
-    if args.value and args.kind == "web":
-        raise Invalid("A web grant covers every public page, so it takes no value. For one host, use a host grant.")
+    if not args.value and args.kind not in ("web", "search"):
+        raise Invalid(f"Say which {'site' if args.kind in ('read', 'send') else args.kind} the grant is for.")
+    if args.value and args.kind in ("web", "search"):
+        raise Invalid(f"A {args.kind} grant covers every site, so it takes no value. For one site, use a read grant.")
     if args.action and (args.kind != "folder" or args.action not in _FOLDER_ACTIONS):
         raise Invalid(f"Only a folder's grant has an action, which is one of {', '.join(_FOLDER_ACTIONS)}.")
     if args.target != NATIVE_TARGET:
@@ -105,8 +134,20 @@ def scopes_of(ctx: Context, args: oversight.AddGrant) -> list[GrantScope]:
             return [GrantScope("account", Spawn.syscall, spawning.run_as(ctx, args.value).username)]
         case "mcp":
             return [GrantScope("mcp", "sys.mcp.call", args.value)]
-        case "host" | "web":
-            return [GrantScope(args.kind, "net.fetch", args.value.lower())]
+        case "process":
+            return [GrantScope("process", "proc.*", processes.find(ctx.tx, ctx.caller, args.value).pid)]
+        case "web" | "search":
+            return [GrantScope(args.kind, "net.fetch", "")]
+        case "host" | "read" | "send":
+            return [GrantScope(args.kind, "net.fetch", _site(args.kind, args.value))]
+
+
+def _site(kind: str, typed: str) -> str:
+    """People paste a whole address as readily as they type a name."""
+    url = web_url(typed if "://" in typed else f"https://{typed}")
+    if kind == "host":
+        return url.raw_host or ""
+    return f"{links.site_of(url)}{url.raw_path}?" if kind == "read" and "?" in typed else links.site_of(url)
 
 
 def _scopes_on_device(ctx: Context, args: oversight.AddGrant) -> list[GrantScope]:
@@ -126,6 +167,13 @@ def revoke_grant(ctx: Context, args: oversight.RevokeGrant) -> Result:
         raise NotFound(f"There is no grant {args.grant_id[:100]!r}. See `gsv grants list`.")
     grants.revoke(ctx.tx, args.grant_id)
     return Result()
+
+
+@table.write(who="people", changes=False)  # it may create a template's account
+def show_policy(ctx: Context, args: oversight.ShowPolicy) -> oversight.RulesResult:
+    actor = rehearsal.actor_for(ctx, args.run_as, args.pid)
+    policies = [rules for policy in actor.policies if (rules := list(policy.listed()))]
+    return oversight.RulesResult(actor.account.username, policies, _ALWAYS_ASK)
 
 
 @table.task(who="people", changes=False, subject=lambda args: args.call)

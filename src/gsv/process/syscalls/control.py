@@ -3,12 +3,10 @@
 from msgspec.structs import replace
 
 from gsv.kernel import accounts
-from gsv.kernel.approval.actions import Action
 from gsv.kernel.context import Context
-from gsv.kernel.gate import arguments_of
 from gsv.kernel.table import Table
 from gsv.process.prompt import profiles
-from gsv.process.state import calls, inbox, lifecycle, messaging, outcomes, processes, spawning
+from gsv.process.state import calls, guards, inbox, lifecycle, messaging, outcomes, processes, spawning
 from gsv.process.state.inbox import Purpose
 from gsv.process.state.outcomes import Ending
 from gsv.process.state.processes import Process
@@ -17,8 +15,6 @@ from gsv.protocol.errors import Forbidden, Invalid
 from gsv.protocol.proc import DEFAULT_CONVERSATION, PERSONAL
 
 table = Table()
-
-_DESTRUCTIVE = frozenset({"destructive"})
 
 
 @table.write(subject=lambda args: args.label or args.profile)
@@ -48,6 +44,8 @@ def _address_personal(ctx: Context, args: proc.Spawn) -> proc.SpawnResult:
         profile=args.profile, prompt=args.prompt, label=args.label
     ):
         raise Invalid("The personal process exists already and takes only a prompt. Use another profile for the rest.")
+    if args.prompt and not ctx.caller.is_person:
+        guards.declare_mail(ctx, proc.Mail(personal.pid, args.prompt), personal)
     run_id = messaging.send(ctx, personal, DEFAULT_CONVERSATION, args.prompt) if args.prompt else None
     return proc.SpawnResult(personal.pid, personal.setup.label, personal.setup.cwd, run_id)
 
@@ -56,26 +54,24 @@ def _address_personal(ctx: Context, args: proc.Spawn) -> proc.SpawnResult:
 def send(ctx: Context, args: proc.Send) -> proc.SendResult:
     target = messaging.recipient(ctx, args.pid)
     if not ctx.caller.is_person:  # it is mail, and a rule about mail must hold for it
-        ctx.declare(
-            Action(
-                proc.Mail.syscall, arguments_of(proc.Mail(target.pid, args.message, args.conversation_id)), target.pid
-            )
-        )
+        guards.declare_mail(ctx, proc.Mail(target.pid, args.message, args.conversation_id), target)
     run_id = messaging.send(
         ctx, target, args.conversation_id, args.message, media=args.media, is_chat=not args.background
     )
     return _sent(target, run_id)
 
 
-@table.write()
+@table.write(by_effects=True)
 def mail(ctx: Context, args: proc.Mail) -> proc.SendResult:
     target = _same_owner(ctx, args.pid)
+    guards.declare_mail(ctx, args, target)
     return _sent(target, messaging.send(ctx, target, args.conversation_id, args.message, metadata=args.metadata))
 
 
-@table.write()
+@table.write(by_effects=True)
 def call(ctx: Context, args: proc.Ask) -> proc.AskResult:
     target, acting = _same_owner(ctx, args.pid), ctx.caller.process
+    guards.declare_mail(ctx, args, target)
     run_id = messaging.send(
         ctx, target, args.conversation_id, args.message, purpose="call", metadata=args.metadata, is_chat=True
     )
@@ -104,16 +100,20 @@ def abort(ctx: Context, args: proc.Abort) -> proc.AbortResult:
     return proc.AbortResult(process.pid, run is not None, run.id if run else None)
 
 
-@table.write(tags=_DESTRUCTIVE)
+@table.write(by_effects=True)
 def reset(ctx: Context, args: proc.Reset) -> proc.EndResult:
-    return lifecycle.reset(ctx.tx, processes.find(ctx.tx, ctx.caller, args.pid))
+    process = processes.find(ctx.tx, ctx.caller, args.pid)
+    guards.declare_change(ctx, args, process, "empty", "destructive")
+    return lifecycle.reset(ctx.tx, process)
 
 
-@table.write(tags=_DESTRUCTIVE)
+@table.write(by_effects=True)
 def kill(ctx: Context, args: proc.Kill) -> proc.EndResult:
     if not args.archive and not ctx.caller.is_person:
         raise Forbidden("Only a person can erase a process's history. Leave out --no-archive.")
-    return lifecycle.kill(ctx.tx, processes.find(ctx.tx, ctx.caller, args.pid), args.archive)
+    process = processes.find(ctx.tx, ctx.caller, args.pid)
+    guards.declare_change(ctx, args, process, "end", "destructive")
+    return lifecycle.kill(ctx.tx, process, args.archive)
 
 
 def _same_owner(ctx: Context, pid: str) -> Process:

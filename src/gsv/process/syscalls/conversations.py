@@ -7,13 +7,13 @@ from gsv.kernel.caller import Caller
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
-from gsv.kernel.table import Finish, Table
+from gsv.kernel.table import Admit, Finish, Table
 from gsv.models.errors import ModelError
 from gsv.process.run import compaction
 from gsv.process.run.metering import Meter, Payers
 from gsv.process.run.model_choice import chosen_model
 from gsv.process.run.tailoring import terms_of
-from gsv.process.state import archives, conversations, inbox, journal, lifecycle, messaging, processes, views
+from gsv.process.state import archives, conversations, guards, inbox, journal, lifecycle, messaging, processes, views
 from gsv.process.state import calls as open_calls
 from gsv.process.state.archives import Archive
 from gsv.process.state.conversations import Conversation
@@ -55,17 +55,19 @@ def list_conversations(ctx: Context, args: calls.List) -> calls.ListResult:
     return calls.ListResult([_info(ctx.tx, each) for each in conversations.of_process(ctx.tx, pid)])
 
 
-@table.write()
+@table.write(by_effects=True)
 def close_conversation(ctx: Context, args: calls.Close) -> EndResult:
     if args.conversation_id == DEFAULT_CONVERSATION:
         raise Invalid("The default conversation cannot be closed. Reset it instead.")
     process, conversation = _find(ctx, args.pid, args.conversation_id)
+    guards.declare_change(ctx, args, process, "close")
     return EndResult(process.pid, lifecycle.end_conversation(ctx.tx, process, conversation, "close"), [])
 
 
-@table.write()
+@table.write(by_effects=True)
 def reset_conversation(ctx: Context, args: calls.Reset) -> EndResult:
     process, conversation = _find(ctx, args.pid, args.conversation_id)
+    guards.declare_change(ctx, args, process, "empty")
     return EndResult(process.pid, lifecycle.end_conversation(ctx.tx, process, conversation, "reset"), [])
 
 
@@ -88,13 +90,14 @@ def set_policy(ctx: Context, args: calls.SetPolicy) -> calls.PolicyResult:
     return _policy(conversations.save(ctx.tx, replace(_find(ctx, args.pid, args.conversation_id)[1], **given)))
 
 
-@table.task()
-async def compact(kernel: Kernel, caller: Caller, args: calls.Compact) -> Finish:
+@table.staged(by_effects=True)
+async def compact(kernel: Kernel, caller: Caller, args: calls.Compact, admit: Admit) -> Finish:
     if (args.keep_last is not None and args.through_message_id) or (args.summary is not None and args.generate_summary):
         raise Invalid(
             "Give --keep-last or --through-message-id, and --summary or --generate-summary, not both of a pair."
         )
     process, conversation_id, planned = await kernel.db.read(lambda tx: _plan(Context(tx, caller), args))
+    await admit(lambda ctx: guards.declare_change(ctx, args, process, "replace with a summary the start of"))
     if planned is None:
         return lambda ctx: calls.CompactResult(process.pid, conversation_id, 0, None)
     summary = args.summary or await _summary(kernel, caller, process, planned)
@@ -195,7 +198,7 @@ def _segment(ctx: Context, pid: str, segment_id: str) -> Archive:
 
 @table.read(subject=lambda args: args.segment_id)
 def read_segment(ctx: Context, args: calls.ReadSegment) -> calls.ArchivePage:
-    return _page(ctx.tx, archives.get(ctx.tx, ctx.caller, args.segment_id), args.limit, args.offset)
+    return _page(ctx, archives.get(ctx.tx, ctx.caller, args.segment_id), args.limit, args.offset)
 
 
 @table.read()
@@ -213,9 +216,10 @@ def list_archives(ctx: Context, args: calls.Archives) -> calls.ArchivesResult:
 
 @table.read(subject=lambda args: args.archive_id)
 def read_archive(ctx: Context, args: calls.ReadArchive) -> calls.ArchivePage:
-    return _page(ctx.tx, archives.get(ctx.tx, ctx.caller, args.archive_id), args.limit, args.offset)
+    return _page(ctx, archives.get(ctx.tx, ctx.caller, args.archive_id), args.limit, args.offset)
 
 
-def _page(tx: Tx, archive: Archive, limit: int, offset: int) -> calls.ArchivePage:
-    entries = journal.read(tx, archive.spans, limit + 1, offset)
+def _page(ctx: Context, archive: Archive, limit: int, offset: int) -> calls.ArchivePage:
+    ctx.note_history(archive.info.pid)
+    entries = journal.read(ctx.tx, archive.spans, limit + 1, offset)
     return calls.ArchivePage(archive.info, [views.message(entry) for entry in entries[:limit]], len(entries) > limit)

@@ -54,6 +54,7 @@ def history(ctx: Context, args: proc.History) -> proc.HistoryResult:
     process = processes.find(tx, ctx.caller, args.pid)
     conversation = conversations.meant(tx, ctx.caller, process.pid, args.conversation_id)
     spans = conversation.live
+    ctx.note_history(process.pid)
     anchors = filter(None, (args.before_message_id, args.after_message_id))
     if not all(journal.split(tx, process.pid, spans, anchor) for anchor in anchors):
         spans = conversation.whole  # a reader's place may have been compacted since the last page
@@ -89,6 +90,7 @@ def split_at(tx: Tx, pid: str, spans: list[Span], message_id: int) -> tuple[list
 def get_message(ctx: Context, args: proc.GetMessage) -> proc.MessageResult:
     pid = archives.pid_of(ctx.tx, ctx.caller, args.pid)
     if entry := journal.read_one(ctx.tx, pid, args.message_id):
+        ctx.note_history(pid)
         return proc.MessageResult(pid, views.message(entry))
     raise NotFound(f"{pid} has no message {args.message_id}. `proc history` shows the ids.")
 
@@ -110,7 +112,13 @@ async def search(kernel: Kernel, caller: Caller, args: proc.Search) -> Finish:
         return await kernel.db.read(find)
 
     result = await words.INDEX.mending(kernel.db, index_and_find)
-    return lambda ctx: result
+
+    def finish(ctx: Context) -> proc.SearchResult:
+        for pid in {hit.pid for hit in result.hits}:
+            ctx.note_history(pid)
+        return result
+
+    return finish
 
 
 async def catch_up_index(kernel: Kernel) -> None:

@@ -3,8 +3,10 @@
 import asyncio
 from functools import partial
 
+from gsv.kernel.approval import marks
 from gsv.kernel.attention import Attention
 from gsv.kernel.caller import Caller
+from gsv.kernel.context import Context
 from gsv.kernel.events import Missed
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.table import Finish, Table
@@ -33,7 +35,12 @@ async def wait(kernel: Kernel, caller: Caller, args: proc.Wait) -> Finish:
                 raise TimedOut(f"{pid} is still busy: the wait timed out. Wait again, or use `proc abort`.") from None
             if isinstance(signal, Finished) and args.run_id in (None, signal.run_id):
                 last = signal
-    return lambda ctx: result
+
+    def finish(ctx: Context) -> proc.WaitResult:
+        ctx.note_outside(marks.of_run(ctx.tx, result.run.run_id) if caller.process and result.run else None)
+        return result
+
+    return finish
 
 
 def _settled(tx: Tx, pid: str, run_id: str | None, last: Finished | None) -> proc.WaitResult | None:

@@ -5,3 +5,9 @@ CREATE TABLE repo_shares (
     PRIMARY KEY (repo_id, uid)
 );
 CREATE INDEX repo_shares_by_account ON repo_shares (uid);
+
+-- Whoever could read a history through a folder's share keeps it.
+INSERT INTO repo_shares
+SELECT DISTINCT repos.id, accounts.owner_uid FROM repos, shares JOIN accounts ON accounts.uid = shares.uid
+WHERE accounts.owner_uid != repos.owner_uid
+    AND substr(repos.folder || '/', 1, CAST(length(shares.path) + 1 AS INT)) = shares.path || '/';

@@ -69,7 +69,8 @@ async def policy(visit: Visit) -> web.Response:
     agent = await _agent(visit)
     grants = [each for each in (await visit.call(oversight.ListGrants())).grants if each.account == agent.username]
     config = await config_of(visit, f"users/{agent.uid}")
-    return await visit.page("agent_policy.html", agent=agent, config=config, grants=grants)
+    in_force = await visit.call(oversight.ShowPolicy(agent.username))
+    return await visit.page("agent_policy.html", agent=agent, config=config, grants=grants, in_force=in_force)
 
 
 @pages.post("/agents/{name}/rehearse")

@@ -1,5 +1,6 @@
 // Forms are sent in the background, so a refusal shows beside what was typed and loses none of it.
 
+import "./approvals.js";
 import { post } from "./requests.js";
 import { toast } from "./widgets.js";
 
