@@ -47,7 +47,7 @@ def _disk(home: Home) -> Check:
     folder = next(each for each in (home.directory, *home.directory.parents) if os.path.isdir(each))  # noqa: PTH112
     disk, system = shutil.disk_usage(folder), os.statvfs(folder)
     free = f"{size(disk.free)} of {size(disk.total)} is free"
-    remedy = f"Free some space on the disk that holds {home.directory}, or delete files in gsv."
+    remedy = f"Free some space on the disk that holds {home.directory}, or use `gsv fs purge PATH`."
     if system.f_flag & os.ST_RDONLY:
         return Check("disk", "problem", "It is mounted read-only.", "Check it for errors, and mount it writable.")
     if system.f_files and not system.f_favail:
