@@ -11,7 +11,15 @@ from gsv.protocol.oversight import ListApprovals
 
 
 @pytest.mark.parametrize(
-    "request_", ["Summarise {url}", "What is this ({url})?", "See <{url}>, please", "[it]({url}).", "Read {bare}."]
+    "request_",
+    [
+        "Summarise {url}",
+        "What is this ({url})?",
+        "See <{url}>, please",
+        "[it]({url}).",
+        "Read {bare}.",
+        "{bare}2,{url}&utm_source=x",
+    ],
 )
 def test_a_typed_link_is_summarised_with_no_question(me, ask, site, request_):
     site.serve("/a_(b)", "the article")
@@ -86,6 +94,19 @@ def test_research_over_three_sites_takes_one_question_each(ask, sites):
         steps += [f"fetch {site.url}/", f"fetch '{site.url}/more?page=2'; curl -s {site.url}/hello"]
     assert len(ask("Find out about heat pumps", *steps)) == 3
     assert [len(site.seen) for site in sites] == [3, 3, 3]
+
+
+def test_a_loop_over_one_sites_pages_takes_one_question(ask, site):
+    assert len(ask("go", f"for page in p1 p2 p3 p4; do curl -s {site.url}/$page > $page.txt; done")) == 1
+    assert [seen.target for seen in site.seen] == ["/p1", "/p2", "/p3", "/p4"]
+
+
+def test_a_typed_link_holds_in_a_fork_and_in_no_other_conversation(me, ask, model, site):
+    ask(f"Keep {site.url}/hello in mind")
+    me.sh("proc fork --target fork")
+    for conversation, asks in (("fork", False), ("other", True)):
+        model.script(shell(f"fetch {site.url}/hello"))
+        assert bool(me.run("Read it", conversation_id=conversation).pending_hil) == asks
 
 
 def test_research_that_begins_with_a_search_takes_none(me, ask, site, sites):

@@ -1,4 +1,5 @@
 import pytest
+from support.model import shell
 from support.waiting import eventually
 
 from gsv.protocol import proc, sched
@@ -16,7 +17,7 @@ def test_each_change_to_a_persons_schedule_asks_even_after_one_was_approved(me, 
     me.call(sched.Add("pills", Cron("0 9 * * *"), ReminderTarget("Take the pills")))
     steps = ["update pills --remind Skip", "update pills --cron '0 9 1 1 *'", "run pills --force", "disable pills"]
     questions = ask("go", *(f"sched {step}" for step in [*steps, "enable pills", "remove pills"]))
-    verbs = ["change", "change", "start now", "switch off", "switch on", "remove"]
+    verbs = ["change", "change", "run", "switch off", "switch on", "remove"]
     assert [it.question for it in questions] == [
         f"May your agent {verb} the schedule “pills”, while working on “go”?" for verb in verbs
     ]
@@ -37,6 +38,14 @@ def test_ending_or_rewriting_a_persons_conversation_asks(me, ask, verb):
     me.chat("hello", mine)
     [question] = ask("go", f"proc {verb} {mine}", decision="deny")
     assert "the conversation “taxes”" in question.question and len(me.history(mine)) == 2
+
+
+def test_an_agent_asks_before_it_empties_the_other_conversations_of_its_own_process(me, model):
+    me.chat("important")
+    for script in ("proc reset init:1000", "proc compact init:1000 --conversation default --keep-last 0 --summary x"):
+        model.script(shell(script))
+        me.answer(me.run("tidy", conversation_id="side"), "deny")
+    assert len(me.history()) == 2
 
 
 def test_an_agent_ends_its_own_children_freely(me, ask):

@@ -62,8 +62,8 @@ def author_of(ctx: Context, plan: Plan) -> Author:
     may_wait = caller.is_person or bool(caller.process and caller.process.interactive)
     setup = replace(setup, bounds=bounds, interactive=plan.wait_for_approval and may_wait)
     pid = caller.process.pid if caller.process else None
-    named = links.typed_links(words_of(plan)) if pid else []
-    typed = [str(url) for url in named if pid and "message" in links.where_seen(tx, pid, url)]
+    named = links.typed_links(words_of(plan))
+    typed = [str(url) for url in named if caller.process and "message" in links.where_seen(tx, caller.process, url)]
     return Author(caller.account.username, pid, caller.is_person, account.uid, setup, messaging.origin_of(ctx), typed)
 
 

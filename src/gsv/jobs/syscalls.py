@@ -38,7 +38,7 @@ def run(ctx: Context, args: sched.Run) -> sched.RunResult:
     schedule = schedules.find(tx, ctx.caller, args.id)
     if not schedule.plan.enabled and schedule.author.is_person and not ctx.caller.is_person:
         raise Forbidden("A person wrote that schedule, and it is switched off. Only they can run it.")
-    guards.declare(ctx, args, "start now", schedule, None, [])
+    guards.declare(ctx, args, "run", schedule, None, [])
     job = firing.request_run(tx, schedule, tx.now) if args.mode == "force" else firing.fire(tx, schedule.id)
     if job is None:
         when = f"not due until {occurrences.shown(schedule.next_at, schedule.zone)}" if schedule.next_at else "disabled"

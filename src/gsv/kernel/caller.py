@@ -29,6 +29,7 @@ class Acting(Struct, frozen=True):
     schedule_id: str | None = None  # of the schedule that began the chain
     approved: frozenset[str] = frozenset()  # fingerprints of the actions that a person allowed in this tool call
     approval_id: str = ""
+    shown: str = ""  # the arguments of the tool call, which that approval showed
     held: bytes | None = None  # see `ApprovalNeeded.held`
     is_resumed: bool = False  # a restart came between this call's intent and its result
 

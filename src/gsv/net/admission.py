@@ -44,7 +44,7 @@ def scope(kind: GrantKind, value: str = "") -> GrantScope:
 def declare_first(ctx: Context, syscall: str, url: URL, request: Send) -> Action:
     action, acting = action_for(url, request), ctx.caller.process
     if acting and _only_reads(url, request):
-        if seen := links.where_seen(ctx.tx, acting.pid, url):
+        if seen := links.where_seen(ctx.tx, acting, url):
             action.scope = scope("read", links.site_of(url))
         if ctx.was_approved(action):
             links.note_approval(ctx.tx, acting, url)

@@ -2,10 +2,12 @@
 
 import re
 from functools import partial
+from itertools import islice
+from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from gsv.fs import borrowed_rights
 from gsv.fs.chunk_upkeep import store_ahead, whole_files
@@ -18,7 +20,9 @@ from gsv.kernel.approval.judge import ApprovalNeeded, Denied, Judged
 from gsv.kernel.context import Context
 from gsv.kernel.gate import Gate, Outcome
 from gsv.kernel.kernel import Kernel
+from gsv.protocol.calls import Call
 from gsv.protocol.errors import SyscallError
+from gsv.protocol.phrases import quoted
 from gsv.protocol.proc import Wait
 from gsv.protocol.shell import Exec, ExecResult
 from gsv.tools.errors import file_errors
@@ -75,7 +79,7 @@ class Transaction:
             passed = await self._gate.call_after(self._caller, args, first)
         else:
             await self.store_ahead()
-            steps = [*self._saved_paths(), f"{command.name} {command.args[:200].decode(errors='ignore')}"]
+            steps = [*self._saved_paths(), _in_brief(args)]
             self._under_way = steps  # it stays if the deadline cancels the wait, which does not stop the command
             passed = await self._gate.call_after(self._caller, args, partial(self._settle_and_mark, steps))
             self._under_way = []
@@ -178,7 +182,7 @@ class Transaction:
         if isinstance(objection, ApprovalNeeded) and (self.done or self._may_vary(command)):
             changes = [] if result.error else list(self.files.overlay.changes.values())
             objection.held = msgspec.msgpack.encode(Held(changes, command, result, self.done))
-            objection.report = _report(self.done)
+            objection.report, objection.ends_script = _report(self.done), command is not None
         objection.message += f" {self._what_stands()}"
 
     def _may_vary(self, command: Command | None) -> bool:
@@ -194,6 +198,11 @@ class Transaction:
         if self.done:
             return f"Already done, and not to be repeated: {_report(self.done)}. Nothing after that was saved."
         return "None of the script's changes were saved."
+
+
+def _in_brief(args: Call[Any]) -> str:
+    texts = (value for value in astuple(args) if isinstance(value, str) and value)
+    return " ".join([args.syscall, *(quoted(text, 100) for text in islice(texts, 3))])
 
 
 def _report(steps: list[str]) -> str:

@@ -110,10 +110,6 @@ def in_force(tx: Tx, caller: Caller) -> list[Grant]:
     return _select(tx, condition, caller.account.uid, *here, acting and acting.schedule_id)
 
 
-def any_within(tx: Tx, pid: str) -> bool:
-    return bool(_select(tx, "pid = ?", pid))
-
-
 def of_schedule(tx: Tx, schedule_id: str) -> list[Grant]:
     return _select(tx, "pid = ?", schedule_id)
 

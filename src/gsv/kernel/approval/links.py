@@ -25,11 +25,15 @@ MOST_LINKS = 3000
 _MOST_TYPED_CHARS = 200_000
 _DIGEST_BYTES = 8
 _KEPT_DAYS = 7
-_REST = r"(?:(?!\]\(|\)[\[\]])[^\s<>\"`“”]){0,4000}"  # it stops where a Markdown link does
+_WORD = re.compile(r"[\w.-]+")
+_VARIABLE = re.compile(r"\$\w+|\$\{\w+\}")
+_MOST_TEMPLATES = 50
+_REST = r"(?:(?!\]\(|\)[\[\]]|[,;]https?://)[^\s<>\"`“”]){0,4000}"  # it stops where Markdown or a list does
 _WHOLE_LINK = re.compile(rf"https?://{_REST}", re.IGNORECASE)
 _TYPED_LINK = re.compile(
     rf"https?://{_REST}|(?<![\w@./-])(?:[\w-]{{1,63}}\.){{1,9}}\w{{1,63}}(?::\d+)?(?:[/?]{_REST})?", re.IGNORECASE
 )
+_TRACKER = re.compile(r"(?<=\?)(?:utm_\w+=[^&#]*&?)+|&utm_\w+=[^&#]*")
 _CLOSING = ".,;:!?)]}'*_»’。，）"  # noqa: RUF001
 _LINEAGE = (
     "WITH RECURSIVE lineage (member) AS (SELECT CAST(? AS TEXT)"
@@ -46,8 +50,9 @@ def whole_links(text: str) -> list[str]:
 
 
 def typed_links(text: str) -> list[URL]:
-    """People leave the scheme out, so anything that looks like an address counts."""
-    return list(urls_of(_TYPED_LINK.findall(text[:_MOST_TYPED_CHARS])[:MOST_LINKS] if "." in text else ()))
+    """People leave the scheme out, so anything that looks like an address counts. Models leave trackers out."""
+    found = _TYPED_LINK.findall(text[:_MOST_TYPED_CHARS])[:MOST_LINKS] if "." in text else []
+    return list(urls_of(dict.fromkeys(each for link in found for each in (link, _TRACKER.sub("", link)))))
 
 
 def urls_of(found: Iterable[str]) -> Iterator[URL]:
@@ -85,14 +90,29 @@ def note_typed(tx: Tx, pid: str, conversation_id: str, text: str) -> None:
     note(tx, pid, conversation_id, "message", digests_by_site(typed_links(text)))
 
 
-def _known(tx: Tx, pid: str, site: str) -> list[tuple[SeenIn, bytes]]:
+def _known(tx: Tx, acting: Acting, site: str) -> list[tuple[SeenIn, bytes]]:
     """A child knows the links of those who delegated to it."""
-    return tx.all(f"SELECT seen_in, digests FROM links WHERE site = ? AND pid IN ({_LINEAGE})", site, pid)
+    sql = f"SELECT seen_in, digests FROM links WHERE site = ? AND pid IN ({_LINEAGE})"
+    return tx.all(f"{sql} AND (pid != ? OR conversation_id = ?)", site, acting.pid, acting.pid, acting.conversation_id)
 
 
-def where_seen(tx: Tx, pid: str, url: URL) -> set[SeenIn]:
+def where_seen(tx: Tx, acting: Acting, url: URL) -> set[SeenIn]:
+    """An address that is spelt out in a script that the person has just approved counts like a page's link."""
     digest = _digest(url.scheme, url)
-    return {seen_in for seen_in, digests in _known(tx, pid, site_of(url)) if digest in digests}
+    seen = {seen_in for seen_in, digests in _known(tx, acting, site_of(url)) if digest in digests}
+    if acting.shown and _is_spelt_out(url, acting.shown):
+        seen.add("page")
+    return seen
+
+
+def _is_spelt_out(url: URL, script: str) -> bool:
+    """The script has the whole address, or has it with one variable that stands for one of the script's own words."""
+    address, words = f"{site_of(url)}{url.raw_path_qs}", set(_WORD.findall(script))
+    for template in whole_links(script)[:_MOST_TEMPLATES]:
+        start, *end = _VARIABLE.split(template.partition("://")[2].removeprefix("www.").rstrip(";'"), maxsplit=1)
+        if address == start or (end and any(address == f"{start}{word}{end[0]}" for word in words)):
+            return True
+    return False
 
 
 def take_free_read(tx: Tx, acting: Acting, url: URL, seen: set[SeenIn]) -> bool:
@@ -100,7 +120,7 @@ def take_free_read(tx: Tx, acting: Acting, url: URL, seen: set[SeenIn]) -> bool:
     site = site_of(url)
     visit = tx.one("SELECT approval_id, reads_left FROM site_visits WHERE run_id = ? AND site = ?", acting.run_id, site)
     if visit is None:
-        typed = sum(len(digests) for seen_in, digests in _known(tx, acting.pid, site) if seen_in == "message")
+        typed = sum(len(digests) for seen_in, digests in _known(tx, acting, site) if seen_in == "message")
         visit = "", FREE_READS + typed // _DIGEST_BYTES
     approval_id, reads_left = visit
     if reads_left <= 0 or not (seen if approval_id else seen - {"page"}):
@@ -123,6 +143,13 @@ def _save_visit(tx: Tx, acting: Acting, site: str, approval_id: str, reads_left:
             " DO UPDATE SET approval_id = excluded.approval_id, reads_left = excluded.reads_left",
             *(acting.run_id, site, approval_id, reads_left),
         )
+
+
+def copy_to_fork(tx: Tx, pid: str, conversation_id: str, fork_id: str) -> None:
+    rows = tx.all(
+        "SELECT site, seen_in, digests, at FROM links WHERE pid = ? AND conversation_id = ?", pid, conversation_id
+    )
+    tx.run_many("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", [(pid, fork_id, *row) for row in rows])
 
 
 def end_with_conversation(tx: Tx, pid: str, conversation_id: str) -> None:

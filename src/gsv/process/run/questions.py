@@ -47,6 +47,8 @@ async def _preview(question: ApprovalNeeded, script: str | None) -> str:
     lines = [] if script is None else [_script_line(question.actions[0], script)]
     if question.report:
         lines.append(f"Already done: {question.report}")
+    if question.ends_script:
+        lines.append("Only this step will run, and not the rest of the script:")
     effects = (action for action in question.actions if action.syscall != Exec.syscall)
     actions = list(dict.fromkeys(map(plain_words.detail, effects)))
     lines += actions[:_ACTIONS_LISTED]

@@ -57,10 +57,8 @@ class ToolStep:
         if intent:
             caller = replace(caller, process=replace(acting, is_resumed=True))
         elif answers:
-            caller = replace(
-                caller,
-                process=replace(acting, approved=answers.approved, approval_id=answers.request_id, held=answers.held),
-            )
+            answered = replace(acting, approved=answers.approved, approval_id=answers.request_id, held=answers.held)
+            caller = replace(caller, process=replace(answered, shown=str(arguments.get("input", ""))))
         stored, question = await self._gate.call_and_record(
             caller, args, partial(self._store_unless_asking, call, [started] if shares_commit else [])
         )

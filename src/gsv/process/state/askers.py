@@ -10,6 +10,7 @@ from gsv.protocol.proc import DEFAULT_CONVERSATION, PERSONAL
 from gsv.store.transaction import Tx
 
 _RUNS_SEARCHED = 20
+_NAME_CHARS = 60
 
 
 class Asker(NamedTuple):
@@ -31,11 +32,12 @@ def of(tx: Tx, caller: Caller, process: Process) -> Asker:
         return Asker(who, f", for the schedule {quoted(name)}", name)
     request = _request(tx, process, acting.conversation_id)
     purpose = f", while working on {quoted(request)}" if request else ""
-    return Asker(who, purpose, name_of(process, conversations.get(tx, process.pid, acting.conversation_id)))
+    return Asker(who, purpose, name_of(tx, process, conversations.get(tx, process.pid, acting.conversation_id)))
 
 
-def name_of(process: Process, conversation: conversations.Conversation | None = None) -> str:
-    own = "Personal" if process.setup.profile == PERSONAL else process.setup.label or process.pid
+def name_of(tx: Tx, process: Process, conversation: conversations.Conversation | None) -> str:
+    own = "Personal" if process.setup.profile == PERSONAL else process.setup.label
+    own = own or _request(tx, process, DEFAULT_CONVERSATION)[:_NAME_CHARS] or "Untitled"
     if conversation is None or conversation.id == DEFAULT_CONVERSATION:
         return own
     return f"{own} / {conversation.title or conversation.id}"

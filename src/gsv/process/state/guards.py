@@ -3,10 +3,10 @@
 from typing import Any
 
 from gsv.kernel import accounts
-from gsv.kernel.approval import grants
 from gsv.kernel.context import Context
 from gsv.kernel.gate import call_action
-from gsv.process.state import askers, processes
+from gsv.process.state import askers, conversations, processes
+from gsv.process.state.conversations import Conversation
 from gsv.process.state.processes import Process
 from gsv.protocol.calls import Call
 from gsv.protocol.oversight import GrantScope
@@ -14,13 +14,18 @@ from gsv.protocol.phrases import quoted
 from gsv.protocol.proc import Ask, Mail
 
 
-def declare_change(ctx: Context, args: Call[Any], target: Process, verb: str, *tags: str) -> None:
-    """For a call that ends or rewrites a conversation. An agent is free with those that it began itself."""
+def declare_change(
+    ctx: Context, args: Call[Any], target: Process, only: Conversation | None, verb: str, *tags: str
+) -> None:
+    """For a call that ends or rewrites one conversation, or all. An agent is free with those that it began itself."""
     action = call_action(ctx.caller, args, target.pid, "mutating", *tags)
-    action.wording = f"{verb} the conversation {quoted(askers.name_of(target))}"
     if not ctx.caller.is_person and not _is_descendant(ctx, target):
-        is_itself = target.pid == processes.own_pid(ctx.caller) and ctx.caller.process is not None
-        if target.parent_pid is None and not is_itself:
+        affected = [only] if only else conversations.of_process(ctx.tx, target.pid)
+        names = [quoted(askers.name_of(ctx.tx, target, each)) for each in affected]
+        what = f"the conversation {names[0]}" if len(names) == 1 else f"{len(names)} conversations"
+        action.wording, action.remembered = f"{verb} {what}", False
+        action.detail = "\n".join([*names, getattr(args, "summary", None) or ""]).rstrip()
+        if target.parent_pid is None and not all(_is_current(ctx, target, each.id) for each in affected):
             action.tags |= {"person-made"}
         if ctx.mark():
             action.tags |= {"marked"}
@@ -28,18 +33,22 @@ def declare_change(ctx: Context, args: Call[Any], target: Process, verb: str, *t
 
 
 def declare_mail(ctx: Context, args: Mail | Ask, target: Process) -> None:
-    """Mail carries the mark, so it asks only where the recipient may do more than the sender."""
+    """Mail stays in the recipient's history after its mark has ended, so a marked run asks before it sends any."""
     action = call_action(ctx.caller, args, target.pid, "mutating")
-    if not ctx.caller.is_person:
-        action.wording = f"send a message to {quoted(askers.name_of(target))}"
+    if not ctx.caller.is_person and not _is_kin(ctx, target, args.conversation_id):
+        conversation = conversations.find(ctx.tx, target.pid, args.conversation_id)
+        action.wording = f"send a message to the conversation {quoted(askers.name_of(ctx.tx, target, conversation))}"
         action.scope = GrantScope("process", "proc.*", target.pid)
-        account = accounts.get(ctx.tx, target.uid)
-        is_other = account.uid != ctx.caller.account.uid
-        if is_other and account.kind == "human" and not _is_kin(ctx, target):
+        if target.uid != ctx.caller.account.uid and accounts.get(ctx.tx, target.uid).kind == "human":
             action.must_ask = "a message to a process that has your own rights"
-        elif ctx.mark() and (is_other or grants.any_within(ctx.tx, target.pid)) and not _is_kin(ctx, target):
+        if ctx.mark():
             action.tags |= {"marked"}
     ctx.declare(action)
+
+
+def _is_current(ctx: Context, target: Process, conversation_id: str) -> bool:
+    acting = ctx.caller.process
+    return acting is not None and (acting.pid, acting.conversation_id) == (target.pid, conversation_id)
 
 
 def _is_descendant(ctx: Context, target: Process) -> bool:
@@ -51,9 +60,9 @@ def _is_descendant(ctx: Context, target: Process) -> bool:
     return False
 
 
-def _is_kin(ctx: Context, target: Process) -> bool:
+def _is_kin(ctx: Context, target: Process, conversation_id: str) -> bool:
     """A parent hears from its child in any case, when the task ends."""
     if ctx.caller.process is None:
         return False
-    own = processes.find(ctx.tx, ctx.caller, None)
-    return target.pid in (own.pid, own.parent_pid) or _is_descendant(ctx, target)
+    is_parent = target.pid == processes.find(ctx.tx, ctx.caller, None).parent_pid
+    return is_parent or _is_current(ctx, target, conversation_id) or _is_descendant(ctx, target)

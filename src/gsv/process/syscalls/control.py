@@ -103,7 +103,7 @@ def abort(ctx: Context, args: proc.Abort) -> proc.AbortResult:
 @table.write(by_effects=True)
 def reset(ctx: Context, args: proc.Reset) -> proc.EndResult:
     process = processes.find(ctx.tx, ctx.caller, args.pid)
-    guards.declare_change(ctx, args, process, "empty", "destructive")
+    guards.declare_change(ctx, args, process, None, "empty", "destructive")
     return lifecycle.reset(ctx.tx, process)
 
 
@@ -112,7 +112,7 @@ def kill(ctx: Context, args: proc.Kill) -> proc.EndResult:
     if not args.archive and not ctx.caller.is_person:
         raise Forbidden("Only a person can erase a process's history. Leave out --no-archive.")
     process = processes.find(ctx.tx, ctx.caller, args.pid)
-    guards.declare_change(ctx, args, process, "end", "destructive")
+    guards.declare_change(ctx, args, process, None, "end", "destructive")
     return lifecycle.kill(ctx.tx, process, args.archive)
 
 

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from gsv.kernel.approval import links
 from gsv.kernel.budget.request_holds import holder_for
 from gsv.kernel.caller import Caller
 from gsv.kernel.config.settings import Settings
@@ -60,14 +61,14 @@ def close_conversation(ctx: Context, args: calls.Close) -> EndResult:
     if args.conversation_id == DEFAULT_CONVERSATION:
         raise Invalid("The default conversation cannot be closed. Reset it instead.")
     process, conversation = _find(ctx, args.pid, args.conversation_id)
-    guards.declare_change(ctx, args, process, "close")
+    guards.declare_change(ctx, args, process, conversation, "close")
     return EndResult(process.pid, lifecycle.end_conversation(ctx.tx, process, conversation, "close"), [])
 
 
 @table.write(by_effects=True)
 def reset_conversation(ctx: Context, args: calls.Reset) -> EndResult:
     process, conversation = _find(ctx, args.pid, args.conversation_id)
-    guards.declare_change(ctx, args, process, "empty")
+    guards.declare_change(ctx, args, process, conversation, "empty")
     return EndResult(process.pid, lifecycle.end_conversation(ctx.tx, process, conversation, "reset"), [])
 
 
@@ -97,7 +98,7 @@ async def compact(kernel: Kernel, caller: Caller, args: calls.Compact, admit: Ad
             "Give --keep-last or --through-message-id, and --summary or --generate-summary, not both of a pair."
         )
     process, conversation_id, planned = await kernel.db.read(lambda tx: _plan(Context(tx, caller), args))
-    await admit(lambda ctx: guards.declare_change(ctx, args, process, "replace with a summary the start of"))
+    await admit(lambda ctx: guards.declare_change(ctx, args, *_find(ctx, args.pid, args.conversation_id), "shorten"))
     if planned is None:
         return lambda ctx: calls.CompactResult(process.pid, conversation_id, 0, None)
     summary = args.summary or await _summary(kernel, caller, process, planned)
@@ -158,6 +159,7 @@ def fork(ctx: Context, args: calls.Fork) -> calls.ConversationInfo:
     is_addressed = any(run.conversation_id == target.id for run in inbox.open_runs(tx, process.pid))
     if is_addressed or journal.read(tx, target.live, 1):
         raise Conflict(f"The conversation {target.id} is not empty. Choose another --target, or reset it.")
+    links.copy_to_fork(tx, process.pid, source.id, target.id)
     forked = replace(
         target,
         title=args.title or target.title,
