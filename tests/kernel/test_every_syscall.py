@@ -10,9 +10,9 @@ import msgspec
 import pytest
 from support.model import Pause, call, shell
 
-from gsv.daemon.assembly import SYSCALLS
+from gsv.daemon.subsystems import SYSCALLS
 from gsv.kernel.gate import Gate
-from gsv.protocol import accounts, config, conversations, fs, notices, oversight, proc, sched
+from gsv.protocol import accounts, catalog, config, conversations, fs, notices, oversight, proc, sched
 from gsv.protocol.errors import Forbidden, NotFound, SyscallError
 from gsv.protocol.shell import Exec
 from gsv.protocol.signals import Finished
@@ -256,7 +256,7 @@ def assert_nothing_leaks_or_changes(make_call, v, exempt=()):
 
 
 def test_every_syscall_has_a_case():
-    assert {*AIMED, *FOR_ADMINISTRATORS, *SWEEPING} == set(SYSCALLS.entries)
+    assert {*AIMED, *FOR_ADMINISTRATORS, *SWEEPING} == set(SYSCALLS.entries) == set(catalog.calls())
 
 
 def test_the_cases_are_calls_that_the_victim_can_make(victim):

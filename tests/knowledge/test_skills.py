@@ -1,10 +1,10 @@
 import json
 
 import pytest
+from gsv.knowledge.skill_sources import SOURCES
 from support.model import call, shell
 
 from gsv.knowledge.markdown import Head
-from gsv.knowledge.skill_sources import SOURCES
 from gsv.knowledge.skills.prompt import MAX_BYTES
 from gsv.protocol import fs, knowledge, proc
 from gsv.protocol.errors import Invalid, NotFound

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import pytest
 
 from gsv.kernel.config import keys
+from gsv.kernel.config.keys import SPEECH
 from gsv.kernel.config.settings import SYSTEM, Settings
 from gsv.protocol.errors import Forbidden, Invalid
 from gsv.speech.choice import choose
-from gsv.speech.keys import SPEECH
 from gsv.voice.hosted.workers_ai import WorkersAi
 
 CHAT_ON_WORKERS_AI = {"provider": "workers-ai", "account_id": "chat-account", "api_key": "chat-key"}

@@ -11,9 +11,9 @@ from gsv.kernel.accounts import ROOT_UID, Account
 from gsv.kernel.approval.actions import Action
 from gsv.kernel.approval.judge import Judged
 from gsv.kernel.caller import Caller
+from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.kernel import Kernel
-from gsv.kernel.limits import pace
 from gsv.protocol.accounts import Connect, Credentials, TokenInfo
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import Forbidden, Unauthenticated, Unavailable
@@ -116,7 +116,7 @@ def _caller(tx: Tx, account: Account, admin: bool, as_root: bool, token_id: str 
     caller = Caller(
         account, owner, account.home, (account.capabilities,), admin=admin, sudo_by=sudo_by, token_id=token_id
     )
-    return with_current_policy(tx, replace(caller, requests_per_second=Settings(tx, owner)[pace.RATE]))
+    return with_current_policy(tx, replace(caller, requests_per_second=Settings(tx, owner)[keys.REQUEST_RATE]))
 
 
 def with_current_policy(tx: Tx, caller: Caller) -> Caller:

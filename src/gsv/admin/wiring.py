@@ -7,9 +7,6 @@ from gsv.admin import disabling
 from gsv.admin import tokens as token_calls
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
-from gsv.process.state import supervisors
-
-supervisors.ALL.insert(0, disabling.HoldWhileDisabled())  # first, so that a held process is given no slot
 
 
 def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
@@ -18,6 +15,7 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
 
 SUBSYSTEM = Subsystem(
     tables=(account_calls.table, token_calls.table),
+    extensions=(disabling.HoldWhileDisabled(),),
     timers={tokens.EXPIRY_TIMER: tokens.expire},
     pruners=(tokens.prune,),
     start=_start,

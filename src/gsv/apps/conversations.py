@@ -43,7 +43,7 @@ def open_conversation(ctx: Context, args: apps.Open) -> apps.Conversation:
         files.append(proc.ContextFile("AGENTS.md", wording.defused(args.instructions)))
     if args.slot is None:
         wanted = proc.Spawn(profile=slots.PROFILE, label="agent", assignment=proc.Assignment(files))
-        return slots.add(tx, spawning.spawn(ctx, wanted, [], slots.SEAL), args)
+        return slots.add(tx, spawning.spawn(ctx, wanted, [], slots.KIND), args)
     resumed = slots.closed_in(tx, ctx.caller.owner.uid, args.slot)
     slots.move(tx, resumed.pid, args)
     processes.set_assignment(tx, resumed.pid, files)

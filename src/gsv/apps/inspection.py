@@ -3,7 +3,7 @@
 import asyncio
 from typing import Literal
 
-from gsv.apps import tailor, tools, turns
+from gsv.apps import kind, tools, turns
 from gsv.apps.settings import AppSettings
 from gsv.devices.line import Line
 from gsv.jobs.memory import headroom
@@ -62,7 +62,7 @@ def _key_state(caller: Caller, settings: AppSettings) -> Literal["set", "not set
 @table.read(who="people")
 def list_tools(ctx: Context, args: apps.Tools) -> apps.ToolsResult:
     settings, account = _settings(ctx), accounts.default_agent(ctx.tx, ctx.caller.owner)
-    policies = tailor.in_conversation(settings, [settings.policy((account.home, ctx.caller.owner.home))])
+    policies = kind.in_conversation(settings, [settings.policy((account.home, ctx.caller.owner.home))])
     dispositions = [
         apps.Disposition(
             *use,

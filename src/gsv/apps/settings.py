@@ -14,9 +14,9 @@ from gsv.process.run.model_choice import embedded_model_setting
 from gsv.process.state.processes import Process
 from gsv.store.transaction import Tx
 
-MAX_TOOLS = keys.KEYS["ai/agent/max_tools"]
-_POLICY, _SLOTS = keys.KEYS["ai/agent/tools"], keys.KEYS["ai/agent/slots"]
-_REPLACED = {keys.MODEL.name: keys.KEYS["ai/agent/model"], keys.REASONING.name: keys.KEYS["ai/agent/reasoning"]}
+MAX_TOOLS = keys.AGENT_MAX_TOOLS
+_POLICY, _SLOTS = keys.AGENT_TOOLS, keys.AGENT_SLOTS
+_REPLACED = {keys.MODEL.name: keys.AGENT_MODEL, keys.REASONING.name: keys.AGENT_REASONING}
 _FORMAT = re.compile(r"/(chat/completions|responses|messages)/?$")
 
 

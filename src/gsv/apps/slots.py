@@ -8,13 +8,13 @@ from gsv.protocol.errors import Conflict, NotFound
 from gsv.store.columns import dump, load
 from gsv.store.transaction import Tx
 
-PROFILE, SEAL = "app", "app:agent"
+PROFILE, KIND = "app", "app:agent"
 
 
 def is_conversation(process: Process) -> bool:
     """Not what one has started, nor a process that merely names the seal as its profile."""
     setup = process.setup
-    return setup.profile == PROFILE and setup.depth == 0 and setup.bounds[-1].profile == SEAL
+    return setup.profile == PROFILE and setup.depth == 0 and setup.bounds[-1].profile == KIND
 
 
 def select(tx: Tx, condition: str, *parameters: object) -> list[Conversation]:

@@ -37,7 +37,7 @@ def tally_of(tx: Tx, uid: int) -> Tally:
     return load(tx.value("SELECT tally FROM app_tallies WHERE uid = ?", uid) or "{}", Tally)
 
 
-class TurnKeeper(Supervisor):
+class TurnRecorder(Supervisor):
     def run_ended(self, tx: Tx, process: Process, run: Run, ending: Ending) -> None:
         if run.status != "leading" or not slots.is_conversation(process):
             return

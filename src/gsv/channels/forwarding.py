@@ -3,6 +3,7 @@
 from gsv.channels import deliveries, registry
 from gsv.channels.interface import Message
 from gsv.jobs import schedules
+from gsv.kernel.notices import NoticeListener
 from gsv.process.state.inbox import Run
 from gsv.process.state.outcomes import Ending
 from gsv.process.state.processes import Process
@@ -13,14 +14,15 @@ from gsv.protocol.sched import CommandTarget
 from gsv.store.transaction import Tx
 
 
-def forward_notice(tx: Tx, owner_uid: int, notice: NoticeInfo, streak: str | None) -> None:
-    if not (channels := registry.of_owner(tx, owner_uid)):
-        return
-    approval_id = streak if notice.kind == "approval" else None
-    message = Message(notice.text, notice.title, _is_markdown(tx, notice), notice.kind, notice.id, approval_id)
-    for channel in channels:
-        if channel.id != notice.source:  # which says that this channel fails
-            deliveries.queue(tx, channel, message)
+class NoticeForwarder(NoticeListener):
+    def notice_posted(self, tx: Tx, owner_uid: int, notice: NoticeInfo, streak: str | None) -> None:
+        if not (channels := registry.of_owner(tx, owner_uid)):
+            return
+        approval_id = streak if notice.kind == "approval" else None
+        message = Message(notice.text, notice.title, _is_markdown(tx, notice), notice.kind, notice.id, approval_id)
+        for channel in channels:
+            if channel.id != notice.source:  # which says that this channel fails
+                deliveries.queue(tx, channel, message)
 
 
 def _is_markdown(tx: Tx, notice: NoticeInfo) -> bool:

@@ -5,13 +5,8 @@ from gsv.channels import deliveries, forwarding, syscalls
 from gsv.channels.courier import Courier
 from gsv.channels.telegram.service import Telegram
 from gsv.channels.webhook import WebhookSender
-from gsv.kernel import notices
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
-from gsv.process.state import supervisors
-
-notices.FORWARDERS.append(forwarding.forward_notice)
-supervisors.ALL.append(forwarding.AnswerForwarder())
 
 
 def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
@@ -28,6 +23,10 @@ async def _serve(kernel: Kernel) -> None:
 
 SUBSYSTEM = Subsystem(
     tables=(syscalls.table,),
+    extensions=(
+        forwarding.NoticeForwarder(),
+        forwarding.AnswerForwarder(),
+    ),
     timers={deliveries.RETRY_TIMER: deliveries.resume},
     pruners=(deliveries.prune, deliveries.resume_after_clock_correction),
     duties={"channels": _serve},

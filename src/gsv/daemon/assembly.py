@@ -1,4 +1,4 @@
-"""Starts every package that has a `wiring.py`, then the engine and the server."""
+"""Starts the subsystems, then the engine and the server."""
 
 import asyncio
 import logging
@@ -6,12 +6,11 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from functools import partial
-from importlib import import_module
-from pathlib import Path
 
 from gsv.admin import people
 from gsv.clock import Clock
 from gsv.daemon import local_token
+from gsv.daemon.subsystems import SUBSYSTEMS, SYSCALLS
 from gsv.daemon.upkeep import upkeep
 from gsv.devices import registry
 from gsv.engine.embedded import EmbeddedEngine
@@ -20,14 +19,13 @@ from gsv.home import Home
 from gsv.kernel.budget import ledger
 from gsv.kernel.gate import Gate
 from gsv.kernel.kernel import Kernel
-from gsv.kernel.subsystem import Subsystem
-from gsv.kernel.table import Table
 from gsv.process.run import takeover
 from gsv.process.run.loop import advance
 from gsv.process.state import processes
 from gsv.protocol.errors import Invalid
 from gsv.server.app import Server
 from gsv.store.bulk import stores
+from gsv.store.extensions import Extensions
 from gsv.store.lost import refuse_empty_postgres, refuse_if_used
 from gsv.store.migrations import newest_format
 from gsv.store.moved import record_move
@@ -36,10 +34,6 @@ from gsv.store.transaction import Tx
 from gsv.store.upgrade import format_of, guarding_upgrade
 
 log = logging.getLogger(__name__)
-
-_WIRED = sorted(file.parent.name for file in Path(__file__).parents[1].glob("*/wiring.py"))
-SUBSYSTEMS: list[Subsystem] = [import_module(f"gsv.{package}.wiring").SUBSYSTEM for package in _WIRED]
-SYSCALLS = Table(*(table for subsystem in SUBSYSTEMS for table in subsystem.tables))
 
 
 @asynccontextmanager
@@ -67,6 +61,7 @@ async def running_kernel(
         home.unfinished_restore.unlink(missing_ok=True)  # its database is in place, so it was killed at its very end
         kernel = Kernel(home, clock, database_url, is_node=bool(temporal_address))
         started.push_async_callback(kernel.db.close)
+        kernel.db.extensions = Extensions(each for subsystem in SUBSYSTEMS for each in subsystem.extensions)
         if database_url and not home.database.exists():  # or a command without the variable would begin an empty one
             record_move(home.database, "PostgreSQL")
         await kernel.db.write(partial(_recover, first_person=people.first_person_name(), is_alone=not temporal_address))

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from gsv.daemon.assembly import SYSCALLS
+from gsv.daemon.subsystems import SYSCALLS
 from gsv.kernel.config.keys import KEYS, Key
 from gsv.kernel.table import Syscall
 from gsv.protocol.accounts import Connect

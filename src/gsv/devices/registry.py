@@ -3,10 +3,10 @@
 import hashlib
 
 from gsv.fs import seen, versions
+from gsv.kernel import targets
 from gsv.kernel.approval import grants
 from gsv.kernel.caller import Caller
 from gsv.kernel.events import Announce, Shared
-from gsv.process.state.processes import Process
 from gsv.protocol.devices import DeviceInfo, checked_id
 from gsv.protocol.driver import Hello
 from gsv.protocol.errors import Forbidden, NotFound
@@ -14,11 +14,6 @@ from gsv.protocol.fs import NATIVE_TARGET
 from gsv.protocol.signals import DeviceStatus
 from gsv.store.columns import dump, load
 from gsv.store.transaction import Tx
-
-_USABLE = (
-    "(pid = ? OR (pid IS NULL AND (devices.owner_uid = ?"
-    " OR device_id IN (SELECT device_id FROM device_shares WHERE uid = ?))))"
-)
 
 
 class Attachment(Shared):
@@ -36,41 +31,12 @@ class Detached(Shared):
     connection_id: str
 
 
-def select(tx: Tx, condition: str, *parameters: object) -> list[DeviceInfo]:
-    rows = tx.all(
-        "SELECT device_id, username, connection_id, label, description, platform, workspace, confinement,"
-        f" last_seen_at, pid FROM devices JOIN accounts ON accounts.uid = devices.owner_uid WHERE {condition}"
-        " ORDER BY device_id",
-        *parameters,
-    )
-    return [
-        DeviceInfo(device_id, owner, bool(link), label, note, platform, workspace, confinement, [], seen_at, pid)
-        for device_id, owner, link, label, note, platform, workspace, confinement, seen_at, pid in rows
-    ]
-
-
-def of_process(tx: Tx, owner_uid: int, process: Process | None) -> list[DeviceInfo]:
-    return _usable(tx, owner_uid, process.pid if process else None, bool(process and process.setup.mounts is not None))
-
-
-def _usable(tx: Tx, owner_uid: int, pid: str | None, is_limited: bool) -> list[DeviceInfo]:
-    """Online or not. A process that is limited by mounts has only what is attached to it."""
-    uid = None if is_limited else owner_uid
-    return select(tx, _USABLE, pid, uid, uid)
-
-
-def usable_by(tx: Tx, caller: Caller) -> list[DeviceInfo]:
-    if caller.is_root:
-        return select(tx, "pid IS NULL")
-    return _usable(tx, caller.owner.uid, caller.process.pid if caller.process else None, caller.mounts is not None)
-
-
 def find(tx: Tx, caller: Caller, device_id: str) -> DeviceInfo:
     """Another person's device is as good as missing. A person can name what is attached to a process of theirs."""
-    usable = usable_by(tx, caller)
+    usable = targets.usable_by(tx, caller)
     found = [device for device in usable if device.device_id == device_id]
     if not found and caller.is_person:
-        found = select(tx, "device_id = ? AND devices.owner_uid = ?", device_id, caller.owner.uid)
+        found = targets.select(tx, "device_id = ? AND devices.owner_uid = ?", device_id, caller.owner.uid)
     if not found:
         known = ", ".join([NATIVE_TARGET, *(device.device_id for device in usable)])
         raise NotFound(f"There is no target {device_id[:100]!r}. The targets are: {known}.")
@@ -131,7 +97,7 @@ def mark_offline(tx: Tx, device_id: str, connection_id: str, *, is_seen: bool = 
 
 
 def _announce(tx: Tx, device_id: str, owner_uid: int) -> None:
-    for device in select(tx, "device_id = ? AND pid IS NULL", device_id):
+    for device in targets.select(tx, "device_id = ? AND pid IS NULL", device_id):
         tx.emit(Announce(owner_uid, DeviceStatus("connected" if device.online else "disconnected", device)))
 
 

@@ -12,7 +12,7 @@ from gsv.devices.registry import Attachment, Detached
 from gsv.devices.sessions import SessionsEnded
 from gsv.devices.trunk import Trunk
 from gsv.engine.work import keep_trying
-from gsv.kernel import audit
+from gsv.kernel import audit, targets
 from gsv.kernel.approval.actions import Action
 from gsv.kernel.approval.judge import Judged
 from gsv.kernel.caller import Caller
@@ -176,7 +176,7 @@ def _register(
 ) -> tuple[Attachment, list[str]] | SyscallError:
     """The first connection and every refusal are audited."""
     action = Judged(Action("sys.connect", {"target": client.id}, f"device {client.id} on {hello.hostname}"), "auto", "")
-    is_new = not registry.select(tx, "device_id = ?", client.id)
+    is_new = not targets.select(tx, "device_id = ?", client.id)
     try:
         if token and token.kind == "node" and hello.pid:
             raise Forbidden("A device's token cannot attach to a process. Use the credential of the process's owner.")

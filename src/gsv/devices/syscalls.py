@@ -1,14 +1,11 @@
 """The sys.device.* syscalls, and /sys/devices."""
 
-from functools import partial
-
 from msgspec.structs import replace
 
 from gsv.accounts import tokens
 from gsv.devices import registry, sessions
 from gsv.devices.switchboard import DeviceRemoved
-from gsv.fs.live.tree import LiveDir, LiveFile, fixed
-from gsv.kernel import accounts
+from gsv.kernel import accounts, targets
 from gsv.kernel.context import Context
 from gsv.kernel.table import Table
 from gsv.protocol import devices
@@ -43,19 +40,8 @@ def _described(ctx: Context, device_id: str) -> DeviceResult:
 
 @table.read()
 def list_devices(ctx: Context, args: devices.ListDevices) -> devices.DevicesResult:
-    usable = registry.usable_by(ctx.tx, ctx.caller)
+    usable = targets.usable_by(ctx.tx, ctx.caller)
     return devices.DevicesResult([_with_shares(ctx, device) for device in usable if device.online or not device.pid])
-
-
-def as_files(ctx: Context) -> LiveDir:
-    listed = list_devices(ctx, devices.ListDevices()).devices if ctx.caller.can(devices.ListDevices.syscall) else []
-    return fixed({device.device_id: _folder(device) for device in listed})
-
-
-def _folder(device: DeviceInfo) -> LiveDir:
-    facts = {name: getattr(device, name) for name in ("description", "label", "owner", "platform", "workspace")}
-    facts["status"] = "online" if device.online else "offline"
-    return fixed({name: LiveFile(partial("{}\n".format, value)) for name, value in facts.items()})
 
 
 @table.read(subject=lambda args: args.device_id)

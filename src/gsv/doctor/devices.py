@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gsv.commands.text import age
-from gsv.devices import registry
+from gsv.kernel import targets
 from gsv.kernel.caller import Caller
 from gsv.protocol.devices import DeviceInfo
 from gsv.protocol.doctor import CONFINE_ANOTHER_WAY, Check
@@ -11,7 +11,7 @@ from gsv.store.transaction import Tx
 
 
 def devices(tx: Tx, caller: Caller) -> list[Check]:
-    paired = registry.usable_by(tx, caller)
+    paired = targets.usable_by(tx, caller)
     if not paired:
         return [Check("devices", "ok", "None is paired.")]
     return [*_presence(paired), *_confinement(paired)]

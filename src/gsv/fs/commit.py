@@ -39,9 +39,9 @@ def commit(view: View, syscall: str = "fs.write", args: dict[str, Any] | None = 
         )
     changes = [change for change in overlay.changes.values() if change.before or change.after]
     for change in changes:
-        if mount := live.mount_of(change.path):
-            _write_live(ctx, mount, change)
-    if not (changes := [change for change in changes if not live.mount_of(change.path)]):
+        if live.is_live(change.path):
+            _write_live(ctx, live.mount_of(ctx, change.path), change)
+    if not (changes := [change for change in changes if not live.is_live(change.path)]):
         return
 
     current = nodes.fetch(tx, list({path for c in changes for path in (c.path, posixpath.dirname(c.path))}))

@@ -107,7 +107,7 @@ def purge(ctx: Context, args: fs.Purge) -> fs.PurgeResult:
 
 def _own_tree(files: Workspace, path: str) -> list[Node]:
     """All at or under the path. The right to delete another's file is no right to deny them its old version."""
-    if live.mount_of(path):
+    if live.is_live(path):
         raise denied(path, "it is not a stored file")
     if files.exists(path):
         files.remove(path, recursive=True)  # only staged, for its checks

@@ -81,14 +81,14 @@ class Overlay:
     def node(self, path: str, prefetched: dict[str, Node] | None = None) -> Node | None:
         if change := self.changes.get(path):
             return change.after
-        if live.mount_of(path):
+        if live.is_live(path):
             found = live.find(self.ctx, path)
             return live.node(self.ctx, found) if found else None
         return (nodes.fetch(self.ctx.tx, [path]) if prefetched is None else prefetched).get(path)
 
     def children(self, folder: str, limit: int | None = None, after: str = "") -> dict[str, Node]:
         staged = self._staged_in.get(folder, ())
-        if live.mount_of(folder):
+        if live.is_live(folder):
             found = live.children(self.ctx, folder)
         else:
             found = nodes.children(self.ctx.tx, folder, limit and limit + len(staged), after)
@@ -97,7 +97,7 @@ class Overlay:
 
     def content(self, path: str) -> bytes:
         change = self.changes.get(path)
-        if change is None and live.mount_of(path):
+        if change is None and live.is_live(path):
             return live.content(self.ctx, path)
         if change is None:
             node, data = nodes.read_file(self.ctx.tx, path)

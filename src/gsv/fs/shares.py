@@ -46,7 +46,7 @@ def _own_folder(ctx: Context, typed: str) -> str:
     with file_errors():
         place = files.directory(files.absolute(typed))
     assert place.node is not None
-    if not files.permissions.owns(place.node) or live.mount_of(place.path) or place.path.count("/") < 2:
+    if not files.permissions.owns(place.node) or live.is_live(place.path) or place.path.count("/") < 2:
         raise Forbidden(f"{place.path} is not a folder of yours or your agents', so you cannot share it.")
     return place.path
 

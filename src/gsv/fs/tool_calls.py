@@ -51,7 +51,7 @@ def _workspace(ctx: Context, args: Any) -> Iterator[tuple[Workspace, str]]:
 def _large(place: Place) -> Node | None:
     node = place.node
     is_large = node and node.kind == "file" and node.size > large_files.INLINE_BYTES
-    return node if is_large and not live.mount_of(place.path) else None
+    return node if is_large and not live.is_live(place.path) else None
 
 
 @table.write(by_effects=True, changes=False)  # in the writer, since it notes the version that the process saw

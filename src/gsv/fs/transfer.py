@@ -42,7 +42,7 @@ def list_files(ctx: Context, args: fs.List) -> fs.ListResult:
         top, node = files.existing(files.absolute(args.path))
         found = files.entries(top, args.limit + 1, args.after) if node.kind == "dir" else []
         if node.kind == "dir" and args.recursive:
-            if live.mount_of(top.path):
+            if live.is_live(top.path):
                 raise Invalid(f"{top.path} is computed when it is read, so it cannot be copied whole. Name its files.")
             found = list(islice(files.walk(top, args.after), args.limit + 1))
     return fs.ListResult(entry(top), [entry(place) for place in found[: args.limit]], len(found) > args.limit)

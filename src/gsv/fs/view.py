@@ -90,13 +90,13 @@ class View:
         return self.overlay.content(place.path)
 
     def is_private(self, place: Place) -> bool:
-        return self.permissions.is_private(place) and not live.mount_of(place.path)
+        return self.permissions.is_private(place) and not live.is_live(place.path)
 
     def read_following(self, path: str) -> list[tuple[str, bytes]]:
         """It gives nothing where a policy judges each read, since the script may never ask for them."""
         folder = self.directory(posixpath.dirname(path))
         is_watched = not self._reads_freely or self.ctx.caller.borrows_rights
-        if is_watched or live.mount_of(folder.path) or not self.permissions.allows(folder, READ):
+        if is_watched or live.is_live(folder.path) or not self.permissions.allows(folder, READ):
             return []
         small = {
             each.path: each.node
@@ -114,7 +114,7 @@ class View:
     def version(self, path: str) -> str:
         """Counts as reading the file, but fetches no stored content."""
         place = self.readable_file(path)
-        if place.node is None or place.path in self.overlay.changes or live.mount_of(place.path):
+        if place.node is None or place.path in self.overlay.changes or live.is_live(place.path):
             return hash_of(self.overlay.content(place.path))
         self.overlay.note_read(place.path, place.node)
         return place.node.ref
@@ -152,7 +152,7 @@ class View:
                 yield start.path, self.read(path)
             return
         self.entries(start, 1)  # fails if the folder is closed to the caller
-        if live.mount_of(start.path):
+        if live.is_live(start.path):
             candidates = self._live_files(start)
         else:
             candidates = nodes.files_containing(self.ctx.tx, start.path, text.spellings(containing))
@@ -179,7 +179,7 @@ class View:
 
     def note_read(self, path: str) -> None:
         self.require_capability("fs.read", path)
-        if self.ctx.caller.borrows_rights and path not in self.overlay.changes and not live.mount_of(path):
+        if self.ctx.caller.borrows_rights and path not in self.overlay.changes and not live.is_live(path):
             self.sources[path] = None
         if not self._reads_freely:
             self.declare_read(path)

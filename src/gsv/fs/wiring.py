@@ -1,12 +1,10 @@
 from contextlib import AsyncExitStack
 
 from gsv.fs import blobs, chunk_upkeep, large_files, old_versions, shares, temporary, tool_calls, transfer, versions
-from gsv.fs.live import etc, sys, tree
+from gsv.fs.live import etc, sys
 from gsv.kernel.background import after_each
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
-
-tree.MOUNTS.update(etc=etc.ETC, sys=sys.SYS)
 
 
 def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
@@ -16,6 +14,10 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
 
 SUBSYSTEM = Subsystem(
     tables=(tool_calls.table, transfer.table, shares.table, old_versions.table),
+    extensions=(
+        etc.ETC,
+        sys.SYS,
+    ),
     pruners=(versions.prune,),
     chores=(temporary.empty, chunk_upkeep.sweep),
     start=_start,

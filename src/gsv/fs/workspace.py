@@ -53,7 +53,7 @@ class Workspace(View):
             self.overlay.extend(change, after, data)
         elif change and change.keeps_stored_content:
             self.overlay.stage(place.path, place.node, after, Content.of(data), appended=True)
-        elif place.node and (change or live.mount_of(place.path)):
+        elif place.node and (change or live.is_live(place.path)):
             self.overlay.stage(place.path, place.node, after, Content.of(self.overlay.content(place.path), data))
         else:
             self.overlay.stage(place.path, place.node, after, Content.of(data), appended=change is None)
@@ -149,7 +149,7 @@ class Workspace(View):
     def _restage(self, path: str, **fields: int) -> None:
         place, node = self.existing(path)
         is_owner = self.permissions.owns(node) and place.reached_by_modes and self.ctx.caller.mounts is None
-        if live.mount_of(place.path) or place.parent is None or not (is_owner or self.permissions.allows(place, WRITE)):
+        if live.is_live(place.path) or place.parent is None or not (is_owner or self.permissions.allows(place, WRITE)):
             raise denied(path)
         if change := self.overlay.changes.get(place.path):
             change.after = replace(node, **fields)
@@ -177,14 +177,14 @@ class Workspace(View):
     def _unstored_content(self, place: Place) -> Content | None:
         """None when a reference to the stored blob will do."""
         change = self.overlay.changes.get(place.path)
-        is_stored = not live.mount_of(place.path) and (change is None or change.data is None)
+        is_stored = not live.is_live(place.path) and (change is None or change.data is None)
         return None if is_stored else Content.of(self.overlay.content(place.path))
 
     def _removable_tree(self, top: Place) -> list[Place]:
         found = [top]
         for place in found:
             if place.node and place.node.kind == "dir" and (children := self.overlay.children(place.path)):
-                if not self.permissions.allows(place, WRITE) or live.mount_of(place.path):
+                if not self.permissions.allows(place, WRITE) or live.is_live(place.path):
                     raise denied(place.path)
                 found += [Place(path, node, place, place.reached_by_modes) for path, node in children.items()]
         return found

@@ -1,7 +1,5 @@
 """Each person's durable inbox: results, failures, approvals and stops."""
 
-from collections.abc import Callable
-
 from gsv.clock import DAY_MS
 from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
@@ -17,14 +15,17 @@ from gsv.store.transaction import Tx
 
 table = Table()
 
-FORWARDERS: list[Callable[[Tx, int, NoticeInfo, str | None], None]] = []
-"""Each gets every new notice, with its owner's uid and its streak, in the transaction that posts it."""
-
 _COLUMNS = "id, kind, title, text, source, created_at, read, delivery, delivery_error, outside"
 _TEXT_CHARS = 100_000
 _KEPT_PER_SOURCE = 200
 _KEPT_DAYS = 90
 _NOTIFIES_AN_HOUR = 120
+
+
+class NoticeListener:
+    """An extension that gets every new notice, in the transaction that posts it."""
+
+    def notice_posted(self, tx: Tx, owner_uid: int, notice: NoticeInfo, streak: str | None) -> None: ...
 
 
 class Runaway(LimitReached):
@@ -62,8 +63,8 @@ def post(
     )
     notice = _select(tx, "id = ?", notice_id)[0]
     tx.emit(Announce(owner_uid, NoticePosted(source, notice)))
-    for forward in FORWARDERS:
-        forward(tx, owner_uid, notice, streak)
+    for listener in tx.extensions.of(NoticeListener):
+        listener.notice_posted(tx, owner_uid, notice, streak)
     return notice_id
 
 

@@ -1,4 +1,4 @@
-"""What a subsystem gives the daemon. Each declares one, as `SUBSYSTEM` in its `wiring.py`."""
+"""The only way to plug into the kernel. A package declares one in `wiring.py`, and `daemon/subsystems.py` lists it."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
@@ -15,6 +15,7 @@ TimerHandler = Callable[[Tx, str], object]
 
 class Subsystem(Struct, frozen=True):
     tables: Sequence[Table] = ()
+    extensions: Sequence[object] = ()  # such as a Supervisor; see `store/extensions.py`
     timers: Mapping[str, TimerHandler] = {}
     pruners: Sequence[Unit[object]] = ()  # run hourly, each as one unit of work
     chores: Sequence[Callable[[Kernel], Awaitable[object]]] = ()  # run hourly too

@@ -9,7 +9,6 @@ from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
 from gsv.protocol.calls import Call, Result
-from gsv.protocol.catalog import CALLS
 
 Who = Literal["anyone", "people", "administrators"]
 Finish = Callable[[Context], Result]
@@ -97,7 +96,6 @@ class Table:
         def register(handler: Any) -> Any:
             call = get_type_hints(handler)["args"]
             _add(self.entries if into is None else into, Syscall(call, mode, handler, **options))
-            CALLS[call.syscall] = call
             return handler
 
         return register

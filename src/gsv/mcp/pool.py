@@ -6,7 +6,7 @@ from functools import partial
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from gsv.kernel.config import keys, values
+from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.events import CredentialsEnded, Missed
 from gsv.kernel.kernel import Kernel
@@ -15,12 +15,6 @@ from gsv.mcp.link import Link
 from gsv.mcp.messages import CallTool, Done, Failed, Job, Launch, Saved
 from gsv.mcp.servers import Forgotten, Outdated, Server
 from gsv.protocol.errors import LimitReached, TimedOut, Unavailable, error_for
-
-TIMEOUT = keys.declare(
-    "mcp/timeout_ms", values.whole(1, 600_000), "60000", "For an MCP call that sets none, the server's start included."
-)
-IDLE = keys.declare("mcp/idle_ms", values.whole(), "1800000", "An MCP server that is unused for this long is stopped.")
-MAX_RUNNING = keys.declare("mcp/max_running", values.whole(), "16", "MCP servers that run at once for one person.")
 
 
 class NeedsLogin(Unavailable):
@@ -64,7 +58,7 @@ class Pool:
 
     async def ask(self, server: Server, job: Job, timeout_ms: int | None = None) -> Raw:
         settings = await self._kernel.db.read(Settings)
-        seconds = (timeout_ms or settings[TIMEOUT]) / 1000
+        seconds = (timeout_ms or settings[keys.MCP_TIMEOUT]) / 1000
         link, reply = await self._attempt(server, job, settings, seconds)
         if isinstance(reply, Failed) and reply.not_run:
             link, reply = await self._attempt(server, job, settings, seconds)
@@ -90,7 +84,7 @@ class Pool:
             late = f"did not answer in {seconds:g} s (see --timeout and config/mcp/timeout_ms), and was stopped."
             reply = Failed(0, TimedOut.code, late, broken=True)
         finally:
-            self._restart_idle_timer(running, settings[IDLE])
+            self._restart_idle_timer(running, settings[keys.MCP_IDLE])
         if (isinstance(reply, Failed) and reply.broken) or (running.is_outdated and not link.is_busy):
             link.stop()
         return link, reply
@@ -111,7 +105,7 @@ class Pool:
 
     def _start(self, server: Server, launch: Launch, settings: Settings) -> _Running:
         own = [r.link for r in self._running.values() if r.server.owner_uid == server.owner_uid and r.link.is_usable]
-        if len(own) >= settings[MAX_RUNNING]:
+        if len(own) >= settings[keys.MCP_MAX_RUNNING]:
             if not (unused := [link for link in own if not link.is_busy]):
                 raise LimitReached(f"{len(own)} MCP servers are busy (config/mcp/max_running). Try again later.")
             unused[0].stop()

@@ -4,7 +4,7 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
 from gsv.mcp import servers, syscalls
 from gsv.mcp.pool import Pool
-from gsv.process.prompt.extensions import VARIABLES, Reader
+from gsv.process.prompt.extensions import PromptVariable, Reader
 from gsv.store.transaction import Tx
 
 
@@ -17,6 +17,4 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
     stack.push_async_callback(kernel.provide(Pool(kernel)).close)
 
 
-VARIABLES["mcpServers"] = _listed
-
-SUBSYSTEM = Subsystem(tables=(syscalls.table,), start=_start)
+SUBSYSTEM = Subsystem(tables=(syscalls.table,), extensions=(PromptVariable("mcpServers", _listed),), start=_start)

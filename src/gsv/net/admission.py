@@ -8,9 +8,9 @@ from yarl import URL
 
 from gsv.kernel.approval import links
 from gsv.kernel.approval.actions import Action
+from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
-from gsv.net.settings import ENABLED
 from gsv.protocol.errors import Forbidden
 from gsv.protocol.net import PAGE_TYPES, Fetch, Send, is_plain_read
 from gsv.protocol.oversight import GrantKind, GrantScope
@@ -33,7 +33,7 @@ class _Redirect(Action):
 
 
 def require_network(settings: Settings) -> None:
-    if not settings[ENABLED]:
+    if not settings[keys.NETWORK_ENABLED]:
         raise Forbidden("Web access is off. An administrator can set config/shell/network_enabled to true.")
 
 

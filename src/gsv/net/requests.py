@@ -24,7 +24,6 @@ from gsv.net.deadline import within
 from gsv.net.exchange import Incoming, Outgoing, exchange
 from gsv.net.pages import Pages
 from gsv.net.secrets import Secret
-from gsv.net.settings import MAX_BYTES, TIMEOUT
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import Forbidden, Invalid, SyscallError, TooLarge, Unavailable
 from gsv.protocol.net import Fetch, Response, Send, is_plain_read
@@ -43,7 +42,7 @@ class Requests(Turns):
 def _first_hop(request: Send, settings: Settings, usable: list[Secret]) -> tuple[URL, Send]:
     """Refuses a request that could never be made, so that nobody is asked about it."""
     admission.require_network(settings)
-    url, most = web_url(request.url), settings[MAX_BYTES]
+    url, most = web_url(request.url), settings[keys.NET_MAX_BYTES]
     for name, value in request.headers.items():
         check_header(name, value)
     request = replace(request, headers={name.title(): value for name, value in request.headers.items()})
@@ -74,7 +73,7 @@ async def perform(kernel: Kernel, caller: Caller, admit: Admit, syscall: str, re
     first = await admit(partial(admission.declare_first, syscall=syscall, url=url, request=request))
     remedy = "Allow it longer with --max-time." if syscall == Fetch.syscall else "The host may have acted on it."
     async with kernel.service(Requests).taken(caller.owner.uid):
-        async with within(request.timeout_ms or settings[TIMEOUT], f"The request to {url.host}", remedy):
+        async with within(request.timeout_ms or settings[keys.NET_TIMEOUT], f"The request to {url.host}", remedy):
             response = await _Journey(kernel, caller, syscall, settings, stored).follow(url, request, first)
         if not request.markdown:
             return response
@@ -151,7 +150,7 @@ class _Journey:
         if request.secret:
             target, headers = secrets.named(self._secrets, request.secret).added_to(url, headers)
         outgoing = Outgoing(request.method, target, headers, request.body, request.verify)
-        incoming = await exchange(outgoing, addresses, self._settings[MAX_BYTES])
+        incoming = await exchange(outgoing, addresses, self._settings[keys.NET_MAX_BYTES])
         return await asyncio.to_thread(_scrubbed, url, incoming, secrets.scrubber_for(self._secrets, url))
 
 

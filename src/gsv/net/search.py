@@ -9,13 +9,13 @@ from msgspec import Struct
 from yarl import URL
 
 from gsv.kernel.addresses import web_url
+from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
 from gsv.kernel.table import Admit
 from gsv.net import admission
 from gsv.net.deadline import within
 from gsv.net.exchange import Outgoing, exchange
-from gsv.net.settings import MAX_BYTES, SEARCH_API_KEY, SEARCH_ENDPOINT, SEARCH_PROVIDER, TIMEOUT
 from gsv.process.state import inbox, journal
 from gsv.protocol.errors import Unavailable
 from gsv.protocol.net import Hit, Search, SearchResult, Send
@@ -57,7 +57,7 @@ class _BraveAnswer(Struct):
 
 
 def _request(settings: Settings, args: Search) -> Outgoing:
-    provider, endpoint, key = map(settings.optional, (SEARCH_PROVIDER, SEARCH_ENDPOINT, SEARCH_API_KEY))
+    provider, endpoint, key = map(settings.optional, (keys.SEARCH_PROVIDER, keys.SEARCH_ENDPOINT, keys.SEARCH_API_KEY))
     headers = {"Accept": "application/json"}
     if provider == "brave" and key:
         url = web_url(endpoint or _BRAVE_URL).update_query(q=args.query, count=args.limit)
@@ -99,13 +99,13 @@ async def search(settings: Settings, admit: Admit, args: Search) -> SearchResult
     request = _request(settings, args)
     shown = request.url.with_user(None).with_query(q=args.query)  # the endpoint's own query may hold a key
     await admit(partial(_declare, url=shown, query=args.query))
-    provider = str(settings.optional(SEARCH_PROVIDER))
-    async with within(settings[TIMEOUT], "The search", "Try again later."):
+    provider = str(settings.optional(keys.SEARCH_PROVIDER))
+    async with within(settings[keys.NET_TIMEOUT], "The search", "Try again later."):
         # Like a model's endpoint, it may be private: an administrator chose it, and no redirect is followed.
-        answer = await exchange(request, None, settings[MAX_BYTES])
+        answer = await exchange(request, None, settings[keys.NET_MAX_BYTES])
     if answer.status != 200:
         raise Unavailable(f"{provider} answered {answer.status}. {_REMEDIES.get((provider, answer.status), _CHECK_IT)}")
-    body = Scrubber([settings.optional(SEARCH_API_KEY) or "", request.url.password or ""]).data(answer.body)
+    body = Scrubber([settings.optional(keys.SEARCH_API_KEY) or "", request.url.password or ""]).data(answer.body)
     try:
         hits = _brave_hits(body) if provider == "brave" else _searxng_hits(body)
     except (msgspec.DecodeError, UnicodeError):

@@ -1,16 +1,14 @@
 """Secrets that are bound to one host. The person says where one goes, so no agent can have it published or echoed."""
 
-from collections.abc import Callable, Collection
-
 from msgspec import Struct
 from yarl import URL
 
-from gsv.kernel.accounts import Account
 from gsv.kernel.addresses import web_url
 from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.kernel.headers import check_header
 from gsv.kernel.table import Table
+from gsv.packages.confinement import declared_secrets
 from gsv.protocol import net
 from gsv.protocol.calls import Result
 from gsv.protocol.catalog import nearest
@@ -19,9 +17,6 @@ from gsv.scrubbing import SHORTEST_SECRET, Scrubber
 from gsv.store.transaction import Tx
 
 table = Table()
-
-LIMITS: list[Callable[[Tx, Account], Collection[str] | None]] = []
-"""Each gives the only secrets that an account may use, or None if it does not limit that account."""
 
 _USUAL_HEADER = "Authorization: Bearer {}"
 _MOST_SECRETS = 200
@@ -54,8 +49,8 @@ def of_owner(tx: Tx, owner_uid: int) -> list[Secret]:
 
 
 def usable_by(tx: Tx, caller: Caller) -> list[Secret]:
-    limits = [names for limit in LIMITS if (names := limit(tx, caller.account)) is not None]
-    return [secret for secret in of_owner(tx, caller.owner.uid) if all(secret.name in names for names in limits)]
+    allowed = declared_secrets(tx, caller.account)
+    return [secret for secret in of_owner(tx, caller.owner.uid) if allowed is None or secret.name in allowed]
 
 
 def named(secrets: list[Secret], name: str) -> Secret:

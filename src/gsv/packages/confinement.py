@@ -2,20 +2,30 @@
 
 from gsv.kernel import accounts
 from gsv.kernel.accounts import Account
+from gsv.kernel.approval.policy import Policy
 from gsv.packages import records
 from gsv.packages.manifest import folders_of
 from gsv.packages.records import Package
+from gsv.process.run.kinds import ProcessKind
+from gsv.process.state.processes import Process
+from gsv.process.state.supervisors import Supervisor
 from gsv.protocol.errors import Conflict, NotFound
 from gsv.protocol.packages import Manifest
 from gsv.protocol.proc import Mount
 from gsv.store.columns import dump
 from gsv.store.transaction import Tx
 
-REVIEW_SEAL = "pkg:review"
 _READING = ("fs.read", "fs.search", "fs.list", "fs.get", "shell.exec")
-REVIEW_POLICY = dump(
+_REVIEW_POLICY = dump(
     {"default": "deny", "rules": [{"match": each, "when": {"target": "gsv"}, "action": "auto"} for each in _READING]}
 )
+
+
+class Review(ProcessKind):
+    name = "pkg:review"
+
+    def policies(self, tx: Tx, process: Process, usual: list[Policy]) -> list[Policy]:
+        return [*usual, Policy(f"the built-in policy {self.name}", _REVIEW_POLICY, ["/"])]
 
 
 def require_enabled(package: Package) -> Manifest:
@@ -39,7 +49,7 @@ def account_of(tx: Tx, package: Package, agent: str) -> Account:
     return account
 
 
-class PackageKeeper:
+class PackageAccounts(Supervisor):
     def account_named(self, tx: Tx, owner: Account, name: str) -> Account | None:
         """PACKAGE#AGENT, or PACKAGE for its own account. No package can take the name of another account."""
         package_name, _, agent = name.partition("#")
@@ -48,7 +58,7 @@ class PackageKeeper:
             return None
         return account_of(tx, package, agent)
 
-    def confinement(self, tx: Tx, account: Account) -> list[Mount] | None:
+    def mounts_of(self, tx: Tx, account: Account) -> list[Mount] | None:
         if (package := records.of_account(tx, account.uid)) is None:
             return None
         folders = declared_folders(require_enabled(package), accounts.get(tx, account.owner_uid))

@@ -9,7 +9,7 @@ import msgspec
 
 from gsv.jobs import occurrences
 from gsv.kernel.approval.actions import is_within
-from gsv.protocol.catalog import CALLS, check_pattern, covers
+from gsv.protocol.catalog import calls, check_pattern, covers
 from gsv.protocol.errors import Invalid
 from gsv.protocol.oversight import AddGrant, GrantKind
 from gsv.protocol.packages import MANIFEST, Manifest, Schedule
@@ -85,7 +85,7 @@ def _check(manifest: Manifest) -> None:
 def _syscalls(capabilities: list[str]) -> set[str]:
     for pattern in capabilities:
         check_pattern(pattern)
-    return {name for name in CALLS for pattern in capabilities if covers(pattern, name)}
+    return {name for name in calls() for pattern in capabilities if covers(pattern, name)}
 
 
 def _check_schedule(manifest: Manifest, name: str, schedule: Schedule) -> None:

@@ -10,7 +10,7 @@ from gsv.kernel.context import Context
 from gsv.kernel.table import Table
 from gsv.packages import activation, origins, records
 from gsv.packages.adding import clean_source
-from gsv.packages.confinement import REVIEW_SEAL
+from gsv.packages.confinement import Review
 from gsv.packages.records import Approval, Package
 from gsv.packages.repos import records as repos
 from gsv.packages.repos.worktree import Worktree, nodes_in
@@ -56,7 +56,7 @@ def review(ctx: Context, args: packages.Review) -> packages.ReviewResult:
     tree, _ = _checked(ctx, package)
     mounts = [proc.Mount("folder", _pin(ctx, package, tree))]
     wanted = proc.Spawn(profile="review", label=f"review of {package.name}", interactive=False, mounts=mounts)
-    process = spawning.spawn(ctx, wanted, origin.budgets, REVIEW_SEAL)
+    process = spawning.spawn(ctx, wanted, origin.budgets, Review.name)
     task = _REVIEW_TASK.format(name=package.name, commit=package.repo.head)
     acting = ctx.caller.process
     run_id = messaging.send(

@@ -97,4 +97,4 @@ def _conversation(ctx: Context, it: Conversation) -> LiveDir:
     )
 
 
-PROC = LiveMount(_root)
+PROC = LiveMount("proc", _root)

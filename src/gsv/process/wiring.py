@@ -1,6 +1,5 @@
 from contextlib import AsyncExitStack
 
-from gsv.fs.live import tree
 from gsv.kernel.background import after_each
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
@@ -10,8 +9,6 @@ from gsv.process import procfs
 from gsv.process.state import approvals, calls, erasure, outcomes
 from gsv.process.syscalls import approvals as approval_calls
 from gsv.process.syscalls import control, conversations, inspection, review, storage, transcripts, waiting
-
-tree.MOUNTS.update(proc=procfs.PROC)
 
 
 def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
@@ -25,6 +22,7 @@ SUBSYSTEM = Subsystem(
         part.table
         for part in (control, inspection, waiting, conversations, approval_calls, review, storage, transcripts)
     ],
+    extensions=(procfs.PROC,),
     timers={approvals.EXPIRY_TIMER: approvals.expire, calls.TIMEOUT_TIMER: calls.time_out},
     pruners=(approvals.prune, outcomes.prune),
     chores=(

@@ -2,12 +2,23 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
+from gsv import protocol
 from gsv.protocol.calls import Call
 
-CALLS: dict[str, type[Call[Any]]] = {}
-"""Filled as the syscall tables are declared."""
+
+@cache
+def calls() -> dict[str, type[Call[Any]]]:
+    """Returns every syscall that this package declares. Those of `driver` go to devices instead."""
+    names = (module.name for module in iter_modules(protocol.__path__) if module.name != "driver")
+    declared = (each for name in names for each in vars(import_module(f"gsv.protocol.{name}")).values())
+    return {
+        it.syscall: it for it in declared if isinstance(it, type) and issubclass(it, Call) and "syscall" in vars(it)
+    }
 
 
 def covers(pattern: str, syscall: str) -> bool:
@@ -16,9 +27,9 @@ def covers(pattern: str, syscall: str) -> bool:
 
 
 def check_pattern(pattern: str) -> None:
-    is_group = pattern.endswith(".*") and any(name.startswith(pattern[:-1]) for name in CALLS)
-    if pattern not in CALLS and not is_group:
-        raise ValueError(f"{pattern!r} is neither a syscall nor a group such as fs.*.{nearest(pattern, CALLS)}")
+    is_group = pattern.endswith(".*") and any(name.startswith(pattern[:-1]) for name in calls())
+    if pattern not in calls() and not is_group:
+        raise ValueError(f"{pattern!r} is neither a syscall nor a group such as fs.*.{nearest(pattern, calls())}")
 
 
 def nearest(typed: str, known: Iterable[str]) -> str:

@@ -7,10 +7,9 @@ from msgspec import Struct
 from gsv.kernel.addresses import is_reachable
 from gsv.kernel.caller import Caller
 from gsv.kernel.config import keys as chat_keys
-from gsv.kernel.config.keys import Key
+from gsv.kernel.config.keys import SPEAKER, SPEECH, Key, VoiceKeys
 from gsv.kernel.config.settings import Setting, Settings
 from gsv.protocol.errors import Forbidden, Invalid
-from gsv.speech.keys import SPEAKER, SPEECH, TaskKeys
 from gsv.voice.hosted.service import Account
 
 _WORKERS_AI_PREFIX = "@cf/"
@@ -24,7 +23,7 @@ class Choice(Struct, frozen=True):
 
 
 def choose(
-    settings: Settings, caller: Caller, keys: TaskKeys, model: str | None = None, speaker: str | None = None
+    settings: Settings, caller: Caller, keys: VoiceKeys, model: str | None = None, speaker: str | None = None
 ) -> Choice:
     """`model` and `speaker` are the call's own."""
     chooser = settings.setting(keys.provider) or settings.setting(keys.account_id) or settings.setting(keys.endpoint)

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import cast
 
 from gsv.kernel.caller import Caller
+from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.offload import offload
@@ -20,7 +21,6 @@ from gsv.protocol.voice import (
     TranscriptionResult,
     audio_type,
 )
-from gsv.speech import keys
 from gsv.speech.backends import VoiceBackends
 from gsv.speech.choice import choose
 from gsv.voice.jobs import AudioFormat, Listening, Speaking
@@ -35,7 +35,7 @@ _INLINE_CHARS = 4000
 @table.task(changes=False, outside=True, subject=lambda args: args.audio.mime_type)
 async def transcribe(kernel: Kernel, caller: Caller, args: Transcribe) -> Finish:
     settings = await kernel.db.read(lambda tx: Settings(tx, caller.account))
-    audio, mime_type = await asyncio.to_thread(_decoded, args.audio, settings[keys.MAX_BYTES])
+    audio, mime_type = await asyncio.to_thread(_decoded, args.audio, settings[keys.TRANSCRIPTION_MAX_BYTES])
     choice = choose(settings, caller, keys.TRANSCRIPTION)
     job = Listening(audio, mime_type, args.mode, _without_region(args.language), args.prompt or None)
     heard, model = await kernel.service(VoiceBackends).transcribe(caller, choice, job)
@@ -48,12 +48,12 @@ async def transcribe(kernel: Kernel, caller: Caller, args: Transcribe) -> Finish
 @table.task(changes=False, outside=True, subject=lambda args: f"{len(args.text)} characters")
 async def speak(kernel: Kernel, caller: Caller, args: Speak) -> Finish:
     settings = await kernel.db.read(lambda tx: Settings(tx, caller.account))
-    encoding = args.encoding or cast(Encoding, settings[keys.ENCODING])
+    encoding = args.encoding or cast(Encoding, settings[keys.SPEECH_ENCODING])
     wanted = AudioFormat.of(encoding, args.container, args.sample_rate, args.bit_rate)
     choice = choose(settings, caller, keys.SPEECH, args.model, args.voice)
     if not (text := await _speakable(args)):
         return lambda ctx: SpeechResult(skipped=True)
-    job = Speaking(text, choice.speaker, _without_region(args.language), wanted, settings[keys.MAX_CHARS])
+    job = Speaking(text, choice.speaker, _without_region(args.language), wanted, settings[keys.SPEECH_MAX_CHARS])
     speech, model = await kernel.service(VoiceBackends).speak(caller, choice, job)
     found_type = None if speech.format.is_bare_samples else audio_type(speech.audio)
     audio = await asyncio.to_thread(SpokenAudio.of, speech.audio, found_type or speech.format.mime_type)

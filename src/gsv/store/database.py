@@ -3,9 +3,9 @@
 import asyncio
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -16,6 +16,7 @@ from gsv.protocol.errors import Unavailable
 from gsv.store import guards, lanes, room
 from gsv.store.backend import Backend, Counts, Writer
 from gsv.store.backlog import Backlog
+from gsv.store.extensions import Extensions
 from gsv.store.postgres import require_extra
 from gsv.store.room import NotStored
 from gsv.store.sqlite.backend import Sqlite
@@ -50,6 +51,7 @@ class Database:
     ) -> None:
         """`place` is a SQLite file or a PostgreSQL URL. Only the nodes of a cluster may share a database."""
         self.place, self.counts = place, Counts()
+        self.extensions = Extensions()
         self.on_commit: Callable[[float], None] = lambda seconds: None  # called on the event loop
         self.before_commit: Unit[None] | None = None  # ends each attempt at a batch, with `tx.events` complete
         self._publish, self._loop = publish, asyncio.get_running_loop()
@@ -79,9 +81,15 @@ class Database:
         """Runs the unit on one snapshot, beside the writers."""
         return self._loop.run_in_executor(self._readers, self._read_snapshot, unit)
 
-    def reader(self) -> AbstractContextManager[Tx]:
+    @contextmanager
+    def reader(self) -> Iterator[Tx]:
         """For one thread at a time, off the event loop. Each statement sees the latest commit."""
-        return self._backend.reader()
+        with self._backend.reader() as tx:
+            yield self._extended(tx)
+
+    def _extended(self, tx: Tx) -> Tx:
+        tx.extensions = self.extensions
+        return tx
 
     def waiting_writes(self) -> int:
         return self._backlog.length()
@@ -99,7 +107,7 @@ class Database:
 
     def _read_snapshot(self, unit: Unit[T]) -> T:
         try:
-            return self._backend.snapshot(unit)
+            return self._backend.snapshot(lambda tx: unit(self._extended(tx)))
         except StopIteration as error:
             raise self._explained(error) from error
 
@@ -124,7 +132,7 @@ class Database:
         for job in batch:
             try:
                 with tx.savepoint():
-                    result = job.unit(tx)
+                    result = job.unit(self._extended(tx))
                 outcomes.append((job, result, None))
             except Exception as error:  # noqa: BLE001 - its caller gets it
                 outcomes.append((job, None, self._explained(error)))

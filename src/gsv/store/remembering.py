@@ -10,7 +10,7 @@ class Remembering(Tx):
     def __init__(self, snapshot: Tx) -> None:
         super().__init__(snapshot.now)
         self.dialect = snapshot.dialect  # type: ignore[misc]
-        self._snapshot = snapshot
+        self._snapshot, self.extensions = snapshot, snapshot.extensions
         self._answers: dict[tuple[str, Row], list[Row]] = {}
 
     def all(self, sql: str, *parameters: object) -> list[Row]:

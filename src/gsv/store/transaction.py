@@ -5,13 +5,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar, Literal, TypeVar
 
+from gsv.store.extensions import Extensions
+
 Row = tuple[Any, ...]
 
 
 class Tx(ABC):
     """SQL is written as for SQLite. `postgres/dialect.py` says what that may include."""
 
-    __slots__ = ("events", "lost_by", "now")
+    __slots__ = ("events", "extensions", "lost_by", "now")
+    extensions: Extensions  # set by the kernel's database
     dialect: ClassVar[Literal["sqlite", "postgres"]]
 
     def __init__(self, now: int) -> None:

@@ -18,7 +18,6 @@ from gsv.process.state import processes
 from gsv.process.state.inbox import Origin
 from gsv.protocol import web
 from gsv.protocol.errors import Invalid, Unavailable
-from gsv.server.origins import PUBLIC_URL
 from gsv.store.transaction import Tx
 
 table = Table()
@@ -30,7 +29,7 @@ def create_link(ctx: Context, args: web.CreateLink) -> web.LinkResult:
     if caller.sudo_by:  # the audit log would lose the administrator's name
         raise Invalid("The console acts as you, not as root. Leave out --root.")
     code, expires_at = tokens.create_link(ctx.tx, caller.account.uid, caller.admin, caller.token_id)
-    return web.LinkResult(code, expires_at, Settings(ctx.tx).optional(PUBLIC_URL))
+    return web.LinkResult(code, expires_at, Settings(ctx.tx).optional(keys.PUBLIC_URL))
 
 
 class _Previewed(Exception):

@@ -30,4 +30,4 @@ def _root(ctx: Context) -> LiveDir:
     return fixed({"passwd": LiveFile(passwd), "group": LiveFile(group), "hostname": hostname})
 
 
-ETC = LiveMount(_root)
+ETC = LiveMount("etc", _root)

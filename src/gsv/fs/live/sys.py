@@ -1,19 +1,16 @@
 """/sys: config keys as files, without secrets, and each account's capabilities."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from gsv.fs.live.tree import Live, LiveDir, LiveFile, LiveMount, fixed
-from gsv.kernel import accounts
+from gsv.kernel import accounts, targets
 from gsv.kernel.approval.actions import Action
 from gsv.kernel.config import access, keys
 from gsv.kernel.context import Context
+from gsv.protocol.devices import DeviceInfo, ListDevices
 from gsv.protocol.errors import Invalid
 from gsv.tools import text
-
-FOLDERS: dict[str, Callable[[Context], LiveDir]] = {}
-"""What higher layers add, by name."""
 
 
 def _root(ctx: Context) -> LiveDir:
@@ -25,8 +22,9 @@ def _root(ctx: Context) -> LiveDir:
         return _config(ctx, f"users/{uid}", caller.is_person) if uid in by_uid else None
 
     def child(name: str) -> Live | None:
-        if name in FOLDERS:
-            return FOLDERS[name](ctx)
+        if name == "devices":
+            usable = targets.usable_by(ctx.tx, caller) if caller.can(ListDevices.syscall) else []
+            return fixed({it.device_id: _device(it) for it in usable if it.online or not it.pid})
         if name == "capabilities":
             return fixed({uid: LiveFile(partial(_lines, *a.capabilities)) for uid, a in by_uid.items()})
         if not caller.can("sys.config.get"):
@@ -35,7 +33,13 @@ def _root(ctx: Context) -> LiveDir:
             return _config(ctx, "config", caller.admin)
         return LiveDir(by_uid.keys, user) if name == "users" else None
 
-    return LiveDir(lambda: sorted(["capabilities", "config", "users", *FOLDERS]), child)
+    return LiveDir(lambda: ["capabilities", "config", "devices", "users"], child)
+
+
+def _device(device: DeviceInfo) -> LiveDir:
+    facts = {name: getattr(device, name) for name in ("description", "label", "owner", "platform", "workspace")}
+    facts["status"] = "online" if device.online else "offline"
+    return fixed({name: LiveFile(partial("{}\n".format, value)) for name, value in facts.items()})
 
 
 def _lines(*lines: str | None) -> str:
@@ -69,4 +73,4 @@ def _write(ctx: Context, path: str, data: bytes | None) -> None:
     access.write(ctx.tx, ctx.caller, key, None if data is None else text.readable(data))
 
 
-SYS = LiveMount(_root, _write)
+SYS = LiveMount("sys", _root, _write)

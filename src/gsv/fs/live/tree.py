@@ -1,4 +1,4 @@
-"""The shape of a live directory, and the registry of those mounted under /."""
+"""The shape of a live directory, whose files are computed when they are read."""
 
 import errno
 from collections.abc import Callable, Iterable, Mapping
@@ -29,22 +29,27 @@ def fixed(entries: Mapping[str, Live], writable: bool = False) -> LiveDir:
 
 
 class LiveMount(Struct):
+    """An extension, since /proc belongs to a higher layer."""
+
+    name: str
     root: Callable[[Context], LiveDir]
     write: Callable[[Context, str, bytes | None], None] | None = None  # None as data removes the file
 
 
-MOUNTS: dict[str, LiveMount] = {}
-"""By top-level name. The daemon fills it, since /proc belongs to a higher layer."""
+_NAMES = ("etc", "proc", "sys")
 
 
-def mount_of(path: str) -> LiveMount | None:
-    return MOUNTS.get(path[1:].partition("/")[0])
+def is_live(path: str) -> bool:
+    return path[1:].partition("/")[0] in _NAMES
+
+
+def mount_of(ctx: Context, path: str) -> LiveMount:
+    return next(mount for mount in ctx.tx.extensions.of(LiveMount) if mount.name == path.split("/")[1])
 
 
 def find(ctx: Context, path: str) -> Live | None:
-    top, *names = path[1:].split("/")
-    live: Live | None = MOUNTS[top].root(ctx)
-    for name in names:
+    live: Live | None = mount_of(ctx, path).root(ctx)
+    for name in path.split("/")[2:]:
         live = live.child(name) if isinstance(live, LiveDir) else None
     return live
 

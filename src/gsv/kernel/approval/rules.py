@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from gsv.kernel.approval.actions import TAGS
-from gsv.protocol.catalog import CALLS, check_pattern, covers, nearest
+from gsv.protocol.catalog import calls, check_pattern, covers, nearest
 from gsv.protocol.oversight import Verdict
 
 
@@ -86,7 +86,7 @@ def _check_condition(match: str, when: Condition) -> None:
     for path in when.paths:
         if "*" in path or path.startswith("$"):
             raise ValueError(f"{path!r} would be taken literally. Give argPrefix a plain start, such as ~/notes/.")
-    known = {field for name, call in CALLS.items() if covers(match, name) for field in call.__struct_encode_fields__}
+    known = {field for name, call in calls().items() if covers(match, name) for field in call.__struct_encode_fields__}
     for name in [*when.arg_equals, *when.arg_prefix]:
         if known and name not in known:
             raise ValueError(f"{match} has no argument {name!r}. Its arguments: {', '.join(sorted(known))}.")

@@ -7,7 +7,10 @@ from ipaddress import ip_network
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, available_timezones
 
+from yarl import URL
+
 from gsv.protocol.catalog import nearest
+from gsv.protocol.sizes import parse_size_bytes
 
 _LARGEST = 2**53
 
@@ -97,3 +100,25 @@ def zone(value: str) -> ZoneInfo:
         raise ValueError(
             f"{value!r} is not a time zone such as Europe/Berlin.{nearest(value, names.values())}"
         ) from None
+
+
+def size_or_off(value: str) -> float:
+    return math.inf if value.lower() == "off" else parse_size_bytes(value)
+
+
+def site(text: str) -> URL | None:
+    """A scheme, host and port with nothing else, in one spelling."""
+    try:
+        url = URL(text)
+        is_bare = url.raw_path_qs in ("", "/") and not url.fragment and "@" not in text and " " not in text
+        if url.scheme in ("http", "https") and url.raw_host and url.port and is_bare:
+            return url.origin().with_port(None if url.is_default_port() else url.port)
+    except ValueError:
+        pass
+    return None
+
+
+def public_url(text: str) -> str:
+    if url := site(text):
+        return str(url)
+    raise ValueError("it must be a scheme and a host with no path, such as https://gsv.example.org.")

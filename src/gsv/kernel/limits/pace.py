@@ -3,17 +3,8 @@
 import asyncio
 import time
 
-from gsv.kernel.config import keys, values
+from gsv.kernel.config import keys
 from gsv.protocol.errors import LimitReached
-
-RATE = keys.declare(
-    "server/requests_per_second",
-    values.whole(),
-    "2000",
-    "For each person with their agents' tokens, after a burst of 100 seconds' worth. Set it on people only.",
-    per_account=True,
-    limit=True,
-)
 
 _BURST_SECONDS = 100
 _FRAMES_AT_A_GO = 32
@@ -23,7 +14,7 @@ _PLAIN_REQUEST_MARKS = 100  # and so does a request with more JSON to parse
 
 class Pace:
     def __init__(self) -> None:
-        self.per_second = int(str(RATE.default))
+        self.per_second = int(str(keys.REQUEST_RATE.default))
         self._owed, self._owed_at = 0.0, time.monotonic()
         self._frames = 0
         self._giving_way = asyncio.Lock()
@@ -34,7 +25,7 @@ class Pace:
         self._owed = min(self._owed, burst := self.per_second * _BURST_SECONDS)  # the rate may have been lowered
         if self._owed + 1 > burst:
             raise LimitReached(
-                f"You are sending over {self.per_second} requests a second (config/{RATE.name}), so this one was"
+                f"You are sending over {self.per_second} requests a second (config/{keys.REQUEST_RATE.name}), so this one was"
                 " refused. Slow down, or ask an administrator to raise it.",
                 {"retryAfterSeconds": 1},
             )

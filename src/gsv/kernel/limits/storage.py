@@ -1,6 +1,5 @@
 """How much each person has stored. A count changes in the transaction that stores or deletes what it counts."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Literal
@@ -9,7 +8,7 @@ from gsv.kernel import accounts
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import SYSTEM, Settings
 from gsv.kernel.notices import Runaway
-from gsv.protocol.sizes import parse_size_bytes, size_text
+from gsv.protocol.sizes import size_text
 from gsv.store.transaction import Row, Tx
 
 Kind = Literal["files", "versions", "history", "repos"]
@@ -17,19 +16,7 @@ Kind = Literal["files", "versions", "history", "repos"]
 ROW_BYTES = 1024  # for each file, folder, link, old version and process, so that empty ones are not free
 
 
-def _size_or_off(value: str) -> float:
-    return math.inf if value.lower() == "off" else parse_size_bytes(value)
-
-
-QUOTA = keys.declare(
-    "storage/quota",
-    _size_or_off,
-    "20G",
-    "Files, old versions, history and repositories of a person with their agents; or `off`. Set it on people only.",
-    per_account=True,
-    limit=True,
-)
-_DEFAULT_BYTES = QUOTA.parse(str(QUOTA.default))
+_DEFAULT_BYTES = keys.QUOTA.parse(str(keys.QUOTA.default))
 
 
 def count(tx: Tx, uid: int, kind: Kind, change_bytes: int) -> None:
@@ -57,7 +44,7 @@ def used(tx: Tx, owner_uid: int) -> dict[Kind, int]:
 
 
 def quota(tx: Tx, owner_uid: int) -> float:
-    return Settings(tx, accounts.find(tx, owner_uid))[QUOTA]
+    return Settings(tx, accounts.find(tx, owner_uid))[keys.QUOTA]
 
 
 def require_room(tx: Tx, uid: int, more_bytes: int = 0) -> None:
@@ -65,10 +52,10 @@ def require_room(tx: Tx, uid: int, more_bytes: int = 0) -> None:
     owner_uid, total, most = _standing(tx, uid)
     if total + more_bytes > most:
         raise Runaway(
-            QUOTA.name,
+            keys.QUOTA.name,
             f"Storage is full: this needs {size_text(total + more_bytes)} of a quota of {size_text(most)}."
             " `gsv storage` shows what takes the room, and `gsv fs purge PATH` deletes files for good."
-            f" Or an administrator can raise users/{owner_uid}/{QUOTA.name}.",
+            f" Or an administrator can raise users/{owner_uid}/{keys.QUOTA.name}.",
         )
 
 
@@ -95,7 +82,7 @@ def _standing(tx: Tx, uid: int) -> tuple[int, int, float]:
         "SELECT owner_uid, (SELECT SUM(bytes) FROM storage WHERE owner_uid = counted.owner_uid),"
         " (SELECT COUNT(*) FROM config WHERE scope IN (counted.owner_uid, ?) AND name = ?)"
         " FROM (SELECT owner_uid FROM storage WHERE uid = ? LIMIT 1) AS counted",
-        *(SYSTEM, QUOTA.name, uid),
+        *(SYSTEM, keys.QUOTA.name, uid),
     )
     owner_uid, total, is_set = row or (uid, 0, True)
     return owner_uid, int(total), quota(tx, owner_uid) if is_set else _DEFAULT_BYTES

@@ -9,7 +9,7 @@ from msgspec import Struct
 from gsv.fs import blobs
 from gsv.kernel.accounts import Account
 from gsv.knowledge.markdown import HEAD_CHARS, Head
-from gsv.knowledge.skill_sources import SOURCES
+from gsv.packages.confinement import skill_folders
 from gsv.protocol.knowledge import Skill
 from gsv.store.transaction import Tx
 from gsv.tools import text
@@ -42,7 +42,7 @@ class Library:
         folders = [("home", f"{account.home}/skills.d")]
         if owner.uid != account.uid:
             folders.append(("owner", f"{owner.home}/skills.d"))
-        for source, folder in (*folders, *(found for offer in SOURCES for found in offer(tx, account, owner))):
+        for source, folder in (*folders, *skill_folders(tx, account, owner)):
             self.skills += sorted(self._read_folder(source, folder), key=lambda skill: skill.id)
         self._tell_apart()
 

@@ -48,7 +48,7 @@ def create(ctx: Context, args: repos.Create) -> repos.RepoInfo:
         place = files.directory(files.absolute(args.path))
         store_files(files)
     holder = place.node and accounts.find(tx, place.node.uid)
-    is_own = holder and holder.owner_uid == owner.uid and place.path.count("/") > 1 and not live.mount_of(place.path)
+    is_own = holder and holder.owner_uid == owner.uid and place.path.count("/") > 1 and not live.is_live(place.path)
     if not is_own or not files.permissions.allows(place, WRITE):
         raise Forbidden(f"{place.path} is not a folder of yours that you can write in. Choose one that is.")
     name = args.name.strip().lower() or re.sub(r"[^a-z0-9_.]+", "-", posixpath.basename(place.path).lower()).strip("-.")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from gsv.kernel.accounts import Account
+from gsv.process.prompt.targets import Targets
 from gsv.process.state.processes import Process
 from gsv.store.transaction import Tx
 
@@ -21,7 +22,7 @@ class Reader(Struct, frozen=True):
 
 Text = Callable[[Tx, Reader], str]
 
-VARIABLES: dict[str, Text] = {
+_VARIABLES: dict[str, Text] = {
     "identity.uid": lambda tx, reader: str(reader.account.uid),
     "identity.gid": lambda tx, reader: str(reader.account.uid),
     "identity.username": lambda tx, reader: reader.account.username,
@@ -29,9 +30,24 @@ VARIABLES: dict[str, Text] = {
     "identity.cwd": lambda tx, reader: reader.cwd,
     "owner.username": lambda tx, reader: reader.owner.username,
     "owner.home": lambda tx, reader: reader.owner.home,
-    "devices": lambda tx, reader: "- gsv: the native files and shell (the default)",
-    "mcpServers": lambda tx, reader: "none",
+    "devices": lambda tx, reader: Targets(tx, reader.owner.uid, reader.process).for_context(),
 }
 
-INDEXES: dict[str, Text] = {}
-"""By name. Each that is not empty becomes a section `[available.NAME]`, after the owner's context."""
+
+class PromptVariable(Struct):
+    """An extension that context files use as `{{NAME}}`."""
+
+    name: str
+    text: Text
+
+
+class PromptIndex(Struct):
+    """An extension that, unless it is empty, becomes the section `[available.NAME]` after the owner's context."""
+
+    name: str
+    text: Text
+
+
+def variable(tx: Tx, reader: Reader, name: str) -> str:
+    known = _VARIABLES | {each.name: each.text for each in tx.extensions.of(PromptVariable)}
+    return known[name](tx, reader) if name in known else ""

@@ -20,9 +20,6 @@ SHIPPED = {
     for folder in (DEFAULTS / "profiles").iterdir()
 }
 
-SEALS: dict[str, str] = {}
-"""Policies that a subsystem binds a process with. Their names have a colon, so no folder can replace them."""
-
 
 class Profile(Struct, frozen=True):
     name: str
@@ -33,8 +30,6 @@ class Profile(Struct, frozen=True):
 
 def load(tx: Tx, name: str, account: Account, owner: Account) -> Profile:
     both_homes = (account.home, owner.home)
-    if name in SEALS:
-        return Profile(name, None, {}, Policy(f"the built-in policy {name}", SEALS[name], both_homes))
     roots = list(dict.fromkeys(f"{each.home}/profiles.d" for each in (owner, account)))
     candidates = [f"{root}/{name}" for root in roots] if re.fullmatch(r"\w[\w.-]*", name) else []
     found = nodes.fetch(tx, roots + candidates)

@@ -7,7 +7,7 @@ from gsv.fs.nodes import Node
 from gsv.kernel.accounts import Account
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
-from gsv.process.prompt.extensions import INDEXES, VARIABLES, Reader
+from gsv.process.prompt.extensions import PromptIndex, Reader, variable
 from gsv.process.prompt.profiles import SHIPPED, Profile
 from gsv.process.state import processes
 from gsv.protocol.proc import ContextLayer, ContextPart, ContextResult
@@ -43,9 +43,9 @@ def assemble(tx: Tx, settings: Settings, profile: Profile, reader: Reader) -> Co
         prompt.parts.append(ContextPart("owner", f"{owner.home}/context.d", 0, "the process is limited by mounts"))
     elif owner.uid != account.uid:
         prompt.add_home("owner", owner)
-    for name, index in INDEXES.items():
-        if listing := index(tx, reader):
-            prompt.add("index", f"the index of {name}", name, listing)
+    for index in tx.extensions.of(PromptIndex):
+        if listing := index.text(tx, reader):
+            prompt.add("index", f"the index of {index.name}", index.name, listing)
     assignment = processes.assignment(tx, reader.process.pid) if reader.process else []
     for file in sorted(assignment, key=lambda file: file.name):
         prompt.add("assignment", file.name, file.name, file.text)
@@ -72,7 +72,7 @@ class _Prompt:
         return size
 
     def _value(self, found: re.Match[str]) -> str:
-        return VARIABLES[found[1]](self._tx, self._reader) if found[1] in VARIABLES else ""
+        return variable(self._tx, self._reader, found[1])
 
     def add_home(self, layer: ContextLayer, account: Account) -> None:
         folder = f"{account.home}/context.d"

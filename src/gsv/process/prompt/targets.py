@@ -1,19 +1,16 @@
 """Where a process's tools can run, as its prompt says it. Nothing here changes when a device goes on or off line."""
 
-from collections.abc import Callable
-
+from gsv.kernel import targets
 from gsv.process.state.processes import Process
-from gsv.protocol.devices import DeviceInfo
 from gsv.protocol.fs import NATIVE_TARGET
 from gsv.store.transaction import Tx
-
-SOURCES: list[Callable[[Tx, int, Process | None], list[DeviceInfo]]] = []
-"""Each gives the devices of an owner's process, or with None those of a task that has not been spawned."""
 
 
 class Targets:
     def __init__(self, tx: Tx, owner_uid: int, process: Process | None) -> None:
-        self.devices = [device for source in SOURCES for device in source(tx, owner_uid, process)]
+        """With no process, they are those of a task that has not been spawned."""
+        is_limited = process is not None and process.setup.mounts is not None
+        self.devices = targets.usable(tx, owner_uid, process.pid if process else None, is_limited)
         self.default = next((device.device_id for device in self.devices if device.pid), NATIVE_TARGET)
 
     def for_context(self) -> str:

@@ -20,7 +20,6 @@ from gsv.process.run.model_choice import Model
 from gsv.process.run.rights import caller_for
 from gsv.process.run.steps import Progress
 from gsv.process.run.tab import Settlement
-from gsv.process.run.tailoring import tailor_of
 from gsv.process.run.working_copy import WorkingCopy
 from gsv.process.state import conversations, inbox, journal
 from gsv.process.state.inbox import Run
@@ -52,11 +51,11 @@ class Stepping(ABC):
 
     def __init__(self, kernel: Kernel, process: Process, run: Run, inputs: Inputs) -> None:
         self.kernel, self.process, self.run = kernel, process, run
-        self.caller, self.settings, self.targets = inputs.caller, inputs.terms.settings, inputs.targets
-        self.kit = inputs.terms.kit
+        self.caller, self.settings, self.targets = inputs.caller, inputs.options.settings, inputs.targets
+        self.kit = inputs.options.kit
         self.address = (process.pid, run.id, run.conversation_id)  # the first fields of every run signal
         so_far = (entry.message for entry in inputs.own_entries)
-        self.progress = Progress(self.settings[keys.MAX_TOOLS], so_far, inputs.terms.tools_setting)
+        self.progress = Progress(self.settings[keys.MAX_TOOLS], so_far, inputs.options.tools_setting)
         self.last_message_id = inputs.own_entries[-1].id
         self.left: StoredState | None = None  # the process's state, once the run has finished or waits for a person
         self._log = inputs.conversation.log
@@ -99,7 +98,8 @@ class ActiveRun(Stepping):
         super().__init__(kernel, process, run, inputs)
         self.meter = Meter(kernel, model, inputs.payers, process.pid)
         tools = toolset.offered_to(self.caller, self.targets, self.kit)
-        self.copy = WorkingCopy(kernel, model, inputs.system, tools, self.settings.zone(), inputs.terms.chains)
+        self.copy = WorkingCopy(kernel, model, inputs.system, tools, self.settings.zone(), inputs.options.chains)
+        self._has_kind = inputs.has_kind
         self.hold: Hold | None = None  # reserved for the next model call
         # As of the last look at the inbox. While a call is open, the claim takes nothing from it.
         self._seen_revision = None if self.progress.open_calls else process.revision
@@ -144,7 +144,7 @@ class ActiveRun(Stepping):
             self.last_message_id = entry.id
             if not isinstance(entry.message, AssistantMessage):  # a reply is added as soon as it arrives
                 self.progress.add(entry.message)
-        if any(entry.source != "run" for entry in stored.entries) and tailor_of(self.process):
+        if any(entry.source != "run" for entry in stored.entries) and self._has_kind:
             self.caller = await self.kernel.db.read(
                 lambda tx: caller_for(tx, self.process, self.run.id, self.run.conversation_id, self.run.origin)
             )

@@ -8,23 +8,25 @@ from gsv.kernel.limits import storage
 from gsv.process.prompt import profiles, system
 from gsv.process.prompt.extensions import Reader
 from gsv.process.prompt.targets import Targets
-from gsv.process.run import working_copy
+from gsv.process.run import kinds, working_copy
+from gsv.process.run.kinds import RunOptions, run_options
 from gsv.process.run.metering import Payers
 from gsv.process.run.rights import caller_for
-from gsv.process.run.tailoring import Terms, terms_of
-from gsv.process.state import approvals, conversations, inbox, journal, processes, supervisors
+from gsv.process.state import approvals, conversations, inbox, journal, processes
 from gsv.process.state.approvals import Answers
 from gsv.process.state.conversations import Conversation
 from gsv.process.state.inbox import Run
 from gsv.process.state.journal import Entry, Span
 from gsv.process.state.processes import Process
+from gsv.process.state.supervisors import Supervisor
 from gsv.store.remembering import Remembering
 from gsv.store.transaction import Tx
 
 
 class Inputs(Struct):
     caller: Caller
-    terms: Terms
+    options: RunOptions
+    has_kind: bool
     system: str
     targets: Targets
     payers: Payers
@@ -42,7 +44,7 @@ def claim(tx: Tx, pid: str) -> tuple[Process, Run] | None:
         return None
     runs = inbox.open_runs(tx, pid)
     run = next((run for run in runs if run.status == "leading"), None)
-    if run is None and all(supervisor.may_start(tx, process) for supervisor in supervisors.ALL):
+    if run is None and all(supervisor.may_start(tx, process) for supervisor in tx.extensions.of(Supervisor)):
         run = inbox.start_next(tx, process)
     if run is None:
         return None
@@ -57,11 +59,11 @@ def read_inputs(snapshot: Tx, process: Process, run: Run) -> Inputs:
     tx = Remembering(snapshot)
     journal.require_current(tx, process)
     caller = caller_for(tx, process, run.id, run.conversation_id, run.origin)
-    terms = terms_of(tx, process)
+    options = run_options(tx, process)
     profile = profiles.load(tx, process.setup.profile, caller.account, caller.owner)
     context = system.assemble(
         tx,
-        terms.settings,
+        options.settings,
         profile,
         Reader(caller.account, caller.owner, caller.cwd, process, caller.mounts is not None),
     )
@@ -71,7 +73,18 @@ def read_inputs(snapshot: Tx, process: Process, run: Run) -> Inputs:
         storage.require_room(tx, process.owner_uid)
     answers = approvals.answers(tx, process.pid, own[-1].id) if journal.open_calls(own) else None
     targets, payers = Targets(tx, process.owner_uid, process), Payers(tx, process, run.origin)
-    return Inputs(caller, terms, context.prompt, targets, payers, conversation, entries, own, answers)
+    return Inputs(
+        caller,
+        options,
+        bool(kinds.of(tx, process)),
+        context.prompt,
+        targets,
+        payers,
+        conversation,
+        entries,
+        own,
+        answers,
+    )
 
 
 def _own_entries(tx: Tx, conversation: Conversation, run: Run) -> list[Entry]:

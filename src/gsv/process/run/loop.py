@@ -88,7 +88,7 @@ async def _take_steps(kernel: Kernel, process: Process, run: Run) -> Ending | St
         script = ScriptRun(kernel, process, run, inputs)
         await ToolStep(script, inputs.answers).run(script.progress.open_calls[0])
         return script.left
-    async with chosen_model(kernel, inputs.terms.settings, on_progress) as model:
+    async with chosen_model(kernel, inputs.options.settings, on_progress) as model:
         active = await ActiveRun.start(kernel, process, run, inputs, model)
         models, tools = ModelStep(active), ToolStep(active, inputs.answers)
         while active.left is None:

@@ -6,7 +6,7 @@ from gsv.kernel import accounts
 from gsv.kernel.caller import Acting, Caller
 from gsv.kernel.config.settings import Settings
 from gsv.process.prompt import profiles
-from gsv.process.run.tailoring import tailor_of
+from gsv.process.run import kinds
 from gsv.process.state import journal
 from gsv.process.state.inbox import Origin
 from gsv.process.state.processes import Process
@@ -18,9 +18,14 @@ def caller_for(tx: Tx, process: Process, run_id: str, conversation_id: str, orig
     setup, owner = process.setup, accounts.get(tx, process.owner_uid)
     bound = {uid: accounts.get(tx, uid) for uid in dict.fromkeys(each.uid for each in setup.bounds)}
     policies = [Settings(tx, account).policy((account.home, owner.home)) for account in bound.values()]
-    if tailor := tailor_of(process):
-        policies = tailor.policies(tx, process, policies)
-    loaded = (profiles.load(tx, each.profile, bound[each.uid], owner) for each in setup.bounds)
+    own_kinds = {kind.name: kind for kind in kinds.of(tx, process)}
+    for kind in own_kinds.values():
+        policies = kind.policies(tx, process, policies)
+    loaded = (
+        profiles.load(tx, each.profile, bound[each.uid], owner)
+        for each in setup.bounds
+        if each.profile not in own_kinds
+    )
     policies += [profile.policy for profile in loaded if profile.policy]
     acting = Acting(
         process.pid,

@@ -8,9 +8,8 @@ from gsv.kernel.approval.judge import ApprovalNeeded
 from gsv.kernel.gate import Gate, Outcome, arguments_of
 from gsv.models.messages import ToolCall
 from gsv.process.prompt import toolset
-from gsv.process.run import questions
+from gsv.process.run import kinds, questions
 from gsv.process.run.active_run import Stepping, Stored
-from gsv.process.run.tailoring import is_watched
 from gsv.process.state import approvals, views
 from gsv.process.state.approvals import Answers
 from gsv.protocol.errors import Conflict, Forbidden, Invalid, SyscallError
@@ -77,7 +76,7 @@ class ToolStep:
                 active.last_message_id,
                 approval,
                 question,
-                is_watched=is_watched(tx, active.process),
+                is_watched=any(kind.is_watched(tx, active.process) for kind in kinds.of(tx, active.process)),
             )
         )
         active.left = "waiting_hil"

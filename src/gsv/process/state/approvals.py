@@ -11,8 +11,9 @@ from gsv.kernel import notices
 from gsv.kernel.approval.judge import ApprovalNeeded
 from gsv.kernel.events import Announce
 from gsv.kernel.retention import days_ago
-from gsv.process.state import journal, processes, supervisors
+from gsv.process.state import journal, processes
 from gsv.process.state.processes import Process
+from gsv.process.state.supervisors import Supervisor
 from gsv.protocol.oversight import Approval
 from gsv.protocol.signals import ApprovalClosed, ApprovalRequested
 from gsv.store.columns import dump, load
@@ -56,7 +57,7 @@ def ask(
         notices.post(
             tx, process.owner_uid, "approval", approval.question, text, process.pid, streak=approval.request_id
         )
-    for supervisor in supervisors.ALL:
+    for supervisor in tx.extensions.of(Supervisor):
         supervisor.run_paused(tx, process)
 
 

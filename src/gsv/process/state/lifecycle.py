@@ -4,10 +4,11 @@ from msgspec.structs import replace
 
 from gsv.fs import seen
 from gsv.kernel.approval import grants, links
-from gsv.process.state import archives, calls, conversations, erasure, inbox, outcomes, processes, supervisors
+from gsv.process.state import archives, calls, conversations, erasure, inbox, outcomes, processes
 from gsv.process.state.conversations import Conversation
 from gsv.process.state.outcomes import Ending
 from gsv.process.state.processes import Process
+from gsv.process.state.supervisors import Supervisor
 from gsv.protocol.conversations import ArchiveKind
 from gsv.protocol.proc import DEFAULT_CONVERSATION, PERSONAL, EndResult, RunOutcome
 from gsv.protocol.signals import Exited
@@ -33,7 +34,7 @@ def end_conversation(tx: Tx, process: Process, conversation: Conversation, kind:
     outcomes.cancel_queued(tx, process, unread, ending)
     if conversation.id == DEFAULT_CONVERSATION:  # a task lives there, also while it only waits for replies
         calls.report_task(tx, process.pid, RunOutcome("", ending.status, "", ending.error), 0)
-        for supervisor in supervisors.ALL:
+        for supervisor in tx.extensions.of(Supervisor):
             supervisor.task_abandoned(tx, process, ending)
     grants.end_with_conversation(tx, process.pid, conversation.id)
     links.end_with_conversation(tx, process.pid, conversation.id)

@@ -9,10 +9,11 @@ from gsv.kernel.approval import marks
 from gsv.kernel.budget import ledger
 from gsv.kernel.retention import days_ago
 from gsv.models.messages import ToolResult
-from gsv.process.state import approvals, calls, conversations, drafts, inbox, journal, processes, supervisors, wording
+from gsv.process.state import approvals, calls, conversations, drafts, inbox, journal, processes, wording
 from gsv.process.state.inbox import Run
 from gsv.process.state.journal import Entry, Span
 from gsv.process.state.processes import Process, StoredState
+from gsv.process.state.supervisors import Supervisor
 from gsv.protocol.proc import RunOutcome, RunStatus, RunUsage
 from gsv.protocol.signals import Finished
 from gsv.store.transaction import Tx
@@ -142,7 +143,7 @@ def _pass_on(tx: Tx, process: Process, run: Run, ending: Ending) -> None:
         calls.report_task(
             tx, process.pid, RunOutcome(run.id, ending.status, ending.text, ending.error), run.origin.hops
         )
-    for supervisor in supervisors.ALL:
+    for supervisor in tx.extensions.of(Supervisor):
         supervisor.run_ended(tx, process, run, ending)
 
 

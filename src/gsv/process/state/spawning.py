@@ -3,7 +3,6 @@
 import re
 import uuid
 from itertools import product
-from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -22,6 +21,7 @@ from gsv.kernel.limits import storage
 from gsv.kernel.notices import Runaway
 from gsv.process.state import conversations, processes
 from gsv.process.state.processes import Bound, Process, Setup
+from gsv.process.state.supervisors import Supervisor
 from gsv.protocol.errors import Forbidden, Invalid
 from gsv.protocol.oversight import GrantScope
 from gsv.protocol.proc import DEFAULT_CONVERSATION, PERSONAL, ContextFile, Mount, Spawn, personal_pid
@@ -32,18 +32,6 @@ _YOUNG_MS = 3_600_000
 _MAX_ASSIGNMENT_CHARS = 1_000_000
 
 
-class Keeper(Protocol):
-    """A subsystem that has accounts of its own."""
-
-    def account_named(self, tx: Tx, owner: Account, name: str) -> Account | None: ...
-
-    def confinement(self, tx: Tx, account: Account) -> list[Mount] | None:
-        """The most that the account's processes see, whoever starts them. Raises if it may not run now."""
-
-
-KEEPERS: list[Keeper] = []
-
-
 def create_personal(tx: Tx, owner: Account) -> None:
     agent = accounts.default_agent(tx, owner)
     setup = Setup(PERSONAL, "personal", agent.home, True, 0, None, [Bound(agent.uid, PERSONAL)], [])
@@ -52,13 +40,13 @@ def create_personal(tx: Tx, owner: Account) -> None:
 
 def run_as(ctx: Context, name: str | None) -> Account:
     """One of the owner's accounts, by name. A shipped template's is created on first use."""
-    finders = [agent_from_template, *(keeper.account_named for keeper in KEEPERS)]
+    finders = [agent_from_template, *(each.account_named for each in ctx.tx.extensions.of(Supervisor))]
     found = (find(ctx.tx, ctx.caller.owner, name.strip().lower()) for find in finders if name)
     return next(filter(None, found), None) or ctx.caller.own_account(ctx.tx, name)
 
 
 def confinement(tx: Tx, account: Account) -> list[Mount] | None:
-    return next(filter(None, (keeper.confinement(tx, account) for keeper in KEEPERS)), None)
+    return next(filter(None, (each.mounts_of(tx, account) for each in tx.extensions.of(Supervisor))), None)
 
 
 def draft(ctx: Context, args: Spawn, pid: str) -> tuple[Account, Process | None, Setup]:
@@ -94,8 +82,8 @@ def draft(ctx: Context, args: Spawn, pid: str) -> tuple[Account, Process | None,
     return account, parent, setup
 
 
-def spawn(ctx: Context, args: Spawn, budgets: list[Budget], seal: str | None = None) -> Process:
-    """`budgets` are those that pay for the spawning run. For `seal`, see `profiles.SEALS`."""
+def spawn(ctx: Context, args: Spawn, budgets: list[Budget], kind: str | None = None) -> Process:
+    """`budgets` are those that pay for the spawning run. `kind` is the name of a `ProcessKind`."""
     pid = f"proc:{uuid.uuid4()}"
     account, parent, setup = draft(ctx, args, pid)
     if parent and not ctx.caller.is_person:
@@ -106,8 +94,8 @@ def spawn(ctx: Context, args: Spawn, budgets: list[Budget], seal: str | None = N
             f"An assignment may hold {_MAX_ASSIGNMENT_CHARS} characters. Put the rest in files, and name them."
         )
     setup = replace(setup, budgets=list(dict.fromkeys([*setup.budgets, *budgets])))
-    if seal:
-        setup = replace(setup, bounds=[*setup.bounds, Bound(account.uid, seal)])
+    if kind:
+        setup = replace(setup, bounds=[*setup.bounds, Bound(account.uid, kind)])
     storage.require_room(ctx.tx, account.owner_uid, sum(len(file.text) for file in files))
     return insert(ctx.tx, pid, account, parent, setup, files)
 

@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from gsv.kernel.accounts import Account
 from gsv.process.state.processes import Process
+from gsv.protocol.proc import Mount
 from gsv.store.transaction import Tx
 
 if TYPE_CHECKING:
@@ -11,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class Supervisor:
+    """An extension that is told of every run, and can hold one back."""
+
     def may_start(self, tx: Tx, process: Process) -> bool:
         """Asked before a queued message starts a run. Whoever says no must wake the process later."""
         return True
@@ -24,5 +28,10 @@ class Supervisor:
     def task_abandoned(self, tx: Tx, process: Process, ending: "Ending") -> None:
         """The default conversation was reset or killed, perhaps while it only waited for replies."""
 
+    def account_named(self, tx: Tx, owner: Account, name: str) -> Account | None:
+        """Finds an account of its own by a name other than the username."""
+        return None
 
-ALL: list[Supervisor] = []
+    def mounts_of(self, tx: Tx, account: Account) -> list[Mount] | None:
+        """Returns the most that the account's processes see, whoever starts them. Raises if it may not run now."""
+        return None

@@ -11,9 +11,9 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.table import Admit, Finish, Table
 from gsv.models.errors import ModelError
 from gsv.process.run import compaction
+from gsv.process.run.kinds import run_options
 from gsv.process.run.metering import Meter, Payers
 from gsv.process.run.model_choice import chosen_model
-from gsv.process.run.tailoring import terms_of
 from gsv.process.state import archives, conversations, guards, inbox, journal, lifecycle, messaging, processes, views
 from gsv.process.state import calls as open_calls
 from gsv.process.state.archives import Archive
@@ -130,7 +130,7 @@ def _plan(ctx: Context, args: calls.Compact) -> tuple[Process, str, compaction.P
 async def _summary(kernel: Kernel, caller: Caller, process: Process, planned: compaction.Plan) -> str:
     def read(tx: Tx) -> tuple[Settings, Payers]:
         origin = messaging.origin_of(Context(tx, caller))
-        return terms_of(tx, process).settings, Payers(tx, process, origin)
+        return run_options(tx, process).settings, Payers(tx, process, origin)
 
     settings, payers = await kernel.db.read(read)
     try:

@@ -5,6 +5,7 @@ import asyncio
 from aiohttp import web
 from yarl import URL
 
+from gsv.kernel.config import values
 from gsv.protocol import accounts, devices
 from gsv.protocol.devices import pairing_command
 from gsv.protocol.errors import Invalid
@@ -37,7 +38,7 @@ async def _kernel_url(visit: Visit, site: URL) -> str:
 @pages.post("/devices")
 async def pair(visit: Visit) -> web.Response:
     device_id = devices.checked_id(visit.trimmed("id"))
-    if (site := origins.site(visit.trimmed("address"))) is None:
+    if (site := values.site(visit.trimmed("address"))) is None:
         raise Invalid("Write the kernel's address as http://HOST:PORT or https://HOST.")
     url = await _kernel_url(visit, site)
     made = await visit.call(accounts.CreateToken("node", label=f"device {device_id}", allowed_device_id=device_id))

@@ -1,5 +1,6 @@
+"""shell.save."""
+
 from gsv.kernel.context import Context
-from gsv.kernel.subsystem import Subsystem
 from gsv.kernel.table import Table
 from gsv.protocol.calls import Result
 from gsv.protocol.scripts import Save
@@ -11,6 +12,3 @@ table = Table()
 def save(ctx: Context, args: Save) -> Result:
     """A script's files are judged and settled before any call that changes something, so nothing is left to do."""
     return Result()
-
-
-SUBSYSTEM = Subsystem(tables=(table,))

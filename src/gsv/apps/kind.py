@@ -4,15 +4,15 @@ from gsv.apps import slots, tools
 from gsv.apps.settings import MAX_TOOLS, AppSettings
 from gsv.kernel.approval.policy import Policy
 from gsv.kernel.approval.presets import Preset
-from gsv.process.run.tailoring import Tailor, Terms
+from gsv.process.run.kinds import ProcessKind, RunOptions
 from gsv.process.state import inbox
 from gsv.process.state.processes import Process
 from gsv.store.transaction import Tx
 
 
-def in_conversation(settings: AppSettings, of_accounts: list[Policy]) -> list[Policy]:
+def in_conversation(settings: AppSettings, usual: list[Policy]) -> list[Policy]:
     """A preset stands in for the built-in policy's questions. Only `all` lifts those that a person wrote."""
-    own = [policy.only_denials() if settings.preset == "all" else policy.without_built_in() for policy in of_accounts]
+    own = [policy.only_denials() if settings.preset == "all" else policy.without_built_in() for policy in usual]
     return [Preset(settings.preset), *own]
 
 
@@ -21,20 +21,22 @@ def _serves_its_owner(tx: Tx, process: Process) -> bool:
     return slots.is_conversation(process) and not (lead and (lead.origin.hops or lead.origin.schedule_id))
 
 
-class AppTailor(Tailor):
-    def policies(self, tx: Tx, process: Process, of_accounts: list[Policy]) -> list[Policy]:
+class AppKind(ProcessKind):
+    name = slots.KIND
+
+    def policies(self, tx: Tx, process: Process, usual: list[Policy]) -> list[Policy]:
         """For children, schedules and work that another process asks for, the preset only tightens."""
         settings = AppSettings.of(tx, process)
         if _serves_its_owner(tx, process):
-            return in_conversation(settings, of_accounts)
-        return [Preset(settings.preset), *of_accounts]
+            return in_conversation(settings, usual)
+        return [Preset(settings.preset), *usual]
 
-    def terms(self, tx: Tx, process: Process) -> Terms | None:
+    def options(self, tx: Tx, process: Process) -> RunOptions | None:
         if not slots.is_conversation(process):
             return None
         settings = AppSettings.of(tx, process)
         kit = tools.kit_for(Preset(settings.preset), slots.runtimes(tx, process.pid))
-        return Terms(settings, kit, chains=slots.is_saved(tx, process.pid), tools_setting=MAX_TOOLS.name)
+        return RunOptions(settings, kit, chains=slots.is_saved(tx, process.pid), tools_setting=MAX_TOOLS.name)
 
     def is_watched(self, tx: Tx, process: Process) -> bool:
         return _serves_its_owner(tx, process) and slots.of_process(tx, process.pid).is_open

@@ -1,1 +1,0 @@
-"""What the kernel does for a running script, beyond the shell itself."""
