@@ -11,8 +11,8 @@ from collections import Counter
 from functools import wraps
 from pkgutil import resolve_name
 
+from gsv.base.home import Home, write_private
 from gsv.daemon.__main__ import main
-from gsv.home import Home, write_private
 
 # Time counts for the innermost of these.
 CAUSES = {
@@ -22,17 +22,20 @@ CAUSES = {
         "aiohttp.client_proto:ResponseHandler.data_received",
     ],
     "Parsing the reply, retries and the deadline": ["gsv.models.client:ModelClient.generate"],
-    "Encoding the prompt": ["gsv.process.run.working_copy:WorkingCopy.extend"],
+    "Encoding the prompt": ["gsv.runtime.process.run.working_copy:WorkingCopy.extend"],
     "The rest of the loop": ["gsv.daemon.assembly:advance"],
-    "SQL statements": [f"gsv.store.sqlite.transaction:SqliteTx.{name}" for name in ("run", "run_many", "all")],
-    "Commits: BEGIN, the log and fsync": ["gsv.store.sqlite.backend:Sqlite.transact"],
+    "SQL statements": [f"gsv.kernel.store.sqlite.transaction:SqliteTx.{name}" for name in ("run", "run_many", "all")],
+    "Commits: BEGIN, the log and fsync": ["gsv.kernel.store.sqlite.backend:Sqlite.transact"],
     "The gate and handlers, without SQL": ["gsv.kernel.gate:_Passage.conclude"],
-    "History, budgets and savepoints, without SQL": ["gsv.store.database:Database._attempt"],
-    "Reading a run's inputs and signing in, without SQL": ["gsv.store.database:Database._read_snapshot"],
-    "Signals and other events": ["gsv.store.database:Database._deliver", "gsv.server.outbox:Outbox.drain"],
+    "History, budgets and savepoints, without SQL": ["gsv.kernel.store.database:Database._attempt"],
+    "Reading a run's inputs and signing in, without SQL": ["gsv.kernel.store.database:Database._read_snapshot"],
+    "Signals and other events": [
+        "gsv.kernel.store.database:Database._deliver",
+        "gsv.server.socket.outbox:Outbox.drain",
+    ],
     "Connections and requests": [
         "gsv.server.app:Server._websocket",
-        "gsv.server.connection:Connection._answer",
+        "gsv.server.socket.connection:Connection._answer",
     ],
 }
 OTHER = "The event loop, socket reads and thread hand-overs"

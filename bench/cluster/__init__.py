@@ -4,7 +4,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from gsv.cluster.trial.whole import LocalCluster
+from gsv.daemon.cluster.trial.whole import LocalCluster
 
 
 @contextmanager

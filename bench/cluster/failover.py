@@ -16,8 +16,8 @@ from bench.crash.model import Model
 from bench.crash.orders import Order
 from bench.crash.workload import Workload
 from bench.markdown import table
+from gsv.kernel.store.postgres import server
 from gsv.protocol import proc
-from gsv.store.postgres import server
 
 PROCESSES = 200
 THINKING_S = 2  # for each reply to one of those

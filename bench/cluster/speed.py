@@ -15,8 +15,8 @@ from bench.markdown import table
 from bench.model import serving, step_file
 from bench.scale.rig import SETTINGS
 from gsv.client import Client
+from gsv.kernel.store.postgres import server
 from gsv.protocol import accounts, config, fs, proc
-from gsv.store.postgres import server
 
 PROCESSES, STEPS = 200, 25
 _CASES = {"3 nodes, 20 people": (3, 20), "3 nodes, 1 person": (3, 1), "1 node, 20 people": (1, 20)}

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from unittest.mock import patch
 
 from gsv.kernel.gate import Gate
-from gsv.process.run.steps import Progress
+from gsv.kernel.store.columns import new_id
 from gsv.protocol import proc
-from gsv.store.columns import new_id
+from gsv.runtime.process.run.steps import Progress
 
 
 def _replace(name, replacement):
@@ -28,7 +28,7 @@ def _acknowledge_early():
         return proc.SendResult(args.pid, promised[-1], queued=False)
 
     _replace("gsv.kernel.gate.Gate.call", call)
-    _replace("gsv.process.state.inbox.new_id", lambda kind: promised.pop() if promised else new_id(kind))
+    _replace("gsv.runtime.process.state.inbox.new_id", lambda kind: promised.pop() if promised else new_id(kind))
 
 
 def _store_result_apart():
@@ -45,7 +45,7 @@ def _repeat_on_device():
     async def never_interrupted(kernel, caller):
         return None
 
-    _replace("gsv.devices.intents.interrupted", never_interrupted)
+    _replace("gsv.services.devices.intents.interrupted", never_interrupted)
 
 
 def _forget_open_calls():
@@ -56,7 +56,7 @@ def _forget_open_calls():
         progress.open_calls.clear()
         return progress
 
-    _replace("gsv.process.run.active_run.Progress", resume)
+    _replace("gsv.runtime.process.run.active_run.Progress", resume)
     _replace("gsv.models.repair.Repair.hand_turn_to_model", lambda repair: None)
 
 

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from bench.crash.breakages import BREAKAGES
 from bench.crash.controls import SIDES, Controls
-from gsv.clock import Clock
+from gsv.base.clock import Clock
 from gsv.daemon.__main__ import main as run_daemon
 
 _CLOCK_POLL_S = 0.05

@@ -14,7 +14,7 @@ from bench.crash import checks
 from bench.crash.items import KINDS, await_runs
 from bench.crash.orders import FOLDER, Order
 from bench.markdown import line, table
-from gsv.clock import DAY_MS
+from gsv.base.clock import DAY_MS
 from gsv.protocol import notices, proc, sched, shell
 
 HOOKS = ["clock"]

@@ -14,7 +14,7 @@ from pathlib import Path
 from bench.crash import checks
 from bench.crash.controls import Controls
 from bench.crash.workload import Workload
-from gsv.home import Home
+from gsv.base.home import Home
 
 _START_S = 120
 

@@ -12,9 +12,9 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from gsv.base.home import Home
 from gsv.client import Client
 from gsv.client.launcher import ensure_kernel, stop_kernel
-from gsv.home import Home
 from gsv.protocol import accounts, config, fs, proc, shell
 
 GSV = Path(sys.executable).with_name("gsv")
@@ -105,7 +105,7 @@ class Rig:
 @contextmanager
 def scratch_database(server_url):
     """Kernels that start in this block use a new PostgreSQL database, which is dropped afterwards."""
-    from gsv.store.postgres.server import connect  # late: it needs the extra `cluster`
+    from gsv.kernel.store.postgres.server import connect  # late: it needs the extra `cluster`
 
     name = f"gsv_bench_{os.getpid()}"
     with connect(server_url) as server:

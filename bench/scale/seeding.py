@@ -6,13 +6,13 @@ import random
 from functools import partial
 
 from bench.model import WORDS
-from gsv.clock import Clock
+from gsv.base.clock import Clock
 from gsv.kernel import accounts
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.store.columns import new_id
 from gsv.models.messages import AssistantMessage, UserMessage
-from gsv.process.state import conversations, journal, processes, spawning
 from gsv.protocol import sched
-from gsv.store.columns import new_id
+from gsv.runtime.process.state import conversations, journal, processes, spawning
 
 EVERYWHERE = "common"  # a word that every text holds; `wordN` is in the Nth only
 _PER_COMMIT = 500  # on PostgreSQL, each change of a row in one transaction makes the next slower

@@ -12,14 +12,14 @@ from pathlib import Path
 TESTS = Path(__file__).parents[2] / "tests"
 sys.path.append(str(TESTS))
 
-from channels.stand_ins import TOKEN, BotApi, Loopback  # noqa: E402
-from web.visitor import signed_in  # noqa: E402
+from server.channels.stand_ins import TOKEN, BotApi, Loopback  # noqa: E402
+from server.console.visitor import signed_in  # noqa: E402
 
 from gsv.protocol import channels, config  # noqa: E402
 
 __all__ = ["MCP_PROGRAM", "Download", "Receiver", "image", "recording", "signed_in", "telegram", "voice_service"]
 
-MCP_PROGRAM = [sys.executable, str(TESTS / "mcp" / "sample_program.py")]
+MCP_PROGRAM = [sys.executable, str(TESTS / "services" / "mcp" / "sample_program.py")]
 _RATE = 16_000
 _CHARS_A_SECOND = 15
 

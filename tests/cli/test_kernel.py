@@ -42,7 +42,16 @@ def test_commands_at_once_get_one_kernel_and_status_starts_none(empty_installati
 def test_help_and_status_start_no_kernel_and_import_nothing_slow(empty_installation, words, unwanted):
     report = empty_installation.run(*words, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     loaded = set(re.findall(r"\| +([\w.]+)$", report, re.MULTILINE))
-    slow = {"gsv.kernel", "gsv.store", "sqlite3", "aiohttp", "asyncio", "rich", "prompt_toolkit", "psutil", *unwanted}
+    slow = {
+        "gsv.kernel",
+        "sqlite3",
+        "aiohttp",
+        "asyncio",
+        "rich",
+        "prompt_toolkit",
+        "psutil",
+        *unwanted,
+    }
     assert "gsv.cli.main" in loaded and not loaded & slow
     assert not empty_installation.home.directory.exists()
 

@@ -1,7 +1,7 @@
+from gsv.base.commands.native_invocation import NativeInvocation
 from gsv.cli.catalog import GSV
 from gsv.cli.chat.live_view import LiveView
 from gsv.cli.chat.plain_view import PlainView
-from gsv.commands.native_invocation import NativeInvocation
 from gsv.protocol.signals import Progress
 
 

@@ -2,10 +2,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from gsv.base.commands.declare import Group, load
 from gsv.cli.catalog import GSV
 from gsv.cli.main import main
 from gsv.cli.reference import reference
-from gsv.commands.declare import Group, load
 
 
 def modules_loaded_by(code):
@@ -35,4 +35,4 @@ def test_help_imports_nothing_slow():
 
 def test_no_command_imports_the_kernel_or_a_slow_library_before_it_runs():
     loaded = modules_loaded_by("from gsv.cli.reference import reference; reference()")
-    assert not loaded & {"gsv.kernel", "gsv.store", "aiohttp", "websockets", "rich", "prompt_toolkit", "asyncio"}
+    assert not loaded & {"gsv.kernel", "aiohttp", "websockets", "rich", "prompt_toolkit", "asyncio"}

@@ -1,10 +1,10 @@
 import plistlib
 from pathlib import Path
 
+from gsv.base.home import Home
 from gsv.cli.kernel import kernel_program
 from gsv.cli.service import launchd_service, systemd_service
 from gsv.client.launcher import DAEMON_COMMAND
-from gsv.home import Home
 
 AWKWARD = Path('/data/my "gsv" 100% <$home>\\')
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 from cli.test_chat import PNG
-from voice.recordings import codec_of, tone
-from voice.stand_in import HEARD, VoiceService
+from services.voice.recordings import codec_of, tone
+from services.voice.stand_in import HEARD, VoiceService
 
 
 @pytest.fixture

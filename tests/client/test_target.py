@@ -4,9 +4,9 @@ from http import HTTPStatus
 import pytest
 from websockets.sync.server import serve
 
+from gsv.base.home import Home, Settings
 from gsv.client import Client
 from gsv.client.target import Target, normal_url
-from gsv.home import Home, Settings
 from gsv.protocol.errors import Invalid, Unauthenticated, Unavailable
 
 

@@ -2,7 +2,7 @@ from support.rows import opened
 
 from gsv.kernel import accounts
 from gsv.kernel.config.settings import Settings
-from gsv.process.run.model_choice import embedded_model_setting
+from gsv.runtime.process.run.model_choice import embedded_model_setting
 
 
 def test_choosing_the_embedded_model_never_downloads_another_providers_model(me, other, kernel):

@@ -1,6 +1,6 @@
 import asyncio
 
-from gsv.clock import Clock
+from gsv.base.clock import Clock
 
 
 class ScriptedClock(Clock):

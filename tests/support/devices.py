@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from gsv.base.home import Home
 from gsv.client.target import Target
 from gsv.device.server import Device
-from gsv.home import Home
 from gsv.protocol import accounts, devices
 from support.model import call
 from support.waiting import eventually

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import uvloop
 
+from gsv.base.home import Home
 from gsv.daemon.assembly import running_kernel
-from gsv.home import Home
 from gsv.kernel.events import Announce, CredentialsEnded, Missed
 from gsv.server.app import bind
 from support import retries

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psycopg
 
-from gsv.cluster.trial.servers import Postgres
+from gsv.daemon.cluster.trial.servers import Postgres
 from gsv.protocol.errors import Unavailable
 from support.servers import needing_programs
 

@@ -3,11 +3,11 @@
 import sqlite3
 from contextlib import closing, contextmanager
 
-from gsv.store.backend import Counts
-from gsv.store.postgres import server
-from gsv.store.postgres.transaction import PostgresTx
-from gsv.store.postgres.wire import Wire
-from gsv.store.sqlite.transaction import SqliteTx
+from gsv.kernel.store.backend import Counts
+from gsv.kernel.store.postgres import server
+from gsv.kernel.store.postgres.transaction import PostgresTx
+from gsv.kernel.store.postgres.wire import Wire
+from gsv.kernel.store.sqlite.transaction import SqliteTx
 
 
 @contextmanager

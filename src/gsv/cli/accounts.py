@@ -3,11 +3,11 @@
 from argparse import Namespace
 from typing import get_args
 
+from gsv.base.commands.accounts import list_accounts
+from gsv.base.commands.declare import Option, UsageError, action, flag, subcommands
+from gsv.base.commands.text import moment
 from gsv.cli.credentials import agrees, tell_of
 from gsv.cli.host import Host
-from gsv.commands.accounts import list_accounts
-from gsv.commands.declare import Option, UsageError, action, flag, subcommands
-from gsv.commands.text import moment
 from gsv.protocol.accounts import (
     AccountKind,
     CreateAccount,

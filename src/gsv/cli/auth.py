@@ -6,14 +6,14 @@ from argparse import Namespace
 
 from msgspec import to_builtins
 
+from gsv.base.commands.declare import Option, UsageError, action, subcommands
+from gsv.base.commands.text import moment
+from gsv.base.commands.values import amount
 from gsv.cli.host import Host
 from gsv.cli.pairing import pairing_for
 from gsv.cli.tokens import TOKEN
 from gsv.client import Client
 from gsv.client.target import Target
-from gsv.commands.declare import Option, UsageError, action, subcommands
-from gsv.commands.text import moment
-from gsv.commands.values import amount
 from gsv.protocol.accounts import AiSetup, CreateToken, RevokeToken, Setup
 from gsv.protocol.devices import checked_id
 from gsv.protocol.errors import Unauthenticated, Unavailable

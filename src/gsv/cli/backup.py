@@ -8,19 +8,19 @@ from pathlib import Path
 
 import msgspec
 
+from gsv.base.commands.declare import Option, UsageError, action, flag
+from gsv.base.commands.invocation import R
+from gsv.base.commands.text import moment
+from gsv.base.home import Home
 from gsv.cli.credentials import agrees, tell_of
 from gsv.cli.host import Host
 from gsv.client.target import Target
-from gsv.commands.declare import Option, UsageError, action, flag
-from gsv.commands.invocation import R
-from gsv.commands.text import moment
-from gsv.home import Home
 from gsv.protocol.backup import Check, Copied, Job, Key, Lock, Move, Restore, Revoke, Save
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import Invalid, NotFound, Unauthenticated, Unavailable, error_for
 from gsv.protocol.frames import Response
 
-_WORKER = (sys.executable, "-P", "-m", "gsv.backup")
+_WORKER = (sys.executable, "-P", "-m", "gsv.daemon.backup")
 
 
 def _require_local(args: Namespace, command: str) -> None:

@@ -1,8 +1,8 @@
 """Every command of the host, named without importing it."""
 
 from gsv import __version__
-from gsv.commands.catalog import JSON, SHARED
-from gsv.commands.declare import Group, Lazy, Option, flag
+from gsv.base.commands.catalog import JSON, SHARED
+from gsv.base.commands.declare import Group, Lazy, Option, flag
 
 GSV = Group(
     f"gsv {__version__}, a self-hosted operating system for AI agents. Begin with `gsv chat`.",

@@ -4,10 +4,10 @@ import os
 import sys
 from argparse import Namespace
 
+from gsv.base.commands.declare import Option, action, subcommands
 from gsv.cli.host import Host
-from gsv.commands.declare import Option, action, subcommands
 
-_TRIAL = (sys.executable, "-P", "-m", "gsv.cluster.trial")
+_TRIAL = (sys.executable, "-P", "-m", "gsv.daemon.cluster.trial")
 
 
 @action(

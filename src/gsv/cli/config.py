@@ -2,11 +2,11 @@
 
 from argparse import Namespace
 
+from gsv.base.commands import config
+from gsv.base.commands.declare import Action, Handler, flag, subcommands
+from gsv.base.home import DEFAULT_LISTEN, Home, parse_listen
 from gsv.cli.host import Host
 from gsv.client.target import normal_url
-from gsv.commands import config
-from gsv.commands.declare import Action, Handler, flag, subcommands
-from gsv.home import DEFAULT_LISTEN, Home, parse_listen
 from gsv.protocol.config import ConfigEntry, ConfigResult
 from gsv.protocol.errors import Invalid
 

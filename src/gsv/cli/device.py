@@ -8,17 +8,17 @@ from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
 
+from gsv.base.commands import devices
+from gsv.base.commands.declare import Option, UsageError, action, flag, subcommands
+from gsv.base.home import Home
 from gsv.cli.host import Host
 from gsv.cli.kernel import LOG_OPTIONS, print_log
 from gsv.cli.pairing import mint, pair
 from gsv.cli.service import NO_ENABLE, Program, install_service
 from gsv.client.launcher import ensure_kernel, start_detached
 from gsv.client.target import Target
-from gsv.commands import devices
-from gsv.commands.declare import Option, UsageError, action, flag, subcommands
 from gsv.device.pairing import Pairing, Slot, default_id
 from gsv.device.workspace import Workspace
-from gsv.home import Home
 from gsv.protocol.errors import NotFound, SyscallError, TimedOut, Unauthenticated
 
 _COMMAND = (sys.executable, "-P", "-m", "gsv.device")
@@ -75,8 +75,8 @@ def run(host: Host, args: Namespace) -> None:
     It uses GSV_TOKEN if that is a device's, and otherwise makes a token for
     itself. What worked is saved, for `start`, `install` and the next `run`.
     """
+    from gsv.base.logs.capture import logging_to
     from gsv.device import runner
-    from gsv.logs.capture import logging_to
 
     slot, was_online = _slot(args), False
     slot.claim()

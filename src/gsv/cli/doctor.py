@@ -9,14 +9,14 @@ from contextlib import suppress
 
 import msgspec
 
+from gsv.base.commands.declare import EXIT_FAILED, action
+from gsv.base.commands.text import one_line
+from gsv.base.home import Home
+from gsv.base.privacy import privacy
 from gsv.cli.host import Host
 from gsv.client.target import Target
-from gsv.commands.declare import EXIT_FAILED, action
-from gsv.commands.text import one_line
 from gsv.device.pairing import Slot
 from gsv.device.shell.confinement import available
-from gsv.doctor.privacy import privacy
-from gsv.home import Home
 from gsv.protocol.doctor import CONFINE_ANOTHER_WAY, Check, Examine
 from gsv.protocol.errors import SyscallError
 
@@ -76,7 +76,7 @@ def _local(host: Host, home: Home) -> list[Check]:
 
 def _without_a_kernel() -> list[Check]:
     """In another process, since the user's side never imports the store."""
-    done = subprocess.run([sys.executable, "-P", "-m", "gsv.doctor.host"], capture_output=True, check=False)
+    done = subprocess.run([sys.executable, "-P", "-m", "gsv.daemon.doctor.host"], capture_output=True, check=False)
     if done.returncode:
         cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         return [Check("host", "problem", f"It could not be checked: {cause}", "Mend that, or install gsv again.")]

@@ -8,11 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from gsv.base.commands.declare import UsageError
+from gsv.base.commands.invocation import Invocation, R
+from gsv.base.commands.text import harmless
 from gsv.cli.catalog import GSV
 from gsv.client import Client
-from gsv.commands.declare import UsageError
-from gsv.commands.invocation import Invocation, R
-from gsv.commands.text import harmless
 from gsv.protocol.calls import Call
 from gsv.protocol.errors import Invalid
 from gsv.protocol.proc import Wait, WaitResult

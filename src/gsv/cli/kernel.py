@@ -6,12 +6,12 @@ from pathlib import Path
 
 import msgspec
 
+from gsv.base.commands.declare import Option, action, flag, subcommands
+from gsv.base.commands.values import count
+from gsv.base.home import Address, Home, write_private
 from gsv.cli.host import Host
 from gsv.cli.service import NO_ENABLE, Program, install_service
 from gsv.client.launcher import DAEMON_COMMAND, ensure_kernel, stop_kernel
-from gsv.commands.declare import Option, action, flag, subcommands
-from gsv.commands.values import count
-from gsv.home import Address, Home, write_private
 from gsv.protocol.errors import NotFound
 
 _SAVED_VARIABLES = ("GSV_DATABASE_URL", "GSV_TEMPORAL_", "TEMPORAL_", "OTEL_")
@@ -91,7 +91,7 @@ def logs(host: Host, args: Namespace) -> None:
 
 
 def print_log(host: Host, args: Namespace, path: Path, begun_by: str) -> None:
-    from gsv.logs import files, reading  # late: the other commands need no logging
+    from gsv.base.logs import files, reading  # late: the other commands need no logging
 
     if not any(part.exists() for part in files.parts(path)):
         raise NotFound(f"There is no log at {path} yet. `{begun_by}` begins it.")

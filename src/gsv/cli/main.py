@@ -7,10 +7,10 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from gsv import __version__
+from gsv.base.commands.declare import EXIT_FAILED, EXIT_USAGE, Action, Group, UsageError
+from gsv.base.commands.parsing import HelpRequested, parse
+from gsv.base.commands.text import harmless
 from gsv.cli.catalog import GSV
-from gsv.commands.declare import EXIT_FAILED, EXIT_USAGE, Action, Group, UsageError
-from gsv.commands.parsing import HelpRequested, parse
-from gsv.commands.text import harmless
 from gsv.protocol.errors import SyscallError
 
 EXIT_INTERRUPTED = 130

@@ -4,9 +4,9 @@ import socket
 from argparse import Namespace
 from urllib.parse import urlsplit
 
+from gsv.base.commands.declare import Option, action
 from gsv.cli.host import Host
 from gsv.client.target import is_this_machine
-from gsv.commands.declare import Option, action
 from gsv.protocol.accounts import CreateToken, TokenResult
 from gsv.protocol.devices import checked_id, pairing_command
 

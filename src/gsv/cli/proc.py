@@ -2,13 +2,13 @@
 
 from argparse import Namespace
 
+from gsv.base.commands import proc as shared
+from gsv.base.commands.approvals import describe_approval
+from gsv.base.commands.declare import action, subcommands
+from gsv.base.commands.options import PID, PID_WORD
 from gsv.cli.chat.plain_view import PlainView
 from gsv.cli.host import Host
 from gsv.client import ConnectionLost
-from gsv.commands import proc as shared
-from gsv.commands.approvals import describe_approval
-from gsv.commands.declare import action, subcommands
-from gsv.commands.options import PID, PID_WORD
 from gsv.protocol import signals
 from gsv.protocol.proc import Watch
 

@@ -3,9 +3,9 @@
 from argparse import SUPPRESS
 from collections.abc import Iterator, Sequence
 
+from gsv.base.commands.catalog import SHARED
+from gsv.base.commands.declare import Action, Group, Option, load
 from gsv.cli.catalog import GSV
-from gsv.commands.catalog import SHARED
-from gsv.commands.declare import Action, Group, Option, load
 
 _INTRODUCTION = """\
 # Command reference

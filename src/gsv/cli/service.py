@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from gsv.base.commands.declare import flag
+from gsv.base.home import Home
 from gsv.cli.host import Host
-from gsv.commands.declare import flag
-from gsv.home import Home
 from gsv.protocol.errors import Invalid, Unavailable
 
 NO_ENABLE = flag("--no-enable", help="only write the file")

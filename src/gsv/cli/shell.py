@@ -5,13 +5,13 @@ import select
 import sys
 from argparse import Namespace
 
+from gsv.base.commands import script_output
+from gsv.base.commands.declare import EXIT_FAILED, Option, action, flag
+from gsv.base.commands.invocation import decode_text
+from gsv.base.commands.text import harmless
+from gsv.base.commands.values import duration_ms
 from gsv.cli.host import STDIN, Host
 from gsv.cli.stdin_use import evidently_reads_stdin
-from gsv.commands import script_output
-from gsv.commands.declare import EXIT_FAILED, Option, action, flag
-from gsv.commands.invocation import decode_text
-from gsv.commands.text import harmless
-from gsv.commands.values import duration_ms
 from gsv.protocol.errors import SyscallError, TooLarge
 from gsv.protocol.fs import MAX_FILE_BYTES
 from gsv.protocol.shell import Exec, ExecResult

@@ -5,10 +5,10 @@ from argparse import ArgumentTypeError, Namespace
 from datetime import datetime
 from typing import get_args
 
+from gsv.base.commands.declare import Group, Option, UsageError, action, flag
+from gsv.base.commands.text import moment
+from gsv.base.commands.values import count, duration_ms
 from gsv.cli.host import Host
-from gsv.commands.declare import Group, Option, UsageError, action, flag
-from gsv.commands.text import moment
-from gsv.commands.values import count, duration_ms
 from gsv.protocol.accounts import CreateToken, ListTokens, RevokeToken, TokenInfo, TokenKind
 
 _UID = Option("--uid", type=count, metavar="N", help="the account (default: your own)")

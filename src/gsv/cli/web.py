@@ -4,8 +4,8 @@ import webbrowser
 from argparse import Namespace
 from urllib.parse import urlsplit
 
+from gsv.base.commands.declare import action, flag
 from gsv.cli.host import Host
-from gsv.commands.declare import action, flag
 from gsv.protocol.web import LINK_PATH, CreateLink
 
 

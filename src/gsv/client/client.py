@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Self, TypeVar, cast
 from msgspec.structs import replace
 
 from gsv import __version__
+from gsv.base.home import Home
 from gsv.client.errors import ConnectionLost, Unreachable
 from gsv.client.launcher import was_stopped
 from gsv.client.run import Run
 from gsv.client.target import Target
-from gsv.home import Home
 from gsv.protocol import fs, proc
 from gsv.protocol.accounts import ClientInfo, Connect, Credentials, Identity
 from gsv.protocol.calls import Call, Result

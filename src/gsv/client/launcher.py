@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gsv.home import EXIT_ALREADY_RUNNING, Address, Home
+from gsv.base.home import EXIT_ALREADY_RUNNING, Address, Home
 from gsv.protocol.errors import TimedOut, Unavailable
 
 if TYPE_CHECKING:

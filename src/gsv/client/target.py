@@ -5,8 +5,8 @@ import re
 from importlib import import_module
 from urllib.parse import urlsplit
 
+from gsv.base.home import Home
 from gsv.client.launcher import ensure_kernel
-from gsv.home import Home
 from gsv.protocol.errors import Invalid, Unauthenticated
 
 _SCHEMES = {"ws": "ws", "wss": "wss", "http": "ws", "https": "wss"}

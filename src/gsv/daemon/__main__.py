@@ -14,9 +14,9 @@ from collections.abc import Callable
 import msgspec
 
 from gsv import __version__
-from gsv.home import EXIT_ALREADY_RUNNING, Address, Home, write_private
-from gsv.logs.capture import logging_to
-from gsv.logs.redaction import remember_environment
+from gsv.base.home import EXIT_ALREADY_RUNNING, Address, Home, write_private
+from gsv.base.logs.capture import logging_to
+from gsv.base.logs.redaction import remember_environment
 from gsv.protocol.errors import Conflict, SyscallError, Unavailable
 
 log = logging.getLogger("gsv.daemon")
@@ -28,7 +28,7 @@ _SWITCH_SECONDS = 0.0005  # the writer thread needs the GIL back after every SQL
 
 
 async def _serve(home: Home, on_ready: Callable[[], None]) -> None:
-    from gsv.clock import Clock  # late, so that a kernel that loses the lock leaves at once
+    from gsv.base.clock import Clock  # late, so that a kernel that loses the lock leaves at once
     from gsv.daemon.assembly import running_kernel
     from gsv.server.app import WILDCARDS, bind
 

@@ -7,31 +7,31 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from functools import partial
 
-from gsv.admin import people
-from gsv.clock import Clock
+from gsv.base.clock import Clock
+from gsv.base.home import Home
 from gsv.daemon import local_token
 from gsv.daemon.subsystems import SUBSYSTEMS, SYSCALLS
 from gsv.daemon.upkeep import upkeep
-from gsv.devices import registry
-from gsv.engine.embedded import EmbeddedEngine
-from gsv.engine.work import Work
-from gsv.home import Home
 from gsv.kernel.budget import ledger
 from gsv.kernel.gate import Gate
 from gsv.kernel.kernel import Kernel
-from gsv.process.run import takeover
-from gsv.process.run.loop import advance
-from gsv.process.state import processes
+from gsv.kernel.store.bulk import stores
+from gsv.kernel.store.extensions import Extensions
+from gsv.kernel.store.lost import refuse_empty_postgres, refuse_if_used
+from gsv.kernel.store.migrations import newest_format
+from gsv.kernel.store.moved import record_move
+from gsv.kernel.store.postgres import require_extra
+from gsv.kernel.store.transaction import Tx
+from gsv.kernel.store.upgrade import format_of, guarding_upgrade
 from gsv.protocol.errors import Invalid
+from gsv.runtime.engine.embedded import EmbeddedEngine
+from gsv.runtime.engine.work import Work
+from gsv.runtime.process.run import takeover
+from gsv.runtime.process.run.loop import advance
+from gsv.runtime.process.state import processes
 from gsv.server.app import Server
-from gsv.store.bulk import stores
-from gsv.store.extensions import Extensions
-from gsv.store.lost import refuse_empty_postgres, refuse_if_used
-from gsv.store.migrations import newest_format
-from gsv.store.moved import record_move
-from gsv.store.postgres import require_extra
-from gsv.store.transaction import Tx
-from gsv.store.upgrade import format_of, guarding_upgrade
+from gsv.services.devices import registry
+from gsv.services.people import people
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ async def running_kernel(
                 subsystem.start(kernel, started)
         finish_upgrade()  # no task has run yet, so up to here a rollback loses and repeats nothing
         if database_url and temporal_address:
-            from gsv.cluster.node import in_cluster  # late: it needs the extra
+            from gsv.daemon.cluster.node import in_cluster  # late: it needs the extra
 
             await started.enter_async_context(in_cluster(kernel, _work_of(kernel), database_url, temporal_address))
         else:
@@ -91,33 +91,35 @@ def _guard_postgres(home: Home, url: str) -> None:
     if not (found := stores.postgres_format(url)):
         refuse_empty_postgres(home, stores.name_of(url))
     elif found < newest_format():
-        from gsv.backup import saving  # late: few starts upgrade
+        from gsv.daemon.backup import saving  # late: few starts upgrade
 
         log.info("Saved the database as %s, before upgrading it", saving.save_before_upgrade(home, url))
 
 
 def _work_of(kernel: Kernel) -> Work:
     timers = {kind: handler for each in SUBSYSTEMS for kind, handler in each.timers.items()}
-    duties = {name: partial(duty, kernel) for each in SUBSYSTEMS for name, duty in each.duties.items()}
+    singletons = {
+        name: partial(singleton, kernel) for each in SUBSYSTEMS for name, singleton in each.singletons.items()
+    }
     return Work(
         advance=partial(advance, kernel),
         awake=processes.awake,
         timers=timers,
-        duties={**duties, "upkeep": partial(upkeep, kernel, SUBSYSTEMS)},
-        clear_up=_clear_up,
+        singletons={**singletons, "upkeep": partial(upkeep, kernel, SUBSYSTEMS)},
+        clean_up=_clean_up,
         nodes_in_use=registry.nodes_in_use,
         note_takeover=takeover.announce,
     )
 
 
-def _clear_up(tx: Tx, node_id: str | None) -> None:
+def _clean_up(tx: Tx, node_id: str | None) -> None:
     for subsystem in SUBSYSTEMS:
-        for clear_up in subsystem.clear_ups:
-            clear_up(tx, node_id)
+        for clean_up in subsystem.cleanups:
+            clean_up(tx, node_id)
 
 
 def _recover(tx: Tx, first_person: str, is_alone: bool) -> None:
     people.found_installation(tx, first_person)
     if is_alone:  # so whatever is under way was left by a kernel that has ended
         ledger.settle_interrupted(tx)
-        _clear_up(tx, None)
+        _clean_up(tx, None)

@@ -5,13 +5,13 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from gsv.accounts import tokens
-from gsv.home import write_private
+from gsv.base.home import write_private
 from gsv.kernel.accounts import FIRST_PERSON_UID
 from gsv.kernel.events import CredentialsEnded, Missed
 from gsv.kernel.kernel import Kernel
 from gsv.protocol.accounts import CreateToken
 from gsv.protocol.errors import SyscallError
+from gsv.runtime.accounts import tokens
 
 log = logging.getLogger(__name__)
 

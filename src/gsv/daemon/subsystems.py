@@ -1,25 +1,25 @@
 """Every subsystem, in the order in which they start and in which their extensions are asked."""
 
-from gsv.admin import wiring as people
-from gsv.api import wiring as api
-from gsv.apps import wiring as agent_app
-from gsv.channels import wiring as channels
-from gsv.cluster import wiring as cluster
-from gsv.devices import wiring as devices
-from gsv.doctor import wiring as doctor
-from gsv.fs import wiring as fs
-from gsv.jobs import wiring as schedules
+from gsv.daemon.cluster import wiring as cluster
+from gsv.daemon.doctor import wiring as doctor
+from gsv.daemon.telemetry import wiring as telemetry
 from gsv.kernel import wiring as kernel
 from gsv.kernel.table import Table
-from gsv.knowledge import wiring as knowledge
-from gsv.mcp import wiring as mcp
-from gsv.net import wiring as net
-from gsv.packages import wiring as packages
-from gsv.process import wiring as process
-from gsv.shell import wiring as shell
-from gsv.speech import wiring as voice
-from gsv.telemetry import wiring as telemetry
-from gsv.web import wiring as console
+from gsv.runtime.fs import wiring as fs
+from gsv.runtime.process import wiring as process
+from gsv.runtime.shell import wiring as shell
+from gsv.server.api import wiring as api
+from gsv.server.channels import wiring as channels
+from gsv.server.console import wiring as console
+from gsv.services.agent_app import wiring as agent_app
+from gsv.services.devices import wiring as devices
+from gsv.services.knowledge import wiring as knowledge
+from gsv.services.mcp import wiring as mcp
+from gsv.services.net import wiring as net
+from gsv.services.packages import wiring as packages
+from gsv.services.people import wiring as people
+from gsv.services.schedules import wiring as schedules
+from gsv.services.voice import wiring as voice
 
 SUBSYSTEMS = [
     kernel.SUBSYSTEM,

@@ -15,15 +15,15 @@ _EVERY_SECONDS = 3600
 
 
 async def upkeep(kernel: Kernel, subsystems: list[Subsystem]) -> None:
-    chores: list[Callable[[], Awaitable[object]]] = [partial(kernel.db.write, retention.note_clock)]
+    hourly_tasks: list[Callable[[], Awaitable[object]]] = [partial(kernel.db.write, retention.note_clock)]
     for subsystem in subsystems:
-        chores += [partial(kernel.db.write, prune) for prune in subsystem.pruners]
-        chores += [partial(chore, kernel) for chore in subsystem.chores]
+        hourly_tasks += [partial(kernel.db.write, prune) for prune in subsystem.pruners]
+        hourly_tasks += [partial(task, kernel) for task in subsystem.hourly_tasks]
     await kernel.clock.sleep(_FIRST_SECONDS)
     while True:
-        for chore in chores:
+        for task in hourly_tasks:
             try:
-                await chore()
+                await task()
             except Exception:  # one that keeps failing must not hold up the others
                 log.exception("A part of the upkeep failed; trying it again in an hour")
         await kernel.clock.sleep(_EVERY_SECONDS)

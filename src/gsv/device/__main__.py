@@ -4,11 +4,11 @@ import argparse
 import os
 import sys
 
+from gsv.base.home import Home
+from gsv.base.logs.capture import logging_to
 from gsv.device import runner
 from gsv.device.pairing import Slot
 from gsv.device.server import log
-from gsv.home import Home
-from gsv.logs.capture import logging_to
 from gsv.protocol.errors import NotFound, SyscallError
 
 

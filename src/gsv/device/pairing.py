@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from gsv.home import Home, write_private
+from gsv.base.home import Home, write_private
 from gsv.protocol.devices import RESERVED_IDS, checked_id
 from gsv.protocol.errors import Conflict, Invalid
 

@@ -15,6 +15,7 @@ import msgspec
 import platformdirs
 
 from gsv import __version__
+from gsv.base.tools.errors import worded
 from gsv.client import Client, ConnectionLost
 from gsv.client.connection import Connection
 from gsv.client.errors import Unreachable
@@ -30,7 +31,6 @@ from gsv.protocol.calls import Result
 from gsv.protocol.errors import Invalid, SyscallError, Unavailable
 from gsv.protocol.frames import PROTOCOL, Request
 from gsv.protocol.pieces import Values, attach
-from gsv.tools.errors import worded
 
 log = logging.getLogger("gsv.device")
 log.addHandler(logging.NullHandler())  # an app that embeds a device owns the terminal

@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from gsv.jobs.memory import headroom
+from gsv.base.memory import headroom
 
 _MOST_LISTED = 32
 _DEVICE_NODES = {

@@ -1,11 +1,11 @@
-"""Reading accounts. Creating and removing them involves other subsystems, and lives in `gsv.accounts`."""
+"""Reading accounts. Creating and removing them involves other subsystems, and lives in `gsv.runtime.accounts`."""
 
 from msgspec import Struct
 
+from gsv.kernel.store.columns import load
+from gsv.kernel.store.transaction import Tx
 from gsv.protocol.accounts import AccountKind
 from gsv.protocol.errors import Forbidden, NotFound
-from gsv.store.columns import load
-from gsv.store.transaction import Tx
 
 ROOT_UID = 0
 FIRST_PERSON_UID = 1000

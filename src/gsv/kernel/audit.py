@@ -7,10 +7,10 @@ from gsv.kernel.approval.actions import Action
 from gsv.kernel.approval.judge import ApprovalNeeded, Judged
 from gsv.kernel.caller import Caller
 from gsv.kernel.retention import days_ago
+from gsv.kernel.store.transaction import Row, Tx, marks
 from gsv.protocol.errors import Forbidden
 from gsv.protocol.oversight import AuditEntry, GetAudit
 from gsv.protocol.shell import Exec
-from gsv.store.transaction import Row, Tx, marks
 
 _KEPT_DAYS = 180
 _ROWS_FOR_ONE_CALL = 200

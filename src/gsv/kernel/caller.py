@@ -8,10 +8,10 @@ from msgspec import Struct
 from gsv.kernel import accounts
 from gsv.kernel.accounts import ROOT_UID, Account
 from gsv.kernel.approval.policy import Policy
+from gsv.kernel.store.transaction import Tx
 from gsv.protocol.catalog import covers
 from gsv.protocol.errors import Forbidden
 from gsv.protocol.proc import Mount
-from gsv.store.transaction import Tx
 
 if TYPE_CHECKING:
     from gsv.kernel.approval.judge import Judged

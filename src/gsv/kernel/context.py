@@ -4,8 +4,8 @@ from gsv.kernel.approval import grants, marks
 from gsv.kernel.approval.actions import Action
 from gsv.kernel.approval.judge import ApprovalNeeded, Denied, Judged, judge
 from gsv.kernel.caller import Caller
+from gsv.kernel.store.transaction import Tx
 from gsv.protocol.oversight import Grant
-from gsv.store.transaction import Tx
 
 
 class Context:

@@ -18,14 +18,14 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.limits.turns import Turns
 from gsv.kernel.measures import SyscallEnded
 from gsv.kernel.notices import Runaway
+from gsv.kernel.store import lanes
+from gsv.kernel.store.transaction import Tx
 from gsv.kernel.table import Detour, Finish, Syscall, Table
 from gsv.protocol.calls import Call, Result
 from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import Forbidden, Invalid, NotFound, SyscallError, Unavailable
 from gsv.protocol.fs import NATIVE_TARGET
 from gsv.protocol.json_limits import require_modest
-from gsv.store import lanes
-from gsv.store.transaction import Tx
 
 T = TypeVar("T")
 Outcome = Result | SyscallError

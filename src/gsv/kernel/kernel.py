@@ -3,11 +3,11 @@
 import os
 from typing import Any, TypeVar
 
-from gsv.clock import Clock
-from gsv.home import Home
+from gsv.base.clock import Clock
+from gsv.base.home import Home
 from gsv.kernel.events import Events
 from gsv.kernel.limits.fair_store import FairStore
-from gsv.store.columns import new_id
+from gsv.kernel.store.columns import new_id
 
 S = TypeVar("S")
 

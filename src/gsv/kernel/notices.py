@@ -1,17 +1,17 @@
 """Each person's durable inbox: results, failures, approvals and stops."""
 
-from gsv.clock import DAY_MS
+from gsv.base.clock import DAY_MS
 from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.kernel.events import Announce
 from gsv.kernel.retention import days_ago
+from gsv.kernel.store.transaction import Tx
 from gsv.kernel.table import Table
 from gsv.protocol import notices as calls
 from gsv.protocol.errors import LimitReached
 from gsv.protocol.notices import Delivery, NoticeInfo, NoticeKind
 from gsv.protocol.proc import personal_pid
 from gsv.protocol.signals import NoticePosted
-from gsv.store.transaction import Tx
 
 table = Table()
 

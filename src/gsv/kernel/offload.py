@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 from gsv.kernel import offloaded
 from gsv.kernel.limits.turns import Turns
-from gsv.store import lanes
+from gsv.kernel.store import lanes
 
 T = TypeVar("T")
 

@@ -3,8 +3,8 @@
 A wrong clock looks just like a machine that was asleep. Either is believed after twelve more hours of running.
 """
 
-from gsv.clock import DAY_MS
-from gsv.store.transaction import Tx
+from gsv.base.clock import DAY_MS
+from gsv.kernel.store.transaction import Tx
 
 _HOUR_MS = 3_600_000
 _DOUBTED_HOURS = 12

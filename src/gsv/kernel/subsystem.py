@@ -7,8 +7,8 @@ from aiohttp.web import AbstractRouteDef
 from msgspec import Struct
 
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.store.transaction import Tx, Unit
 from gsv.kernel.table import Table
-from gsv.store.transaction import Tx, Unit
 
 TimerHandler = Callable[[Tx, str], object]
 
@@ -18,11 +18,11 @@ class Subsystem(Struct, frozen=True):
     extensions: Sequence[object] = ()  # such as a Supervisor; see `store/extensions.py`
     timers: Mapping[str, TimerHandler] = {}
     pruners: Sequence[Unit[object]] = ()  # run hourly, each as one unit of work
-    chores: Sequence[Callable[[Kernel], Awaitable[object]]] = ()  # run hourly too
+    hourly_tasks: Sequence[Callable[[Kernel], Awaitable[object]]] = ()  # run hourly too
     # By name. Each runs on one node at a time, until it is cancelled.
-    duties: Mapping[str, Callable[[Kernel], Awaitable[None]]] = {}
+    singletons: Mapping[str, Callable[[Kernel], Awaitable[None]]] = {}
     # Units that undo what a node has left by ending, given its id. None stands for every node.
-    clear_ups: Sequence[Callable[[Tx, str | None], object]] = ()
+    cleanups: Sequence[Callable[[Tx, str | None], object]] = ()
     routes: Callable[[Kernel], Iterable[AbstractRouteDef]] | None = None  # each must check credentials itself
     # Provides services before any process runs, and leaves their shutdown on the stack. It must be quick.
     start: Callable[[Kernel, AsyncExitStack], object] | None = None

@@ -1,8 +1,8 @@
 """The devices that an account or a process can aim its tools at."""
 
 from gsv.kernel.caller import Caller
+from gsv.kernel.store.transaction import Tx
 from gsv.protocol.devices import DeviceInfo
-from gsv.store.transaction import Tx
 
 _USABLE = (
     "(pid = ? OR (pid IS NULL AND (devices.owner_uid = ?"

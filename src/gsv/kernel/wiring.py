@@ -21,6 +21,6 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
 SUBSYSTEM = Subsystem(
     tables=(config.table, usage.table, notices.table, status.table),
     pruners=(grants.prune, links.prune, audit.prune, notices.prune, usage.prune),
-    clear_ups=(request_holds.settle_left_by,),
+    cleanups=(request_holds.settle_left_by,),
     start=_start,
 )

@@ -1,1 +1,1 @@
-"""The way in over HTTP and WebSocket. It holds no rules."""
+"""The ways in. They hold no rules."""

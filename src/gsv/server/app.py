@@ -9,13 +9,13 @@ from aiohttp import web
 
 from gsv import __version__
 from gsv.kernel.kernel import Kernel
-from gsv.kernel.limits.door import Door, Guest
+from gsv.kernel.limits.door import ClientSocket, Door
 from gsv.protocol.errors import Forbidden, Unavailable
 from gsv.server import origins
-from gsv.server.connection import Connection
 from gsv.server.handshakes import TlsServer
-from gsv.server.router import Router
-from gsv.server.websocket import Socket
+from gsv.server.socket.connection import Connection
+from gsv.server.socket.router import Router
+from gsv.server.socket.websocket import Socket
 
 WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -63,15 +63,15 @@ class Server:
         door, new_handler = Door(), self._runner.server
         assert new_handler is not None
 
-        def new_guest() -> Guest:
-            return Guest(door, new_handler())
+        def new_client_socket() -> ClientSocket:
+            return ClientSocket(door, new_handler())
 
         self._accepting: TlsServer | asyncio.Server
         if self._tls:
-            self._accepting = TlsServer(self._listener, self._tls, new_guest)
+            self._accepting = TlsServer(self._listener, self._tls, new_client_socket)
         else:
             self._accepting = await asyncio.get_running_loop().create_server(
-                new_guest, sock=self._listener, backlog=1024
+                new_client_socket, sock=self._listener, backlog=1024
             )
 
     async def stop(self) -> None:
@@ -98,7 +98,7 @@ class Server:
         await websocket.prepare(request)
         if request.transport is None:  # the client has gone already
             return websocket
-        connection = Connection(self._kernel, websocket, Guest.of(request), self._router.add)
+        connection = Connection(self._kernel, websocket, ClientSocket.of(request), self._router.add)
         self._open.add(connection)
         try:
             await connection.serve()

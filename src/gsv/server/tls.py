@@ -9,7 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from gsv.home import write_private
+from gsv.base.home import write_private
 from gsv.protocol.errors import Invalid
 
 _LIFETIME = datetime.timedelta(days=36_500)

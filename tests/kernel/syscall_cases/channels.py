@@ -1,4 +1,4 @@
-from channels.stand_ins import Receiver
+from server.channels.stand_ins import Receiver
 
 from gsv.protocol import channels
 

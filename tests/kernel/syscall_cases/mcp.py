@@ -1,4 +1,4 @@
-from net.web_site import Site
+from services.net.web_site import Site
 
 from gsv.protocol import mcp
 

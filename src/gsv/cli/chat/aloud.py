@@ -1,8 +1,8 @@
 """`--speak`."""
 
+from gsv.base.commands.playback import play_or_keep
+from gsv.base.commands.voice import patiently
 from gsv.cli.host import Host
-from gsv.commands.playback import play_or_keep
-from gsv.commands.voice import patiently
 from gsv.protocol.voice import Speak
 
 

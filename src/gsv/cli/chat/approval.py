@@ -3,11 +3,11 @@
 import termios
 from typing import Literal
 
+from gsv.base.commands.approvals import describe_approval
 from gsv.cli.chat.view import View
 from gsv.cli.host import STDIN, Host
 from gsv.cli.prompts import ask_until, line_editor
 from gsv.client import Run
-from gsv.commands.approvals import describe_approval
 from gsv.protocol.errors import Conflict, NotFound
 from gsv.protocol.oversight import Answer
 from gsv.protocol.signals import ApprovalClosed, ApprovalRequested, Finished, Retrying, Signal

@@ -6,11 +6,11 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gsv.base.commands.invocation import decode_text
+from gsv.base.commands.text import one_line
+from gsv.base.commands.voice import patiently, recording_of, recording_type
 from gsv.cli.fs.remote import describe
 from gsv.cli.host import Host
-from gsv.commands.invocation import decode_text
-from gsv.commands.text import one_line
-from gsv.commands.voice import patiently, recording_of, recording_type
 from gsv.protocol import fs, proc
 from gsv.protocol.errors import Invalid, SyscallError, TooLarge
 from gsv.protocol.voice import MAX_AUDIO_BYTES, Recording, Transcribe, is_video

@@ -3,11 +3,11 @@
 from argparse import Namespace
 from pathlib import Path
 
+from gsv.base.commands.declare import Option, UsageError, action, flag
+from gsv.base.commands.options import CONVERSATION, PID
 from gsv.cli.chat.attachments import read_attachments
 from gsv.cli.chat.follow import follow
 from gsv.cli.host import Host
-from gsv.commands.declare import Option, UsageError, action, flag
-from gsv.commands.options import CONVERSATION, PID
 from gsv.protocol import proc
 from gsv.protocol.proc import DEFAULT_CONVERSATION
 

@@ -2,11 +2,11 @@
 
 import os
 
+from gsv.base.commands.approvals import leave_pending
 from gsv.cli.chat.plain_view import PlainView
 from gsv.cli.chat.view import View
 from gsv.cli.host import STDERR, Host
 from gsv.client import Run, RunFailed
-from gsv.commands.approvals import leave_pending
 from gsv.protocol.signals import ApprovalRequested
 
 _TICK_S = 0.08

@@ -10,9 +10,9 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from gsv.base.commands.text import harmless, one_line
 from gsv.cli.chat.markdown import Blocks, draw
 from gsv.cli.chat.view import Tone, View
-from gsv.commands.text import harmless, one_line
 from gsv.protocol import signals
 
 _STYLES = {"tool": "cyan", "quiet": "dim", "warning": "yellow"}

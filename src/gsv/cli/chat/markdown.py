@@ -9,7 +9,7 @@ from rich.markdown import CodeBlock, Markdown
 from rich.segment import Segment
 from rich.syntax import Syntax
 
-from gsv.commands.text import harmless
+from gsv.base.commands.text import harmless
 
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
 # Rich drops whatever parses as HTML, such as the <T> of List<T>, and link definitions, which no other block would see.

@@ -2,8 +2,8 @@
 
 import time
 
+from gsv.base.commands.invocation import Invocation
 from gsv.cli.chat.view import Tone, View
-from gsv.commands.invocation import Invocation
 from gsv.protocol.signals import Finished, Progress
 
 _PROGRESS_EVERY_S = 5

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from gsv.commands.text import one_line
+from gsv.base.commands.text import one_line
 from gsv.protocol import signals
 from gsv.protocol.notices import NoticeInfo
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import msgspec
 
+from gsv.base.commands.declare import EXIT_FAILED, Option, action
 from gsv.cli.export.files import copy_home
 from gsv.cli.export.history import write_history
 from gsv.cli.host import Host
-from gsv.commands.declare import EXIT_FAILED, Option, action
 from gsv.protocol import accounts, config, notices, sched
 from gsv.protocol.errors import Conflict, Forbidden
 

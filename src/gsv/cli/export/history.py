@@ -10,9 +10,9 @@ from pathlib import Path
 
 import msgspec
 
+from gsv.base.commands.proc.transcript import as_markdown
+from gsv.base.commands.text import harmless, one_line
 from gsv.cli.host import Host
-from gsv.commands.proc.transcript import as_markdown
-from gsv.commands.text import harmless, one_line
 from gsv.protocol import transcripts
 from gsv.protocol.transcripts import Message, Span, Transcript
 

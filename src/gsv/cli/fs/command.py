@@ -4,14 +4,14 @@ import posixpath
 import stat
 from argparse import Namespace
 
+from gsv.base.commands import versions
+from gsv.base.commands.declare import Option, UsageError, action, flag, subcommands
+from gsv.base.commands.text import moment
 from gsv.cli.fs.download import get
 from gsv.cli.fs.edit import edit
 from gsv.cli.fs.remote import fetch, list_all
 from gsv.cli.fs.upload import put
 from gsv.cli.host import Host
-from gsv.commands import versions
-from gsv.commands.declare import Option, UsageError, action, flag, subcommands
-from gsv.commands.text import moment
 from gsv.protocol import fs
 
 _TYPE_BITS = {"file": stat.S_IFREG, "dir": stat.S_IFDIR, "link": stat.S_IFLNK}

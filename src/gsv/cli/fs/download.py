@@ -5,9 +5,9 @@ import stat
 from argparse import Namespace
 from pathlib import Path, PurePosixPath
 
+from gsv.base.commands.declare import Option, action
 from gsv.cli.fs.remote import batches, describe, fetch, is_private, list_all
 from gsv.cli.host import Host
-from gsv.commands.declare import Option, action
 from gsv.protocol import fs
 from gsv.protocol.errors import Conflict, Invalid
 

@@ -9,9 +9,9 @@ import tempfile
 from argparse import Namespace
 from pathlib import Path, PurePosixPath
 
+from gsv.base.commands.declare import Option, action
 from gsv.cli.fs.remote import describe, fetch
 from gsv.cli.host import Host
-from gsv.commands.declare import Option, action
 from gsv.protocol import fs
 from gsv.protocol.errors import Invalid, NotFound, SyscallError, error_for
 

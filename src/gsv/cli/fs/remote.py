@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from gsv.commands.invocation import Invocation
+from gsv.base.commands.invocation import Invocation
 from gsv.protocol import fs
 
 T = TypeVar("T")

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from gsv.base.commands.declare import Option, action, flag
 from gsv.cli.fs.remote import batches, describe, is_private
 from gsv.cli.host import Host
-from gsv.commands.declare import Option, action, flag
 from gsv.protocol import fs
 from gsv.protocol.errors import Invalid, NotFound, TooLarge
 

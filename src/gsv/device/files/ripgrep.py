@@ -12,9 +12,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from gsv.base.tools import text
+from gsv.base.tools.search import MAX_MATCHES
 from gsv.protocol.errors import TimedOut
-from gsv.tools import text
-from gsv.tools.search import MAX_MATCHES
 
 _TIMEOUT_S = 50
 _ALWAYS = ("--no-config", "--no-require-git")

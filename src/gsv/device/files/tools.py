@@ -10,6 +10,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from gsv.base.tools import change, read, search
+from gsv.base.tools.errors import file_errors
 from gsv.device import secrecy
 from gsv.device.files import ripgrep, transfers, versions
 from gsv.device.files.staging import StagedFiles
@@ -19,8 +21,6 @@ from gsv.protocol.calls import Result
 from gsv.protocol.errors import SyscallError
 from gsv.protocol.frames import Failure
 from gsv.protocol.pieces import attach
-from gsv.tools import change, read, search
-from gsv.tools.errors import file_errors
 
 _CALLS: dict[str, Any] = {call.syscall: call for call in (fs.Read, fs.Write, fs.Edit, fs.Delete, fs.Search)}
 _ENTRIES_TOLD = 10_000

@@ -7,10 +7,10 @@ import threading
 import time
 from pathlib import Path
 
+from gsv.base.tools.hashing import CHUNK_BYTES
 from gsv.device.files import versions
 from gsv.device.files.changes import Draft
 from gsv.protocol.errors import Conflict, Invalid
-from gsv.tools.hashing import CHUNK_BYTES
 
 _ABANDONED_AFTER_S = 300
 

@@ -6,9 +6,9 @@ import stat
 from io import BufferedReader
 from pathlib import Path
 
+from gsv.base.tools.hashing import CHUNK_BYTES, hash_of, hash_of_chunks
 from gsv.protocol.driver import MAX_CHANGED_BYTES, Version
 from gsv.protocol.fs import Kind
-from gsv.tools.hashing import CHUNK_BYTES, hash_of, hash_of_chunks
 
 
 def failure(number: int, path: str, reason: str | None = None) -> OSError:

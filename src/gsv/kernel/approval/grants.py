@@ -6,11 +6,11 @@ import msgspec
 
 from gsv.kernel.approval.actions import Action, is_within
 from gsv.kernel.caller import Caller
+from gsv.kernel.store.columns import dump, load, new_id
+from gsv.kernel.store.transaction import Tx
 from gsv.protocol.catalog import covers
 from gsv.protocol.fs import NATIVE_TARGET
 from gsv.protocol.oversight import Grant, GrantScope
-from gsv.store.columns import dump, load, new_id
-from gsv.store.transaction import Tx
 
 GRANTED_ALONE = frozenset({"hidden-path", "likely-secret"})
 """On a device, remembering such a file does not cover its neighbours, nor does remembering a neighbour cover it."""

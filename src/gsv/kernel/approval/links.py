@@ -15,8 +15,8 @@ from yarl import URL
 from gsv.kernel.addresses import web_url
 from gsv.kernel.caller import Acting
 from gsv.kernel.retention import days_ago
+from gsv.kernel.store.transaction import Tx
 from gsv.protocol.errors import Invalid
-from gsv.store.transaction import Tx
 
 SeenIn = Literal["message", "search", "page"]
 

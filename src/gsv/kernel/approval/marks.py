@@ -4,7 +4,7 @@ The mark is a short name for that content, such as "the site example.com".
 """
 
 from gsv.kernel.caller import Caller
-from gsv.store.transaction import Tx
+from gsv.kernel.store.transaction import Tx
 
 _FORGOTTEN = "a conversation that has ended"
 

@@ -6,10 +6,10 @@ from gsv.kernel import accounts
 from gsv.kernel.accounts import Account
 from gsv.kernel.approval.policy import rule_path
 from gsv.kernel.approval.rules import Condition, Rules
+from gsv.kernel.store.transaction import Tx, marks
 from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import Invalid
 from gsv.protocol.fs import NATIVE_TARGET
-from gsv.store.transaction import Tx, marks
 
 
 def check(tx: Tx, owner: Account, rules: Rules) -> None:

@@ -9,8 +9,8 @@ from gsv.kernel.accounts import Account
 from gsv.kernel.budget.prices import NANO, ModelFacts
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
+from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import Usage
-from gsv.store.transaction import Tx
 
 BACKGROUND_SHARE = 0.8  # of a person's budget; the rest is kept for what they ask for themselves
 _STAND_IN_NANO_USD = 500  # for a token with no price: the rate at which the two default limits are equal

@@ -6,13 +6,13 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from gsv.clock import moment
+from gsv.base.clock import moment
 from gsv.kernel.budget.budgets import FREE, Budget, Charge
 from gsv.kernel.measures import Spent
+from gsv.kernel.store.columns import dump, load
+from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import Usage
 from gsv.protocol.errors import LimitReached
-from gsv.store.columns import dump, load
-from gsv.store.transaction import Tx
 
 
 class Bill(Struct, frozen=True):

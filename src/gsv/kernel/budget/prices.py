@@ -7,12 +7,12 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from gsv.clock import DAY_MS, moment
+from gsv.base.clock import DAY_MS, moment
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.offload import offload
+from gsv.kernel.store.columns import dump, load
 from gsv.models.endpoint import Endpoint
 from gsv.models.messages import Usage
-from gsv.store.columns import dump, load
 
 NANO = 10**9  # money is counted in billionths of a dollar, so that sums are exact
 

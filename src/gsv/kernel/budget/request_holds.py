@@ -7,9 +7,9 @@ from functools import partial
 
 from gsv.kernel.budget import ledger
 from gsv.kernel.kernel import Kernel
-from gsv.store.columns import new_id
-from gsv.store.room import waiting_for_room
-from gsv.store.transaction import Tx
+from gsv.kernel.store.columns import new_id
+from gsv.kernel.store.room import waiting_for_room
+from gsv.kernel.store.transaction import Tx
 
 
 @asynccontextmanager

@@ -2,7 +2,7 @@
 
 from datetime import date, timedelta
 
-from gsv.clock import iso
+from gsv.base.clock import iso
 from gsv.kernel import accounts
 from gsv.kernel.budget import ledger
 from gsv.kernel.budget.budgets import account_budget
@@ -10,9 +10,9 @@ from gsv.kernel.budget.prices import NANO
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
 from gsv.kernel.retention import days_ago
+from gsv.kernel.store.transaction import Tx, marks
 from gsv.kernel.table import Table
 from gsv.protocol.oversight import BudgetState, GetUsage, UsageResult, UsageRow
-from gsv.store.transaction import Tx, marks
 
 table = Table()
 

@@ -4,6 +4,7 @@ import re
 from typing import Any, NoReturn
 from zoneinfo import ZoneInfo
 
+from gsv.base.scrubbing import remember
 from gsv.kernel import accounts
 from gsv.kernel.accounts import Account
 from gsv.kernel.approval import rule_paths
@@ -11,12 +12,11 @@ from gsv.kernel.caller import Caller
 from gsv.kernel.config import keys
 from gsv.kernel.config.keys import Key
 from gsv.kernel.config.settings import SYSTEM, Settings, full_name
+from gsv.kernel.store.transaction import Tx
 from gsv.models.providers import PROVIDERS
 from gsv.protocol.catalog import nearest
 from gsv.protocol.config import MASK, ConfigEntry
 from gsv.protocol.errors import Forbidden, Invalid, NotFound
-from gsv.scrubbing import remember
-from gsv.store.transaction import Tx
 
 _SECRET_IN_URL = re.compile(r"(?<=://)[^/?]+(?=@)|(?<=\?).+")  # the userinfo and the query
 

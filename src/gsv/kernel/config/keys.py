@@ -8,18 +8,18 @@ from typing import Any, Generic, TypeVar, get_args
 
 from msgspec import Struct
 
-from gsv.clock import DAY_MS
+from gsv.base.clock import DAY_MS
 from gsv.kernel.approval.rules import parse_rules
 from gsv.kernel.config import values
 from gsv.models.providers import PROVIDERS
+from gsv.models.voice.hosted.workers_ai import WorkersAi
+from gsv.models.voice.jobs import Task
 from gsv.protocol.fs import MAX_FILE_BYTES
 from gsv.protocol.voice import MAX_AUDIO_BYTES, Encoding
-from gsv.voice.hosted.workers_ai import WorkersAi
-from gsv.voice.jobs import Task
 
 V = TypeVar("V")
 
-DEFAULTS = Path(__file__).parents[2] / "defaults"
+DEFAULTS = Path(__file__).parents[1] / "defaults"
 CONTEXT_PREFIX = "ai/context.d/"
 
 

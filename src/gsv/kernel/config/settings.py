@@ -6,13 +6,13 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
+from gsv.base.scrubbing import remember
 from gsv.kernel.accounts import Account
 from gsv.kernel.approval.policy import BUILT_IN, Policy
 from gsv.kernel.config import keys, values
 from gsv.kernel.config.keys import Key, V
+from gsv.kernel.store.transaction import Tx, marks
 from gsv.protocol.errors import Invalid
-from gsv.scrubbing import remember
-from gsv.store.transaction import Tx, marks
 
 SYSTEM = -1  # the scope of config/*; any other scope is a uid
 

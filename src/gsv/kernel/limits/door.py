@@ -31,12 +31,12 @@ class Door:
         self.held_bytes, self.strangers_held_bytes = Capacity(HELD_BYTES), Capacity(_STRANGERS_HELD_BYTES)
         self.paces: dict[int, Pace] = {}
         self.strangers_pace = Pace()
-        self._strangers: dict[str, dict[Guest, None]] = {}  # by address, oldest first
+        self._strangers: dict[str, dict[ClientSocket, None]] = {}  # by address, oldest first
         self._stranger_count = 0
 
-    def add_stranger(self, guest: "Guest") -> None:
+    def add_stranger(self, client_socket: "ClientSocket") -> None:
         """An old one makes room. Refusing the newest would let a flood keep everyone out."""
-        self._strangers.setdefault(guest.address, {})[guest] = None
+        self._strangers.setdefault(client_socket.address, {})[client_socket] = None
         self._stranger_count += 1
         if self._stranger_count > STRANGERS:
             crowd = max(self._strangers.values(), key=len)
@@ -44,15 +44,15 @@ class Door:
             self.remove_stranger(oldest)
             oldest.evict(LimitReached(f"Over {STRANGERS} connections had not logged in. Connect again, and log in."))
 
-    def remove_stranger(self, guest: "Guest") -> None:
-        if guest in (neighbours := self._strangers.get(guest.address, {})):
-            del neighbours[guest]
+    def remove_stranger(self, client_socket: "ClientSocket") -> None:
+        if client_socket in (neighbours := self._strangers.get(client_socket.address, {})):
+            del neighbours[client_socket]
             self._stranger_count -= 1
             if not neighbours:
-                del self._strangers[guest.address]
+                del self._strangers[client_socket.address]
 
 
-class Guest(asyncio.Protocol):
+class ClientSocket(asyncio.Protocol):
     """One socket. It stands before aiohttp, whose own limits know neither who sends nor about their other sockets."""
 
     def __init__(self, door: Door, inner: asyncio.Protocol) -> None:
@@ -65,10 +65,10 @@ class Guest(asyncio.Protocol):
         self._is_over = self._is_lost = False
 
     @staticmethod
-    def of(request: web.BaseRequest) -> "Guest":
+    def of(request: web.BaseRequest) -> "ClientSocket":
         if request.transport is None:
             raise ConnectionResetError("The client has gone.")
-        return cast(Guest, request.transport.get_protocol())
+        return cast(ClientSocket, request.transport.get_protocol())
 
     def admit(self, caller: Caller) -> None:
         """Makes it the person's for one request: until the task that serves it ends."""

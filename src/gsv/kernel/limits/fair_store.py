@@ -5,9 +5,9 @@ from contextvars import ContextVar
 from functools import cached_property, partial
 
 from gsv.kernel.limits.turns import Turns
-from gsv.store import lanes, room
-from gsv.store.database import Database
-from gsv.store.transaction import T, Unit
+from gsv.kernel.store import lanes, room
+from gsv.kernel.store.database import Database
+from gsv.kernel.store.transaction import T, Unit
 
 _READERS = 4  # as many as the store has
 _QUEUED_WRITES = 256  # one commit's worth

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from gsv.kernel.limits.turns import Turns
-from gsv.store import lanes
+from gsv.kernel.store import lanes
 
 _THREADS = 2 * min(32, (os.cpu_count() or 1) + 4)  # so one person has as many as Python's own pool
 

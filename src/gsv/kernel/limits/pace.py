@@ -25,7 +25,8 @@ class Pace:
         self._owed = min(self._owed, burst := self.per_second * _BURST_SECONDS)  # the rate may have been lowered
         if self._owed + 1 > burst:
             raise LimitReached(
-                f"You are sending over {self.per_second} requests a second (config/{keys.REQUEST_RATE.name}), so this one was"
+                f"You are sending over {self.per_second} requests a second (config/{keys.REQUEST_RATE.name}),"
+                " so this one was"
                 " refused. Slow down, or ask an administrator to raise it.",
                 {"retryAfterSeconds": 1},
             )

@@ -8,8 +8,8 @@ from gsv.kernel import accounts
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import SYSTEM, Settings
 from gsv.kernel.notices import Runaway
+from gsv.kernel.store.transaction import Row, Tx
 from gsv.protocol.sizes import size_text
-from gsv.store.transaction import Row, Tx
 
 Kind = Literal["files", "versions", "history", "repos"]
 

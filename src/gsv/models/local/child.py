@@ -11,8 +11,8 @@ from typing import BinaryIO
 
 import msgspec
 
-from gsv.logs.capture import pipe_to
-from gsv.logs.files import LogFile
+from gsv.base.logs.capture import pipe_to
+from gsv.base.logs.files import LogFile
 from gsv.models.errors import ModelError
 from gsv.models.local.reports import Failed, OnProgress, Progress, Report, Served
 

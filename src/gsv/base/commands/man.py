@@ -1,0 +1,59 @@
+"""`man`: the pages of docs/, and the help of every command."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from gsv.base.commands.declare import Group, Option, action, load
+from gsv.base.commands.invocation import Invocation
+from gsv.base.commands.parsing import HelpRequested, parse
+from gsv.protocol.errors import NotFound
+
+_PACKAGE = Path(__file__).parents[2]
+
+
+def manual_pages() -> dict[str, Path]:
+    shipped = _PACKAGE / "docs"
+    folder = shipped if shipped.is_dir() else _PACKAGE.parent.parent / "docs"  # the latter in a checkout
+    return {page.relative_to(folder).with_suffix("").as_posix(): page for page in sorted(folder.rglob("*.md"))}
+
+
+def _title(page: Path) -> str:
+    return page.read_text("utf-8").lstrip().partition("\n")[0].lstrip("# ")
+
+
+def _help(invocation: Invocation, words: list[str]) -> Iterator[str]:
+    try:
+        parse(invocation.commands, invocation.prefix.strip(), [*words, "--help"])
+    except HelpRequested as text:
+        yield str(text)
+
+
+def _command_help(invocation: Invocation, words: list[str]) -> Iterator[str]:
+    """The help of a command. For a group, the usage of each subcommand follows."""
+    yield from _help(invocation, words)
+    command = load(invocation.commands.commands[words[0]])
+    if isinstance(command, Group) and len(words) == 1:
+        for name in command.commands:
+            yield from (text.partition("\n\n")[0] for text in _help(invocation, [*words, name]))
+
+
+@action(Option("page", nargs="*", default=[], metavar="PAGE", help="a page or a command; without one, the index"))
+def man(invocation: Invocation, args: Namespace) -> None:
+    """Print a page of the manual, or the help of a command."""
+    pages, commands = manual_pages(), invocation.commands.commands
+    if not args.page:
+        index = {name: _title(page) for name, page in pages.items()}
+        tables = (
+            invocation.table("PAGE TITLE", index.items()),
+            invocation.table("COMMAND SUMMARY", ((name, command.summary) for name, command in commands.items())),
+        )
+        return invocation.report({"pages": index, "commands": list(commands)}, "\n\n".join(tables))
+    name = " ".join(args.page).removesuffix(".md")
+    parts = list(_command_help(invocation, args.page)) if args.page[0] in commands else []
+    if name in pages:
+        parts.append(pages[name].read_text("utf-8").rstrip())
+    if not parts:
+        raise NotFound(f"The manual has no page {name!r}. It has: {', '.join(sorted({*pages, *commands}))}.")
+    text = "\n\n".join(parts)
+    return invocation.report({"page": name, "text": text}, text)

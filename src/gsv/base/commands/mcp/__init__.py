@@ -1,0 +1,21 @@
+"""`mcp`: use and manage MCP servers."""
+
+from gsv.base.commands.declare import subcommands
+from gsv.base.commands.mcp import importing, login, servers, tools
+
+MCP = subcommands(
+    {
+        "list": servers.list_servers,
+        "status": servers.list_servers._replace(description="The same as `list`."),
+        "tools": tools.tools,
+        "search": tools.search,
+        "describe": tools.describe,
+        "call": tools.call,
+        "add": servers.add,
+        "import": importing.import_servers,
+        "login": login.login,
+        "refresh": servers.refresh,
+        "remove": servers.remove,
+    },
+    default="list",
+)

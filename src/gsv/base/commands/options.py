@@ -1,0 +1,17 @@
+"""Options that several commands share."""
+
+from argparse import SUPPRESS
+
+from gsv.base.commands.declare import Option
+from gsv.base.commands.values import conversation_name, count, positive
+
+PID = Option("--pid", help="the process, or a unique prefix of its pid (default: your own)")
+PID_WORD = Option("pid", nargs="?", default=SUPPRESS, metavar="PID", help="the same as --pid")
+ONLY_PID = Option("--pid", help="only those of this process")
+CONVERSATION = Option("--conversation", type=conversation_name, metavar="NAME", help="a named conversation")
+RUN_AS = Option("--as", dest="run_as", metavar="ACCOUNT", help="the account to run as (default: the personal agent)")
+UID = Option("--uid", type=count, metavar="N", help="another person's, which takes --root")
+
+
+def limit(default: int) -> Option:
+    return Option("--limit", type=positive, default=default, metavar="N", help=f"at most N (default: {default})")

@@ -1,0 +1,96 @@
+"""From words to an action and its arguments. Nothing here prints or exits, and only the chosen parsers are built."""
+
+import argparse
+import textwrap
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NoReturn
+
+from gsv.base.commands.declare import Action, Group, Option, UsageError, load
+
+_LITERAL = "\0"  # no real argument holds it
+
+
+class HelpRequested(Exception):
+    """Carries the text that `--help` asked for."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def print_help(self, file: Any = None) -> NoReturn:
+        raise HelpRequested(self.format_help().rstrip())
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}\nSee `{self.prog} --help`.")
+
+
+def _add(target: argparse._ActionsContainer, options: Sequence[Option]) -> None:
+    for option in options:
+        target.add_argument(*option.names, help=option.help, **option.settings)
+
+
+def _parser(name: str, command: Action | Group, inherited: Sequence[Option]) -> _Parser:
+    parser = _Parser(
+        name,
+        allow_abbrev=False,
+        conflict_handler="resolve",  # a command's own option replaces an inherited one
+        formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=80),
+    )
+    _add(parser.add_argument_group("general options"), inherited)
+    _add(parser, command.options)
+    if isinstance(command, Action):
+        parser.description = command.description
+        return parser
+    width = max(map(len, command.commands))
+    rows = [
+        textwrap.fill(child.summary, 80, initial_indent=f"  {word:{width}}  ", subsequent_indent=" " * (width + 4))
+        for word, child in command.commands.items()
+    ]
+    parser.usage = "%(prog)s [options] COMMAND ..."
+    parser.description = "\n".join([command.summary, "", "commands:", *rows])
+    parser.add_argument("COMMAND", nargs=argparse.PARSER, help=argparse.SUPPRESS).required = False
+    return parser
+
+
+def _parse_action(parser: _Parser, words: list[str], args: argparse.Namespace) -> None:
+    # parse_intermixed_args loses a leading `--`, so the words after it are marked instead.
+    if "--" in words:
+        cut = words.index("--")
+        words = words[:cut] + [_LITERAL + word if word.startswith("-") else word for word in words[cut + 1 :]]
+    parser.parse_intermixed_args(words, args)
+    for name, value in vars(args).items():
+        if isinstance(value, str):
+            setattr(args, name, value.removeprefix(_LITERAL))
+        elif isinstance(value, list):
+            value[:] = [item.removeprefix(_LITERAL) if isinstance(item, str) else item for item in value]
+
+
+def _unknown(name: str, word: str, group: Group) -> UsageError:
+    from difflib import get_close_matches
+
+    guess = "".join(f" Did you mean `{name} {match}`?" for match in get_close_matches(word, group.commands, 1))
+    return UsageError(f"{word!r} is not a command of `{name}`.{guess}\nSee `{name} --help`.")
+
+
+def parse(root: Group, name: str, words: Sequence[str]) -> tuple[Action, argparse.Namespace]:
+    """Raises HelpRequested or UsageError. `name` is what the user typed to reach `root`, possibly nothing."""
+    args = argparse.Namespace()
+    command: Action | Group = root
+    inherited: list[Option] = []
+    rest = list(words)
+    while isinstance(command, Group):
+        parser = _parser(name, command, inherited)
+        inherited += command.options
+        _, unknown = parser.parse_known_args(rest, args)
+        chosen = vars(args).pop("COMMAND")
+        if command.default and (not chosen or (unknown and chosen[0] not in command.commands)):
+            chosen = [command.default, *rest]
+        elif unknown:
+            parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+        elif not chosen:
+            raise UsageError(f"Name a command.\n\n{parser.format_help().rstrip()}")
+        word, *rest = chosen
+        if word not in command.commands:
+            raise _unknown(name, word, command)
+        command, name = load(command.commands[word]), f"{name} {word}".strip()
+    _parse_action(_parser(name, command, inherited), rest, args)
+    return command, args

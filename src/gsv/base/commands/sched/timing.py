@@ -1,0 +1,51 @@
+"""The options that say when."""
+
+from argparse import ArgumentTypeError, Namespace
+
+from gsv.base.commands.declare import Option, UsageError
+from gsv.base.commands.text import moment
+from gsv.base.commands.values import duration_ms
+from gsv.protocol.durations import format_duration
+from gsv.protocol.sched import After, At, Cron, Every, Expression, ScheduleInfo
+
+
+def interval_ms(text: str) -> int:
+    if text.strip().isdecimal() and len(text.strip()) < 4:
+        raise ArgumentTypeError(f"{text!r} has no unit. Write {text}s, {text}m or {text}h.")
+    if not (milliseconds := duration_ms(text)):
+        raise ArgumentTypeError("it must be longer than zero")
+    return milliseconds
+
+
+ID = Option("id", metavar="ID", help="the schedule's id or name")
+WHEN = (
+    Option("--every", type=interval_ms, metavar="DURATION", help="again and again, as in 90m or 1h30m"),
+    Option("--after", type=interval_ms, metavar="DURATION", help="once, after this long"),
+    Option("--at", metavar="TIME", help="once, as in 18:00, 'tomorrow 7am' or '2027-03-14 09:30'"),
+    Option("--cron", metavar="EXPR", help="five fields, as in '0 9 * * MON-FRI', or @daily"),
+    Option("--timezone", metavar="ZONE", help="for --at and --cron, as in Europe/Berlin (default: yours)"),
+)
+
+
+def expression(args: Namespace) -> Expression | None:
+    given: list[Expression] = []
+    given += [Every(args.every)] if args.every else []
+    given += [After(args.after)] if args.after else []
+    given += [At(when=args.at, timezone=args.timezone)] if args.at is not None else []
+    given += [Cron(args.cron, args.timezone)] if args.cron is not None else []
+    if len(given) > 1:
+        raise UsageError("Give only one of --every, --after, --at and --cron.")
+    if args.timezone and (args.every or args.after):
+        raise UsageError("--timezone goes with --at or --cron. An interval is the same in every zone.")
+    return given[0] if given else None
+
+
+def described(schedule: ScheduleInfo) -> str:
+    match schedule.expression:
+        case Every(every_ms=milliseconds):
+            return f"every {format_duration(milliseconds)}"
+        case Cron(expr=fields):
+            return f"{fields} {schedule.timezone}"
+        case At(at_ms=at):
+            return f"once, {moment(at)}"
+    raise TypeError("A stored schedule has a fixed time.")

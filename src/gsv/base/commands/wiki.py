@@ -1,0 +1,45 @@
+"""`wiki`."""
+
+from argparse import Namespace
+
+from gsv.base.commands.declare import Option, action, subcommands
+from gsv.base.commands.invocation import Invocation
+from gsv.base.commands.options import limit
+from gsv.protocol import knowledge
+
+
+@action(
+    Option("words", nargs="+", metavar="WORD", help="""what to look for; '"two words"' must stand together"""),
+    Option("--in", dest="folder", metavar="FOLDER", help="only under this native folder"),
+    limit(10),
+)
+def search(invocation: Invocation, args: Namespace) -> None:
+    """Find notes, best first. Read one with `cat PATH`.
+
+    Notes are the Markdown and .txt files in your person's ~/knowledge, in
+    their agents', and in those shared with them. To add one, write the file.
+    Case, accents and English word endings do not matter.
+    """
+    folder = args.folder and invocation.native_path(args.folder)
+    result = invocation.call(knowledge.Search(" ".join(args.words), folder, args.limit))
+    if result.hits or invocation.json:
+        rows = ((hit.path, hit.line, hit.title, hit.snippet) for hit in result.hits)
+        invocation.report_table(result, "PATH LINE TITLE TEXT", rows)
+    else:
+        invocation.note("No note matches. Try other words.")
+    if not result.every_word:
+        invocation.note("No note holds every word. These hold some.")
+    if result.truncated:
+        invocation.note("More notes match. Add a word, or raise --limit.")
+    for warning in result.warnings:
+        invocation.note(warning)
+
+
+@action()
+def reindex(invocation: Invocation, args: Namespace) -> None:
+    """Build the indexes of notes and history again. For administrators."""
+    result = invocation.call(knowledge.Reindex())
+    invocation.report_fields(result, notes=result.notes)
+
+
+WIKI = subcommands({"search": search, "reindex": reindex})

@@ -1,0 +1,102 @@
+"""`agent config` and `agent forget`. They write only the person's own `ai/agent/*` keys."""
+
+import os
+import re
+from argparse import Namespace
+
+from gsv.base.commands.declare import Option, action
+from gsv.cli.host import STDIN, Host
+from gsv.protocol import apps
+from gsv.protocol.config import SetConfig, UnsetConfig
+from gsv.protocol.errors import Conflict, Invalid
+
+_KEYS = {
+    "endpoint": "endpoint",
+    "model": "model",
+    "key": "api_key",
+    "reasoning": "reasoning",
+    "tools": "tools",
+    "max-tools": "max_tools",
+    "slots": "slots",
+}
+_NAMES = {key: name for name, key in _KEYS.items()}
+_MENTION = re.compile(r"(?<![\w/])ai/(?:agent/)?(endpoint|model|api_key|reasoning|max_tools)\b")
+_GENERAL_HINT = " (`gsv config set config/ai/KEY VALUE`)"
+
+
+def in_app_terms(error: str) -> str:
+    """The kernel's errors name the usual settings, which the app's own would override."""
+    said = _MENTION.sub(lambda found: f"`agent config {_NAMES[found[1]]}`", error)
+    return said if " ai/" in said else said.removesuffix(_GENERAL_HINT)
+
+
+def in_force(status: apps.StatusResult) -> dict[str, object]:
+    return {
+        "endpoint": status.endpoint or "none, so the embedded model answers",
+        "model": status.model or "not set",
+        "key": status.key,
+        "reasoning": status.reasoning or "not set",
+        "tools": status.policy,
+        "max-tools": status.max_tools,
+        "slots": status.slots,
+    }
+
+
+def aligned(fields: dict[str, object]) -> str:
+    width = max(map(len, fields)) + 1
+    return "\n".join(f"{name + ':':{width}} {value}" for name, value in fields.items())
+
+
+def _full(host: Host, name: str) -> str:
+    return f"users/{host.client.identity.process.uid}/ai/agent/{_KEYS[name]}"
+
+
+def _change(host: Host, name: str, value: str) -> None:
+    key = _full(host, name)
+    try:
+        changed = host.call(UnsetConfig(key) if value == "clear" else SetConfig(key, _text(host, name, value)))
+    except Invalid as error:
+        said = error.message.replace(key, name)
+        raise Invalid(said.replace("gsv config unset", f"agent config {name} clear")) from error
+    if changed.entries[1:]:
+        host.note("The key was for another address, so it is forgotten. If this one needs a key: `agent config key -`.")
+
+
+def _text(host: Host, name: str, value: str) -> str:
+    is_typed_in = value == "-" and name == "key" and os.isatty(STDIN)
+    return host.password(None, "Key") if is_typed_in else host.text_or_stdin(value)
+
+
+@action(
+    Option("name", nargs="?", choices=tuple(_KEYS), metavar="SETTING", help=", ".join(_KEYS)),
+    Option("value", nargs="?", metavar="VALUE", help="`clear` removes it, and `-` reads it from standard input"),
+)
+def config(host: Host, args: Namespace) -> None:
+    """Set one of the app's settings, or with no value show what is in force.
+
+    endpoint:  a full URL. One that ends in /responses uses the Responses API.
+    model:     the model's name
+    key:       the endpoint's API key. `agent config key -` keeps it out of history.
+    reasoning: none, minimal, low, medium, high, xhigh or max
+    tools:     off, readonly, confirm (the default) or all
+    max-tools: tool calls in one request (16)
+    slots:     saved conversations (8)
+
+    The first four fall back to gsv's usual ai/* settings, but the usual key goes
+    only to the usual service. Moving the endpoint forgets its key.
+    """
+    if args.value is not None:
+        _change(host, args.name, args.value)
+    fields = in_force(host.call(apps.Status()))
+    shown = {args.name: fields[args.name]} if args.name else fields
+    host.report(shown, aligned(shown))
+
+
+@action()
+def forget(host: Host, args: Namespace) -> None:
+    """Reset the app's settings, the key included. Conversations stay."""
+    if host.call(apps.Status()).state == "running":
+        raise Conflict("A request is under way, so nothing was forgotten. Let it finish, or cancel it with Esc.")
+    for name in _KEYS:
+        host.call(UnsetConfig(_full(host, name)))
+    host.report(in_force(host.call(apps.Status())), "The app's settings and key are forgotten. Conversations stay.")

@@ -1,0 +1,66 @@
+"""Whether the model of a person's personal agent answers."""
+
+import asyncio
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+from gsv.kernel import accounts
+from gsv.kernel.caller import Caller
+from gsv.kernel.config.settings import Settings
+from gsv.kernel.kernel import Kernel
+from gsv.kernel.store.transaction import Tx
+from gsv.models.errors import ModelError
+from gsv.models.local.library import Library
+from gsv.models.local.worker import LANGUAGE_MODEL
+from gsv.protocol.doctor import Check
+from gsv.protocol.errors import SyscallError
+from gsv.protocol.proc import personal_pid
+from gsv.runtime.process.run.metering import Payers
+from gsv.runtime.process.run.model_choice import embedded_model_name, is_remote
+from gsv.runtime.process.run.trial import try_model
+from gsv.runtime.process.state import processes
+from gsv.runtime.process.state.inbox import Origin
+
+
+def _terms(tx: Tx, caller: Caller) -> tuple[Settings, Payers]:
+    person = caller.sudo_by or caller.owner
+    process = processes.by_pid(tx, personal_pid(person.uid)) or processes.find(tx, caller, None)
+    return Settings(tx, accounts.get(tx, process.uid)), Payers(tx, process, Origin())
+
+
+async def model(kernel: Kernel, caller: Caller) -> Check:
+    try:
+        settings, payers = await kernel.db.read(partial(_terms, caller=caller))
+        if not is_remote(settings):
+            return await asyncio.to_thread(_embedded, embedded_model_name(settings), kernel.home.models)
+        name, milliseconds = await try_model(kernel, settings, payers)
+    except ModelError as error:
+        check = Check.of_error("model", str(error))
+        if " ai/" in (check.remedy or "") and "gsv config" not in str(error):
+            scope = "config" if caller.admin else f"users/{caller.owner.uid}"
+            check.remedy = f"{check.remedy} (`gsv config set {scope}/ai/KEY VALUE`)"
+        return check
+    except SyscallError as error:
+        return Check.of_error("model", error.message)
+    return Check("model", "ok", f"{name} answered in {milliseconds} ms.")
+
+
+def _embedded(name: str | None, directory: Path) -> Check:
+    """It is neither downloaded nor loaded."""
+    kind = LANGUAGE_MODEL
+    if find_spec("xllamacpp") is None:
+        remedy = f'Install it with `pip install ".[{kind.extra}]"` in the checkout. {kind.use_a_provider}'
+        return Check("model", "problem", f"No provider is set, and the `{kind.extra}` extra is missing.", remedy)
+    if (found := Library(kind, directory, lambda progress: None).on_disk(name)) is None:
+        finding = f"The embedded model {name or kind.defaults[0]} is not downloaded yet."
+        remedy = f"The first `gsv chat` downloads it, which may take several GB. {kind.use_a_provider}"
+        return Check("model", "warning", finding, remedy)
+    try:
+        with found[1].open("rb") as file:
+            is_gguf = file.read(4) == b"GGUF"
+    except OSError as error:
+        return Check("model", "problem", f"Cannot read {found[1]}: {error.strerror}.", kind.how_to_name)
+    if not is_gguf:
+        return Check("model", "problem", f"{found[1]} is not a GGUF file.", f"Remove it. {kind.how_to_name}")
+    return Check("model", "ok", f"The embedded model {found[0]} is on disk. It was not loaded.")

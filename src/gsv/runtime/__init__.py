@@ -1,0 +1,1 @@
+"""What agents run on: processes, files, the shell, the engine and accounts."""

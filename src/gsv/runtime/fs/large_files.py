@@ -1,0 +1,82 @@
+"""The tools' work on a large file happens in a child process: a call that decodes or scans 50 MB stops every thread."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+from gsv.base.tools import search
+from gsv.base.tools.errors import outcome_of
+from gsv.kernel.context import Context
+from gsv.kernel.kernel import Kernel
+from gsv.kernel.limits.turns import Turns
+from gsv.kernel.offload import offload, offload_and_wait
+from gsv.kernel.store import lanes
+from gsv.kernel.table import Detour, Finish
+from gsv.protocol.calls import Result
+from gsv.protocol.errors import SyscallError
+from gsv.protocol.fs import Match
+from gsv.runtime.fs import blobs
+from gsv.runtime.fs.blobs import Content
+from gsv.runtime.fs.chunk_upkeep import store_ahead
+from gsv.runtime.fs.nodes import Node
+from gsv.runtime.fs.overlay import changed_meanwhile
+
+INLINE_BYTES = 4 * 2**20
+_AT_ONCE = 4  # so two for one person; each takes several times the file's size in memory
+_MOST_TRIES = 5
+
+
+class Children(Turns):
+    def __init__(self) -> None:
+        super().__init__(_AT_ONCE)
+
+
+class Worked(Struct):
+    """What came of the work on one version of a file."""
+
+    path: str
+    node: Node | None  # None if that version had gone
+    outcome: Any
+    tries: int
+
+    def is_of(self, node: Node) -> bool:
+        return self.node is not None and self.node.ref == node.ref
+
+    def result(self) -> Any:
+        """An error is raised only here, in the call's transaction, where the policy decides whether it may be told."""
+        if isinstance(self.outcome, SyscallError):
+            raise self.outcome
+        return self.outcome
+
+
+def detour(
+    work: Callable[[str, bytes, Any], object],
+    path: str,
+    node: Node,
+    args: Any,
+    handler: Callable[[Context, Any, Worked], Result],
+    outdated: Worked | None,
+) -> Detour:
+    """Leaves the writer for `work`, and then runs the handler again. Work that gives a tuple has new content first."""
+    if (tries := outdated.tries + 1 if outdated else 1) > _MOST_TRIES:
+        raise changed_meanwhile(path)
+
+    async def task(kernel: Kernel) -> Finish:
+        async with kernel.service(Children).taken(lanes.current()):
+            if (data := await kernel.db.read(lambda tx: blobs.read(tx, node.ref))) is None:
+                return lambda ctx: handler(ctx, args, Worked(path, None, None, tries))
+            outcome = await offload(outcome_of, work, path, data, args)
+            if isinstance(outcome, tuple):
+                outcome = (Content.of(outcome[0]), *outcome[1:])
+                await store_ahead(kernel, outcome[:1])
+        return lambda ctx: handler(ctx, args, Worked(path, node, outcome, tries))
+
+    return Detour(task)
+
+
+def matches_in(path: str, data: bytes, query: str) -> list[Match]:
+    """Search has a reader's thread to itself, so it needs no detour."""
+    if len(data) <= INLINE_BYTES:
+        return search.matches_in(path, data, query)
+    return offload_and_wait(search.matches_in, path, data, query) if search.may_hold(data, query) else []

@@ -1,0 +1,168 @@
+"""The six tools: their schemas, made from the syscall types, and their results in words for the model."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from gsv.kernel.caller import Caller
+from gsv.kernel.gate import Outcome
+from gsv.models.messages import Image, Tool, ToolCall, ToolResult
+from gsv.protocol import devices, fs, shell
+from gsv.protocol.calls import Call
+from gsv.protocol.errors import Invalid, SyscallError
+from gsv.runtime.process.prompt.targets import Targets
+from gsv.runtime.process.state import views
+
+CALLS: dict[str, type[Call[Any]]] = {
+    "Read": fs.Read,
+    "Write": fs.Write,
+    "Edit": fs.Edit,
+    "Delete": fs.Delete,
+    "Search": fs.Search,
+    "Shell": shell.Exec,
+}
+_FOR_CLIENTS = ("stdin", "raw")
+_UNADVERTISED = ("yieldMs", *_FOR_CLIENTS)
+_FOR_DEVICES = ("timeout", "sessionId", "credentials")
+_ON_DEVICES = " On a device it is real bash, and a long command returns a sessionId."
+_LEFT_OUT_NAMED = 10
+STILL_RUNNING = "[Still running as sessionId "
+
+
+class Extra(Struct, frozen=True):
+    """A tool beyond the six."""
+
+    call: type[Call[Any]]
+    tool: Tool | None  # None for one that works but is not offered
+    translate: Callable[[dict[str, Any]], dict[str, Any]] = dict  # the model's arguments into the syscall's
+
+
+class ToolOptions(Struct, frozen=True):
+    """How a process's tools differ from the six."""
+
+    extras: dict[str, Extra] = {}
+    withheld: frozenset[str] = frozenset()  # not offered, since the policy would refuse every call
+
+
+USUAL = ToolOptions()
+
+
+def tool_for(name: str, call: type[Call[Any]]) -> Tool:
+    """Only types and descriptions: the prompt stays small, and the kernel checks the rest."""
+    schema = msgspec.json.schema(call)["$defs"][call.__name__]
+    properties = {
+        field: {key: value for key, value in spec.get("anyOf", [spec])[0].items() if key in ("type", "description")}
+        for field, spec in schema["properties"].items()
+        if field not in _UNADVERTISED
+    }
+    return Tool(
+        name,
+        schema["description"],
+        {"type": "object", "properties": properties, "required": schema.get("required", [])},
+    )
+
+
+_TOOLS = [tool_for(name, call) for name, call in CALLS.items()]
+
+
+def offered_to(caller: Caller, targets: Targets, tool_options: ToolOptions = USUAL) -> list[Tool]:
+    tools = [_aimed(tool, targets) for tool in _TOOLS if caller.can(CALLS[tool.name].syscall)]
+    tools += [extra.tool for extra in tool_options.extras.values() if extra.tool and caller.can(extra.call.syscall)]
+    return [tool for tool in tools if tool.name not in tool_options.withheld]
+
+
+def _aimed(tool: Tool, targets: Targets) -> Tool:
+    """Without devices, what concerns them is left out. Their notes are given once, not six times."""
+    properties, is_shell = dict(tool.parameters["properties"]), tool.name == "Shell"
+    if targets.devices:
+        properties["target"] = {"type": "string", "description": targets.for_schema(with_notes=is_shell)}
+    else:
+        properties = {name: spec for name, spec in properties.items() if name not in _FOR_DEVICES}
+    description = tool.description + _ON_DEVICES * (is_shell and bool(targets.devices))
+    return Tool(tool.name, description, {**tool.parameters, "properties": properties})
+
+
+def _call_type(call: ToolCall, tool_options: ToolOptions) -> type[Call[Any]] | None:
+    return tool_options.extras[call.name].call if call.name in tool_options.extras else CALLS.get(call.name)
+
+
+def syscall_name(call: ToolCall, tool_options: ToolOptions = USUAL) -> str | None:
+    return kind.syscall if (kind := _call_type(call, tool_options)) else None
+
+
+def parse(
+    call: ToolCall, arguments: dict[str, Any], default_target: str = fs.NATIVE_TARGET, tool_options: ToolOptions = USUAL
+) -> Call[Any]:
+    """Lenient where models are sloppy and the meaning is plain: nulls, and numbers in quotes."""
+    if call.fault:
+        raise Invalid(call.fault)
+    if (kind := _call_type(call, tool_options)) is None:
+        names = ", ".join([*CALLS, *(name for name, extra in tool_options.extras.items() if extra.tool)])
+        raise Invalid(f"There is no tool {call.name[:100]!r}. The tools are {names}; the rest is in Shell.")
+    given = {name: value for name, value in arguments.items() if value is not None and name not in _FOR_CLIENTS}
+    try:
+        if call.name in tool_options.extras:
+            given = tool_options.extras[call.name].translate(given)
+        if given.get("sessionId"):  # a session knows its device
+            given.setdefault("input", "")
+        elif not given.get("target") and "target" in kind.__struct_fields__:
+            given["target"] = default_target
+        args: Call[Any] = msgspec.convert(given, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise Invalid(f"Bad arguments for {call.name}: {error}.") from error
+    return args
+
+
+def is_poll(call: ToolCall) -> bool:
+    if call.name != "Shell" or "sessionId" not in call.arguments:
+        return False
+    arguments = views.call_arguments(call)
+    return bool(arguments.get("sessionId")) and not arguments.get("input")
+
+
+def result(call: ToolCall, outcome: Outcome) -> ToolResult:
+    if isinstance(outcome, SyscallError):
+        structured = {"ok": False, "error": outcome.message, **(outcome.details or {})}
+        said = msgspec.json.encode(structured).decode() if outcome.details else f"Error: {outcome.message}"
+        return ToolResult(call.id, call.name, said, is_error=True)
+    image = outcome.image if isinstance(outcome, fs.ReadResult) else None
+    failed = isinstance(outcome, shell.ExecResult) and outcome.status == "failed"
+    return ToolResult(
+        call.id, call.name, _words(outcome), failed, (Image(image.mime_type, image.data),) if image else ()
+    )
+
+
+def _words(outcome: object) -> str:
+    match outcome:
+        case fs.ReadResult():
+            return outcome.content
+        case fs.WriteResult():
+            return f"Wrote {outcome.path}, which now has {outcome.size} bytes."
+        case fs.EditResult():
+            return f"Made {outcome.replacements} replacement{'s' * (outcome.replacements != 1)} in {outcome.path}."
+        case fs.DeleteResult():
+            return f"Deleted {outcome.path}."
+        case devices.PartialSearch(left_out=paths):
+            more = f" and {len(paths) - _LEFT_OUT_NAMED} more" if len(paths) > _LEFT_OUT_NAMED else ""
+            return (
+                f"{_words(fs.SearchResult(outcome.matches, outcome.count, outcome.truncated))}\n"
+                f"[Left out as likely secrets: {', '.join(paths[:_LEFT_OUT_NAMED])}{more}."
+                " To search one, give it as path, which asks the user.]"
+            )
+        case fs.SearchResult():
+            lines = [f"{match.path}:{match.line}: {match.content}" for match in outcome.matches] or ["No matches."]
+            return "\n".join(lines + ["[More matches exist. Narrow the query, path or include.]"] * outcome.truncated)
+        case shell.ExecResult():
+            notes = {
+                "[The output was cut. Send it to a file, and read that in parts.]": outcome.truncated,
+                f"Error: {outcome.error}": outcome.error,
+                f"[Exit status {outcome.exit_code}]": outcome.exit_code,
+                **{f"[{note}]": True for note in outcome.notes},
+                f"{STILL_RUNNING}{outcome.session_id}. Poll with empty input. Input \\u0003 kills it, and a final"
+                " \\u0004 closes its stdin.]": outcome.session_id,
+            }
+            lines = [outcome.output.removesuffix("\n"), *(note for note, holds in notes.items() if holds)]
+            return "\n".join(line for line in lines if line) or "[No output]"
+    return msgspec.json.encode(outcome).decode()

@@ -1,0 +1,102 @@
+"""One model call, from a prompt that fits to a stored reply."""
+
+from functools import partial
+from itertools import count
+from typing import Literal
+
+from gsv.kernel.config import keys
+from gsv.kernel.store.transaction import Tx, Unit
+from gsv.models.errors import ModelError
+from gsv.models.messages import Reply
+from gsv.protocol.errors import LimitReached
+from gsv.protocol.signals import Delta, Retrying, Stream
+from gsv.runtime.process.run.active_run import ActiveRun, PaidReply
+from gsv.runtime.process.run.fitting import Fitting
+from gsv.runtime.process.run.tab import Settlement
+from gsv.runtime.process.state import drafts, outcomes
+from gsv.runtime.process.state.outcomes import Ending
+from gsv.runtime.process.state.processes import StoredState
+
+
+class ModelStep:
+    def __init__(self, active: ActiveRun) -> None:
+        self._active = active
+        self._fitting = Fitting(active)
+        self._streams = active.settings[keys.STREAMING] != "off"
+        self._sequence = count(1)
+        self._written: list[str] = []  # by the attempt under way
+        self._best = ""  # the longest text of the attempts before it
+        self._is_draft_saved = False
+
+    async def call(self, allow_tools: bool) -> None:
+        active = self._active
+        await self._fitting.relieve_pressure()
+        try:
+            reply, settlement = await self._generate(allow_tools)
+        except ModelError as error:
+            await self._fitting.repair(error)
+            await self._drop_draft()
+            self._on_retry("The request was changed to fit the model.")
+            return
+        await self._drop_draft()
+        active.unstored_reply = PaidReply(reply.message, settlement, stopped=reply.cut_off or reply.is_filtered)
+        if reply.message.calls:
+            active.progress.add(reply.message)
+        else:
+            active.left = await active.kernel.db.write(partial(self._store_answer, ending=_ending(reply)))
+
+    async def _generate(self, allow_tools: bool) -> tuple[Reply, Settlement]:
+        active = self._active
+        hold, active.hold = active.hold, None
+        self._written, self._best = [], ""
+        drafts.BEING_WRITTEN[active.run.id] = self._draft
+        try:
+            return await active.meter.generate(
+                active.copy.prompt, hold, self._on_delta, self._on_retry, allow_tools, self._saving_draft
+            )
+        except (ModelError, LimitReached):
+            if self._draft():
+                await active.kernel.db.write(self._saving_draft())
+            raise
+        finally:
+            drafts.BEING_WRITTEN.pop(active.run.id, None)
+
+    def _draft(self) -> str:
+        return max("".join(self._written), self._best, key=len)
+
+    def _saving_draft(self) -> Unit[None]:
+        self._is_draft_saved = True
+        return partial(drafts.save, process=self._active.process, text=self._draft())
+
+    async def _drop_draft(self) -> None:
+        if self._is_draft_saved:
+            self._is_draft_saved = False
+            await self._active.meter.commit(partial(drafts.take, pid=self._active.process.pid))
+
+    def _store_answer(self, tx: Tx, ending: Ending) -> StoredState:
+        self._active.store_reply(tx)
+        return outcomes.finish(tx, self._active.process, ending)
+
+    def _on_delta(self, kind: Literal["text", "thinking"], text: str) -> None:
+        if kind == "text":
+            self._written.append(text)
+        if self._streams:
+            delta = Delta("text_delta" if kind == "text" else "thinking_delta", text)
+            self._active.signal(Stream(*self._active.address, next(self._sequence), delta))
+
+    def _on_retry(self, reason: str) -> None:
+        self._best, self._written = self._draft(), []
+        self._active.signal(Retrying(*self._active.address, reason))
+
+
+def _ending(reply: Reply) -> Ending:
+    text = reply.message.text
+    if reply.cut_off and text.strip():
+        return Ending("ok", "max_tokens", f"{text}\n\n[The answer was cut at ai/max_tokens.]")
+    if reply.is_filtered:
+        return Ending("ok", "answered", f"{text}\n\n[The provider's content filter cut the answer.]")
+    if reply.cut_off:
+        return outcomes.failure(
+            "max_tokens", "The model used up ai/max_tokens before it answered. Raise it, or lower ai/reasoning."
+        )
+    return Ending("ok", "answered" if text.strip() else "empty", text)

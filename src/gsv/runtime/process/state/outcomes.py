@@ -1,0 +1,153 @@
+"""Ending runs. Every accepted message gets exactly one outcome here."""
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from gsv.kernel import audit
+from gsv.kernel.approval import marks
+from gsv.kernel.budget import ledger
+from gsv.kernel.retention import days_ago
+from gsv.kernel.store.transaction import Tx
+from gsv.models.messages import ToolResult
+from gsv.protocol.proc import RunOutcome, RunStatus, RunUsage
+from gsv.protocol.signals import Finished
+from gsv.runtime.engine.wakeups import Interrupt, Wake
+from gsv.runtime.process.state import approvals, calls, conversations, drafts, inbox, journal, processes, wording
+from gsv.runtime.process.state.inbox import Run
+from gsv.runtime.process.state.journal import Entry, Span
+from gsv.runtime.process.state.processes import Process, StoredState
+from gsv.runtime.process.state.supervisors import Supervisor
+
+# A clock can be set back, so it only decides between the last run to be accepted and the last to start.
+_ENDED_LAST = (
+    "(finished_at IS NULL OR position = (SELECT MAX(position) FROM runs WHERE pid = ?)"
+    " OR first_message_id = (SELECT MAX(first_message_id) FROM runs WHERE pid = ?))"
+    " ORDER BY COALESCE(finished_at, 1e18) DESC, position DESC LIMIT 1"
+)
+
+
+class Ending(Struct, frozen=True):
+    status: RunStatus
+    reason: str
+    text: str = ""
+    error: str | None = None
+
+
+def failure(reason: str, error: str) -> Ending:
+    return Ending("error", reason, error=error)
+
+
+def finish(tx: Tx, process: Process, ending: Ending) -> StoredState:
+    """Ends the run under way, with the messages that joined it, and leaves its conversation valid."""
+    journal.require_current(tx, process)
+    runs = inbox.open_runs(tx, process.pid)
+    (lead,) = (run for run in runs if run.status == "leading")
+    log = conversations.get(tx, process.pid, lead.conversation_id).log
+    entries = journal.read(tx, [Span(log, lead.first_message_id or 0)])
+    if ending.status != "ok":
+        drafts.keep(tx, process, lead)
+        _close_history(tx, process, log, lead, entries, ending)
+        ledger.settle_interrupted(tx, process.pid)
+    _record(tx, process, lead, ending, _usage(entries))
+    for run in runs:
+        if run.status == "joined":
+            marks.put(tx, run.id, marks.of_run(tx, lead.id))  # they share the answer
+            _record(tx, process, run, ending, RunUsage())
+    state = _settle_state(tx, process)
+    _pass_on(tx, process, lead, ending)
+    return state
+
+
+def interrupt(tx: Tx, process: Process, ending: Ending) -> Process:
+    """Ends the run under way from outside. Returns the process at its new epoch."""
+    if approval := approvals.pending_for(tx, process):
+        approvals.close(tx, approval.request_id, "withdrawn")
+    finish(tx, process, ending)
+    tx.run("UPDATE processes SET epoch = epoch + 1 WHERE pid = ?", process.pid)
+    tx.emit(Interrupt(process.pid))
+    tx.emit(Wake(process.pid, process.owner_uid))
+    return replace(process, epoch=process.epoch + 1, state="idle")
+
+
+def cancel_queued(tx: Tx, process: Process, runs: list[Run], ending: Ending) -> None:
+    for run in runs:
+        inbox.uncount_waiting(tx, process, run)
+        _record(tx, process, run, ending, RunUsage())
+    if inbox.leading(tx, process.pid) is None:
+        _settle_state(tx, process)
+    for run in runs:
+        _pass_on(tx, process, run, ending)
+
+
+def of_run(tx: Tx, pid: str, run_id: str | None) -> RunOutcome | None:
+    """With no id, that of the run that ended last. None while it is open."""
+    which, values = ("run_id = ?", [run_id]) if run_id else (_ENDED_LAST, [pid, pid])
+    row = tx.one(f"SELECT finished_at, run_id, status, text, error FROM runs WHERE pid = ? AND {which}", pid, *values)
+    return RunOutcome(*row[1:]) if row and row[0] is not None else None
+
+
+def recovered(tx: Tx, pid: str, run_id: str) -> Finished | None:
+    """For someone who missed the signal. None while the run is open."""
+    if (run := of_run(tx, pid, run_id)) is None:
+        return None
+    ((conversation_id, first),) = tx.all("SELECT conversation_id, first_message_id FROM runs WHERE run_id = ?", run_id)
+    entries = journal.read(tx, [Span(conversations.get(tx, pid, conversation_id).log, first)]) if first else []
+    usage = _usage([entry for entry in entries if entry.run_id == run_id])
+    return Finished(pid, run_id, conversation_id, run.status, "recovered", run.text, run.error, usage)
+
+
+def usage_so_far(tx: Tx, pid: str, run: Run) -> RunUsage:
+    if run.status != "leading":
+        return RunUsage()
+    log = conversations.get(tx, pid, run.conversation_id).log
+    return _usage(journal.read(tx, [Span(log, run.first_message_id or 0)]))
+
+
+def prune(tx: Tx) -> None:
+    """History keeps what was said. These rows only let a client that lost its connection fetch an outcome."""
+    tx.run("DELETE FROM runs WHERE finished_at < ?", days_ago(tx, 30))
+
+
+def _usage(entries: list[Entry]) -> RunUsage:
+    used = [astuple(entry.usage) for entry in entries if entry.usage]
+    return RunUsage(*map(sum, zip(*used, strict=True)))
+
+
+def _close_history(tx: Tx, process: Process, log: str, lead: Run, entries: list[Entry], ending: Ending) -> None:
+    intent = tx.value("SELECT intent FROM processes WHERE pid = ?", process.pid)
+    if not intent and (asked := approvals.answers(tx, process.pid, entries[-1].id)):
+        intent = asked.report  # what the open call did before it asked
+    if calls_cut_off := journal.open_calls(entries):
+        audit.settle_stopped(tx, process.owner_uid, process.pid)
+    for call in calls_cut_off:
+        stands = f"This much was done: {intent}." if intent else "It changed nothing."
+        result = ToolResult(call.id, call.name, f"Error: the run ended before this call did. {stands}", is_error=True)
+        journal.append(tx, process, log, Entry(result, tx.now, run_id=lead.id))
+        intent = None
+    if ending.reason not in ("reset", "kill"):
+        note = wording.event(tx.now, f"The run ended early ({ending.status}): {wording.defused(ending.error or '')}")
+        journal.append(tx, process, log, replace(note, run_id=lead.id))
+
+
+def _record(tx: Tx, process: Process, run: Run, ending: Ending, usage: RunUsage) -> None:
+    tx.run(
+        "UPDATE runs SET status = ?, text = ?, error = ?, finished_at = ?, entry = NULL WHERE run_id = ?",
+        *(ending.status, ending.text, ending.error, tx.now, run.id),
+    )
+    process.announce(tx, Finished(process.pid, run.id, run.conversation_id, *astuple(ending), usage))  # type: ignore[call-arg]
+    calls.answer(tx, process.pid, RunOutcome(run.id, ending.status, ending.text, ending.error), run.origin.hops)
+
+
+def _pass_on(tx: Tx, process: Process, run: Run, ending: Ending) -> None:
+    if run.origin.purpose == "task":
+        calls.report_task(
+            tx, process.pid, RunOutcome(run.id, ending.status, ending.text, ending.error), run.origin.hops
+        )
+    for supervisor in tx.extensions.of(Supervisor):
+        supervisor.run_ended(tx, process, run, ending)
+
+
+def _settle_state(tx: Tx, process: Process) -> StoredState:
+    state: StoredState = "queued" if inbox.open_runs(tx, process.pid, limit=1) else "idle"
+    processes.set_state(tx, process.pid, state)
+    return state

@@ -1,0 +1,133 @@
+"""Starting, addressing and ending processes."""
+
+from msgspec.structs import replace
+
+from gsv.kernel import accounts
+from gsv.kernel.context import Context
+from gsv.kernel.table import Table
+from gsv.protocol import proc
+from gsv.protocol.errors import Forbidden, Invalid
+from gsv.protocol.proc import DEFAULT_CONVERSATION, PERSONAL
+from gsv.runtime.process.prompt import profiles
+from gsv.runtime.process.state import calls, guards, inbox, lifecycle, messaging, outcomes, processes, spawning
+from gsv.runtime.process.state.inbox import Purpose
+from gsv.runtime.process.state.outcomes import Ending
+from gsv.runtime.process.state.processes import Process
+
+table = Table()
+
+
+@table.write(subject=lambda args: args.label or args.profile)
+def spawn(ctx: Context, args: proc.Spawn) -> proc.SpawnResult:
+    if args.profile.lower() in (PERSONAL, "personal"):
+        return _address_personal(ctx, args)
+    if args.profile.lower() in profiles.SHIPPED:
+        args = replace(args, profile=args.profile.lower())
+    origin = messaging.origin_of(ctx)
+    child = spawning.spawn(ctx, args, origin.budgets)
+    profiles.load(ctx.tx, args.profile, accounts.get(ctx.tx, child.uid), accounts.get(ctx.tx, child.owner_uid))
+    run_id = None
+    purpose: Purpose = "task" if child.parent_pid else "message"
+    if args.prompt:
+        run_id = messaging.send(ctx, child, DEFAULT_CONVERSATION, args.prompt, purpose=purpose)
+    elif args.assignment and args.assignment.auto_start:
+        run_id = messaging.start_assignment(ctx, child, purpose)
+    if run_id and child.parent_pid:
+        calls.open_task(ctx.tx, (child.parent_pid, _own_conversation(ctx)), origin, child.pid)
+    return proc.SpawnResult(child.pid, child.setup.label, child.setup.cwd, run_id)
+
+
+def _address_personal(ctx: Context, args: proc.Spawn) -> proc.SpawnResult:
+    personal = messaging.recipient(ctx, PERSONAL)
+    same_account = args.run_as is None or ctx.caller.own_account(ctx.tx, args.run_as).uid == personal.uid
+    if not same_account or replace(args, run_as=None) != proc.Spawn(
+        profile=args.profile, prompt=args.prompt, label=args.label
+    ):
+        raise Invalid("The personal process exists already and takes only a prompt. Use another profile for the rest.")
+    if args.prompt and not ctx.caller.is_person:
+        guards.declare_mail(ctx, proc.Mail(personal.pid, args.prompt), personal)
+    run_id = messaging.send(ctx, personal, DEFAULT_CONVERSATION, args.prompt) if args.prompt else None
+    return proc.SpawnResult(personal.pid, personal.setup.label, personal.setup.cwd, run_id)
+
+
+@table.write()
+def send(ctx: Context, args: proc.Send) -> proc.SendResult:
+    target = messaging.recipient(ctx, args.pid)
+    if not ctx.caller.is_person:  # it is mail, and a rule about mail must hold for it
+        guards.declare_mail(ctx, proc.Mail(target.pid, args.message, args.conversation_id), target)
+    run_id = messaging.send(
+        ctx, target, args.conversation_id, args.message, media=args.media, is_chat=not args.background
+    )
+    return _sent(target, run_id)
+
+
+@table.write(by_effects=True)
+def mail(ctx: Context, args: proc.Mail) -> proc.SendResult:
+    target = _same_owner(ctx, args.pid)
+    guards.declare_mail(ctx, args, target)
+    return _sent(target, messaging.send(ctx, target, args.conversation_id, args.message, metadata=args.metadata))
+
+
+@table.write(by_effects=True)
+def call(ctx: Context, args: proc.Ask) -> proc.AskResult:
+    target, acting = _same_owner(ctx, args.pid), ctx.caller.process
+    guards.declare_mail(ctx, args, target)
+    run_id = messaging.send(
+        ctx, target, args.conversation_id, args.message, purpose="call", metadata=args.metadata, is_chat=True
+    )
+    deadline_at, call_id = ctx.tx.now + args.timeout_ms, ""
+    if acting:
+        origin = messaging.origin_of(ctx)
+        call_id = calls.open_call(ctx.tx, (acting.pid, acting.conversation_id), origin, target.pid, run_id, deadline_at)
+    return proc.AskResult(call_id, target.pid, run_id, deadline_at)
+
+
+@table.write()
+def abort(ctx: Context, args: proc.Abort) -> proc.AbortResult:
+    process = processes.find(ctx.tx, ctx.caller, args.pid)
+    if args.run_id:
+        run = next((run for run in inbox.open_runs(ctx.tx, process.pid) if run.id == args.run_id), None)
+    else:  # a run that is only just due begins first, so that its message is in history however the race went
+        run = inbox.leading(ctx.tx, process.pid) or inbox.start_next(ctx.tx, process)
+        if args.conversation_id and run and run.conversation_id != args.conversation_id:
+            waiting = inbox.open_runs(ctx.tx, process.pid, "queued")
+            run = next((run for run in waiting if run.conversation_id == args.conversation_id), None)
+    ending = Ending("aborted", "abort", error=f"It was aborted by {ctx.caller.account.username}.")
+    if run and run.status == "queued":
+        outcomes.cancel_queued(ctx.tx, process, [run], ending)
+    elif run:
+        outcomes.interrupt(ctx.tx, process, ending)
+    return proc.AbortResult(process.pid, run is not None, run.id if run else None)
+
+
+@table.write(by_effects=True)
+def reset(ctx: Context, args: proc.Reset) -> proc.EndResult:
+    process = processes.find(ctx.tx, ctx.caller, args.pid)
+    guards.declare_change(ctx, args, process, None, "empty", "destructive")
+    return lifecycle.reset(ctx.tx, process)
+
+
+@table.write(by_effects=True)
+def kill(ctx: Context, args: proc.Kill) -> proc.EndResult:
+    if not args.archive and not ctx.caller.is_person:
+        raise Forbidden("Only a person can erase a process's history. Leave out --no-archive.")
+    process = processes.find(ctx.tx, ctx.caller, args.pid)
+    guards.declare_change(ctx, args, process, None, "end", "destructive")
+    return lifecycle.kill(ctx.tx, process, args.archive)
+
+
+def _same_owner(ctx: Context, pid: str) -> Process:
+    target = messaging.recipient(ctx, pid)
+    if target.owner_uid != ctx.caller.owner.uid:
+        raise Forbidden(
+            "Mail and calls pass only between processes of one owner, even for root. Use `proc send --pid`."
+        )
+    return target
+
+
+def _own_conversation(ctx: Context) -> str:
+    return ctx.caller.process.conversation_id if ctx.caller.process else DEFAULT_CONVERSATION
+
+
+def _sent(target: Process, run_id: str) -> proc.SendResult:
+    return proc.SendResult(target.pid, run_id, queued=target.state != "idle")

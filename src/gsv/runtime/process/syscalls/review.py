@@ -1,0 +1,131 @@
+"""Looking back: the audit log, a run's file changes, and undoing the native ones."""
+
+import posixpath
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from gsv.base.tools.errors import file_errors
+from gsv.kernel import audit
+from gsv.kernel.approval.actions import Versions, is_within
+from gsv.kernel.caller import Caller
+from gsv.kernel.context import Context
+from gsv.kernel.kernel import Kernel
+from gsv.kernel.store.transaction import Tx
+from gsv.kernel.table import Finish, Table
+from gsv.protocol import oversight
+from gsv.protocol.errors import Conflict, NotFound
+from gsv.protocol.oversight import FileChange
+from gsv.runtime.fs import effects, nodes, versions
+from gsv.runtime.fs.commit import commit, stage_again
+from gsv.runtime.fs.overlay import Change
+from gsv.runtime.fs.permissions import READ
+from gsv.runtime.fs.versions import RunChange
+from gsv.runtime.fs.view import View
+from gsv.runtime.process.run.questions import diff_of
+from gsv.runtime.process.state import archives, inbox
+
+table = Table()
+
+_FILES_DIFFED = 200
+
+
+@table.read(who="people")
+def get_audit(ctx: Context, args: oversight.GetAudit) -> oversight.AuditResult:
+    caller = ctx.caller
+    owner_uid = None if caller.is_root and args.uid is None else caller.subject_uid(args.uid, "audit log")
+    if args.pid:
+        args = replace(args, pid=archives.pid_of(ctx.tx, caller, args.pid))
+    return oversight.AuditResult(audit.entries(ctx.tx, owner_uid, args))
+
+
+def _changes(tx: Tx, caller: Caller, args: oversight.Diff | oversight.Undo) -> tuple[str, str | None, list[RunChange]]:
+    pid = archives.pid_of(tx, caller, args.pid)
+    run_id = args.run_id or versions.last_run(tx, pid, args.conversation_id)
+    return pid, run_id, versions.of_run(tx, pid, run_id) if run_id else []
+
+
+def summary(changes: list[RunChange]) -> list[FileChange]:
+    return [FileChange(c.path, "created" if not c.before else "modified" if c.after else "deleted") for c in changes]
+
+
+@table.task(changes=False)
+async def diff(kernel: Kernel, caller: Caller, args: oversight.Diff) -> Finish:
+    def read(tx: Tx) -> tuple[oversight.DiffResult, dict[str, Versions]]:
+        pid, run_id, changes = _changes(tx, caller, args)
+        view = View(Context(tx, caller))
+        files = {
+            c.path: (effects.content_for_diff(tx, c.before), effects.content_for_diff(tx, c.after))
+            for c in changes[:_FILES_DIFFED]
+            if caller.is_person or _may_read(view, c)
+        }
+        return oversight.DiffResult(pid, run_id, summary(changes), ""), files
+
+    result, files = await kernel.db.read(read)
+    result.diff = await diff_of(files)
+    if len(files) < len(result.changes):
+        result.diff += f"(Only {len(files)} of the {len(result.changes)} changes are shown in full.)\n"
+    return lambda ctx: result
+
+
+def _may_read(view: View, change: RunChange) -> bool:
+    """A diff must not show an agent what Read would not."""
+    if not change.is_native or view.ctx.judge(view.action("fs.read", change.path)).verdict != "auto":
+        return False
+    both = [node for node in (change.before, change.after) if node]
+    try:
+        place = view.readable_file(change.path)
+    except OSError:  # it may be gone
+        return view.ctx.caller.mounts is None and all(view.permissions.owns(node) for node in both)
+    return all(view.permissions.allows(replace(place, node=node), READ) for node in both)
+
+
+def to_undo(ctx: Context, args: oversight.Undo) -> tuple[str, str, list[RunChange]]:
+    """The pid, the run's id, and its changes but the skipped ones."""
+    tx, files = ctx.tx, View(ctx)
+    pid, run_id, changes = _changes(tx, ctx.caller, args)
+    if not run_id or not changes:
+        raise NotFound(f"{pid} has no file changes left to undo. Old versions are kept for config/undo/keep_days.")
+    if any(run.id == run_id for run in inbox.open_runs(tx, pid)):
+        raise Conflict("That run is still going. Wait for it, or use `proc abort` first.")
+    skipped = [_skipped(files, typed, changes) for typed in args.skip]
+    return pid, run_id, [c for c in changes if not any(is_within(c.path, path) for path in skipped)]
+
+
+def undo_native(ctx: Context, run_id: str, changes: list[RunChange], moved_on: list[str]) -> list[RunChange]:
+    """Returns what it reverted. `moved_on` names files elsewhere that have changed since, which forbids it too."""
+    files, native = View(ctx), _revertible(ctx.tx, [change for change in changes if change.is_native], moved_on)
+    with file_errors():
+        stage_again(files, [Change(c.path, c.after, c.before, was_read=True) for c in native])
+        commit(files, is_undo=True)
+    versions.close_undone(ctx.tx, run_id, {change.path for change in changes}, native=True)
+    return native
+
+
+def _skipped(files: View, typed: str, changes: list[RunChange]) -> str:
+    if any(not change.is_native and is_within(change.path, typed) for change in changes):
+        return typed
+    path = posixpath.normpath(files.absolute(typed))
+    with suppress(OSError):  # the run may have deleted its folder
+        path = files.locate(path, follow=False).path
+    if not any(is_within(change.path, path) for change in changes):
+        raise NotFound(f"Nothing was undone: the run did not change {path[:500]}. `proc diff` shows the paths.")
+    return path
+
+
+def _revertible(tx: Tx, changes: list[RunChange], elsewhere: list[str]) -> list[RunChange]:
+    current = nodes.fetch(tx, [change.path for change in changes])
+    moved_on = elsewhere + [
+        c.path for c in changes if c.interleaved or versions.identity(current.get(c.path)) != versions.identity(c.after)
+    ]
+    if moved_on:
+        raise Conflict(
+            f"Nothing was undone: {', '.join(moved_on[:10])} changed since the run wrote there."
+            " Add --skip PATH to leave such a file as it is."
+        )
+    # A folder that the run made stays if it now holds anything else.
+    going: set[str] = set()
+    for change in reversed(changes):
+        if change.before is None and going.issuperset(nodes.children(tx, change.path)):
+            going.add(change.path)
+    return [change for change in changes if change.before or change.path in going]

@@ -1,0 +1,216 @@
+"""One script as a transaction: its changes are staged, and settled before an outside effect or at its end."""
+
+import re
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from gsv.base.tools.errors import file_errors
+from gsv.kernel.approval.actions import Action
+from gsv.kernel.approval.judge import ApprovalNeeded, Denied, Judged
+from gsv.kernel.context import Context
+from gsv.kernel.gate import Gate, Outcome
+from gsv.kernel.kernel import Kernel
+from gsv.protocol.calls import Call
+from gsv.protocol.errors import SyscallError
+from gsv.protocol.phrases import quoted
+from gsv.protocol.proc import Wait
+from gsv.protocol.shell import Exec, ExecResult
+from gsv.runtime.fs import borrowed_rights
+from gsv.runtime.fs.chunk_upkeep import store_ahead, whole_files
+from gsv.runtime.fs.commit import commit, stage_again
+from gsv.runtime.fs.overlay import Allowance, Change
+from gsv.runtime.fs.view import View
+from gsv.runtime.fs.workspace import Workspace
+
+# The native shell has none of these programs, but a policy may still want to hear of the attempt.
+_COMMAND_START = r"(?:^|[;&|(`\n])[ \t]*+(?:[^\s;&|(`]*/)?"
+_TAGGED_COMMANDS = {
+    "privileged": re.compile(_COMMAND_START + r"(?:sudo|su|u?mount|passwd|service|systemctl|useradd|userdel)\b"),
+    "network": re.compile(_COMMAND_START + r"(?:curl|wget|ftp|nc|scp|ssh|telnet)\b"),
+}
+
+
+class Command(Struct):
+    """A syscall that a command of the script makes."""
+
+    name: str
+    args: bytes
+
+
+class Held(Struct):
+    """The unsettled rest of a script that waits for approval and will not be run again."""
+
+    changes: list[Change]
+    command: Command | None
+    result: ExecResult
+    done: list[str]
+
+
+class Transaction:
+    def __init__(self, ctx: Context, kernel: Kernel, args: Exec) -> None:
+        self.files = Workspace(ctx, kernel.service(Allowance), args.input)
+        self.done: list[str] = []  # outside effects so far; with any, the script cannot be repeated
+        self._kernel, self._gate, self._args, self._caller = kernel, kernel.service(Gate), args, ctx.caller
+        self._under_way: list[str] = []
+        self._unsaved: SyscallError | None = None  # as the latest attempt to settle found
+        self._restored = False
+        self._met: set[str] = set()  # fingerprints of its commands' actions, once something has been approved
+
+    def restore(self, held: Held) -> None:
+        self.files.overlay.changes = {change.path: change for change in held.changes}
+        self.done, self._restored = held.done, True
+
+    def stops_the_clock(self, name: str) -> bool:
+        """Waiting for a model or a server has its own limit. A process that waits for another holds a shell idle."""
+        is_task = self._gate.entry(name).mode in ("task", "staged")
+        return is_task and self._args.timeout is None and (name != Wait.syscall or self._caller.is_person)
+
+    async def run(self, command: Command) -> Outcome:
+        """A command that changes something settles the files first. Raises whatever must end the script."""
+        args = await self._gate.decode(command.name, command.args)
+        if not (entry := self._gate.entry(command.name)).changes:
+            # What the script has read must be allowed before any of it can leave.
+            first = partial(self._settle, changes={}) if entry.outside else None
+            passed = await self._gate.call_after(self._caller, args, first)
+        else:
+            await self.store_ahead()
+            steps = [*self._saved_paths(), _in_brief(args)]
+            self._under_way = steps  # it stays if the deadline cancels the wait, which does not stop the command
+            passed = await self._gate.call_after(self._caller, args, partial(self._settle_and_mark, steps))
+            self._under_way = []
+            if passed.first_stands:
+                self.done += steps
+                self._use_up_approval(command.name, passed.judged)
+                self.files.overlay.clear()
+                self.files.ctx.judged.clear()
+        if self._caller.process and self._caller.process.approved:
+            self._met.update(judged.action.fingerprint() for judged in passed.judged)
+        if isinstance(passed.outcome, ApprovalNeeded | Denied):
+            raise Halted(passed.outcome, command)
+        if self._unsaved:
+            raise Halted(self._unsaved, None)
+        return passed.outcome
+
+    async def store_ahead(self) -> None:
+        await store_ahead(self._kernel, whole_files(self.files.overlay.changes.values()))
+
+    def end(self, result: ExecResult, halted: "Halted | None") -> None:
+        """Once the script has stopped. Raises if the policy stopped it."""
+        self.done += [f"perhaps {step}" for step in self._under_way]
+        if halted and isinstance(halted.cause, ApprovalNeeded | Denied):
+            self._explain(halted.cause, result, halted.command)
+            raise halted.cause
+
+    def finish(self, ctx: Context, result: ExecResult, halted: "Halted | None") -> ExecResult:
+        """The last unit of work. If the script was stopped, what is staged is dropped."""
+        try:
+            if cause := halted.cause.message if halted else result.error or self._try_to_save(ctx):
+                result = replace(result, ok=False, status="failed", exit_code=result.exit_code or 1, error=cause)
+                self._settle(ctx, {})  # its output still shows what it read
+                ctx.require_answers()
+        except (ApprovalNeeded, Denied) as objection:
+            self._explain(objection, result, None)
+            raise
+        return replace(result, error=f"{cause} {self._what_stands()}") if cause else result
+
+    def _try_to_save(self, ctx: Context) -> str | None:
+        """Returns why the changes cannot be saved. The policy's objections are raised."""
+        declared = len(ctx.judged)
+        try:
+            with ctx.tx.savepoint():
+                self._settle(ctx, self.files.overlay.changes)
+                ctx.require_answers()
+        except (ApprovalNeeded, Denied):
+            raise
+        except SyscallError as error:
+            del ctx.judged[declared:]  # nobody is asked about changes that cannot be saved
+            return error.message
+        return None
+
+    def _settle_and_mark(self, steps: list[str], ctx: Context) -> None:
+        self._unsaved = None
+        try:
+            self._settle(ctx, self.files.overlay.changes)
+        except SyscallError as error:
+            self._unsaved = error
+            raise
+        if self._caller.process:
+            self._caller.process.record_intent(ctx.tx, _report([*self.done, *steps]))
+
+    def _use_up_approval(self, syscall: str, judged: list[Judged]) -> None:
+        """The person allowed one call, and a loop may make the same one again."""
+        if (process := self._caller.process) and process.approved:
+            used = {each.action.fingerprint() for each in judged if each.action.syscall == syscall}
+            self._caller = replace(self._caller, process=replace(process, approved=process.approved - used))
+
+    def _settle(self, ctx: Context, changes: dict[str, Change]) -> None:
+        ctx.note_outside(self.files.ctx.outside)
+        if changes or not self.done:
+            ctx.declare(self._script_action(changes))
+        for read in self.files.ctx.judged:
+            if read.verdict == "ask":
+                ctx.declare(read.action)
+        view = View(ctx, script=self._args.input)
+        view.overlay.read = dict(self.files.overlay.read)  # a call that outlived the deadline may still add to it
+        borrowed_rights.declare(ctx, self._args.input, self.files, list(changes.values()))
+        with file_errors():
+            if self._restored:
+                stage_again(view, list(changes.values()))
+            else:
+                view.overlay.changes = changes
+            commit(view)
+
+    def _script_action(self, staged: dict[str, Change]) -> Action:
+        """Tagged by what the script really changed."""
+        changes = [change for change in staged.values() if change.before or change.after]
+        tags = {tag for tag, pattern in _TAGGED_COMMANDS.items() if pattern.search(self._args.input)}
+        if changes:
+            tags.add("mutating")
+        if any(change.before and not change.appended for change in changes):
+            tags.add("destructive")
+        args = {"input": self._args.input, "cwd": self._caller.cwd}
+        effect = repr(sorted((change.path, change.after is None) for change in changes))
+        return Action(Exec.syscall, args, self._args.input, frozenset(tags), effect, self._args.input)
+
+    def _explain(self, objection: ApprovalNeeded | Denied, result: ExecResult, command: Command | None) -> None:
+        """Says what stands, and holds the rest of a script that cannot simply run again."""
+        if isinstance(objection, ApprovalNeeded) and (self.done or self._may_vary(command)):
+            changes = [] if result.error else list(self.files.overlay.changes.values())
+            objection.held = msgspec.msgpack.encode(Held(changes, command, result, self.done))
+            objection.report, objection.ends_script = _report(self.done), command is not None
+        objection.message += f" {self._what_stands()}"
+
+    def _may_vary(self, command: Command | None) -> bool:
+        """A script that asks again without having done what was approved differs at every run, as with `date`."""
+        approved = self._caller.process.approved if self._caller.process else frozenset()
+        return bool(approved) and (command is None or not approved <= self._met)
+
+    def _saved_paths(self) -> list[str]:
+        paths = [path for path, change in self.files.overlay.changes.items() if change.before or change.after]
+        return [f"saved the changes to {', '.join(paths[:10])}{' and more' * (len(paths) > 10)}"] if paths else []
+
+    def _what_stands(self) -> str:
+        if self.done:
+            return f"Already done, and not to be repeated: {_report(self.done)}. Nothing after that was saved."
+        return "None of the script's changes were saved."
+
+
+def _in_brief(args: Call[Any]) -> str:
+    texts = (value for value in astuple(args) if isinstance(value, str) and value)
+    return " ".join([args.syscall, *(quoted(text, 100) for text in islice(texts, 3))])
+
+
+def _report(steps: list[str]) -> str:
+    return "; ".join(steps[:20]) + (f"; and {len(steps) - 20} more steps" if len(steps) > 20 else "")
+
+
+class Halted(Exception):
+    """Ends a script at once, where `|| true` and `rm -f` cannot hide it."""
+
+    def __init__(self, cause: SyscallError, command: Command | None) -> None:
+        self.cause, self.command = cause, command

@@ -1,0 +1,35 @@
+import asyncio
+from contextlib import AsyncExitStack
+
+from gsv.kernel.kernel import Kernel
+from gsv.kernel.subsystem import Subsystem
+from gsv.server.channels import forwarding, syscalls
+from gsv.server.channels.courier import Courier
+from gsv.server.channels.telegram.service import Telegram
+from gsv.server.channels.webhook import WebhookSender
+from gsv.services.deliveries import queue
+
+
+def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
+    telegram = kernel.provide(Telegram(kernel))
+    kernel.provide(Courier(kernel, {"telegram": telegram, "webhook": WebhookSender(kernel)}))
+
+
+async def _serve(kernel: Kernel) -> None:
+    """One singleton, so that the node that sends is the one with a connection to Telegram."""
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(kernel.service(Telegram).poll())
+        tasks.create_task(kernel.service(Courier).serve())
+
+
+SUBSYSTEM = Subsystem(
+    tables=(syscalls.table,),
+    extensions=(
+        forwarding.NoticeForwarder(),
+        forwarding.AnswerForwarder(),
+    ),
+    timers={queue.RETRY_TIMER: queue.resume},
+    pruners=(queue.prune, queue.resume_after_clock_correction),
+    singletons={"channels": _serve},
+    start=_start,
+)

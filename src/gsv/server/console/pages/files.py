@@ -1,0 +1,168 @@
+"""The native filesystem: listing, editing, uploading and downloading."""
+
+import asyncio
+import posixpath
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from aiohttp import web
+
+from gsv.base.tools.hashing import chunks_of, hash_of
+from gsv.kernel.limits.door import ClientSocket
+from gsv.protocol import fs, knowledge
+from gsv.protocol.errors import Conflict, Invalid
+from gsv.server.console.routing import Pages, link
+from gsv.server.console.visit import Visit, done
+
+pages = Pages()
+
+UPLOAD_BYTES = fs.MAX_FILE_BYTES + 2**20  # with room for the form around it
+EDITOR_BYTES = 2**20
+_PER_PAGE = 100
+
+
+@dataclass
+class Editable:
+    path: str
+    version: str
+    text: str
+    is_crlf: bool
+
+
+def editable(file: fs.Content) -> Editable | None:
+    """None for a file that a text area would alter, such as a binary or one with mixed line ends."""
+    try:
+        stored = file.data.decode()
+    except UnicodeDecodeError:
+        return None
+    text = stored.replace("\r\n", "\n")
+    if "\0" in text or "\r" in text or stored not in (text, text.replace("\n", "\r\n")):
+        return None
+    return Editable(file.path, file.version, text, text != stored)
+
+
+def file_name(typed: str) -> str:
+    name = typed.strip()
+    if name in ("", ".", "..") or "/" in name or not name.isprintable():
+        raise Invalid(f"{typed[:200]!r} cannot name a file. Use one line of text with no slash.")
+    return name
+
+
+async def create(visit: Visit, uploads: list[fs.Upload]) -> None:
+    try:
+        await visit.call(fs.Put(uploads))
+    except Conflict as error:
+        raise Conflict("That name is taken, so nothing was changed. Choose another, or replace the file.") from error
+
+
+@pages.get("/files")
+async def browse(visit: Visit) -> web.Response:
+    listing = await visit.call(fs.List(visit["path"] or ".", after=visit["after"], limit=_PER_PAGE))
+    entry = listing.entry
+    parts = entry.path.strip("/").split("/")
+    crumbs = [(part, "/" + "/".join(parts[: at + 1])) for at, part in enumerate(parts) if part]
+    if entry.kind == "dir":
+        shares, others = (await visit.call(fs.Shares())).shares, await visit.others()
+        return await visit.page("folder.html", listing=listing, crumbs=crumbs, shares=shares, others=others)
+    file = editable((await visit.call(fs.Get([entry.path]))).files[0]) if entry.size <= EDITOR_BYTES else None
+    return await visit.page("file.html", entry=entry, crumbs=crumbs, file=file)
+
+
+@pages.get("/files/notes")
+async def search_notes(visit: Visit) -> web.Response:
+    found = await visit.call(knowledge.Search(visit["q"], limit=30)) if visit.trimmed("q") else None
+    return await visit.page("notes.html", query=visit["q"], found=found)
+
+
+@pages.get("/files/download")
+async def download(visit: Visit) -> web.Response:
+    path, version = visit["path"], visit.number("version")
+    [file] = (await visit.call(fs.GetVersion(path, version) if version else fs.Get([path]))).files
+    ClientSocket.of(visit.request).hold_answer(len(file.data))
+    headers = {
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(posixpath.basename(file.path), safe='')}",
+        "Content-Security-Policy": "default-src 'none'; sandbox allow-downloads",
+        "Content-Length": str(len(file.data)),
+    }
+    return web.Response(body=_in_pieces(file.data), content_type="application/octet-stream", headers=headers)
+
+
+async def _in_pieces(data: bytes) -> AsyncIterator[memoryview]:
+    for chunk in chunks_of(data):
+        yield chunk
+        await asyncio.sleep(0)
+
+
+@pages.post("/files/save")
+async def save(visit: Visit) -> web.Response:
+    data = (visit["text"].replace("\n", "\r\n") if visit["crlf"] else visit["text"]).encode()
+    try:
+        await visit.call(fs.Put([fs.Upload(visit["path"], data=data, if_version=visit["version"])]))
+    except Conflict as error:
+        raise Conflict(
+            "The file changed since you opened it, so it was not saved. Copy your text, and reload."
+        ) from error
+    return done("Saved", fields={"version": hash_of(data)})
+
+
+@pages.post("/files/upload", max_bytes=UPLOAD_BYTES)
+async def upload(visit: Visit) -> web.Response:
+    version = None if visit["replace"] else ""
+    uploads = [
+        fs.Upload(posixpath.join(visit["folder"], file_name(name)), data=data, if_version=version)
+        for name, data in await visit.uploads()
+    ]
+    if not uploads:
+        raise Invalid("Choose a file first.")
+    await create(visit, uploads)
+    return done("Uploaded")
+
+
+@pages.post("/files/new")
+async def new(visit: Visit) -> web.Response:
+    path = posixpath.join(visit["folder"], file_name(visit["name"]))
+    await create(visit, [fs.Upload(path, "dir" if visit["kind"] == "dir" else "file", if_version="")])
+    return done(go=link("/files", path=path))
+
+
+@pages.post("/files/delete")
+async def delete(visit: Visit) -> web.Response:
+    deleted = await visit.call(fs.Delete(visit["path"]))
+    return done("Deleted", go=link("/files", path=posixpath.dirname(deleted.path)) if visit["leave"] else "")
+
+
+@pages.post("/files/purge")
+async def purge(visit: Visit) -> web.Response:
+    gone = await visit.call(fs.Purge(visit["path"]))
+    return done("Deleted for good", go=link("/files", path=posixpath.dirname(gone.path)))
+
+
+@pages.get("/files/versions")
+async def old_versions(visit: Visit) -> web.Response:
+    found = await visit.call(fs.Versions(visit["path"] or ".", visit.number("before") or None, _PER_PAGE))
+    return await visit.page("versions.html", found=found)
+
+
+@pages.post("/files/restore")
+async def restore(visit: Visit) -> web.Response:
+    await visit.call(fs.Restore(visit["path"], visit.number("version") or None))
+    return done("Restored", go=link("/files", path=visit["path"]))
+
+
+@pages.post("/files/erase")
+async def erase(visit: Visit) -> web.Response:
+    erased = await visit.call(fs.EraseVersions(visit["path"]))
+    return done("Erased", go=link("/files/versions", path=erased.path))
+
+
+@pages.post("/files/share")
+async def share(visit: Visit) -> web.Response:
+    await visit.call(fs.Share(visit["path"], visit["account"], bool(visit["writable"])))
+    return done("Shared")
+
+
+@pages.post("/files/unshare")
+async def unshare(visit: Visit) -> web.Response:
+    await visit.call(fs.Unshare(visit["path"], visit["account"]))
+    return done("No longer shared")

@@ -1,0 +1,70 @@
+"""The model, and other config."""
+
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from gsv.kernel.config.keys import KEYS
+from gsv.models.providers import PROVIDERS
+from gsv.protocol import config
+from gsv.protocol.web import SetUpModel
+from gsv.server.console.routing import Pages
+from gsv.server.console.visit import Visit, done
+
+pages = Pages()
+
+
+@dataclass
+class Config:
+    """The values in force in one scope, which is `config` or `users/UID`."""
+
+    scope: str
+    entries: dict[str, config.ConfigEntry]
+    providers = PROVIDERS
+
+    def value(self, name: str) -> str:
+        return (self.entries[name].value or "") if name in self.entries else ""
+
+    def own(self, name: str) -> str:
+        """Empty when it is inherited."""
+        return self.value(name) if name in self.entries and self.entries[name].source == f"{self.scope}/{name}" else ""
+
+    def description(self, name: str) -> str:
+        return KEYS[name].description.replace("`", "")
+
+
+async def config_of(visit: Visit, scope: str) -> Config:
+    entries = (await visit.call(config.GetConfig(scope))).entries
+    return Config(scope, {entry.key.removeprefix(f"{scope}/"): entry for entry in entries})
+
+
+async def has_model(visit: Visit) -> bool:
+    owner = visit.caller.owner
+    found = await config_of(visit, f"users/{owner.personal_agent_uid or owner.uid}")
+    return any(found.value(f"ai/{name}") for name in ("provider", "endpoint", "model"))
+
+
+@pages.get("/settings")
+async def model(visit: Visit) -> web.Response:
+    for_everyone = visit.caller.admin and not visit["mine"]
+    found = await config_of(visit, "config" if for_everyone else f"users/{visit.caller.owner.uid}")
+    return await visit.page("settings.html", config=found, for_everyone=for_everyone, has_model=await has_model(visit))
+
+
+@pages.post("/settings/model")
+async def set_up_model(visit: Visit) -> web.Response:
+    endpoint, is_first = visit.trimmed("endpoint"), not await has_model(visit)
+    wanted = SetUpModel(visit["account"] or None, visit["provider"], visit["model"], account_id=visit["account_id"])
+    if config.MASK not in endpoint or endpoint != visit["shown_endpoint"]:  # or it stands for the stored one
+        wanted.endpoint = endpoint
+    wanted.api_key = visit.trimmed("api_key") or None
+    result = await visit.call(wanted)
+    said = f"{result.model} answered in {result.milliseconds:,} ms. Saved." if result.model else "Saved"
+    return done(said, go="/chat" if is_first and await has_model(visit) else "", fields={"api_key": ""})
+
+
+@pages.post("/settings/config")
+async def set_config(visit: Visit) -> web.Response:
+    value = "" if visit["unset"] else visit.trimmed("value")
+    await visit.call(config.SetConfig(visit["key"], value) if value else config.UnsetConfig(visit["key"]))
+    return done("Saved" if value else "The inherited value applies")

@@ -1,0 +1,73 @@
+"""Templates, and the filters that put values as people read them."""
+
+import asyncio
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from aiohttp import web
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from gsv.base.clock import iso
+from gsv.base.commands.grants import describe_scope
+from gsv.base.commands.text import dollars, harmless, one_line
+from gsv.protocol.sizes import size_text
+from gsv.server.console.routing import link
+
+_DIFF_LINES = {"+++": "file", "---": "file", "@@": "hunk", "+": "added", "-": "removed"}
+
+
+def _diff_runs(text: str) -> list[tuple[str, str]]:
+    """Neighbouring lines of one kind, with that kind. What precedes the diff, such as a command, has none."""
+    runs: list[tuple[str, list[str]]] = []
+    has_begun = False
+    for line in harmless(text).removesuffix("\n").split("\n"):
+        has_begun = has_begun or line.startswith("--- ")
+        kind = next((kind for mark, kind in _DIFF_LINES.items() if has_begun and line.startswith(mark)), "")
+        if not runs or runs[-1][0] != kind:
+            runs.append((kind, []))
+        runs[-1][1].append(line)
+    return [(kind, "\n".join(lines) + "\n") for kind, lines in runs]
+
+
+def _line(value: object, limit: int = 120) -> str:
+    return harmless(one_line(str(value)[: limit * 4], limit))
+
+
+def _arguments(args: dict[str, Any]) -> str:
+    texts = (value if isinstance(value, str) else msgspec.json.encode(value).decode() for value in args.values())
+    return "\n".join(f"{name}: {text}" for name, text in zip(args, texts, strict=True))
+
+
+_environment = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    auto_reload=False,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_environment.globals["link"] = link
+_environment.filters |= {
+    "arguments": _arguments,
+    "basename": lambda path: path.rpartition("/")[2],
+    "diff_runs": _diff_runs,
+    "dollars": dollars,
+    "harmless": harmless,
+    "iso": iso,
+    "line": _line,
+    "number": "{:,}".format,
+    "scope": describe_scope,
+    "size": size_text,
+    "words": lambda name: re.sub("[_-]", " ", name),
+}
+
+
+async def render(template: str, values: dict[str, Any]) -> str:
+    return await asyncio.to_thread(lambda: _environment.get_template(template).render(values))
+
+
+async def response(template: str, values: dict[str, Any], status: int = 200) -> web.Response:
+    body = (await render(template, values)).encode(errors="replace")
+    return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")

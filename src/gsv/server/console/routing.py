@@ -1,0 +1,45 @@
+"""How a page is declared, and how to link to one."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import quote, urlencode
+
+from aiohttp import web
+
+if TYPE_CHECKING:
+    from gsv.server.console.visit import Visit
+
+Handler = Callable[["Visit"], Awaitable[web.StreamResponse]]
+
+_FORM_BYTES = 8 * 2**20
+_PUBLIC_FORM_BYTES = 16 * 2**10
+
+
+class Page(NamedTuple):
+    method: str
+    path: str
+    handler: Handler
+    is_public: bool
+    max_bytes: int
+
+
+class Pages(list[Page]):
+    def get(self, path: str, *, public: bool = False) -> Callable[[Handler], Handler]:
+        """It must change nothing, since any site can link to it."""
+        return self._adder("GET", path, public, 0)
+
+    def post(self, path: str, *, public: bool = False, max_bytes: int = _FORM_BYTES) -> Callable[[Handler], Handler]:
+        return self._adder("POST", path, public, _PUBLIC_FORM_BYTES if public else max_bytes)
+
+    def _adder(self, method: str, path: str, public: bool, max_bytes: int) -> Callable[[Handler], Handler]:
+        def add(handler: Handler) -> Handler:
+            self.append(Page(method, path, handler, public, max_bytes))
+            return handler
+
+        return add
+
+
+def link(base: str, /, *segments: object, **query: object) -> str:
+    """Segments and values are escaped, and empty values are left out."""
+    given = urlencode({name: value for name, value in query.items() if value}, safe="/:")
+    return "/".join([base, *(quote(str(segment), safe=":") for segment in segments)]) + (given and f"?{given}")

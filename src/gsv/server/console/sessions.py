@@ -1,0 +1,59 @@
+"""A browser's session is an ordinary expiring token, kept in a cookie."""
+
+from aiohttp import web
+
+from gsv.base.clock import DAY_MS
+from gsv.kernel.caller import Caller
+from gsv.kernel.kernel import Kernel
+from gsv.kernel.limits.door import ClientSocket
+from gsv.protocol.accounts import CreateToken, Credentials, RevokeToken
+from gsv.protocol.errors import Forbidden, Unauthenticated
+from gsv.runtime.accounts import login, tokens
+from gsv.server.console.visit import Visit, done
+
+_LABEL = "web console"
+_LIFETIME_MS = 30 * DAY_MS
+
+
+def _cookie_name(kernel: Kernel, request: web.Request) -> str:
+    """Browsers share cookies between ports, and two kernels on one host must not sign each other out.
+
+    The nodes of a cluster must share theirs, whatever their ports.
+    """
+    return "gsv" if kernel.is_node else f"gsv-{request.get_extra_info('sockname', ('', 0))[1]}"
+
+
+async def caller_of(kernel: Kernel, request: web.Request) -> Caller:
+    try:
+        caller, token = await login.log_in(kernel, Credentials(request.cookies.get(_cookie_name(kernel, request))))
+    except (Unauthenticated, UnicodeError) as error:
+        raise Unauthenticated("You are signed out. Sign in again in another tab, and then try again here.") from error
+    if not caller.is_person or (token and token.kind != "user"):
+        raise Forbidden("The console is for people, not for agents or devices.")
+    ClientSocket.of(request).admit(caller)
+    return caller
+
+
+async def begin(visit: Visit, destination: str, made_by: str | None = None) -> web.Response:
+    """`made_by` is the token behind a sign-in link, whose revocation ends the session too."""
+    expires_at = visit.kernel.clock.now_ms() + _LIFETIME_MS
+    made = await visit.call(CreateToken(label=_LABEL, admin=visit.caller.admin, expires_at=expires_at))
+    if made_by:
+        await visit.kernel.db.write(lambda tx: tokens.set_maker(tx, made.token_id, made_by))
+    response = done(go=destination)
+    response.set_cookie(
+        _cookie_name(visit.kernel, visit.request),
+        made.token,
+        max_age=_LIFETIME_MS // 1000,
+        httponly=True,
+        samesite="Lax",
+        secure=visit.site.scheme == "https",
+    )
+    return response
+
+
+async def end(visit: Visit) -> web.Response:
+    await visit.call(RevokeToken(str(visit.caller.token_id), "signed out", keep_made=True))
+    response = done(go="/login#signed-out")
+    response.del_cookie(_cookie_name(visit.kernel, visit.request))
+    return response

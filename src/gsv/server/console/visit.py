@@ -1,0 +1,115 @@
+"""One request: what the browser sent, the syscalls made for it, and the forms of an answer."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar, cast
+
+import msgspec
+from aiohttp import web
+from yarl import URL
+
+from gsv.kernel.caller import Caller
+from gsv.kernel.gate import Gate
+from gsv.kernel.kernel import Kernel
+from gsv.kernel.limits.door import ClientSocket
+from gsv.protocol import accounts, notices, oversight, pieces
+from gsv.protocol.calls import Call, Result
+from gsv.protocol.errors import Invalid, TooLarge
+from gsv.protocol.sizes import size_text
+from gsv.server import origins
+from gsv.server.console import rendering
+from gsv.server.console.refusals import in_plain_words
+
+R = TypeVar("R", bound=Result)
+
+PAGE_SIZE = 50
+
+
+class Visit:
+    caller: Caller  # unset on a public page, until somebody signs in
+
+    def __init__(self, kernel: Kernel, request: web.Request, site: URL, path_fields: dict[str, str]) -> None:
+        self.kernel, self.request, self.site = kernel, request, site
+        self._fields = {**request.query, **path_fields}
+        self._files: list[web.FileField] = []
+
+    @asynccontextmanager
+    async def form_read(self, max_bytes: int) -> AsyncIterator[None]:
+        try:
+            form = await self.request.clone(client_max_size=max_bytes).post() if max_bytes else {}
+        except web.HTTPRequestEntityTooLarge as error:
+            raise TooLarge(f"That is over the {size_text(max_bytes)} that this form takes. Send less.") from error
+        except (ValueError, LookupError) as error:
+            raise Invalid("The form was damaged on its way. Send it again.") from error
+        for name, value in form.items():
+            if isinstance(value, web.FileField):
+                self._files.append(value)
+            elif isinstance(value, str):
+                self._fields.setdefault(name, value.replace("\r\n", "\n"))  # browsers send every line end as CRLF
+        try:
+            yield
+        finally:
+            for field in self._files:
+                field.file.close()
+
+    def __getitem__(self, name: str) -> str:
+        """A field of the path, the query or the form. A missing one is empty."""
+        return self._fields.get(name, "")
+
+    def trimmed(self, name: str) -> str:
+        return self[name].strip()
+
+    def number(self, name: str) -> int:
+        text = self.trimmed(name) or "0"
+        if not text.isdecimal() or len(text) > 15:
+            raise Invalid(f"{name} must be a whole number of at most 15 digits.")
+        return int(text)
+
+    async def uploads(self) -> list[tuple[str, bytes]]:
+        return [(field.filename, await asyncio.to_thread(field.file.read)) for field in self._files]
+
+    async def call(self, args: Call[R]) -> R:
+        """The arguments take the wire's way, because decoding is what validates them."""
+        gate = self.kernel.service(Gate)
+        try:
+            lean, values = pieces.detach(args)
+            encoded = msgspec.json.encode(lean)
+        except UnicodeError as error:
+            raise Invalid("That is not valid UTF-8 text. Type it again.") from error
+        try:
+            checked = await gate.decode(args.syscall, encoded)
+            return cast(R, await gate.call(self.caller, args if values else checked))
+        except Invalid as error:
+            raise in_plain_words(error) from None
+
+    async def agents(self) -> list[accounts.AccountInfo]:
+        """The person's own, the personal agent first."""
+        found = (await self.call(accounts.ListAccounts())).accounts
+        own = [each for each in found if each.kind == "agent" and each.owner_uid == self.caller.owner.uid]
+        return sorted(own, key=lambda each: each.relation != "personal-agent")
+
+    async def others(self) -> list[accounts.AccountInfo]:
+        found = (await self.call(accounts.ListAccounts())).accounts
+        return [each for each in found if each.relation == "human" and each.uid]
+
+    async def site_for_others(self) -> URL:
+        return await origins.public_site(self.kernel) or self.site
+
+    async def page(self, template: str, /, **values: Any) -> web.Response:
+        inbox, asked = await asyncio.gather(self.call(notices.List(limit=1)), self.call(oversight.ListApprovals()))
+        frame = {"me": self.caller.account, "admin": self.caller.admin, "here": self.request.path}
+        waiting = max(inbox.unread, len(asked.approvals))  # an approval has a notice too, which may have been read
+        response = await rendering.response(template, frame | {"waiting": waiting} | values)
+        ClientSocket.of(self.request).hold_answer(response.content_length or 0)
+        return response
+
+
+def done(say: str = "", *, go: str = "", **more: object) -> web.Response:
+    """What static/forms.js does next: `say` it, `go` there, put `html` in the form's output, or set its `fields`."""
+    return web.Response(body=msgspec.json.encode({"say": say, "go": go, **more}), content_type="application/json")
+
+
+async def shown(template: str, /, **values: Any) -> web.Response:
+    """An answer that stays under its form, such as a secret that is shown once."""
+    return done(html=await rendering.render(template, values))

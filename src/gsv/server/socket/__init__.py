@@ -1,0 +1,1 @@
+"""The WebSocket that clients and devices speak the protocol on."""

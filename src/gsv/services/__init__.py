@@ -1,0 +1,1 @@
+"""What agents and people can do. Each package is one ability, with its syscalls."""

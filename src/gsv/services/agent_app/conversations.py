@@ -1,0 +1,100 @@
+"""Opening, following, undoing and closing the app's conversations."""
+
+from msgspec.structs import astuple
+
+from gsv.kernel.caller import Caller
+from gsv.kernel.config import keys
+from gsv.kernel.context import Context
+from gsv.kernel.kernel import Kernel
+from gsv.kernel.store.columns import dump
+from gsv.kernel.table import Admit, Finish, Table
+from gsv.protocol import apps, oversight, proc
+from gsv.protocol.calls import Result
+from gsv.protocol.errors import NotFound
+from gsv.runtime.process.state import conversations, journal, processes, spawning, wording
+from gsv.runtime.process.state.processes import Process
+from gsv.runtime.process.syscalls import control
+from gsv.services.agent_app import slots, turns
+from gsv.services.agent_app.settings import AppSettings
+from gsv.services.devices import undoing
+
+table = Table()
+
+_ROLE = """\
+The application is `agent`, a terminal chat. Your owner is at the keyboard, in {folder} on the default target. \
+Unless they say otherwise, they mean that machine and folder: relative paths start there, and Shell is real bash. \
+Your home and gsv's commands are on the target gsv. Read before you change, make small edits with Edit, and check \
+your work by running it. Never guess: discover hardware with system_status, and look gsv up with gsv_reference. \
+A request has few tool calls, so spend them well. Answer briefly, in Markdown."""
+_FILES_NAMED = 20
+
+
+def _own(ctx: Context, pid: str) -> Process:
+    if not slots.is_conversation(process := processes.find(ctx.tx, ctx.caller, pid)):
+        raise NotFound(f"{process.pid} is not a conversation of the app. See `agent list`.")
+    return process
+
+
+@table.write(who="people", subject=lambda args: args.folder)
+def open_conversation(ctx: Context, args: apps.Open) -> apps.Conversation:
+    tx = ctx.tx
+    files = [proc.ContextFile("00-agent.md", _ROLE.format(folder=dump(args.folder)))]
+    if args.instructions.strip():
+        files.append(proc.ContextFile("AGENTS.md", wording.defused(args.instructions)))
+    if args.slot is None:
+        wanted = proc.Spawn(profile=slots.PROFILE, label="agent", assignment=proc.Assignment(files))
+        return slots.add(tx, spawning.spawn(ctx, wanted, [], slots.KIND), args)
+    resumed = slots.closed_in(tx, ctx.caller.owner.uid, args.slot)
+    slots.move(tx, resumed.pid, args)
+    processes.set_assignment(tx, resumed.pid, files)
+    return resumed
+
+
+@table.write(who="people")
+def close(ctx: Context, args: apps.Close) -> apps.Conversation:
+    tx, pid = ctx.tx, _own(ctx, args.pid).pid
+    while control.abort(ctx, proc.Abort(pid)).aborted:
+        pass
+    if (closed := slots.of_process(tx, pid)).slot is None:
+        slots.remove(tx, pid, archive=slots.is_saved(tx, pid))
+    return closed
+
+
+@table.read(who="people")
+def get_turn(ctx: Context, args: apps.GetTurn) -> apps.Turn:
+    tx, process = ctx.tx, _own(ctx, args.pid)
+    settings, entries = AppSettings.of(tx, process), turns.latest(tx, process.pid)
+    usage = next((proc.RunUsage(*astuple(entry.usage)) for entry in reversed(entries) if entry.usage), None)
+    most, slot = settings[keys.MAX_TOOLS], slots.of_process(tx, process.pid).slot
+    return apps.Turn(slot, usage, turns.tools_used(entries, most), most, settings.model or "no model", settings.preset)
+
+
+@table.staged(who="people")
+async def undo(kernel: Kernel, caller: Caller, args: apps.Undo, admit: Admit) -> Finish:
+    pid = (await kernel.db.read(lambda tx: _own(Context(tx, caller), args.pid))).pid
+    revert = await undoing.undo(kernel, caller, oversight.Undo(pid), admit)
+
+    def finish(ctx: Context) -> Result:
+        undone, process = revert(ctx), _own(ctx, pid)
+        assert isinstance(undone, oversight.UndoResult)
+        if process.state == "idle":  # in a run, it might come between a call and its result
+            paths = wording.fenced([change.path for change in undone.changes[:_FILES_NAMED]])
+            note = wording.event(
+                ctx.tx.now, f"Your owner undid a turn's changes, so its files are as they were.\n{paths}"
+            )
+            journal.append(ctx.tx, process, conversations.get(ctx.tx, pid).log, note)
+        return undone
+
+    return finish
+
+
+@table.read(who="people")
+def list_slots(ctx: Context, args: apps.List) -> apps.ListResult:
+    return apps.ListResult(slots.filled(ctx.tx, ctx.caller.owner.uid))
+
+
+@table.write(who="people", tags=frozenset({"destructive"}), subject=lambda args: f"slot {args.slot}")
+def delete(ctx: Context, args: apps.Delete) -> apps.Conversation:
+    deleted = slots.closed_in(ctx.tx, ctx.caller.owner.uid, args.slot)
+    slots.remove(ctx.tx, deleted.pid, archive=False)
+    return deleted

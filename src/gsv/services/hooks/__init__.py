@@ -1,0 +1,1 @@
+"""Inbound hooks, each of which can send an event to one process."""

@@ -1,0 +1,93 @@
+"""Finds the skills of one account. It runs at the start of every run, so each file's head is parsed only once."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from gsv.base.tools import text
+from gsv.kernel.accounts import Account
+from gsv.kernel.store.transaction import Tx
+from gsv.protocol.knowledge import Skill
+from gsv.runtime.fs import blobs
+from gsv.services.knowledge.markdown import HEAD_CHARS, Head
+from gsv.services.packages.confinement import skill_folders
+
+MAIN_FILE = "skill.md"  # in any case
+
+_MAX_DEPTH = 4
+_NAME_CHARS, _DESCRIPTION_CHARS = 64, 1024
+_NOT_SKILLS = frozenset({"readme.md", "license.md", "changelog.md", "contributing.md"})
+_REMEMBERED_HEADS = 10_000
+
+
+class _Summary(Struct, frozen=True):
+    name: str
+    description: str
+    in_prompt: bool
+
+
+_summaries: dict[str, _Summary] = {}  # by the hash of the content, so none can be out of date
+
+
+class Library:
+    """It checks no permissions."""
+
+    def __init__(self, tx: Tx, account: Account, owner: Account) -> None:
+        self._tx = tx
+        self.skills: list[Skill] = []
+        self.links: list[str] = []  # not followed: a target could change without the approval that skills.d needs
+        self.not_in_prompt: set[str] = set()  # paths
+        folders = [("home", f"{account.home}/skills.d")]
+        if owner.uid != account.uid:
+            folders.append(("owner", f"{owner.home}/skills.d"))
+        for source, folder in (*folders, *skill_folders(tx, account, owner)):
+            self.skills += sorted(self._read_folder(source, folder), key=lambda skill: skill.id)
+        self._tell_apart()
+
+    def _read_folder(self, source: str, folder: str) -> Iterator[Skill]:
+        rows = self._tx.all(
+            "SELECT path, kind, ref FROM files WHERE path > ? AND path < ? AND kind <> 'dir'"
+            " AND (lower(path) LIKE ? OR parent = ? AND (kind = 'link' OR lower(path) LIKE '%.md'))",
+            *(f"{folder}/", f"{folder}0", f"%/{MAIN_FILE}", folder),
+        )
+        if not rows:
+            self.links += self._tx.column("SELECT path FROM files WHERE path = ? AND kind = 'link'", folder)
+        for path, kind, ref in rows:
+            *above, file = path.removeprefix(f"{folder}/").split("/")
+            if len(above) > _MAX_DEPTH or file.startswith(".") or file.lower() in _NOT_SKILLS:
+                continue
+            if kind == "link":
+                self.links.append(path)
+                continue
+            summary = self._summary(ref)
+            if not summary.in_prompt:
+                self.not_in_prompt.add(path)
+            name = summary.name or (above[-1] if above else file[: -len(".md")])
+            yield Skill("-".join(name.split())[:_NAME_CHARS], summary.description, source, path)
+
+    def _summary(self, ref: str) -> _Summary:
+        if (summary := _summaries.get(ref)) is None:
+            if len(_summaries) >= _REMEMBERED_HEADS:
+                _summaries.clear()
+            head = Head(text.readable(blobs.read_range(self._tx, ref, 0, HEAD_CHARS)))
+            description = (head.field("description") or head.opening())[:_DESCRIPTION_CHARS]
+            in_prompt = head.field("disable-model-invocation").lower() != "true"
+            summary = _summaries[ref] = _Summary(head.field("name"), description, in_prompt)
+        return summary
+
+    def _tell_apart(self) -> None:
+        """Skills of the same name get their source, and then a number."""
+        names = Counter(skill.id for skill in self.skills)
+        seen: Counter[str] = Counter()
+        for skill in self.skills:
+            if names[skill.id] > 1:
+                skill.id = f"{skill.source}:{skill.id}"
+            seen[skill.id] += 1
+            if seen[skill.id] > 1:
+                skill.id += f":{seen[skill.id]}"
+
+
+def has_own_folder(skill: Skill) -> bool:
+    return posixpath.basename(skill.path).lower() == MAIN_FILE

@@ -1,0 +1,59 @@
+"""The index of skills in the system prompt."""
+
+from gsv.kernel.caller import Caller
+from gsv.kernel.config.settings import Settings
+from gsv.kernel.context import Context
+from gsv.kernel.store.transaction import Tx
+from gsv.protocol.knowledge import ShowSkill
+from gsv.runtime.fs.view import View
+from gsv.runtime.process.prompt.extensions import Reader
+from gsv.runtime.process.run.rights import caller_for
+from gsv.services.knowledge.access import read_verdict
+from gsv.services.knowledge.skills.library import Library
+
+MAX_BYTES = 4096
+
+_LEAD = "Before a task that one of these fits, read it with `skills show NAME` and follow it."
+_MORE = "There are more: `skills search WORDS`."
+_DESCRIPTION_CHARS = 220
+_SHORTEST_DESCRIPTION_CHARS = 60
+_MOST_SKILLS = 100
+
+
+def index(tx: Tx, reader: Reader) -> str:
+    library = Library(tx, reader.account, reader.owner)
+    if not library.skills or not (caller := _caller(tx, reader)).can(ShowSkill.syscall):
+        return ""
+    files, skills = View(Context(tx, caller)), []
+    for skill in library.skills:
+        if skill.path not in library.not_in_prompt and read_verdict(files, skill.path) != "deny":
+            skills.append(skill)
+        if len(skills) > _MOST_SKILLS:
+            break
+    if not skills:
+        return ""
+    room = MAX_BYTES - len(_LEAD) - len(_MORE) - 2
+    # Descriptions get shorter before any skill is left out.
+    share = (room - sum(len(f"- {skill.id}: …\n".encode()) for skill in skills)) // len(skills)
+    chars = min(_DESCRIPTION_CHARS, max(_SHORTEST_DESCRIPTION_CHARS, share))
+    lines = [_LEAD]
+    for skill in skills:
+        line = f"- {skill.id}: {skill.description[:chars]}{'…' * (len(skill.description) > chars)}"
+        if (room := room - len(line.encode()) - 1) < 0 or len(lines) > _MOST_SKILLS:
+            lines.append(_MORE)
+            break
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def _caller(tx: Tx, reader: Reader) -> Caller:
+    if reader.process:
+        return caller_for(tx, reader.process, run_id="", conversation_id="")
+    account = reader.account
+    return Caller(
+        account,
+        reader.owner,
+        reader.cwd,
+        (account.capabilities,),
+        (Settings(tx, account).policy((account.home, reader.owner.home)),),
+    )

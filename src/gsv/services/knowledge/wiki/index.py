@@ -1,0 +1,147 @@
+"""Keeps `note_words` in step with the files. A write pays only for listing its path in `stale_notes`."""
+
+import hashlib
+import posixpath
+import re
+from collections import defaultdict
+from functools import partial
+from typing import NamedTuple
+
+from gsv.kernel.store.database import Database
+from gsv.kernel.store.search import Definition
+from gsv.kernel.store.text_index import TextIndex
+from gsv.kernel.store.transaction import Tx, marks
+from gsv.services.knowledge.markdown import Head
+from gsv.services.knowledge.wiki import parts
+
+_ROOT = re.compile(r"(?:/home/[^/]+|/root)/knowledge(?=/|$)")
+_SUFFIXES = (".md", ".markdown", ".mdx", ".txt")
+_BATCH_NOTES, _BATCH_BYTES = 200, 200_000  # other writes wait for one batch at most
+
+WORD_BREAK = "\N{ZERO WIDTH SPACE}"
+_UNSPACED = re.compile(
+    r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]"
+)  # Thai, Lao, Japanese, Chinese, Korean
+
+
+def _start_over(tx: Tx) -> None:
+    tx.run("DELETE FROM notes")
+    tx.run("INSERT INTO stale_notes SELECT path FROM files WHERE path LIKE '%/knowledge/%' ON CONFLICT DO NOTHING")
+
+
+_TOKENIZER = "porter unicode61 remove_diacritics 2"
+INDEX = TextIndex(Definition("note_words", "place", {"title": 5, "body": 1}, _TOKENIZER, keeps_text=True), _start_over)
+
+
+def root_of(path: str) -> str | None:
+    """The `knowledge` folder that holds a path."""
+    found = _ROOT.match(path)
+    return found[0] if found else None
+
+
+def place_word(root: str, is_long: bool) -> str:
+    """Indexed with each part, so that a search skips other people's, or all short notes, without looking at them."""
+    return hashlib.sha256(root.encode()).hexdigest()[:12] + "0" * is_long
+
+
+def bounds(folder: str) -> tuple[str, str]:
+    return f"{folder}/", f"{folder}0"  # "0" follows "/"
+
+
+def with_word_breaks(content: str) -> str:
+    """In scripts that do not mark the ends of words, each character counts as one."""
+    return content if content.isascii() else _UNSPACED.sub(rf"{WORD_BREAK}\g<0>{WORD_BREAK}", content)
+
+
+def title_of(path: str, content: str) -> str:
+    head = Head(content)
+    return (head.field("title") or head.heading() or posixpath.splitext(posixpath.basename(path))[0])[:200]
+
+
+def is_behind(tx: Tx, folder: str) -> bool:
+    return bool(tx.value("SELECT 1 FROM stale_notes WHERE path > ? AND path < ? LIMIT 1", *bounds(folder)))
+
+
+class Position(NamedTuple):
+    """A pass only goes forward, so it ends even while a long note keeps changing."""
+
+    path: str = ""
+    part: int = 0
+
+
+class _Step(NamedTuple):
+    path: str
+    part: int
+    ref: str | None  # None takes the part out
+    size: int
+
+
+async def catch_up(db: Database, folder: str = "") -> None:
+    """By default, everywhere."""
+    position: Position | None = Position()
+    while position:
+        position = await db.write(partial(index_some, folder=folder, start=position))
+
+
+def index_some(tx: Tx, folder: str, start: Position) -> Position | None:
+    """Returns where to go on, if more may be left."""
+    steps, current, rest = _plan(tx, folder, start)
+    added = [(step, parts.read(tx, step.ref, step.size, step.part)) for step in steps if step.ref]
+    keys, row = [(step.path, step.part) for step in steps], "FROM notes WHERE path = ? AND part = ?"
+    with INDEX.writing(tx):
+        tx.run_many(f"DELETE FROM note_words WHERE rowid = (SELECT id {row})", keys)
+        tx.run_many(f"DELETE {row}", keys)
+        tx.run_many(
+            "INSERT INTO notes (path, part, ref, line_ends) VALUES (?, ?, ?, ?)",
+            [(step.path, step.part, step.ref, part.line_ends) for step, part in added],
+        )
+        ids = [tx.value(f"SELECT id {row}", step.path, step.part) for step, _ in added]
+        INDEX.add(tx, [(each, *_columns(step, part.text)) for each, (step, part) in zip(ids, added, strict=True)])
+    tx.run_many("DELETE FROM stale_notes WHERE path = ?", [(path,) for path in current])
+    return rest
+
+
+def _plan(tx: Tx, folder: str, start: Position) -> tuple[list[_Step], list[str], Position | None]:
+    """One batch, the paths that it brings up to date, and where the next begins."""
+    first, end = bounds(folder)
+    stale = tx.all(
+        "SELECT path, kind, size, ref FROM stale_notes LEFT JOIN files USING (path)"
+        " WHERE path >= ? AND path < ? ORDER BY path LIMIT ?",
+        *(max(first, start.path), end, _BATCH_NOTES + 1),
+    )
+    indexed = _indexed_refs(tx, [row[0] for row in stale])
+    steps: list[_Step] = []
+    current: list[str] = []
+    room = _BATCH_BYTES
+    for path, kind, size, ref in stale[:_BATCH_NOTES]:
+        is_note = kind == "file" and root_of(path) and _is_note(path)
+        has, needs = indexed[path], dict.fromkeys(range(parts.count(size) if is_note else 0), ref)
+        outdated = [Position(path, part) for part in sorted(has | needs) if has.get(part) != needs.get(part)]
+        for position in (each for each in outdated if each >= start):
+            if room <= 0 and position.part != 1:  # a search knows of a long note by its second part
+                return steps, current, position
+            steps.append(_Step(*position, needs.get(position.part), size))
+            room -= parts.PART_BYTES if len(has | needs) > 1 else size or 0
+        if not outdated or outdated[0] >= start:
+            current.append(path)
+    return steps, current, Position(stale[-1][0]) if len(stale) > _BATCH_NOTES else None
+
+
+def _indexed_refs(tx: Tx, paths: list[str]) -> dict[str, dict[int, str]]:
+    refs: dict[str, dict[int, str]] = defaultdict(dict)
+    if paths:
+        for path, part, ref in tx.all(f"SELECT path, part, ref FROM notes WHERE path IN ({marks(paths)})", *paths):
+            refs[path][part] = ref
+    return refs
+
+
+def _is_note(path: str) -> bool:
+    """Hidden files and folders are editors' own, such as `.obsidian` and `.trash`."""
+    return path.lower().endswith(_SUFFIXES) and "/." not in path
+
+
+def _columns(step: _Step, content: str) -> tuple[str, str, str]:
+    root = root_of(step.path) or ""
+    name = posixpath.splitext(step.path.removeprefix(f"{root}/"))[0]
+    title = "" if step.part else f"{title_of(step.path, content)}\n{name}"
+    return place_word(root, parts.count(step.size) > 1), with_word_breaks(title), with_word_breaks(content)

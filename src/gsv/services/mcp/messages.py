@@ -1,0 +1,74 @@
+"""What the kernel and a worker say to each other, as lines of JSON."""
+
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from gsv.services.mcp.spec import Spec
+
+MAX_RESULT_BYTES = 16 * 2**20
+MAX_LINE_BYTES = 8 * MAX_RESULT_BYTES
+
+
+class Message(Struct, tag=True):
+    pass
+
+
+class Saved(Message):
+    """A change to what OAuth stores."""
+
+    name: str
+    value: str | None
+    expires_at: int | None
+
+
+class Launch(Struct):
+    """The first line."""
+
+    spec: Spec
+    allowed_private: frozenset[str] | None  # None lifts the address rules
+    saved: list[Saved]
+
+
+class ListTools(Message):
+    pass
+
+
+class CallTool(Message):
+    name: str
+    arguments: dict[str, Any]
+
+
+class BeginLogin(Message):
+    redirect_uri: str
+    scopes: list[str]
+
+
+class FinishLogin(Message):
+    callback_url: str
+
+
+Job = ListTools | CallTool | BeginLogin | FinishLogin
+
+
+class Request(Struct):
+    id: int
+    job: Job | None  # None cancels it
+
+
+class Done(Message):
+    id: int
+    result: Raw
+
+
+class Failed(Message):
+    id: int
+    code: int
+    message: str  # a predicate, to follow the server's name
+    broken: bool = False  # the worker is of no more use
+    needs_login: bool = False
+    not_run: bool = False  # the server certainly did not act, and a new worker may succeed
+    started: bool = True  # the request may have reached a tool
+
+
+Report = Saved | Done | Failed

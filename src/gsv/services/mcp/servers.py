@@ -1,0 +1,105 @@
+"""Stored servers."""
+
+import posixpath
+
+from msgspec import Struct
+
+from gsv.kernel.addresses import web_url
+from gsv.kernel.approval import grants
+from gsv.kernel.events import Shared
+from gsv.kernel.store.columns import dump, load
+from gsv.kernel.store.transaction import Tx
+from gsv.protocol.catalog import nearest
+from gsv.protocol.errors import NotFound
+from gsv.protocol.mcp import ServerInfo
+from gsv.services.mcp.messages import Saved
+from gsv.services.mcp.spec import Program, Spec
+
+
+class Server(Struct, frozen=True):
+    id: str
+    owner_uid: int
+    name: str
+    spec: Spec
+    by_admin: bool
+    tools: int | None = None
+    needs_login: bool = False
+
+    def info(self, running: bool) -> ServerInfo:
+        return ServerInfo(
+            self.name,
+            "stdio" if isinstance(self.spec, Program) else "http",
+            posixpath.basename(self.spec.command[0])
+            if isinstance(self.spec, Program)
+            else str(web_url(self.spec.url).origin()),
+            "needs-login" if self.needs_login else "running" if running else "idle",
+            self.tools,
+        )
+
+
+class Outdated(Shared):
+    """The other nodes' workers for this server have an old login, or an old list of tools."""
+
+    server_id: str
+
+
+class Forgotten(Shared):
+    """An event."""
+
+    server_id: str
+
+
+def of_owner(tx: Tx, owner_uid: int) -> list[Server]:
+    sql = "SELECT id, name, spec, by_admin, tools, needs_login FROM mcp_servers WHERE owner_uid = ? ORDER BY name"
+    return [
+        Server(id_, owner_uid, name, load(spec, Spec), bool(by_admin), tools, bool(needs_login))  # type: ignore[arg-type]
+        for id_, name, spec, by_admin, tools, needs_login in tx.all(sql, owner_uid)
+    ]
+
+
+def find(tx: Tx, owner_uid: int, name: str) -> Server:
+    known = {server.name: server for server in of_owner(tx, owner_uid)}
+    if name not in known:
+        raise NotFound(f"There is no MCP server {name!r}.{nearest(name, known)} See `mcp list`.")
+    return known[name]
+
+
+def ready_names(tx: Tx, owner_uid: int) -> list[str]:
+    """Those that have answered once, whatever has happened to them since."""
+    return tx.column("SELECT name FROM mcp_servers WHERE owner_uid = ? AND tools IS NOT NULL ORDER BY name", owner_uid)
+
+
+def insert(tx: Tx, server: Server) -> None:
+    row = (server.id, server.owner_uid, server.name, dump(server.spec), server.by_admin)
+    tx.run("INSERT INTO mcp_servers VALUES (?, ?, ?, ?, ?, ?, ?)", *row, server.tools, server.needs_login)
+
+
+def update(tx: Tx, server: Server) -> None:
+    tx.run(
+        "UPDATE mcp_servers SET tools = ?, needs_login = ? WHERE id = ?", server.tools, server.needs_login, server.id
+    )
+
+
+def forget(tx: Tx, server: Server) -> None:
+    tx.run("DELETE FROM mcp_servers WHERE id = ?", server.id)
+    tx.emit(Forgotten(server.id))
+
+
+def revoke_grants(tx: Tx, server: Server) -> None:
+    """Or they would pass to whichever server next has its name."""
+    for grant in grants.of_owner(tx, server.owner_uid):
+        if grant.scope.kind == "mcp" and grant.scope.value.startswith(f"{server.name}/"):
+            grants.revoke(tx, grant.grant_id)
+
+
+def saved_by(tx: Tx, server_id: str) -> list[Saved]:
+    return [
+        Saved(*row) for row in tx.all("SELECT name, value, expires_at FROM mcp_oauth WHERE server_id = ?", server_id)
+    ]
+
+
+def save(tx: Tx, server_id: str, saved: Saved) -> None:
+    tx.run("DELETE FROM mcp_oauth WHERE server_id = ? AND (name = ? OR expires_at < ?)", server_id, saved.name, tx.now)
+    if saved.value is not None:  # the server may have been removed meanwhile
+        sql = "INSERT INTO mcp_oauth SELECT id, ?, ?, ? FROM mcp_servers WHERE id = ?"
+        tx.run(sql, saved.name, saved.value, saved.expires_at, server_id)

@@ -1,0 +1,48 @@
+"""Makes a response readable: HTML as Markdown, and other text as it is."""
+
+import asyncio
+
+from gsv.kernel.limits.turns import Turns
+from gsv.kernel.offload import offload
+from gsv.kernel.store import lanes
+from gsv.protocol.errors import Invalid
+from gsv.protocol.net import Response
+from gsv.services.net.deadline import within
+from gsv.services.net.readable import media_type, to_markdown
+
+_CONVERSION_MS = 60_000
+_AT_ONCE = 8
+_SAVE_IT = "Save it with `curl -o FILE`."
+
+
+class Pages:
+    def __init__(self) -> None:
+        self._converting = Turns(_AT_ONCE)
+
+    async def text_of(self, response: Response) -> str:
+        declared = response.header("content-type")
+        kind, charset = media_type(declared)
+        is_html = kind in ("text/html", "application/xhtml+xml") if declared else response.body.lstrip()[:1] == b"<"
+        claims_text = bool(declared) and (kind.startswith("text/") or kind.endswith(("/xml", "+xml")))
+        if kind == "application/pdf" or not (response.text is not None or is_html or charset or claims_text):
+            raise Invalid(f"That is {kind if declared else 'binary data'}, not a page of text. {_SAVE_IT}")
+        text = await asyncio.to_thread(_decoded, response)
+        if not is_html:
+            return text
+        async with self._converting.taken(lanes.current()), within(_CONVERSION_MS, "Converting the page", _SAVE_IT):
+            return await offload(to_markdown, text, response.url)
+
+
+def _decoded(response: Response) -> str:
+    """As a browser would, by its mark, header or declaration. Valid UTF-8 is no accident, so that beats them all."""
+    from w3lib.encoding import html_body_declared_encoding, http_content_type_encoding, read_bom
+
+    if response.text is not None and not response.text.isascii():
+        return response.text.removeprefix("\ufeff")
+    body = response.body
+    marked, mark = read_bom(body)
+    named = marked or http_content_type_encoding(response.header("content-type")) or html_body_declared_encoding(body)
+    try:
+        return body.removeprefix(mark or b"").decode(named or "cp1252", "replace").encode(errors="replace").decode()
+    except (LookupError, ValueError):  # Python also has codecs that are not for text
+        raise Invalid(f"The page's encoding, {named}, is unknown. {_SAVE_IT}") from None

@@ -1,0 +1,130 @@
+"""Web search, through the service that an administrator configured."""
+
+import html
+import re
+from functools import partial
+
+import msgspec
+from msgspec import Struct
+from yarl import URL
+
+from gsv.base.scrubbing import Scrubber
+from gsv.kernel.addresses import web_url
+from gsv.kernel.config import keys
+from gsv.kernel.config.settings import Settings
+from gsv.kernel.context import Context
+from gsv.kernel.table import Admit
+from gsv.protocol.errors import Unavailable
+from gsv.protocol.net import Hit, Search, SearchResult, Send
+from gsv.protocol.phrases import quoted
+from gsv.runtime.process.state import inbox, journal
+from gsv.services.net import admission
+from gsv.services.net.deadline import within
+from gsv.services.net.exchange import Outgoing, exchange
+
+_BRAVE_URL = "https://api.search.brave.com/res/v1/web/search"
+_WORD = re.compile(r"\w+|[^\w\s.,?!:\"'-]")  # a symbol counts as a word, since symbols can spell a secret too
+_PLAIN_WORD = re.compile(r"[^\W\d_]{1,15}|20\d\d")
+_ADDED_WORDS = 3
+_READ_CHARS = 20_000
+_CHECK_IT = "An administrator should check config/net/search."
+_REMEDIES = {
+    ("searxng", 403): "Add `json` to search.formats in SearXNG's settings.yml.",
+    ("searxng", 429): "Try again later, or exempt the kernel from SearXNG's limiter.",
+    ("brave", 429): "The plan's rate or quota is used up. Try again later.",
+}
+
+
+class _Found(Struct):
+    url: str
+    title: str | None = None
+    content: str | None = None
+    description: str | None = None
+
+
+class _SearxngAnswer(Struct):
+    results: list[_Found]
+    unresponsive_engines: list[list[str]] = []
+
+
+class _BraveWeb(Struct):
+    results: list[_Found]
+
+
+class _BraveAnswer(Struct):
+    type: str
+    web: _BraveWeb | None = None
+
+
+def _request(settings: Settings, args: Search) -> Outgoing:
+    provider, endpoint, key = map(settings.optional, (keys.SEARCH_PROVIDER, keys.SEARCH_ENDPOINT, keys.SEARCH_API_KEY))
+    headers = {"Accept": "application/json"}
+    if provider == "brave" and key:
+        url = web_url(endpoint or _BRAVE_URL).update_query(q=args.query, count=args.limit)
+        return Outgoing("GET", url, headers | {"X-Subscription-Token": key})
+    if provider == "searxng" and endpoint:
+        url = web_url(endpoint)
+        url = url.with_path(url.path.rstrip("/").removesuffix("/search") + "/search", keep_query=True)
+        return Outgoing("GET", url.update_query(q=args.query, format="json"), headers)
+    raise Unavailable(
+        "No search service is set up. An administrator can set config/net/search/provider: to `searxng`, with"
+        " config/net/search/endpoint, or to `brave`, with config/net/search/api_key."
+    )
+
+
+def _declare(ctx: Context, url: URL, query: str) -> None:
+    action = admission.action_for(url, Send(str(url), "GET"))
+    action.scope, action.wider_scopes = admission.scope("search"), (admission.scope("host", url.raw_host or ""),)
+    action.wording, action.detail = f"search the web for {quoted(query)}", f"Sent to {url.host}: {query}"
+    action.source = "web search results"
+    if _is_in_persons_words(ctx, query):
+        action.tags -= {"composed"}
+    admission.declare(ctx, Search.syscall, action)
+
+
+def _is_in_persons_words(ctx: Context, query: str) -> bool:
+    """Until it has read outside content, an agent may also add a few plain words, as anyone does who searches."""
+    acting = ctx.caller.process
+    run = acting and inbox.leading(ctx.tx, acting.pid)
+    request = acting and run and journal.read_one(ctx.tx, acting.pid, run.first_message_id or 0)
+    if not request or request.source != "person":
+        return False
+    typed = set(_WORD.findall(request.message.text[:_READ_CHARS].casefold()))
+    added = [word for word in _WORD.findall(query.casefold()) if word not in typed]
+    return not added or (not ctx.mark() and len(added) <= _ADDED_WORDS and all(map(_PLAIN_WORD.fullmatch, added)))
+
+
+async def search(settings: Settings, admit: Admit, args: Search) -> SearchResult:
+    admission.require_network(settings)
+    request = _request(settings, args)
+    shown = request.url.with_user(None).with_query(q=args.query)  # the endpoint's own query may hold a key
+    await admit(partial(_declare, url=shown, query=args.query))
+    provider = str(settings.optional(keys.SEARCH_PROVIDER))
+    async with within(settings[keys.NET_TIMEOUT], "The search", "Try again later."):
+        # Like a model's endpoint, it may be private: an administrator chose it, and no redirect is followed.
+        answer = await exchange(request, None, settings[keys.NET_MAX_BYTES])
+    if answer.status != 200:
+        raise Unavailable(f"{provider} answered {answer.status}. {_REMEDIES.get((provider, answer.status), _CHECK_IT)}")
+    body = Scrubber([settings.optional(keys.SEARCH_API_KEY) or "", request.url.password or ""]).data(answer.body)
+    try:
+        hits = _brave_hits(body) if provider == "brave" else _searxng_hits(body)
+    except (msgspec.DecodeError, UnicodeError):
+        raise Unavailable(f"The search service did not answer as {provider} does. {_CHECK_IT}") from None
+    return SearchResult(hits[: args.limit])
+
+
+def _searxng_hits(body: bytes) -> list[Hit]:
+    answer = msgspec.json.decode(body, type=_SearxngAnswer)
+    if not answer.results and answer.unresponsive_engines:
+        failed = "; ".join(": ".join(engine) for engine in answer.unresponsive_engines)
+        raise Unavailable(f"Nothing was found, but some of SearXNG's engines failed ({failed[:300]}). Try again later.")
+    return [Hit(found.title or "", found.url, found.content or "") for found in answer.results]
+
+
+def _brave_hits(body: bytes) -> list[Hit]:
+    web = msgspec.json.decode(body, type=_BraveAnswer).web
+    return [Hit(_plain(found.title), found.url, _plain(found.description)) for found in (web.results if web else [])]
+
+
+def _plain(marked: str | None) -> str:
+    return html.unescape(re.sub(r"</?strong>", "", marked or ""))

@@ -1,0 +1,132 @@
+"""How a scheduled run ends, and what its owner is told."""
+
+from msgspec.structs import replace
+
+from gsv.kernel import notices
+from gsv.kernel.store.transaction import Tx
+from gsv.protocol.notices import NoticeKind
+from gsv.protocol.proc import personal_pid
+from gsv.protocol.sched import At, ReminderTarget, RunStatus
+from gsv.runtime.engine.wakeups import cancel_timer, set_timer
+from gsv.runtime.process.state import approvals, calls, conversations, inbox, outcomes, processes
+from gsv.runtime.process.state.outcomes import Ending, failure
+from gsv.services.schedules import records, runaways, schedules, slots
+from gsv.services.schedules.admission import Admission, Need
+from gsv.services.schedules.records import JobRun
+from gsv.services.schedules.schedules import Schedule
+
+TIMEOUT_TIMER = "job"
+PAUSE_AFTER_FAILURES = 5
+PAUSE_AFTER_KEY_FAILURES = 3  # these do not mend themselves
+UNREADABLE = failure("unreadable", "Its schedule is unreadable.")
+_SUMMARY_CHARS = 20_000
+
+
+def failing_streak(schedule: Schedule) -> str:
+    return f"failing:{schedule.id}"
+
+
+def check_streak(schedule_id: str) -> str:
+    """It lasts until the schedule is edited, since a check may well print something each time that it says no."""
+    return f"check:{schedule_id}"
+
+
+def finish(tx: Tx, job: JobRun, ending: Ending, status: RunStatus | None = None) -> None:
+    status = status or ("ok" if ending.status == "ok" else "error")
+    records.update(tx, job, status=status, finished_at=tx.now, error=ending.error, summary=ending.text[:_SUMMARY_CHARS])
+    tx.run("DELETE FROM claims WHERE holder = ?", job.serial)
+    cancel_timer(tx, TIMEOUT_TIMER, str(job.serial))
+    slots.dispatch_if_any_wait(tx)
+    if (schedule := schedules.readable(tx, job.schedule_id)) is None:
+        return
+    schedule = replace(schedule, last_status=status, last_error=ending.error if status == "error" else None)
+    if status == "ok":
+        schedule = _succeeded(tx, schedule, job, ending.text)
+    elif status == "skipped":  # its check works, so earlier failures were not in a row
+        schedule = replace(schedule, failures=0)
+    elif status == "error" and ending.reason != "removed":
+        schedule = _failed(tx, schedule, ending)
+    schedules.save(tx, schedule)
+    if schedule.calls_model:
+        runaways.pause_any(tx, schedule, was_stopped=ending.reason == "budget")
+
+
+def _succeeded(tx: Tx, schedule: Schedule, job: JobRun, text: str) -> Schedule:
+    notices.end_streak(tx, schedule.owner_uid, failing_streak(schedule))
+    is_reminder = isinstance(schedule.plan.target, ReminderTarget)
+    if text.strip() and (is_reminder or not schedule.plan.quiet):
+        agent_wrote_it = job.pid == personal_pid(schedule.owner_uid)
+        kind: NoticeKind = "reminder" if is_reminder else "result"
+        notice_id = notices.post(
+            tx,
+            schedule.owner_uid,
+            kind,
+            schedule.plan.name,
+            text,
+            schedule.id,
+            tell_agent=not agent_wrote_it,
+            outside=records.mark(tx, job),
+        )
+        records.update(tx, job, notice_id=notice_id)
+    return replace(schedule, failures=0)
+
+
+def _failed(tx: Tx, schedule: Schedule, ending: Ending) -> Schedule:
+    name, streak = schedule.plan.name, failing_streak(schedule)
+    if ending.reason == "budget":  # the budget has its own notice, and renews tomorrow
+        return replace(schedule, budget_stop=Admission(tx).budget_terms(Need.of(schedule)))
+    failures, title, text = (
+        schedule.failures + 1,
+        f"{name} failed",
+        f"{ending.error}\nSee `gsv sched history {schedule.id}`.",
+    )
+    schedule = replace(schedule, failures=failures)
+    most = PAUSE_AFTER_KEY_FAILURES if ending.reason == "auth" else PAUSE_AFTER_FAILURES
+    if failures >= most and schedule.plan.enabled and not isinstance(schedule.plan.expression, At):
+        schedule = schedule.paused_because(f"it failed {failures} times in a row")
+        title, text = (
+            f"{name} is paused",
+            f"It failed {failures} times in a row: {ending.error}\nWhen mended: gsv sched enable {schedule.id}",
+        )
+        notices.withdraw(tx, schedule.owner_uid, streak)
+    notices.post(tx, schedule.owner_uid, "failure", title, text, schedule.id, streak=streak, tell_agent=True)
+    return schedule
+
+
+def time_out(tx: Tx, key: str) -> None:
+    job = records.first(tx, "serial = ? AND status = 'running'", int(key))
+    if not job or job.started_at is None:
+        return
+    if (schedule := schedules.readable(tx, job.schedule_id)) is None:
+        stop(tx, job, UNREADABLE)
+        return
+    allowed_ms = schedule.plan.timeout_ms
+    # Waiting for a person is not the job's time.
+    deadline = job.started_at + allowed_ms + approvals.waited_ms(tx, str(job.pid), job.started_at)
+    if deadline > tx.now:
+        set_timer(tx, TIMEOUT_TIMER, key, max(deadline, tx.now + min(allowed_ms, 60_000)))
+        return
+    stop(
+        tx,
+        job,
+        failure(
+            "timeout", f"It timed out after {allowed_ms / 1000:g} s. Raise that with `gsv sched update --timeout`."
+        ),
+    )
+
+
+def stop(tx: Tx, job: JobRun, ending: Ending) -> None:
+    """Ends the job, and whatever still works for it."""
+    finish(tx, job, ending)
+    process = processes.by_pid(tx, job.pid) if job.pid else None
+    if process is None:
+        return
+    family = processes.family(tx, process) if job.pid == job.own_pid else [process]
+    for member in family if job.pid == job.own_pid else ():  # or a late reply would wake it again
+        for conversation in conversations.of_process(tx, member.pid):
+            calls.drop_made_by(tx, member.pid, conversation.id)
+    for member in family:
+        runs = [run for run in inbox.open_runs(tx, member.pid) if job.pid == job.own_pid or run.id == job.run_id]
+        outcomes.cancel_queued(tx, member, [run for run in runs if run.status == "queued"], ending)
+        if any(run.status == "leading" for run in runs):
+            outcomes.interrupt(tx, member, ending)

@@ -1,0 +1,16 @@
+from gsv.protocol import proc
+from gsv.runtime.process.state import words
+
+
+def test_of_very_many_matches_the_best_of_the_newest_come_first(me, monkeypatch):
+    monkeypatch.setattr(words, "RANKED", 2)
+    old, new = me.spawn(), me.spawn()
+    me.chat("pear pear pear", old)
+    me.chat("pear pear", new)
+    me.chat("a pear among a good many other words", new)
+
+    def found(**options):
+        return [hit.snippet for hit in me.call(proc.Search("pear", **options)).hits]
+
+    assert found() == ["pear pear", "a pear among a good many other words"]
+    assert found(pid=old) == ["pear pear pear"]

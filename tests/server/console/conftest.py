@@ -1,0 +1,7 @@
+import pytest
+from server.console.visitor import signed_in
+
+
+@pytest.fixture
+def console(me):
+    return signed_in(me)

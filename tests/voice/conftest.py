@@ -1,9 +1,0 @@
-import pytest
-from voice.stand_in import VoiceService
-
-
-@pytest.fixture
-def service():
-    service = VoiceService()
-    yield service
-    service.close()

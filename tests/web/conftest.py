@@ -1,7 +1,0 @@
-import pytest
-from web.visitor import signed_in
-
-
-@pytest.fixture
-def console(me):
-    return signed_in(me)
