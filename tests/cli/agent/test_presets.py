@@ -4,10 +4,11 @@ import json
 
 import pytest
 from support.devices import POLICY
-from support.model import Pause, call, shell
+from support.model import Pause, call
 
 from gsv.device.shell import confinement
 from gsv.protocol import apps, notices, oversight, proc
+from gsv.protocol.errors import NotFound
 
 READS = [
     ("Read", {"path": "calc.py"}),
@@ -149,8 +150,5 @@ def test_an_agent_cannot_choose_a_preset(me, model, open_app):
     model.script(call("Shell", input="config set users/1000/ai/agent/max_tools 99", target="gsv"))
     me.run(pid=pid)
     assert me.call(apps.Status()).max_tools == 16
-    me.put("/home/agent/note", "x")
-    with me.token_client(uid=1001) as agent:
-        pretender = agent.spawn(profile="app:agent")
-    model.script(shell("rm note"))
-    assert me.run(pid=pretender).pending_hil
+    with me.token_client(uid=1001) as agent, pytest.raises(NotFound, match="no profile"):
+        agent.spawn(profile="app:agent")

@@ -137,7 +137,7 @@ def test_an_invitation_signs_in_and_a_new_password_signs_other_browsers_out(cons
     first, second = Visitor(kernel.url), Visitor(kernel.url)
     first.do("/login/invitation", code=code, password=PASSWORD)
     assert second.post("/login", username="guest", password="wrong").status == 401
-    assert second.do("/login", username="ClientSocket", password=PASSWORD, next="//site.example")["go"] == "/"
+    assert second.do("/login", username="Guest", password=PASSWORD, next="//site.example")["go"] == "/"
     second.do("/settings/password", current=PASSWORD, password="another one")
     assert [each.get("/chat").status for each in (first, second, console)] == [303, 200, 200]
 

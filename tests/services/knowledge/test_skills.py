@@ -1,7 +1,7 @@
 import json
+from unittest.mock import patch
 
 import pytest
-from gsv.services.knowledge.skill_sources import SOURCES
 from support.model import call, shell
 
 from gsv.base.tools import text
@@ -79,12 +79,9 @@ def test_skills_of_one_name_get_their_source(me):
     me.put("~/bundle/same.md", skill("same", "third"))
     me.put("~/skills.d/same.md", skill("same", "second"))
     me.put("/home/agent/skills.d/same.md", skill("same", "first"))
-    SOURCES.append(lambda tx, account, owner: [("bundle", f"{owner.home}/bundle")])
-    try:
+    with patch("gsv.services.knowledge.skills.library.skill_folders", return_value=[("bundle", "/home/user/bundle")]):
         assert listed(me) == [("home:same", "first"), ("owner:same", "second"), ("bundle:same", "third")]
         assert "third" in me.sh("skills show bundle:same")
-    finally:
-        SOURCES.pop()
     with pytest.raises(Invalid, match="home:same, owner:same"):
         me.call(knowledge.ShowSkill("same"))
     with pytest.raises(NotFound, match="Did you mean home:same"):

@@ -5,6 +5,8 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+from gsv.services.mcp import worker_process
+
 
 @pytest.fixture(scope="session")
 def warm_worker_command():

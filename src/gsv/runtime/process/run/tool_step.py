@@ -4,6 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from gsv.kernel import audit
 from gsv.kernel.approval.judge import ApprovalNeeded
 from gsv.kernel.gate import Gate, Outcome, arguments_of
 from gsv.kernel.store.transaction import Tx
@@ -37,6 +38,9 @@ class ToolStep:
         if intent and not self._gate.is_for_device(
             toolset.parse(call, arguments, active.targets.default, active.tool_options)
         ):
+            await active.kernel.db.write(
+                lambda tx: audit.settle_stopped(tx, active.process.owner_uid, active.process.pid)
+            )
             unknown = "The kernel restarted during this call, so its outcome is unknown, and it was not run again."
             return await self.fail(call, Conflict(f"{unknown} It had got this far: {intent}. Check before you go on."))
         if answers and answers.status != "approved":
