@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import socket
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 from gsv.base.clock import Clock
@@ -52,18 +52,7 @@ async def running_kernel(
                 "GSV_TEMPORAL_ADDRESS is set, but nodes cannot share SQLite. Set GSV_DATABASE_URL too, or unset it."
             )
     async with AsyncExitStack() as started:
-        guard = nullcontext(lambda: None) if database_url else guarding_upgrade(home.database)
-        finish_upgrade = started.enter_context(guard)
-        if database_url:
-            await asyncio.to_thread(_guard_postgres, home, database_url)
-        elif not format_of(home.database):
-            refuse_if_used(home)
-        home.unfinished_restore.unlink(missing_ok=True)  # its database is in place, so it was killed at its very end
-        kernel = Kernel(home, clock, database_url, is_node=bool(temporal_address))
-        started.push_async_callback(kernel.db.close)
-        kernel.db.extensions = Extensions(each for subsystem in SUBSYSTEMS for each in subsystem.extensions)
-        if database_url and not home.database.exists():  # or a command without the variable would begin an empty one
-            record_move(home.database, "PostgreSQL")
+        kernel, finish_upgrade = await _open_store(started, home, clock, database_url, is_node=bool(temporal_address))
         await kernel.db.write(partial(_recover, first_person=people.first_person_name(), is_alone=not temporal_address))
         await started.enter_async_context(local_token.kept_valid(kernel))
 
@@ -84,6 +73,26 @@ async def running_kernel(
         await server.start()
         started.push_async_callback(server.stop)
         yield kernel, server.url
+
+
+async def _open_store(
+    started: AsyncExitStack, home: Home, clock: Clock, database_url: str | None, *, is_node: bool
+) -> tuple[Kernel, Callable[[], None]]:
+    """Returns a kernel on the opened store, and the function that makes an upgrade of the store final."""
+    if database_url:
+        await asyncio.to_thread(_guard_postgres, home, database_url)
+        finish_upgrade: Callable[[], None] = lambda: None  # noqa: E731 - PostgreSQL is saved, not rolled back
+    else:
+        finish_upgrade = started.enter_context(guarding_upgrade(home.database))
+        if not format_of(home.database):
+            refuse_if_used(home)
+    home.unfinished_restore.unlink(missing_ok=True)  # its database is in place, so it was killed at its very end
+    kernel = Kernel(home, clock, database_url, is_node=is_node)
+    started.push_async_callback(kernel.db.close)
+    kernel.db.extensions = Extensions(each for subsystem in SUBSYSTEMS for each in subsystem.extensions)
+    if database_url and not home.database.exists():  # or a command without the variable would begin an empty one
+        record_move(home.database, "PostgreSQL")
+    return kernel, finish_upgrade
 
 
 def _guard_postgres(home: Home, url: str) -> None:

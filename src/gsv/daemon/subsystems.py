@@ -40,6 +40,6 @@ SUBSYSTEMS = [
     telemetry.SUBSYSTEM,
     doctor.SUBSYSTEM,
     cluster.SUBSYSTEM,
-    console.SUBSYSTEM,  # last, since it serves every path that no other has taken
+    console.SUBSYSTEM,
 ]
 SYSCALLS = Table(*(table for subsystem in SUBSYSTEMS for table in subsystem.tables))

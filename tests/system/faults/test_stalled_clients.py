@@ -76,7 +76,7 @@ def test_a_websocket_is_cut_off_once_too_much_waits_for_it(me, kernel, wordy, mo
 
 
 def test_a_page_of_the_console_has_nothing_piled_up_for_it(me, kernel, model, wordy, monkeypatch):
-    monkeypatch.setattr("gsv.server.console.pages.listening._PAUSE_SECONDS", 0)
+    monkeypatch.setattr("gsv.server.console.pages.live._PAUSE_SECONDS", 0)
     console, pid = signed_in(me), me.call(proc.Get()).pid
     headers = f"{UPGRADE}\r\nCookie: {console.cookie}\r\nOrigin: {console.origin}"
     with stalled(kernel, f"GET /live?pid={pid}&c=default", headers) as client:

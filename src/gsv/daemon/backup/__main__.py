@@ -22,12 +22,12 @@ def _carry_out(job: Job) -> Result:
         return saving.save(Home(), Path(job.path), job.replace, url, job.lock)
     if isinstance(job, Check):
         return saving.check(Path(job.path), job.key)
-    from gsv.daemon.backup import moving, restoring, revival  # late: they load much of the kernel
+    from gsv.daemon.backup import credentials, moving, restoring  # late: they load much of the kernel
 
     if isinstance(job, Move):
         return moving.move(Home(), job.url)
     if isinstance(job, Revoke):
-        revival.end_all(Home(), url)
+        credentials.end_all(Home(), url)
         return Result()
     return restoring.restore(Home(), Path(job.path), url, job.key)
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from gsv.base.home import Home, move_durably, write_private
-from gsv.daemon.backup import archive, home_files, locking, revival
+from gsv.daemon.backup import archive, credentials, home_files, locking
 from gsv.daemon.backup.filling import claimed, filling
 from gsv.protocol.backup import Copied, Key
 from gsv.protocol.errors import Conflict, Invalid, SyscallError
@@ -38,7 +38,7 @@ def _restore(home: Home, path: Path, url: str | None, key: Key | None) -> Copied
         with claimed(home) as scratch:
             _require_no_database(home)  # a kernel may have come and gone meanwhile
             with filling(backup, home, scratch, url) as (tx, _):
-                restored.credentials = revival.revived(tx)
+                restored.credentials = credentials.revived(tx)
                 for name in files:
                     backup.extract(name, part := scratch.directory / "part")
                     (home.directory / name).parent.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 
-from gsv.daemon.cluster.parcels import EVERYONE, Routed
+from gsv.daemon.cluster.payloads import EVERYONE, Routed
 from gsv.kernel.events import Addressed, Announce, Events, Missed, NodeLost, Shared, Subject, Watch
 from gsv.protocol.signals import ApprovalClosed, Finished, RunSignal, Stream
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import psycopg
 
-from gsv.daemon.cluster import parcels
+from gsv.daemon.cluster import payloads
 from gsv.kernel.events import Shared
 from gsv.kernel.store.postgres import server
 from gsv.kernel.store.transaction import Tx
@@ -43,7 +43,7 @@ class Listener:
     def _connect(self) -> psycopg.Connection[Any]:
         # The server drops a listener that is frozen, for which it would otherwise keep every notification.
         connection = server.connect(self._url, _NAME + self._node_id, tcp_user_timeout="30s")
-        connection.execute(f'LISTEN "{parcels.EVERYONE}"; LISTEN "{self._node_id}"')
+        connection.execute(f'LISTEN "{payloads.EVERYONE}"; LISTEN "{self._node_id}"')
         return connection
 
     def _serve(self, connection: psycopg.Connection[Any] | None) -> None:
@@ -58,7 +58,7 @@ class Listener:
             connection = self._reconnect()
 
     def _listen(self, connection: psycopg.Connection[Any]) -> None:
-        unpacker = parcels.Unpacker(self._node_id)
+        unpacker = payloads.Unpacker(self._node_id)
         while not self._closed.is_set():
             for notification in connection.notifies(timeout=_LOOK_SECONDS):
                 if parcel := unpacker.add(notification.payload):

@@ -8,9 +8,9 @@ from typing import Any
 
 import psycopg
 
-from gsv.daemon.cluster import parcels
+from gsv.daemon.cluster import payloads
 from gsv.daemon.cluster.interest import is_delta
-from gsv.daemon.cluster.parcels import Routed
+from gsv.daemon.cluster.payloads import Routed
 from gsv.kernel.events import Announce
 from gsv.kernel.store.postgres import server
 from gsv.kernel.store.transaction import Tx
@@ -46,7 +46,7 @@ class Sender:
         if tx.events and not self._is_down:
             self._flush()  # an answer's deltas must arrive before its end does
         if wanted := [routed for event in tx.events for routed in self._routes(event)]:
-            tx.run_many("SELECT pg_notify(?, ?)", parcels.pack(self._node_id, wanted))
+            tx.run_many("SELECT pg_notify(?, ?)", payloads.pack(self._node_id, wanted))
 
     def close(self) -> None:
         """It blocks."""
@@ -73,7 +73,7 @@ class Sender:
             events = [self._waiting.popleft() for _ in range(len(self._waiting))]
             if not events and not self._is_down:
                 return
-            packed = list(parcels.pack(self._node_id, events))
+            packed = list(payloads.pack(self._node_id, events))
             try:
                 self._notify(packed)
                 self._is_down = False

@@ -11,7 +11,7 @@ from gsv.protocol import channels as calls
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import Forbidden, Invalid, NotFound
 from gsv.server.channels import webhook
-from gsv.server.channels.courier import Courier
+from gsv.server.channels.dispatcher import Courier
 from gsv.server.channels.telegram import bots, linking
 from gsv.server.channels.telegram.service import Telegram
 from gsv.services.deliveries import channels, queue

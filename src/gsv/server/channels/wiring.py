@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
 from gsv.server.channels import forwarding, syscalls
-from gsv.server.channels.courier import Courier
+from gsv.server.channels.dispatcher import Courier
 from gsv.server.channels.telegram.service import Telegram
 from gsv.server.channels.webhook import WebhookSender
 from gsv.services.deliveries import queue

@@ -8,10 +8,10 @@ from gsv.kernel.kernel import Kernel
 from gsv.protocol.errors import Forbidden, NotFound, SyscallError, Unauthenticated
 from gsv.server import origins
 from gsv.server.console import rendering, sessions
-from gsv.server.console.live import Audience
-from gsv.server.console.pages import PAGES
+from gsv.server.console.listeners import Audience
+from gsv.server.console.page_request import Visit
+from gsv.server.console.pages import MENU, PAGES, TABS
 from gsv.server.console.routing import Page, link
-from gsv.server.console.visit import Visit
 
 _STATIC = Path(__file__).with_name("static")
 _HEADERS = {
@@ -33,6 +33,7 @@ class Console:
         self._router = web.UrlDispatcher()
         self._pages = {self._router.add_route(page.method, page.path, self.serve): page for page in PAGES}
         self._static = {f"/static/{file.name}": file for file in _STATIC.iterdir()}
+        rendering.set_navigation(MENU, TABS)
         kernel.provide(Audience(kernel.events))
 
     async def serve(self, request: web.Request) -> web.StreamResponse:

@@ -13,7 +13,7 @@ from gsv.base.clock import iso
 from gsv.base.commands.grants import describe_scope
 from gsv.base.commands.text import dollars, harmless, one_line
 from gsv.protocol.sizes import size_text
-from gsv.server.console.routing import link
+from gsv.server.console.routing import MenuEntry, Tab, link
 
 _DIFF_LINES = {"+++": "file", "---": "file", "@@": "hunk", "+": "added", "-": "removed"}
 
@@ -62,6 +62,12 @@ _environment.filters |= {
     "size": size_text,
     "words": lambda name: re.sub("[_-]", " ", name),
 }
+
+
+def set_navigation(menu: list[MenuEntry], tabs: list[Tab]) -> None:
+    _environment.globals["sections"] = [entry.section for entry in menu]
+    _environment.globals["section_icons"] = {entry.section: entry.icon for entry in menu}
+    _environment.globals["settings_tabs"] = [(tab.label, tab.path) for tab in tabs]
 
 
 async def render(template: str, values: dict[str, Any]) -> str:

@@ -1,13 +1,13 @@
 """How a page is declared, and how to link to one."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote, urlencode
 
 from aiohttp import web
 
 if TYPE_CHECKING:
-    from gsv.server.console.visit import Visit
+    from gsv.server.console.page_request import Visit
 
 Handler = Callable[["Visit"], Awaitable[web.StreamResponse]]
 
@@ -23,9 +23,26 @@ class Page(NamedTuple):
     max_bytes: int
 
 
+class MenuEntry(NamedTuple):
+    position: int  # the lowest comes first, and a phone shows the first four outside "More"
+    section: str
+    icon: str  # an SVG path in a square of 24
+
+
+class Tab(NamedTuple):
+    """A tab of the Settings section."""
+
+    position: int
+    label: str
+    path: str
+
+
 class Pages(list[Page]):
+    def __init__(self, menu: MenuEntry | None = None, tabs: Sequence[Tab] = ()) -> None:
+        self.menu, self.tabs = menu, tabs
+
     def get(self, path: str, *, public: bool = False) -> Callable[[Handler], Handler]:
-        """It must change nothing, since any site can link to it."""
+        """The handler must change nothing, since any site can link to it."""
         return self._adder("GET", path, public, 0)
 
     def post(self, path: str, *, public: bool = False, max_bytes: int = _FORM_BYTES) -> Callable[[Handler], Handler]:

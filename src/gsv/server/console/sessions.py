@@ -9,7 +9,7 @@ from gsv.kernel.limits.door import ClientSocket
 from gsv.protocol.accounts import CreateToken, Credentials, RevokeToken
 from gsv.protocol.errors import Forbidden, Unauthenticated
 from gsv.runtime.accounts import login, tokens
-from gsv.server.console.visit import Visit, done
+from gsv.server.console.page_request import Visit, done
 
 _LABEL = "web console"
 _LIFETIME_MS = 30 * DAY_MS

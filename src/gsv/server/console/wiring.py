@@ -1,5 +1,7 @@
 import asyncio
 from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
 from typing import TYPE_CHECKING
 
 from aiohttp import web
@@ -10,9 +12,6 @@ from gsv.server.console import syscalls
 
 if TYPE_CHECKING:
     from gsv.server.console.console import Console
-
-# Named here, so that the console loads on its first request and leaves every other path to its owner.
-_SECTIONS = "login|logout|live|static|chat|inbox|files|schedules|agents|processes|devices|usage|audit|settings"
 
 
 def _routes(kernel: Kernel) -> list[web.AbstractRouteDef]:
@@ -26,7 +25,9 @@ def _routes(kernel: Kernel) -> list[web.AbstractRouteDef]:
         assert console is not None
         return await console.serve(request)
 
-    return [web.route("*", "/", serve), web.route("*", f"/{{path:(?:{_SECTIONS})(?:/.*)?}}", serve)]
+    # The modules are listed, not imported: the console loads at its first request, and takes no other paths.
+    sections = "|".join(module.name for module in iter_modules([str(Path(__file__).with_name("pages"))]))
+    return [web.route("*", "/", serve), web.route("*", f"/{{path:(?:static|{sections})(?:/.*)?}}", serve)]
 
 
 SUBSYSTEM = Subsystem(tables=(syscalls.table,), routes=_routes)

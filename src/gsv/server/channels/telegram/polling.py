@@ -12,7 +12,7 @@ from gsv.protocol.errors import SyscallError
 from gsv.server.channels.channel_queues import ChannelQueues
 from gsv.server.channels.telegram import backlog, bots, linking
 from gsv.server.channels.telegram.bots import Bot
-from gsv.server.channels.telegram.reception import Reception
+from gsv.server.channels.telegram.update_handler import Reception
 from gsv.server.channels.telegram.updates import Update, User
 from gsv.services.deliveries import queue
 from gsv.services.deliveries.interface import Message, NotTaken

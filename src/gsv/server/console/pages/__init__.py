@@ -1,20 +1,16 @@
-"""One module for each section of the console."""
+"""The console's sections. Each module or package here serves the paths that begin with its name: chat.py, /chat.
 
-from gsv.server.console.pages import (
-    agents,
-    chat,
-    devices,
-    extensions,
-    files,
-    inbox,
-    listening,
-    people,
-    processes,
-    schedules,
-    settings,
-    signing_in,
-    usage,
-)
+Its `pages` declares its routes, its menu entry and its tabs. Nothing else lists it.
+"""
 
-_SECTIONS = (signing_in, listening, chat, inbox, files, schedules, agents, processes, devices, usage)
-PAGES = [page for section in (*_SECTIONS, settings, people, extensions) for page in section.pages]
+from importlib import import_module
+from pkgutil import walk_packages
+
+from gsv.server.console.routing import Pages
+
+_DECLARED: list[Pages] = [
+    import_module(module.name).pages for module in walk_packages(__path__, f"{__name__}.") if not module.ispkg
+]
+PAGES = [page for pages in _DECLARED for page in pages]
+MENU = sorted(pages.menu for pages in _DECLARED if pages.menu)
+TABS = sorted(tab for pages in _DECLARED for tab in pages.tabs)

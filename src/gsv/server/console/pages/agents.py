@@ -4,12 +4,13 @@ from aiohttp import web
 
 from gsv.protocol import accounts, fs, knowledge, oversight, proc
 from gsv.protocol.errors import NotFound
+from gsv.server.console.page_request import Visit, done, shown
 from gsv.server.console.pages import files
-from gsv.server.console.pages.settings import config_of
-from gsv.server.console.routing import Pages, link
-from gsv.server.console.visit import Visit, done, shown
+from gsv.server.console.pages.settings.model import config_of
+from gsv.server.console.routing import MenuEntry, Pages, link
 
-pages = Pages()
+_ICON = "M6 8h12a2 2 0 0 1 2 2v8a2 2 0 0 1-2 2H6a2 2 0 0 1-2-2v-8a2 2 0 0 1 2-2zM12 8V4M9 13v2M15 13v2"
+pages = Pages(MenuEntry(50, "agents", _ICON))
 
 _EDITORS = 20
 _EDITOR_BYTES = 100_000

@@ -13,12 +13,13 @@ from gsv.kernel.store.columns import new_id
 from gsv.protocol import conversations, fs, oversight, proc, voice
 from gsv.protocol.errors import Invalid, NotFound, SyscallError
 from gsv.server.console import transcript
+from gsv.server.console.page_request import PAGE_SIZE, Visit, done
 from gsv.server.console.pages.files import UPLOAD_BYTES, file_name
-from gsv.server.console.pages.settings import has_model
-from gsv.server.console.routing import Pages, link
-from gsv.server.console.visit import PAGE_SIZE, Visit, done
+from gsv.server.console.pages.settings.model import has_model
+from gsv.server.console.routing import MenuEntry, Pages, link
 
-pages = Pages()
+_ICON = "M6 4h12a3 3 0 0 1 3 3v7a3 3 0 0 1-3 3h-7l-5 4v-4a3 3 0 0 1-3-3V7a3 3 0 0 1 3-3z"
+pages = Pages(MenuEntry(10, "chat", _ICON))
 
 _RECENT_PROCESSES = 200
 _CHATS_LISTED = 30

@@ -10,10 +10,10 @@ from gsv.protocol import accounts, devices
 from gsv.protocol.devices import pairing_command
 from gsv.protocol.errors import Invalid
 from gsv.server import origins
-from gsv.server.console.routing import Pages
-from gsv.server.console.visit import Visit, done, shown
+from gsv.server.console.page_request import Visit, done, shown
+from gsv.server.console.routing import MenuEntry, Pages
 
-pages = Pages()
+pages = Pages(MenuEntry(70, "devices", icon="M5 5h14v11H5zM2 19h20"))
 
 
 @pages.get("/devices")

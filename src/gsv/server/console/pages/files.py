@@ -12,10 +12,10 @@ from gsv.base.tools.hashing import chunks_of, hash_of
 from gsv.kernel.limits.door import ClientSocket
 from gsv.protocol import fs, knowledge
 from gsv.protocol.errors import Conflict, Invalid
-from gsv.server.console.routing import Pages, link
-from gsv.server.console.visit import Visit, done
+from gsv.server.console.page_request import Visit, done
+from gsv.server.console.routing import MenuEntry, Pages, link
 
-pages = Pages()
+pages = Pages(MenuEntry(30, "files", icon="M3 6h6l2 2h10v11H3z"))
 
 UPLOAD_BYTES = fs.MAX_FILE_BYTES + 2**20  # with room for the form around it
 EDITOR_BYTES = 2**20

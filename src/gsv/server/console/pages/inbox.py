@@ -6,10 +6,10 @@ from markupsafe import Markup
 from gsv.protocol import notices, oversight
 from gsv.protocol.errors import Invalid
 from gsv.server.console import markdown
-from gsv.server.console.routing import Pages
-from gsv.server.console.visit import Visit, done
+from gsv.server.console.page_request import Visit, done
+from gsv.server.console.routing import MenuEntry, Pages
 
-pages = Pages()
+pages = Pages(MenuEntry(20, "inbox", icon="M3 13l3-8h12l3 8v6H3zM3 13h5l1 3h6l1-3h5"))
 
 _PER_PAGE = 20
 _MOST_NOTICES = 1000

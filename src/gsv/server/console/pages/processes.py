@@ -6,10 +6,10 @@ from aiohttp import web
 
 from gsv.protocol import conversations, proc
 from gsv.server.console import transcript
-from gsv.server.console.routing import Pages, link
-from gsv.server.console.visit import PAGE_SIZE, Visit, done
+from gsv.server.console.page_request import PAGE_SIZE, Visit, done
+from gsv.server.console.routing import MenuEntry, Pages, link
 
-pages = Pages()
+pages = Pages(MenuEntry(60, "processes", icon="M4 4h7v5H4zM13 15h7v5h-7zM7.5 9v8.5H13"))
 
 _PER_PAGE = 100
 

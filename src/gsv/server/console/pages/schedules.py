@@ -9,10 +9,10 @@ from gsv.base.commands.sched.timing import interval_ms
 from gsv.protocol import sched
 from gsv.protocol.durations import format_duration
 from gsv.protocol.errors import Invalid
-from gsv.server.console.routing import Pages, link
-from gsv.server.console.visit import PAGE_SIZE, Visit, done
+from gsv.server.console.page_request import PAGE_SIZE, Visit, done
+from gsv.server.console.routing import MenuEntry, Pages, link
 
-pages = Pages()
+pages = Pages(MenuEntry(40, "schedules", icon="M3 12a9 9 0 1 0 18 0 9 9 0 1 0-18 0M12 7v5l3 2"))
 
 _TEXT_FIELDS = {sched.SpawnTarget: "prompt", sched.CommandTarget: "command"}
 _WHAT = {

@@ -1,4 +1,4 @@
-"""What was spent, and what was done."""
+"""What was spent and stored."""
 
 from datetime import datetime, timedelta
 
@@ -6,10 +6,10 @@ from aiohttp import web
 
 from gsv.kernel.config import keys, values
 from gsv.protocol import config, oversight, proc, storage
-from gsv.server.console.routing import Pages
-from gsv.server.console.visit import PAGE_SIZE, Visit
+from gsv.server.console.page_request import Visit
+from gsv.server.console.routing import MenuEntry, Pages
 
-pages = Pages()
+pages = Pages(MenuEntry(80, "usage", icon="M5 20v-7M12 20V4M19 20V9"))
 
 _SPANS = (7, 30, 90)
 
@@ -33,14 +33,4 @@ async def usage(visit: Visit) -> web.Response:
         days=[f"{day:%b} {day.day}" for day in days],
         costs=[row.cost_usd or 0 if row else 0 for row in rows],
         tokens=[row.input_tokens + row.output_tokens if row else 0 for row in rows],
-    )
-
-
-@pages.get("/audit")
-async def audit(visit: Visit) -> web.Response:
-    pid, call = visit.trimmed("pid"), visit.trimmed("call")
-    wanted = oversight.GetAudit(PAGE_SIZE + 1, visit.number("before") or None, pid or None, call or None)
-    entries = (await visit.call(wanted)).entries[::-1]
-    return await visit.page(
-        "audit.html", entries=entries[:PAGE_SIZE], more=len(entries) > PAGE_SIZE, pid=pid, call=call
     )

@@ -10,8 +10,8 @@ from gsv.protocol.errors import Invalid
 from gsv.protocol.web import LINK_PATH
 from gsv.runtime.accounts import login
 from gsv.server.console import rendering, sessions
+from gsv.server.console.page_request import Visit
 from gsv.server.console.routing import Pages
-from gsv.server.console.visit import Visit
 
 pages = Pages()
 
@@ -45,8 +45,3 @@ async def by_invitation(visit: Visit) -> web.Response:
 async def by_link(visit: Visit) -> web.Response:
     visit.caller, made_by = await visit.kernel.db.write(partial(login.by_link, code=visit["code"]))
     return await sessions.begin(visit, "/", made_by)
-
-
-@pages.post("/logout")
-async def sign_out(visit: Visit) -> web.Response:
-    return await sessions.end(visit)

@@ -8,10 +8,11 @@ from gsv.kernel.config.keys import KEYS
 from gsv.models.providers import PROVIDERS
 from gsv.protocol import config
 from gsv.protocol.web import SetUpModel
-from gsv.server.console.routing import Pages
-from gsv.server.console.visit import Visit, done
+from gsv.server.console.page_request import Visit, done
+from gsv.server.console.routing import MenuEntry, Pages, Tab
 
-pages = Pages()
+_ICON = "M4 8h9M17 8h3M4 16h3M11 16h9M13 8a2 2 0 1 0 4 0 2 2 0 1 0-4 0M7 16a2 2 0 1 0 4 0 2 2 0 1 0-4 0"
+pages = Pages(MenuEntry(100, "settings", _ICON), tabs=[Tab(10, "Model", "/settings")])
 
 
 @dataclass

@@ -8,10 +8,10 @@ from aiohttp import web
 from gsv.protocol import proc
 from gsv.protocol.errors import Invalid
 from gsv.server.console import sessions
-from gsv.server.console.live import Audience, Listener
+from gsv.server.console.listeners import Audience, Listener
 from gsv.server.console.markdown import Growing
+from gsv.server.console.page_request import Visit
 from gsv.server.console.routing import Pages
-from gsv.server.console.visit import Visit
 
 pages = Pages()
 

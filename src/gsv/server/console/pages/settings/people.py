@@ -5,10 +5,10 @@ from aiohttp import web
 from gsv.base.clock import DAY_MS
 from gsv.protocol import accounts
 from gsv.server import origins
-from gsv.server.console.routing import Pages
-from gsv.server.console.visit import PAGE_SIZE, Visit, done, shown
+from gsv.server.console.page_request import PAGE_SIZE, Visit, done, shown
+from gsv.server.console.routing import Pages, Tab
 
-pages = Pages()
+pages = Pages(tabs=[Tab(20, "People", "/settings/people"), Tab(30, "Tokens", "/settings/tokens")])
 
 
 @pages.get("/settings/people")

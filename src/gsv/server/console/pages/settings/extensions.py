@@ -7,10 +7,10 @@ from aiohttp import web
 from gsv.base.commands.pkg.terms import term_rows
 from gsv.protocol import mcp, packages
 from gsv.protocol.errors import Invalid
-from gsv.server.console.routing import Pages, link
-from gsv.server.console.visit import Visit, done, shown
+from gsv.server.console.page_request import Visit, done, shown
+from gsv.server.console.routing import Pages, Tab, link
 
-pages = Pages()
+pages = Pages(tabs=[Tab(40, "MCP", "/settings/mcp"), Tab(50, "Packages", "/settings/packages")])
 
 _PACKAGE_STEPS = {"enable": packages.Enable, "disable": packages.Disable, "remove": packages.Remove}
 

@@ -1,0 +1,1 @@
+"""The Settings section, whose tabs are declared by the modules here."""
