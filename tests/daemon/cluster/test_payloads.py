@@ -19,7 +19,7 @@ def test_events_of_any_size_reach_their_nodes_whole_and_in_order(sent):
         unpacker, heard = payloads.Unpacker(node), (payloads.EVERYONE, node)
         whole = filter(None, (unpacker.add(payload) for channel, payload in packed if channel in heard))
         expected = [event for channel, event in sent if channel in heard and node != "a"]
-        assert [event for _, parcel in whole for event in parcel] == expected
+        assert [event for _, batch in whole for event in batch] == expected
 
 
 def test_every_kind_of_shared_event_has_a_name_of_its_own_and_can_be_decoded():

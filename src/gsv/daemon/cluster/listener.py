@@ -61,8 +61,8 @@ class Listener:
         unpacker = payloads.Unpacker(self._node_id)
         while not self._closed.is_set():
             for notification in connection.notifies(timeout=_LOOK_SECONDS):
-                if parcel := unpacker.add(notification.payload):
-                    self._on_events(*parcel)
+                if batch := unpacker.add(notification.payload):
+                    self._on_events(*batch)
 
     def _reconnect(self) -> psycopg.Connection[Any] | None:
         while not self._closed.is_set():

@@ -42,7 +42,7 @@ class Unpacker:
         self._data = bytearray()
 
     def add(self, payload: str) -> tuple[str, list[Shared]] | None:
-        """The sender and its events, once another node's parcel is whole."""
+        """The sender and its events, once another node's batch is whole."""
         node_id, _, is_last, piece = payload.split(" ")
         if node_id == self._own_node_id:
             return None

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 _PARTING_SECONDS = 3
 
 
-class Courier:
+class Dispatcher:
     def __init__(self, kernel: Kernel, senders: Mapping[ChannelKind, Sender[Any]]) -> None:
         self._db, self._senders = kernel.db, senders
         self._queues: ChannelQueues | None = None  # while this node sends
@@ -29,17 +29,17 @@ class Courier:
         kernel.events.subscribe(Missed, lambda _: self._missed.set())
 
     async def serve(self) -> None:
-        lanes = self._queues = ChannelQueues(self._send_next)
+        queues = self._queues = ChannelQueues(self._send_next)
         try:
             while True:
                 self._missed.clear()
                 for channel_id in await self._db.read(queue.waiting_channels):
-                    lanes.wake(channel_id)
+                    queues.wake(channel_id)
                 await self._missed.wait()
         finally:
             self._queues = None
             # A part that is on its way gets a moment to be recorded, or the next start would send it again.
-            await lanes.close(_PARTING_SECONDS)
+            await queues.close(_PARTING_SECONDS)
 
     async def send_now(self, channel: Channel, message: Message) -> None:
         sender = self._senders[channel.kind]

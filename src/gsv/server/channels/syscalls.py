@@ -11,7 +11,7 @@ from gsv.protocol import channels as calls
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import Forbidden, Invalid, NotFound
 from gsv.server.channels import webhook
-from gsv.server.channels.dispatcher import Courier
+from gsv.server.channels.dispatcher import Dispatcher
 from gsv.server.channels.telegram import bots, linking
 from gsv.server.channels.telegram.service import Telegram
 from gsv.services.deliveries import channels, queue
@@ -72,7 +72,7 @@ def retry(ctx: Context, args: calls.Retry) -> calls.ChannelsResult:
 async def probe(kernel: Kernel, caller: Caller, args: calls.Probe) -> Finish:
     channel = await kernel.db.read(lambda tx: channels.named(tx, caller.owner.uid, args.name))
     message = Message(f"The notices of {caller.owner.username} arrive here.", "A test from gsv")
-    await kernel.service(Courier).send_now(channel, message)
+    await kernel.service(Dispatcher).send_now(channel, message)
     return lambda ctx: Result()
 
 

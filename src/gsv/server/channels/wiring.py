@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
 from gsv.server.channels import forwarding, syscalls
-from gsv.server.channels.dispatcher import Courier
+from gsv.server.channels.dispatcher import Dispatcher
 from gsv.server.channels.telegram.service import Telegram
 from gsv.server.channels.webhook import WebhookSender
 from gsv.services.deliveries import queue
@@ -12,14 +12,14 @@ from gsv.services.deliveries import queue
 
 def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
     telegram = kernel.provide(Telegram(kernel))
-    kernel.provide(Courier(kernel, {"telegram": telegram, "webhook": WebhookSender(kernel)}))
+    kernel.provide(Dispatcher(kernel, {"telegram": telegram, "webhook": WebhookSender(kernel)}))
 
 
 async def _serve(kernel: Kernel) -> None:
     """One singleton, so that the node that sends is the one with a connection to Telegram."""
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(kernel.service(Telegram).poll())
-        tasks.create_task(kernel.service(Courier).serve())
+        tasks.create_task(kernel.service(Dispatcher).serve())
 
 
 SUBSYSTEM = Subsystem(

@@ -8,8 +8,8 @@ from gsv.kernel.kernel import Kernel
 from gsv.protocol.errors import Forbidden, NotFound, SyscallError, Unauthenticated
 from gsv.server import origins
 from gsv.server.console import rendering, sessions
-from gsv.server.console.listeners import Audience
-from gsv.server.console.page_request import Visit
+from gsv.server.console.listeners import Listeners
+from gsv.server.console.page_request import PageRequest
 from gsv.server.console.pages import MENU, PAGES, TABS
 from gsv.server.console.routing import Page, link
 
@@ -34,7 +34,7 @@ class Console:
         self._pages = {self._router.add_route(page.method, page.path, self.serve): page for page in PAGES}
         self._static = {f"/static/{file.name}": file for file in _STATIC.iterdir()}
         rendering.set_navigation(MENU, TABS)
-        kernel.provide(Audience(kernel.events))
+        kernel.provide(Listeners(kernel.events))
 
     async def serve(self, request: web.Request) -> web.StreamResponse:
         try:
@@ -57,16 +57,16 @@ class Console:
         page: Page | None = self._pages.get(match.route)
         if page is None:
             raise NotFound("There is no such page.")
-        visit = Visit(self._kernel, request, site, dict(match))
+        page_request = PageRequest(self._kernel, request, site, dict(match))
         if not page.is_public:
             try:
-                visit.caller = await sessions.caller_of(self._kernel, request)
+                page_request.caller = await sessions.caller_of(self._kernel, request)
             except Unauthenticated:
                 if not _is_page_view(request):
                     raise
                 return web.Response(status=303, headers={"Location": link("/login", next=request.raw_path)})
-        async with visit.form_read(page.max_bytes):
-            return await page.handler(visit)
+        async with page_request.form_read(page.max_bytes):
+            return await page.handler(page_request)
 
 
 def _is_page_view(request: web.Request) -> bool:

@@ -27,7 +27,7 @@ class Listener:
     notice: str = ""
 
 
-class Audience:
+class Listeners:
     def __init__(self, events: Events) -> None:
         self._events = events
         self.drafts: dict[Address, list[str]] = {}  # deltas are not stored, and a page that reloads needs them

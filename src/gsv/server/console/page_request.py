@@ -26,18 +26,18 @@ R = TypeVar("R", bound=Result)
 PAGE_SIZE = 50
 
 
-class Visit:
+class PageRequest:
     caller: Caller  # unset on a public page, until somebody signs in
 
-    def __init__(self, kernel: Kernel, request: web.Request, site: URL, path_fields: dict[str, str]) -> None:
-        self.kernel, self.request, self.site = kernel, request, site
-        self._fields = {**request.query, **path_fields}
+    def __init__(self, kernel: Kernel, http: web.Request, site: URL, path_fields: dict[str, str]) -> None:
+        self.kernel, self.http, self.site = kernel, http, site
+        self._fields = {**http.query, **path_fields}
         self._files: list[web.FileField] = []
 
     @asynccontextmanager
     async def form_read(self, max_bytes: int) -> AsyncIterator[None]:
         try:
-            form = await self.request.clone(client_max_size=max_bytes).post() if max_bytes else {}
+            form = await self.http.clone(client_max_size=max_bytes).post() if max_bytes else {}
         except web.HTTPRequestEntityTooLarge as error:
             raise TooLarge(f"That is over the {size_text(max_bytes)} that this form takes. Send less.") from error
         except (ValueError, LookupError) as error:
@@ -98,10 +98,10 @@ class Visit:
 
     async def page(self, template: str, /, **values: Any) -> web.Response:
         inbox, asked = await asyncio.gather(self.call(notices.List(limit=1)), self.call(oversight.ListApprovals()))
-        frame = {"me": self.caller.account, "admin": self.caller.admin, "here": self.request.path}
+        frame = {"me": self.caller.account, "admin": self.caller.admin, "here": self.http.path}
         waiting = max(inbox.unread, len(asked.approvals))  # an approval has a notice too, which may have been read
         response = await rendering.response(template, frame | {"waiting": waiting} | values)
-        ClientSocket.of(self.request).hold_answer(response.content_length or 0)
+        ClientSocket.of(self.http).hold_answer(response.content_length or 0)
         return response
 
 

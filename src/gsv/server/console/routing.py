@@ -7,9 +7,9 @@ from urllib.parse import quote, urlencode
 from aiohttp import web
 
 if TYPE_CHECKING:
-    from gsv.server.console.page_request import Visit
+    from gsv.server.console.page_request import PageRequest
 
-Handler = Callable[["Visit"], Awaitable[web.StreamResponse]]
+Handler = Callable[["PageRequest"], Awaitable[web.StreamResponse]]
 
 _FORM_BYTES = 8 * 2**20
 _PUBLIC_FORM_BYTES = 16 * 2**10

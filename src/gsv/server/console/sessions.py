@@ -9,7 +9,7 @@ from gsv.kernel.limits.door import ClientSocket
 from gsv.protocol.accounts import CreateToken, Credentials, RevokeToken
 from gsv.protocol.errors import Forbidden, Unauthenticated
 from gsv.runtime.accounts import login, tokens
-from gsv.server.console.page_request import Visit, done
+from gsv.server.console.page_request import PageRequest, done
 
 _LABEL = "web console"
 _LIFETIME_MS = 30 * DAY_MS
@@ -34,26 +34,26 @@ async def caller_of(kernel: Kernel, request: web.Request) -> Caller:
     return caller
 
 
-async def begin(visit: Visit, destination: str, made_by: str | None = None) -> web.Response:
+async def begin(request: PageRequest, destination: str, made_by: str | None = None) -> web.Response:
     """`made_by` is the token behind a sign-in link, whose revocation ends the session too."""
-    expires_at = visit.kernel.clock.now_ms() + _LIFETIME_MS
-    made = await visit.call(CreateToken(label=_LABEL, admin=visit.caller.admin, expires_at=expires_at))
+    expires_at = request.kernel.clock.now_ms() + _LIFETIME_MS
+    made = await request.call(CreateToken(label=_LABEL, admin=request.caller.admin, expires_at=expires_at))
     if made_by:
-        await visit.kernel.db.write(lambda tx: tokens.set_maker(tx, made.token_id, made_by))
+        await request.kernel.db.write(lambda tx: tokens.set_maker(tx, made.token_id, made_by))
     response = done(go=destination)
     response.set_cookie(
-        _cookie_name(visit.kernel, visit.request),
+        _cookie_name(request.kernel, request.http),
         made.token,
         max_age=_LIFETIME_MS // 1000,
         httponly=True,
         samesite="Lax",
-        secure=visit.site.scheme == "https",
+        secure=request.site.scheme == "https",
     )
     return response
 
 
-async def end(visit: Visit) -> web.Response:
-    await visit.call(RevokeToken(str(visit.caller.token_id), "signed out", keep_made=True))
+async def end(request: PageRequest) -> web.Response:
+    await request.call(RevokeToken(str(request.caller.token_id), "signed out", keep_made=True))
     response = done(go="/login#signed-out")
-    response.del_cookie(_cookie_name(visit.kernel, visit.request))
+    response.del_cookie(_cookie_name(request.kernel, request.http))
     return response

@@ -23,7 +23,7 @@ _DIFF_STYLES = {"+++": "bold", "---": "bold", "+": "green", "-": "red", "@@": "c
 _RUNTIME_NOTE = "\n\n[Runtime note: "
 
 
-class Here(NamedTuple):
+class WorkingFolder(NamedTuple):
     """This machine and folder, whose names go without saying."""
 
     device_id: str
@@ -62,7 +62,7 @@ def diff_line(line: str) -> Text:
 
 
 class Activity(Item):
-    def __init__(self, here: Here, call_id: str, name: str, args: dict[str, Any]) -> None:
+    def __init__(self, here: WorkingFolder, call_id: str, name: str, args: dict[str, Any]) -> None:
         self.call_id, self.name = call_id, name
         self.is_open = True
         self._here, self._args = here, args

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from gsv.base.commands.text import one_line
 from gsv.cli.agent.opening import Opened
-from gsv.cli.agent.screen.activity import Activity, Here, diff_line
+from gsv.cli.agent.screen.activity import Activity, WorkingFolder, diff_line
 from gsv.cli.agent.screen.items import Item, Note, Prose, Reply, Said
 from gsv.cli.agent.screen.kernel_thread import Failed
 from gsv.cli.agent.screen.painting import plain
@@ -43,7 +43,7 @@ class Chat:
         self.finished: signals.Finished | None = None  # the last request's
         self.doing = ""  # empty while idle
         self.began_at = 0.0
-        self._opened, self._here, self._submit = here, Here(here.device_id, here.folder), submit
+        self._opened, self._here, self._submit = here, WorkingFolder(here.device_id, here.folder), submit
         self._reply: Reply | None = None
         self._calls: list[Activity] = []  # that have no result yet
         self._unconfirmed: list[Said] = []  # sent, but perhaps not yet in history

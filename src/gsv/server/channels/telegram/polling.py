@@ -12,7 +12,7 @@ from gsv.protocol.errors import SyscallError
 from gsv.server.channels.channel_queues import ChannelQueues
 from gsv.server.channels.telegram import backlog, bots, linking
 from gsv.server.channels.telegram.bots import Bot
-from gsv.server.channels.telegram.update_handler import Reception
+from gsv.server.channels.telegram.update_handler import UpdateHandler
 from gsv.server.channels.telegram.updates import Update, User
 from gsv.services.deliveries import queue
 from gsv.services.deliveries.interface import Message, NotTaken
@@ -81,7 +81,7 @@ class Poller:
         if (waiting := await self._kernel.db.read(partial(backlog.oldest, channel_id=channel_id))) is None:
             return False
         try:
-            await Reception(self._kernel, self._api, waiting).handle()
+            await UpdateHandler(self._kernel, self._api, waiting).handle()
         except backlog.Gone:
             log.info("A message from %s no longer waits, and is dropped", channel_id)
         return True

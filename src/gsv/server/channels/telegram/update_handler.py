@@ -29,7 +29,7 @@ _DECISIONS: dict[str, Literal["approve", "deny"]] = {"approve": "approve", "deny
 _WAITS = "Your message is stored. The agent waits for an approval, and reads it once you have answered that."
 
 
-class Reception:
+class UpdateHandler:
     def __init__(self, kernel: Kernel, api: "BotApi", waiting: backlog.Waiting) -> None:
         self._kernel, self._api, self._waiting = kernel, api, waiting
         self._gate = kernel.service(Gate)

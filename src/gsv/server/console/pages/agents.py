@@ -4,7 +4,7 @@ from aiohttp import web
 
 from gsv.protocol import accounts, fs, knowledge, oversight, proc
 from gsv.protocol.errors import NotFound
-from gsv.server.console.page_request import Visit, done, shown
+from gsv.server.console.page_request import PageRequest, done, shown
 from gsv.server.console.pages import files
 from gsv.server.console.pages.settings.model import config_of
 from gsv.server.console.routing import MenuEntry, Pages, link
@@ -16,86 +16,86 @@ _EDITORS = 20
 _EDITOR_BYTES = 100_000
 
 
-async def _agent(visit: Visit) -> accounts.AccountInfo:
-    for agent in await visit.agents():
-        if agent.username == visit["name"]:
+async def _agent(request: PageRequest) -> accounts.AccountInfo:
+    for agent in await request.agents():
+        if agent.username == request["name"]:
             return agent
-    raise NotFound(f"You have no agent {visit['name'][:100]!r}.")
+    raise NotFound(f"You have no agent {request['name'][:100]!r}.")
 
 
 @pages.get("/agents")
-async def list_agents(visit: Visit) -> web.Response:
-    return await visit.page("agents.html", agents=await visit.agents())
+async def list_agents(request: PageRequest) -> web.Response:
+    return await request.page("agents.html", agents=await request.agents())
 
 
 @pages.post("/agents")
-async def create(visit: Visit) -> web.Response:
+async def create(request: PageRequest) -> web.Response:
     wanted = accounts.CreateAccount(
-        visit.trimmed("username"), gecos=visit.trimmed("about"), persona=visit.trimmed("persona") or None
+        request.trimmed("username"), gecos=request.trimmed("about"), persona=request.trimmed("persona") or None
     )
-    return done("Created", go=link("/agents", (await visit.call(wanted)).username))
+    return done("Created", go=link("/agents", (await request.call(wanted)).username))
 
 
 @pages.get("/agents/{name}")
-async def context_files(visit: Visit) -> web.Response:
-    agent = await _agent(visit)
+async def context_files(request: PageRequest) -> web.Response:
+    agent = await _agent(request)
     folder = f"{agent.home}/context.d"
     try:
-        entries = (await visit.call(fs.List(folder, limit=200))).entries
+        entries = (await request.call(fs.List(folder, limit=200))).entries
     except NotFound:  # the first file creates it
         entries = []
     small = [entry.path for entry in entries if entry.kind == "file" and entry.size <= _EDITOR_BYTES][:_EDITORS]
-    editors = [each for file in (await visit.call(fs.Get(small))).files if (each := files.editable(file))]
-    return await visit.page(
+    editors = [each for file in (await request.call(fs.Get(small))).files if (each := files.editable(file))]
+    return await request.page(
         "agent_context.html", agent=agent, folder=folder, editors=editors, more=len(entries) - len(editors)
     )
 
 
 @pages.post("/agents/{name}/context")
-async def add_context(visit: Visit) -> web.Response:
-    name = files.file_name(visit["file"])
-    path = f"{(await _agent(visit)).home}/context.d/{name if name.lower().endswith('.md') else f'{name}.md'}"
-    await files.create(visit, [fs.Upload(path, data=visit["text"].encode(), if_version="")])
+async def add_context(request: PageRequest) -> web.Response:
+    name = files.file_name(request["file"])
+    path = f"{(await _agent(request)).home}/context.d/{name if name.lower().endswith('.md') else f'{name}.md'}"
+    await files.create(request, [fs.Upload(path, data=request["text"].encode(), if_version="")])
     return done("Added. It applies from the next run.")
 
 
 @pages.get("/agents/{name}/model")
-async def model(visit: Visit) -> web.Response:
-    agent = await _agent(visit)
-    return await visit.page("agent_model.html", agent=agent, config=await config_of(visit, f"users/{agent.uid}"))
+async def model(request: PageRequest) -> web.Response:
+    agent = await _agent(request)
+    return await request.page("agent_model.html", agent=agent, config=await config_of(request, f"users/{agent.uid}"))
 
 
 @pages.get("/agents/{name}/policy")
-async def policy(visit: Visit) -> web.Response:
-    agent = await _agent(visit)
-    grants = [each for each in (await visit.call(oversight.ListGrants())).grants if each.account == agent.username]
-    config = await config_of(visit, f"users/{agent.uid}")
-    in_force = await visit.call(oversight.ShowPolicy(agent.username))
-    return await visit.page("agent_policy.html", agent=agent, config=config, grants=grants, in_force=in_force)
+async def policy(request: PageRequest) -> web.Response:
+    agent = await _agent(request)
+    grants = [each for each in (await request.call(oversight.ListGrants())).grants if each.account == agent.username]
+    config = await config_of(request, f"users/{agent.uid}")
+    in_force = await request.call(oversight.ShowPolicy(agent.username))
+    return await request.page("agent_policy.html", agent=agent, config=config, grants=grants, in_force=in_force)
 
 
 @pages.post("/agents/{name}/rehearse")
-async def rehearse(visit: Visit) -> web.Response:
-    result = await visit.call(oversight.ExplainPolicy("shell.exec", {"input": visit["script"]}, visit["name"]))
+async def rehearse(request: PageRequest) -> web.Response:
+    result = await request.call(oversight.ExplainPolicy("shell.exec", {"input": request["script"]}, request["name"]))
     return await shown("outputs/verdict.html", result=result)
 
 
 @pages.post("/agents/{name}/revoke")
-async def revoke(visit: Visit) -> web.Response:
-    await visit.call(oversight.RevokeGrant(visit["grant"]))
+async def revoke(request: PageRequest) -> web.Response:
+    await request.call(oversight.RevokeGrant(request["grant"]))
     return done("Revoked")
 
 
 @pages.get("/agents/{name}/prompt")
-async def prompt(visit: Visit) -> web.Response:
-    agent = await _agent(visit)
+async def prompt(request: PageRequest) -> web.Response:
+    agent = await _agent(request)
     # The personal agent's prompt is that of the personal process; any other's, that of a new chat.
     wanted = proc.Context() if agent.relation == "personal-agent" else proc.Context(run_as=agent.username)
-    skills = await visit.call(knowledge.ListSkills(run_as=agent.username))
-    return await visit.page("agent_prompt.html", agent=agent, context=await visit.call(wanted), skills=skills)
+    skills = await request.call(knowledge.ListSkills(run_as=agent.username))
+    return await request.page("agent_prompt.html", agent=agent, context=await request.call(wanted), skills=skills)
 
 
 @pages.post("/agents/{name}/remove")
-async def remove(visit: Visit) -> web.Response:
-    removed = await visit.call(accounts.RemoveAccount((await _agent(visit)).username))
+async def remove(request: PageRequest) -> web.Response:
+    removed = await request.call(accounts.RemoveAccount((await _agent(request)).username))
     return done(f"Removed. Its files are in {removed.kept_at}.", go="/agents")

@@ -10,38 +10,38 @@ from gsv.protocol import accounts, devices
 from gsv.protocol.devices import pairing_command
 from gsv.protocol.errors import Invalid
 from gsv.server import origins
-from gsv.server.console.page_request import Visit, done, shown
+from gsv.server.console.page_request import PageRequest, done, shown
 from gsv.server.console.routing import MenuEntry, Pages
 
 pages = Pages(MenuEntry(70, "devices", icon="M5 5h14v11H5zM2 19h20"))
 
 
 @pages.get("/devices")
-async def list_devices(visit: Visit) -> web.Response:
-    found = (await visit.call(devices.ListDevices())).devices
-    return await visit.page(
-        "devices.html", devices=found, others=await visit.others(), site=await visit.site_for_others()
+async def list_devices(request: PageRequest) -> web.Response:
+    found = (await request.call(devices.ListDevices())).devices
+    return await request.page(
+        "devices.html", devices=found, others=await request.others(), site=await request.site_for_others()
     )
 
 
-async def _kernel_url(visit: Visit, site: URL) -> str:
+async def _kernel_url(request: PageRequest, site: URL) -> str:
     url = site.with_scheme("wss" if site.scheme == "https" else "ws").with_path("/ws")
     # On another port it is a proxy that answers, with a certificate of its own.
-    if not visit.request.secure or site.scheme != "https" or site.port != visit.request.get_extra_info("sockname")[1]:
+    if not request.http.secure or site.scheme != "https" or site.port != request.http.get_extra_info("sockname")[1]:
         return str(url)
     from gsv.server.tls import context_and_pin  # late: cryptography is slow to import
 
-    _, pin = await asyncio.to_thread(context_and_pin, visit.kernel.home.certificate)
+    _, pin = await asyncio.to_thread(context_and_pin, request.kernel.home.certificate)
     return f"{url}#sha256={pin}"
 
 
 @pages.post("/devices")
-async def pair(visit: Visit) -> web.Response:
-    device_id = devices.checked_id(visit.trimmed("id"))
-    if (site := values.site(visit.trimmed("address"))) is None:
+async def pair(request: PageRequest) -> web.Response:
+    device_id = devices.checked_id(request.trimmed("id"))
+    if (site := values.site(request.trimmed("address"))) is None:
         raise Invalid("Write the kernel's address as http://HOST:PORT or https://HOST.")
-    url = await _kernel_url(visit, site)
-    made = await visit.call(accounts.CreateToken("node", label=f"device {device_id}", allowed_device_id=device_id))
+    url = await _kernel_url(request, site)
+    made = await request.call(accounts.CreateToken("node", label=f"device {device_id}", allowed_device_id=device_id))
     command = pairing_command(made.token, url, device_id)
     return await shown(
         "outputs/pairing.html", command=command, is_loopback=origins.is_loopback(site), is_plain=site.scheme == "http"
@@ -49,18 +49,18 @@ async def pair(visit: Visit) -> web.Response:
 
 
 @pages.post("/devices/{id}/note")
-async def note(visit: Visit) -> web.Response:
-    await visit.call(devices.UpdateDevice(visit["id"], description=visit.trimmed("note")))
+async def note(request: PageRequest) -> web.Response:
+    await request.call(devices.UpdateDevice(request["id"], description=request.trimmed("note")))
     return done("Saved. Agents see it from their next run.")
 
 
 @pages.post("/devices/{id}/share")
-async def share(visit: Visit) -> web.Response:
-    await visit.call(devices.ShareDevice(visit["id"], visit["account"], bool(visit["on"])))
-    return done("Shared" if visit["on"] else "No longer shared")
+async def share(request: PageRequest) -> web.Response:
+    await request.call(devices.ShareDevice(request["id"], request["account"], bool(request["on"])))
+    return done("Shared" if request["on"] else "No longer shared")
 
 
 @pages.post("/devices/{id}/remove")
-async def remove(visit: Visit) -> web.Response:
-    await visit.call(devices.RemoveDevice(visit["id"]))
+async def remove(request: PageRequest) -> web.Response:
+    await request.call(devices.RemoveDevice(request["id"]))
     return done("Removed")

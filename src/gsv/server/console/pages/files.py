@@ -12,7 +12,7 @@ from gsv.base.tools.hashing import chunks_of, hash_of
 from gsv.kernel.limits.door import ClientSocket
 from gsv.protocol import fs, knowledge
 from gsv.protocol.errors import Conflict, Invalid
-from gsv.server.console.page_request import Visit, done
+from gsv.server.console.page_request import PageRequest, done
 from gsv.server.console.routing import MenuEntry, Pages, link
 
 pages = Pages(MenuEntry(30, "files", icon="M3 6h6l2 2h10v11H3z"))
@@ -49,37 +49,37 @@ def file_name(typed: str) -> str:
     return name
 
 
-async def create(visit: Visit, uploads: list[fs.Upload]) -> None:
+async def create(request: PageRequest, uploads: list[fs.Upload]) -> None:
     try:
-        await visit.call(fs.Put(uploads))
+        await request.call(fs.Put(uploads))
     except Conflict as error:
         raise Conflict("That name is taken, so nothing was changed. Choose another, or replace the file.") from error
 
 
 @pages.get("/files")
-async def browse(visit: Visit) -> web.Response:
-    listing = await visit.call(fs.List(visit["path"] or ".", after=visit["after"], limit=_PER_PAGE))
+async def browse(request: PageRequest) -> web.Response:
+    listing = await request.call(fs.List(request["path"] or ".", after=request["after"], limit=_PER_PAGE))
     entry = listing.entry
     parts = entry.path.strip("/").split("/")
     crumbs = [(part, "/" + "/".join(parts[: at + 1])) for at, part in enumerate(parts) if part]
     if entry.kind == "dir":
-        shares, others = (await visit.call(fs.Shares())).shares, await visit.others()
-        return await visit.page("folder.html", listing=listing, crumbs=crumbs, shares=shares, others=others)
-    file = editable((await visit.call(fs.Get([entry.path]))).files[0]) if entry.size <= EDITOR_BYTES else None
-    return await visit.page("file.html", entry=entry, crumbs=crumbs, file=file)
+        shares, others = (await request.call(fs.Shares())).shares, await request.others()
+        return await request.page("folder.html", listing=listing, crumbs=crumbs, shares=shares, others=others)
+    file = editable((await request.call(fs.Get([entry.path]))).files[0]) if entry.size <= EDITOR_BYTES else None
+    return await request.page("file.html", entry=entry, crumbs=crumbs, file=file)
 
 
 @pages.get("/files/notes")
-async def search_notes(visit: Visit) -> web.Response:
-    found = await visit.call(knowledge.Search(visit["q"], limit=30)) if visit.trimmed("q") else None
-    return await visit.page("notes.html", query=visit["q"], found=found)
+async def search_notes(request: PageRequest) -> web.Response:
+    found = await request.call(knowledge.Search(request["q"], limit=30)) if request.trimmed("q") else None
+    return await request.page("notes.html", query=request["q"], found=found)
 
 
 @pages.get("/files/download")
-async def download(visit: Visit) -> web.Response:
-    path, version = visit["path"], visit.number("version")
-    [file] = (await visit.call(fs.GetVersion(path, version) if version else fs.Get([path]))).files
-    ClientSocket.of(visit.request).hold_answer(len(file.data))
+async def download(request: PageRequest) -> web.Response:
+    path, version = request["path"], request.number("version")
+    [file] = (await request.call(fs.GetVersion(path, version) if version else fs.Get([path]))).files
+    ClientSocket.of(request.http).hold_answer(len(file.data))
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(posixpath.basename(file.path), safe='')}",
         "Content-Security-Policy": "default-src 'none'; sandbox allow-downloads",
@@ -95,10 +95,10 @@ async def _in_pieces(data: bytes) -> AsyncIterator[memoryview]:
 
 
 @pages.post("/files/save")
-async def save(visit: Visit) -> web.Response:
-    data = (visit["text"].replace("\n", "\r\n") if visit["crlf"] else visit["text"]).encode()
+async def save(request: PageRequest) -> web.Response:
+    data = (request["text"].replace("\n", "\r\n") if request["crlf"] else request["text"]).encode()
     try:
-        await visit.call(fs.Put([fs.Upload(visit["path"], data=data, if_version=visit["version"])]))
+        await request.call(fs.Put([fs.Upload(request["path"], data=data, if_version=request["version"])]))
     except Conflict as error:
         raise Conflict(
             "The file changed since you opened it, so it was not saved. Copy your text, and reload."
@@ -107,62 +107,62 @@ async def save(visit: Visit) -> web.Response:
 
 
 @pages.post("/files/upload", max_bytes=UPLOAD_BYTES)
-async def upload(visit: Visit) -> web.Response:
-    version = None if visit["replace"] else ""
+async def upload(request: PageRequest) -> web.Response:
+    version = None if request["replace"] else ""
     uploads = [
-        fs.Upload(posixpath.join(visit["folder"], file_name(name)), data=data, if_version=version)
-        for name, data in await visit.uploads()
+        fs.Upload(posixpath.join(request["folder"], file_name(name)), data=data, if_version=version)
+        for name, data in await request.uploads()
     ]
     if not uploads:
         raise Invalid("Choose a file first.")
-    await create(visit, uploads)
+    await create(request, uploads)
     return done("Uploaded")
 
 
 @pages.post("/files/new")
-async def new(visit: Visit) -> web.Response:
-    path = posixpath.join(visit["folder"], file_name(visit["name"]))
-    await create(visit, [fs.Upload(path, "dir" if visit["kind"] == "dir" else "file", if_version="")])
+async def new(request: PageRequest) -> web.Response:
+    path = posixpath.join(request["folder"], file_name(request["name"]))
+    await create(request, [fs.Upload(path, "dir" if request["kind"] == "dir" else "file", if_version="")])
     return done(go=link("/files", path=path))
 
 
 @pages.post("/files/delete")
-async def delete(visit: Visit) -> web.Response:
-    deleted = await visit.call(fs.Delete(visit["path"]))
-    return done("Deleted", go=link("/files", path=posixpath.dirname(deleted.path)) if visit["leave"] else "")
+async def delete(request: PageRequest) -> web.Response:
+    deleted = await request.call(fs.Delete(request["path"]))
+    return done("Deleted", go=link("/files", path=posixpath.dirname(deleted.path)) if request["leave"] else "")
 
 
 @pages.post("/files/purge")
-async def purge(visit: Visit) -> web.Response:
-    gone = await visit.call(fs.Purge(visit["path"]))
+async def purge(request: PageRequest) -> web.Response:
+    gone = await request.call(fs.Purge(request["path"]))
     return done("Deleted for good", go=link("/files", path=posixpath.dirname(gone.path)))
 
 
 @pages.get("/files/versions")
-async def old_versions(visit: Visit) -> web.Response:
-    found = await visit.call(fs.Versions(visit["path"] or ".", visit.number("before") or None, _PER_PAGE))
-    return await visit.page("versions.html", found=found)
+async def old_versions(request: PageRequest) -> web.Response:
+    found = await request.call(fs.Versions(request["path"] or ".", request.number("before") or None, _PER_PAGE))
+    return await request.page("versions.html", found=found)
 
 
 @pages.post("/files/restore")
-async def restore(visit: Visit) -> web.Response:
-    await visit.call(fs.Restore(visit["path"], visit.number("version") or None))
-    return done("Restored", go=link("/files", path=visit["path"]))
+async def restore(request: PageRequest) -> web.Response:
+    await request.call(fs.Restore(request["path"], request.number("version") or None))
+    return done("Restored", go=link("/files", path=request["path"]))
 
 
 @pages.post("/files/erase")
-async def erase(visit: Visit) -> web.Response:
-    erased = await visit.call(fs.EraseVersions(visit["path"]))
+async def erase(request: PageRequest) -> web.Response:
+    erased = await request.call(fs.EraseVersions(request["path"]))
     return done("Erased", go=link("/files/versions", path=erased.path))
 
 
 @pages.post("/files/share")
-async def share(visit: Visit) -> web.Response:
-    await visit.call(fs.Share(visit["path"], visit["account"], bool(visit["writable"])))
+async def share(request: PageRequest) -> web.Response:
+    await request.call(fs.Share(request["path"], request["account"], bool(request["writable"])))
     return done("Shared")
 
 
 @pages.post("/files/unshare")
-async def unshare(visit: Visit) -> web.Response:
-    await visit.call(fs.Unshare(visit["path"], visit["account"]))
+async def unshare(request: PageRequest) -> web.Response:
+    await request.call(fs.Unshare(request["path"], request["account"]))
     return done("No longer shared")

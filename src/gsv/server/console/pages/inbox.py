@@ -6,7 +6,7 @@ from markupsafe import Markup
 from gsv.protocol import notices, oversight
 from gsv.protocol.errors import Invalid
 from gsv.server.console import markdown
-from gsv.server.console.page_request import Visit, done
+from gsv.server.console.page_request import PageRequest, done
 from gsv.server.console.routing import MenuEntry, Pages
 
 pages = Pages(MenuEntry(20, "inbox", icon="M3 13l3-8h12l3 8v6H3zM3 13h5l1 3h6l1-3h5"))
@@ -18,10 +18,10 @@ _PROSE = ("result", "reminder", "message")  # other kinds quote commands, which 
 
 
 @pages.get("/inbox")
-async def inbox(visit: Visit) -> web.Response:
-    offset = min(visit.number("offset"), _MOST_NOTICES - _PER_PAGE)
-    found = await visit.call(notices.List(limit=min(offset + _PER_PAGE + 1, _MOST_NOTICES)))
-    asked = (await visit.call(oversight.ListApprovals())).approvals
+async def inbox(request: PageRequest) -> web.Response:
+    offset = min(request.number("offset"), _MOST_NOTICES - _PER_PAGE)
+    found = await request.call(notices.List(limit=min(offset + _PER_PAGE + 1, _MOST_NOTICES)))
+    asked = (await request.call(oversight.ListApprovals())).approvals
     asking = {approval.pid for approval in asked}
     page = [  # an approval's card stands for its notice, unless it expired unanswered
         notice
@@ -30,7 +30,7 @@ async def inbox(visit: Visit) -> web.Response:
     ]
     prose = [notice for notice in page if notice.kind in _PROSE and len(notice.text) <= 1500]
     html = await markdown.rendered([notice.text for notice in prose])
-    return await visit.page(
+    return await request.page(
         "inbox.html",
         approvals=asked[:_APPROVALS_SHOWN],
         asked=len(asked),
@@ -42,26 +42,26 @@ async def inbox(visit: Visit) -> web.Response:
 
 
 @pages.get("/inbox/count")
-async def count(visit: Visit) -> web.Response:
+async def count(request: PageRequest) -> web.Response:
     """The frame alone, for pages that follow nothing but its badge."""
-    return await visit.page("base.html")
+    return await request.page("base.html")
 
 
 @pages.post("/inbox/read")
-async def mark_read(visit: Visit) -> web.Response:
-    await visit.call(notices.MarkRead([visit.number("id")] if visit["id"] else None))
+async def mark_read(request: PageRequest) -> web.Response:
+    await request.call(notices.MarkRead([request.number("id")] if request["id"] else None))
     return done()
 
 
 @pages.post("/inbox/approvals/{id}")
-async def answer(visit: Visit) -> web.Response:
-    match visit["answer"]:
+async def answer(request: PageRequest) -> web.Response:
+    match request["answer"]:
         case "deny":
-            await visit.call(oversight.Answer(visit["id"], "deny"))
+            await request.call(oversight.Answer(request["id"], "deny"))
         case "once":
-            await visit.call(oversight.Answer(visit["id"], "approve"))
+            await request.call(oversight.Answer(request["id"], "approve"))
         case "conversation" | "always" as span:
-            await visit.call(oversight.Answer(visit["id"], "approve", remember=span))
+            await request.call(oversight.Answer(request["id"], "approve", remember=span))
         case _:
             raise Invalid("Choose whether to approve or to deny.")
-    return done("Denied" if visit["answer"] == "deny" else "Approved")
+    return done("Denied" if request["answer"] == "deny" else "Approved")

@@ -8,9 +8,9 @@ from aiohttp import web
 from gsv.protocol import proc
 from gsv.protocol.errors import Invalid
 from gsv.server.console import sessions
-from gsv.server.console.listeners import Audience, Listener
+from gsv.server.console.listeners import Listener, Listeners
 from gsv.server.console.markdown import Growing
-from gsv.server.console.page_request import Visit
+from gsv.server.console.page_request import PageRequest
 from gsv.server.console.routing import Pages
 
 pages = Pages()
@@ -20,24 +20,24 @@ _DELTAS_AT_ONCE = 2000
 
 
 @pages.get("/live")
-async def listen(visit: Visit) -> web.StreamResponse:
+async def listen(request: PageRequest) -> web.StreamResponse:
     socket = web.WebSocketResponse(compress=False, heartbeat=25, max_msg_size=1024, timeout=1)
-    if not socket.can_prepare(visit.request):
+    if not socket.can_prepare(request.http):
         raise Invalid("This address is a WebSocket for the console's pages.")
-    address = ((await visit.call(proc.Get(visit["pid"]))).pid, visit["c"]) if visit["pid"] else None
-    audience, listener = visit.kernel.service(Audience), Listener(visit.caller, address)
-    with audience.joined_by(listener):
-        await sessions.caller_of(visit.kernel, visit.request)  # it may have ended before the listener could hear of it
-        await socket.prepare(visit.request)
+    address = ((await request.call(proc.Get(request["pid"]))).pid, request["c"]) if request["pid"] else None
+    listeners, listener = request.kernel.service(Listeners), Listener(request.caller, address)
+    with listeners.joined_by(listener):
+        await sessions.caller_of(request.kernel, request.http)  # it may have ended before the listener could hear of it
+        await socket.prepare(request.http)
         async with asyncio.TaskGroup() as tasks:
-            telling = tasks.create_task(_tell(socket, audience, listener))
+            telling = tasks.create_task(_tell(socket, listeners, listener))
             await socket.receive()  # the page sends nothing, so this is its leaving
             telling.cancel()
         await socket.close()
     return socket
 
 
-async def _tell(socket: web.WebSocketResponse, audience: Audience, listener: Listener) -> None:
+async def _tell(socket: web.WebSocketResponse, listeners: Listeners, listener: Listener) -> None:
     draft: list[str] | None = None
     growing, taken = Growing(), 0
     with suppress(ConnectionError):  # the page has gone, which the reading side also learns
@@ -50,7 +50,7 @@ async def _tell(socket: web.WebSocketResponse, audience: Audience, listener: Lis
                 "notice": listener.notice,
             }
             listener.has_changes, listener.has_own_changes, listener.notice = False, False, ""
-            current = audience.drafts.get(listener.address) if listener.address else None
+            current = listeners.drafts.get(listener.address) if listener.address else None
             if current is not draft:
                 draft, growing, taken, news["restart"] = current, Growing(), 0, True
             if draft and (fresh := draft[taken : taken + _DELTAS_AT_ONCE]):

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from gsv.protocol import conversations, proc
 from gsv.server.console import transcript
-from gsv.server.console.page_request import PAGE_SIZE, Visit, done
+from gsv.server.console.page_request import PAGE_SIZE, PageRequest, done
 from gsv.server.console.routing import MenuEntry, Pages, link
 
 pages = Pages(MenuEntry(60, "processes", icon="M4 4h7v5H4zM13 15h7v5h-7zM7.5 9v8.5H13"))
@@ -28,69 +28,75 @@ def _tree(processes: list[proc.ProcessInfo]) -> list[tuple[int, proc.ProcessInfo
 
 
 @pages.get("/processes")
-async def tree(visit: Visit) -> web.Response:
-    offset = visit.number("offset")
-    found = await visit.call(proc.List(limit=_PER_PAGE, offset=offset))
+async def tree(request: PageRequest) -> web.Response:
+    offset = request.number("offset")
+    found = await request.call(proc.List(limit=_PER_PAGE, offset=offset))
     paging = (offset, _PER_PAGE, offset + _PER_PAGE < found.total)
-    return await visit.page("processes.html", rows=_tree(found.processes), paging=paging, agents=await visit.agents())
+    return await request.page(
+        "processes.html", rows=_tree(found.processes), paging=paging, agents=await request.agents()
+    )
 
 
 @pages.post("/processes")
-async def spawn(visit: Visit) -> web.Response:
-    wanted = proc.Spawn(visit["agent"] or None, label=visit.trimmed("label"), prompt=visit.trimmed("prompt") or None)
-    return done("Started", go=link("/processes", (await visit.call(wanted)).pid))
+async def spawn(request: PageRequest) -> web.Response:
+    wanted = proc.Spawn(
+        request["agent"] or None, label=request.trimmed("label"), prompt=request.trimmed("prompt") or None
+    )
+    return done("Started", go=link("/processes", (await request.call(wanted)).pid))
 
 
 @pages.get("/processes/search")
-async def search(visit: Visit) -> web.Response:
-    hits = (await visit.call(proc.Search(visit["q"], limit=PAGE_SIZE))).hits if visit.trimmed("q") else []
-    return await visit.page("history_search.html", query=visit["q"], hits=hits)
+async def search(request: PageRequest) -> web.Response:
+    hits = (await request.call(proc.Search(request["q"], limit=PAGE_SIZE))).hits if request.trimmed("q") else []
+    return await request.page("history_search.html", query=request["q"], hits=hits)
 
 
 @pages.get("/processes/archives")
-async def archives(visit: Visit) -> web.Response:
-    found = await visit.call(conversations.Archives(visit["pid"] or None))
-    return await visit.page("archives.html", archives=found.archives[::-1])
+async def archives(request: PageRequest) -> web.Response:
+    found = await request.call(conversations.Archives(request["pid"] or None))
+    return await request.page("archives.html", archives=found.archives[::-1])
 
 
 @pages.get("/processes/archives/{id}")
 @pages.get("/processes/{pid}/segments/{id}")
-async def archive(visit: Visit) -> web.Response:
-    offset = visit.number("offset")
-    found = await visit.call(
-        conversations.ReadSegment(visit["id"], visit["pid"], visit["c"] or None, PAGE_SIZE, offset)
-        if visit["pid"]
-        else conversations.ReadArchive(visit["id"], PAGE_SIZE, offset)
+async def archive(request: PageRequest) -> web.Response:
+    offset = request.number("offset")
+    found = await request.call(
+        conversations.ReadSegment(request["id"], request["pid"], request["c"] or None, PAGE_SIZE, offset)
+        if request["pid"]
+        else conversations.ReadArchive(request["id"], PAGE_SIZE, offset)
     )
     items = await transcript.items_of(found.messages)
     paging = (offset, PAGE_SIZE, found.truncated)
-    return await visit.page("archive.html", archive=found.archive, items=items, paging=paging)
+    return await request.page("archive.html", archive=found.archive, items=items, paging=paging)
 
 
 @pages.get("/processes/{pid}")
-async def show(visit: Visit) -> web.Response:
-    process = await visit.call(proc.Get(visit["pid"]))
-    listed = (await visit.call(conversations.List(process.pid))).conversations
-    chosen = visit["c"] or proc.DEFAULT_CONVERSATION
-    segments = (await visit.call(conversations.Segments(process.pid, chosen))).segments
-    return await visit.page(
+async def show(request: PageRequest) -> web.Response:
+    process = await request.call(proc.Get(request["pid"]))
+    listed = (await request.call(conversations.List(process.pid))).conversations
+    chosen = request["c"] or proc.DEFAULT_CONVERSATION
+    segments = (await request.call(conversations.Segments(process.pid, chosen))).segments
+    return await request.page(
         "process.html", process=process, conversations=listed, chosen=chosen, segments=segments[::-1][:200]
     )
 
 
 @pages.get("/processes/{pid}/prompt")
-async def prompt(visit: Visit) -> web.Response:
-    process = await visit.call(proc.Get(visit["pid"]))
-    return await visit.page("process_prompt.html", process=process, context=await visit.call(proc.Context(process.pid)))
+async def prompt(request: PageRequest) -> web.Response:
+    process = await request.call(proc.Get(request["pid"]))
+    return await request.page(
+        "process_prompt.html", process=process, context=await request.call(proc.Context(process.pid))
+    )
 
 
 @pages.post("/processes/{pid}/reset")
-async def reset(visit: Visit) -> web.Response:
-    await visit.call(proc.Reset(visit["pid"]))
+async def reset(request: PageRequest) -> web.Response:
+    await request.call(proc.Reset(request["pid"]))
     return done("Reset. Its history is in the archives.")
 
 
 @pages.post("/processes/{pid}/kill")
-async def kill(visit: Visit) -> web.Response:
-    await visit.call(proc.Kill(visit["pid"]))
+async def kill(request: PageRequest) -> web.Response:
+    await request.call(proc.Kill(request["pid"]))
     return done("Killed. Its history is in the archives.", go="/processes")

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from gsv.kernel.config import keys, values
 from gsv.protocol import config, oversight, proc, storage
-from gsv.server.console.page_request import Visit
+from gsv.server.console.page_request import PageRequest
 from gsv.server.console.routing import MenuEntry, Pages
 
 pages = Pages(MenuEntry(80, "usage", icon="M5 20v-7M12 20V4M19 20V9"))
@@ -15,19 +15,21 @@ _SPANS = (7, 30, 90)
 
 
 @pages.get("/usage")
-async def usage(visit: Visit) -> web.Response:
-    span = visit.number("days") if visit.number("days") in _SPANS else _SPANS[1]
-    found = await visit.call(oversight.GetUsage(span))
-    [zone] = (await visit.call(config.GetConfig(f"config/{keys.SERVER_TIMEZONE.name}"))).entries
-    today = datetime.fromtimestamp(visit.kernel.clock.now_ms() / 1000, values.zone(zone.value or keys.host_zone_name()))
+async def usage(request: PageRequest) -> web.Response:
+    span = request.number("days") if request.number("days") in _SPANS else _SPANS[1]
+    found = await request.call(oversight.GetUsage(span))
+    [zone] = (await request.call(config.GetConfig(f"config/{keys.SERVER_TIMEZONE.name}"))).entries
+    today = datetime.fromtimestamp(
+        request.kernel.clock.now_ms() / 1000, values.zone(zone.value or keys.host_zone_name())
+    )
     used = {row.key: row for row in found.days}
     days = [today.date() - timedelta(days=ago) for ago in reversed(range(span))]
     rows = [used.get(day.isoformat()) for day in days]
-    return await visit.page(
+    return await request.page(
         "usage.html",
         found=found,
-        stored=await visit.call(storage.GetStorage()),
-        labels={process.pid: process.label for process in (await visit.call(proc.List(limit=200))).processes},
+        stored=await request.call(storage.GetStorage()),
+        labels={process.pid: process.label for process in (await request.call(proc.List(limit=200))).processes},
         span=span,
         spans=_SPANS,
         days=[f"{day:%b} {day.day}" for day in days],

@@ -8,7 +8,7 @@ from gsv.kernel.config.keys import KEYS
 from gsv.models.providers import PROVIDERS
 from gsv.protocol import config
 from gsv.protocol.web import SetUpModel
-from gsv.server.console.page_request import Visit, done
+from gsv.server.console.page_request import PageRequest, done
 from gsv.server.console.routing import MenuEntry, Pages, Tab
 
 _ICON = "M4 8h9M17 8h3M4 16h3M11 16h9M13 8a2 2 0 1 0 4 0 2 2 0 1 0-4 0M7 16a2 2 0 1 0 4 0 2 2 0 1 0-4 0"
@@ -34,38 +34,42 @@ class Config:
         return KEYS[name].description.replace("`", "")
 
 
-async def config_of(visit: Visit, scope: str) -> Config:
-    entries = (await visit.call(config.GetConfig(scope))).entries
+async def config_of(request: PageRequest, scope: str) -> Config:
+    entries = (await request.call(config.GetConfig(scope))).entries
     return Config(scope, {entry.key.removeprefix(f"{scope}/"): entry for entry in entries})
 
 
-async def has_model(visit: Visit) -> bool:
-    owner = visit.caller.owner
-    found = await config_of(visit, f"users/{owner.personal_agent_uid or owner.uid}")
+async def has_model(request: PageRequest) -> bool:
+    owner = request.caller.owner
+    found = await config_of(request, f"users/{owner.personal_agent_uid or owner.uid}")
     return any(found.value(f"ai/{name}") for name in ("provider", "endpoint", "model"))
 
 
 @pages.get("/settings")
-async def model(visit: Visit) -> web.Response:
-    for_everyone = visit.caller.admin and not visit["mine"]
-    found = await config_of(visit, "config" if for_everyone else f"users/{visit.caller.owner.uid}")
-    return await visit.page("settings.html", config=found, for_everyone=for_everyone, has_model=await has_model(visit))
+async def model(request: PageRequest) -> web.Response:
+    for_everyone = request.caller.admin and not request["mine"]
+    found = await config_of(request, "config" if for_everyone else f"users/{request.caller.owner.uid}")
+    return await request.page(
+        "settings.html", config=found, for_everyone=for_everyone, has_model=await has_model(request)
+    )
 
 
 @pages.post("/settings/model")
-async def set_up_model(visit: Visit) -> web.Response:
-    endpoint, is_first = visit.trimmed("endpoint"), not await has_model(visit)
-    wanted = SetUpModel(visit["account"] or None, visit["provider"], visit["model"], account_id=visit["account_id"])
-    if config.MASK not in endpoint or endpoint != visit["shown_endpoint"]:  # or it stands for the stored one
+async def set_up_model(request: PageRequest) -> web.Response:
+    endpoint, is_first = request.trimmed("endpoint"), not await has_model(request)
+    wanted = SetUpModel(
+        request["account"] or None, request["provider"], request["model"], account_id=request["account_id"]
+    )
+    if config.MASK not in endpoint or endpoint != request["shown_endpoint"]:  # or it stands for the stored one
         wanted.endpoint = endpoint
-    wanted.api_key = visit.trimmed("api_key") or None
-    result = await visit.call(wanted)
+    wanted.api_key = request.trimmed("api_key") or None
+    result = await request.call(wanted)
     said = f"{result.model} answered in {result.milliseconds:,} ms. Saved." if result.model else "Saved"
-    return done(said, go="/chat" if is_first and await has_model(visit) else "", fields={"api_key": ""})
+    return done(said, go="/chat" if is_first and await has_model(request) else "", fields={"api_key": ""})
 
 
 @pages.post("/settings/config")
-async def set_config(visit: Visit) -> web.Response:
-    value = "" if visit["unset"] else visit.trimmed("value")
-    await visit.call(config.SetConfig(visit["key"], value) if value else config.UnsetConfig(visit["key"]))
+async def set_config(request: PageRequest) -> web.Response:
+    value = "" if request["unset"] else request.trimmed("value")
+    await request.call(config.SetConfig(request["key"], value) if value else config.UnsetConfig(request["key"]))
     return done("Saved" if value else "The inherited value applies")
