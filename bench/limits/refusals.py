@@ -5,7 +5,7 @@ import select
 from functools import partial
 
 from bench.limits.wire import dial, frame, header, hello
-from gsv.kernel.limits import door
+from gsv.kernel.limits import sockets
 from gsv.protocol import config, fs, json_limits, proc, shell
 from gsv.protocol.errors import SyscallError
 from gsv.protocol.frames import MAX_FRAME_BYTES
@@ -119,7 +119,7 @@ def _storage(rig, person):
 
 @case("One connection more than a person's share", r"connections and HTTP requests open")
 def _connections(rig, person):
-    for _ in range(door.CONNECTIONS):
+    for _ in range(sockets.CONNECTIONS):
         if person.wire(logged_in=False).ask(hello(token=person.token)):
             break
     return partial(person.wire(logged_in=False).ask, hello(token=person.token))
@@ -127,7 +127,7 @@ def _connections(rig, person):
 
 @case("One connection too many before login", "429 .*had not logged in")
 def _strangers(rig, person):
-    oldest, *_ = [person.keep(dial(person.site)) for _ in range(door.STRANGERS)]
+    oldest, *_ = [person.keep(dial(person.site)) for _ in range(sockets.STRANGERS)]
 
     def attempt():
         person.keep(dial(person.site))
@@ -140,7 +140,7 @@ def _strangers(rig, person):
 def _open_calls(rig, person):
     pid = person.call(proc.Spawn(prompt=_HELD_RUN)).pid
     wire, wait = person.wire(), frame("proc.wait", {"pid": pid})
-    wire.ask(wait * (door.OPEN_CALLS // 2 + 1))
+    wire.ask(wait * (sockets.OPEN_CALLS // 2 + 1))
     return partial(wire.ask, wait)
 
 
@@ -150,7 +150,7 @@ def _held_bytes(rig, person):
 
     def attempt():
         wires = {}
-        while len(wires) * MAX_FRAME_BYTES < 10 * door.HELD_BYTES:
+        while len(wires) * MAX_FRAME_BYTES < 10 * sockets.HELD_BYTES:
             wire = person.wire()
             wires[wire.socket] = wire
             wire.send(unfinished)

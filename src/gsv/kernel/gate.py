@@ -15,12 +15,12 @@ from gsv.kernel.approval.judge import ApprovalNeeded, Denied, Judged
 from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
-from gsv.kernel.limits.turns import Turns
+from gsv.kernel.limits.fair_queue import FairQueue
 from gsv.kernel.measures import SyscallEnded
 from gsv.kernel.notices import Runaway
 from gsv.kernel.store import lanes
 from gsv.kernel.store.transaction import Tx
-from gsv.kernel.table import Detour, Finish, Syscall, Table
+from gsv.kernel.table import ContinueAsTask, Finish, Syscall, Table
 from gsv.protocol.calls import Call, Result
 from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import Forbidden, Invalid, NotFound, SyscallError, Unavailable
@@ -46,7 +46,7 @@ class Gate:
     def __init__(self, kernel: Kernel, table: Table) -> None:
         self._kernel = kernel
         self.syscalls, self._on_devices = table.entries, table.on_devices
-        self._decoding = Turns(_DECODING_AT_ONCE, most_each=1)  # it holds the GIL, so more would gain nothing
+        self._decoding = FairQueue(_DECODING_AT_ONCE, most_each=1)  # it holds the GIL, so more would gain nothing
 
     def entry(self, name: str) -> Syscall:
         if entry := self.syscalls.get(name):
@@ -208,13 +208,13 @@ class _Passage:
             self.outcome = error
 
     async def commit(self, last: Callable[[Tx], T]) -> T:
-        def unit(tx: Tx) -> T | Detour:
+        def unit(tx: Tx) -> T | ContinueAsTask:
             try:
                 return last(tx)
-            except Detour as detour:  # the handler's savepoint has undone its work
+            except ContinueAsTask as detour:  # the handler's savepoint has undone its work
                 return detour.with_traceback(None)  # which would hold the large arguments in a cycle
 
-        while isinstance(done := await self._kernel.db.write(unit), Detour):
+        while isinstance(done := await self._kernel.db.write(unit), ContinueAsTask):
             try:
                 self._finish = partial(self._steps.admit_with, await done.task(self._kernel))
             except SyscallError as error:

@@ -11,17 +11,17 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from gsv.kernel import offloaded
-from gsv.kernel.limits.turns import Turns
+from gsv.kernel.limits.fair_queue import FairQueue
 from gsv.kernel.store import lanes
 
 T = TypeVar("T")
 
 _AT_ONCE, _AT_ONCE_EACH = 16, 4
-_turns: WeakKeyDictionary[asyncio.AbstractEventLoop, Turns] = WeakKeyDictionary()
+_turns: WeakKeyDictionary[asyncio.AbstractEventLoop, FairQueue] = WeakKeyDictionary()
 
 
 async def offload(function: Callable[..., T], *arguments: Any) -> T:
-    async with _turns.setdefault(asyncio.get_running_loop(), Turns(_AT_ONCE, _AT_ONCE_EACH)).taken(lanes.current()):
+    async with _turns.setdefault(asyncio.get_running_loop(), FairQueue(_AT_ONCE, _AT_ONCE_EACH)).taken(lanes.current()):
         return await _run_apart(function, arguments)
 
 

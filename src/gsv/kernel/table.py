@@ -18,7 +18,7 @@ Mode = Literal["read", "write", "task", "staged"]
 T = TypeVar("T")
 
 
-class Detour(Exception):
+class ContinueAsTask(Exception):
     """Raised by a `write` handler that meets long work. Its unit is undone, and the call goes on as this task."""
 
     def __init__(self, task: Callable[[Kernel], Awaitable[Finish]]) -> None:

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from gsv import __version__
 from gsv.kernel.kernel import Kernel
-from gsv.kernel.limits.door import ClientSocket, Door
+from gsv.kernel.limits.sockets import ClientSocket, SocketLimits
 from gsv.protocol.errors import Forbidden, Unavailable
 from gsv.server import origins
 from gsv.server.handshakes import TlsServer
@@ -60,11 +60,11 @@ class Server:
 
     async def start(self) -> None:
         await self._runner.setup()
-        door, new_handler = Door(), self._runner.server
+        limits, new_handler = SocketLimits(), self._runner.server
         assert new_handler is not None
 
         def new_client_socket() -> ClientSocket:
-            return ClientSocket(door, new_handler())
+            return ClientSocket(limits, new_handler())
 
         self._accepting: TlsServer | asyncio.Server
         if self._tls:

@@ -21,7 +21,7 @@ from gsv.protocol.signals import Retrying
 from gsv.runtime.accounts import login
 from gsv.runtime.engine.temporal import outbox
 from gsv.runtime.engine.temporal.dispatch import Dispatch
-from gsv.runtime.process.syscalls import control
+from gsv.runtime.process.syscalls.proc import send
 
 PATIENCE_S = 60
 
@@ -90,7 +90,7 @@ def test_a_wake_up_outlives_a_node_that_dies_before_telling_temporal(cluster, ev
         kernel = Kernel(Home(tmp_path), Clock(), cluster.database_url, is_node=True)
         kernel.db.before_commit = outbox.store
         caller, _ = await login.log_in(kernel, accounts.Credentials(me.credentials().token))
-        await kernel.db.write(lambda tx: control.send(Context(tx, caller), proc.Send("go", pid)))
+        await kernel.db.write(lambda tx: send(Context(tx, caller), proc.Send("go", pid)))
         await kernel.db.close()
 
     asyncio.run(store_and_die())

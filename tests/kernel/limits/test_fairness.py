@@ -11,7 +11,7 @@ from support.waiting import eventually
 from bench.limits.wire import Wire, frame, hello
 from gsv.base.tools import change, search
 from gsv.kernel import gate
-from gsv.kernel.limits import door
+from gsv.kernel.limits import sockets
 from gsv.protocol import accounts, fs, proc
 from gsv.runtime.accounts import passwords
 from gsv.runtime.process.state import words
@@ -150,8 +150,8 @@ def test_a_flood_of_wrong_names_holds_up_a_login_by_two_checks_at_most(wire, oth
 
 
 def test_what_a_connection_held_is_free_again_however_it_ends(kernel, me, monkeypatch):
-    doors = []
-    monkeypatch.setattr(door.ClientSocket, "connection_made", _noting(door.ClientSocket.connection_made, doors))
+    limits = []
+    monkeypatch.setattr(sockets.ClientSocket, "connection_made", _noting(sockets.ClientSocket.connection_made, limits))
     token, large = me.call(accounts.CreateToken()).token, frame("fs.write", {"path": "f", "content": "x," * 2**19})
     me.put("large", bytes(2**22))
     me.close()
@@ -163,13 +163,13 @@ def test_what_a_connection_held_is_free_again_however_it_ends(kernel, me, monkey
     ]:
         with Wire(kernel.url, given) as connection:
             connection.send(data)
-    held = [doors[0].connections, doors[0].open_calls, doors[0].held_bytes, doors[0].strangers_held_bytes]
+    held = [limits[0].connections, limits[0].open_calls, limits[0].held_bytes, limits[0].strangers_held_bytes]
     eventually(lambda: not any(each.held_by(holder) for each in held for holder in (1000, None)))
 
 
-def _noting(connection_made, doors):
-    def noted(guest, transport):
-        doors.append(guest.door)
-        connection_made(guest, transport)
+def _noting(connection_made, limits):
+    def noted(client_socket, transport):
+        limits.append(client_socket.limits)
+        connection_made(client_socket, transport)
 
     return noted

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gsv.kernel.limits.capacity import Capacity
+from gsv.kernel.limits.fair_queue import FairQueue
 from gsv.kernel.limits.fair_threads import FairThreads
-from gsv.kernel.limits.turns import Turns
 from gsv.kernel.store import lanes
 from gsv.protocol import json_limits
 from gsv.protocol.errors import Invalid, TooLarge
@@ -25,7 +25,7 @@ def test_each_gets_half_of_what_the_others_leave():
 @given(st.lists(st.tuples(st.sampled_from(["ask", "ask", "end", "cancel"]), st.integers(0, 30)), max_size=60))
 def test_turns_keep_each_ones_order_and_lose_no_place(steps):
     async def play():
-        turns, loop, asked, begun, dropped = Turns(4), asyncio.get_running_loop(), [], {}, set()
+        turns, loop, asked, begun, dropped = FairQueue(4), asyncio.get_running_loop(), [], {}, set()
 
         def start(ticket):
             begun[ticket] = loop.create_future()
@@ -54,7 +54,7 @@ def test_turns_keep_each_ones_order_and_lose_no_place(steps):
 
 
 async def test_a_freed_place_goes_round_and_a_wait_that_is_cancelled_keeps_none():
-    turns, order = Turns(1), []
+    turns, order = FairQueue(1), []
 
     async def work(name):
         async with turns.taken(name[0]):

@@ -7,7 +7,6 @@ from support.person import AGENT_HOME
 
 from gsv.protocol import proc, signals
 from gsv.protocol.errors import Invalid, LimitReached, TimedOut
-from gsv.runtime.process.syscalls import inspection
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(50)
 
@@ -257,7 +256,7 @@ def test_a_large_result_is_cut_for_the_model_and_stays_whole_in_history(me, mode
 
 
 def test_a_page_of_long_messages_ends_early_and_says_so(me, model, monkeypatch):
-    monkeypatch.setattr(inspection, "_PAGE_CHARS", 250)
+    monkeypatch.setattr("gsv.runtime.process.syscalls.history._PAGE_CHARS", 250)
     model.script("b" * 100, "d" * 300)
     for letter in "ac":
         me.chat(letter * 100)

@@ -18,7 +18,7 @@ def no_backoff(monkeypatch):
 
 @pytest.fixture
 def saved_often(monkeypatch):
-    monkeypatch.setattr("gsv.runtime.process.run.tab._SAVE_EVERY_SECONDS", 0.01)
+    monkeypatch.setattr("gsv.runtime.process.run.call_cost._SAVE_EVERY_SECONDS", 0.01)
 
 
 def answers(me):

@@ -4,7 +4,7 @@ import asyncio
 from contextvars import ContextVar
 from functools import cached_property, partial
 
-from gsv.kernel.limits.turns import Turns
+from gsv.kernel.limits.fair_queue import FairQueue
 from gsv.kernel.store import lanes, room
 from gsv.kernel.store.database import Database
 from gsv.kernel.store.transaction import T, Unit
@@ -24,12 +24,12 @@ def serve_requests_of(owner_uid: int) -> None:
 
 class FairStore(Database):
     @cached_property
-    def _reading(self) -> Turns:
-        return Turns(_READERS)
+    def _reading(self) -> FairQueue:
+        return FairQueue(_READERS)
 
     @cached_property
-    def _writing(self) -> Turns:
-        return Turns(_QUEUED_WRITES, _QUEUED_WRITES_EACH)
+    def _writing(self) -> FairQueue:
+        return FairQueue(_QUEUED_WRITES, _QUEUED_WRITES_EACH)
 
     def read(self, unit: Unit[T]) -> asyncio.Future[T]:
         """A person's requests do not queue behind their runs, which they may be trying to stop."""

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from gsv.kernel.limits.turns import Turns
+from gsv.kernel.limits.fair_queue import FairQueue
 from gsv.kernel.store import lanes
 
 _THREADS = 2 * min(32, (os.cpu_count() or 1) + 4)  # so one person has as many as Python's own pool
@@ -18,7 +18,7 @@ class FairThreads(ThreadPoolExecutor):
 
     def __init__(self) -> None:
         super().__init__(_THREADS, "gsv-thread")
-        self._turns = Turns(_THREADS)
+        self._turns = FairQueue(_THREADS)
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
         start = partial(super().submit, function, *arguments, **options)

@@ -9,7 +9,7 @@ from functools import partial
 from gsv.kernel.caller import Caller
 from gsv.kernel.events import CredentialsEnded
 from gsv.kernel.limits.capacity import Capacity
-from gsv.kernel.limits.turns import Turns
+from gsv.kernel.limits.fair_queue import FairQueue
 from gsv.kernel.store import lanes
 from gsv.kernel.store.database import Database
 from gsv.kernel.store.transaction import T, Tx
@@ -40,7 +40,7 @@ def store_hash(tx: Tx, uid: int, password_hash: str | None, changer: Caller | No
 class Passwords:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._hashing = Turns(1)  # each hash takes 64 MiB
+        self._hashing = FairQueue(1)  # each hash takes 64 MiB
         self._under_way = Capacity(_MOST_CHECKS, _MOST_CHECKS_A_NAME)
 
     async def hash(self, password: str) -> str:

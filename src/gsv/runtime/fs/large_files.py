@@ -9,10 +9,10 @@ from gsv.base.tools import search
 from gsv.base.tools.errors import outcome_of
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
-from gsv.kernel.limits.turns import Turns
+from gsv.kernel.limits.fair_queue import FairQueue
 from gsv.kernel.offload import offload, offload_and_wait
 from gsv.kernel.store import lanes
-from gsv.kernel.table import Detour, Finish
+from gsv.kernel.table import ContinueAsTask, Finish
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import SyscallError
 from gsv.protocol.fs import Match
@@ -27,7 +27,7 @@ _AT_ONCE = 4  # so two for one person; each takes several times the file's size 
 _MOST_TRIES = 5
 
 
-class Children(Turns):
+class Children(FairQueue):
     def __init__(self) -> None:
         super().__init__(_AT_ONCE)
 
@@ -57,7 +57,7 @@ def detour(
     args: Any,
     handler: Callable[[Context, Any, Worked], Result],
     outdated: Worked | None,
-) -> Detour:
+) -> ContinueAsTask:
     """Leaves the writer for `work`, and then runs the handler again. Work that gives a tuple has new content first."""
     if (tries := outdated.tries + 1 if outdated else 1) > _MOST_TRIES:
         raise changed_meanwhile(path)
@@ -72,7 +72,7 @@ def detour(
                 await store_ahead(kernel, outcome[:1])
         return lambda ctx: handler(ctx, args, Worked(path, node, outcome, tries))
 
-    return Detour(task)
+    return ContinueAsTask(task)
 
 
 def matches_in(path: str, data: bytes, query: str) -> list[Match]:

@@ -10,7 +10,7 @@ from gsv.base.tools.hashing import CHUNK_BYTES, hash_of
 from gsv.kernel import accounts
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
-from gsv.kernel.table import Detour, Finish, Table
+from gsv.kernel.table import ContinueAsTask, Finish, Table
 from gsv.protocol import fs
 from gsv.protocol.errors import Invalid, TooLarge
 from gsv.runtime.fs.blobs import Content
@@ -69,7 +69,7 @@ def put_files(ctx: Context, args: fs.Put, ahead: list[Content] | None = None) ->
     contents = ahead or [Content.of(upload.data) for upload in args.files]
     result = stage(files := Workspace(ctx), args, contents)
     if ahead is None and any(len(each) > CHUNK_BYTES for each in contents):
-        raise Detour(partial(_store_ahead, args, contents))  # only now that the caller may write them
+        raise ContinueAsTask(partial(_store_ahead, args, contents))  # only now that the caller may write them
     with file_errors():
         commit(files)
     return result

@@ -6,9 +6,24 @@ from gsv.kernel.subsystem import Subsystem
 from gsv.models.client import ModelClient
 from gsv.models.local.runner import LocalModels
 from gsv.runtime.process import procfs
-from gsv.runtime.process.state import approvals, calls, erasure, outcomes
-from gsv.runtime.process.syscalls import approvals as approval_calls
-from gsv.runtime.process.syscalls import control, conversations, inspection, review, storage, transcripts, waiting
+from gsv.runtime.process.state import approvals as stored_approvals
+from gsv.runtime.process.state import calls, erasure, outcomes
+from gsv.runtime.process.syscalls import (
+    approvals,
+    audit,
+    conversations,
+    diff,
+    grants,
+    history,
+    policy,
+    proc,
+    search,
+    storage,
+    transcripts,
+    wait,
+)
+
+_PROC_CALLS = proc, conversations, diff, history, search, wait
 
 
 def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
@@ -18,16 +33,10 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
 
 
 SUBSYSTEM = Subsystem(
-    tables=[
-        part.table
-        for part in (control, inspection, waiting, conversations, approval_calls, review, storage, transcripts)
-    ],
+    tables=[part.table for part in (*_PROC_CALLS, approvals, audit, grants, policy, storage, transcripts)],
     extensions=(procfs.PROC,),
-    timers={approvals.EXPIRY_TIMER: approvals.expire, calls.TIMEOUT_TIMER: calls.time_out},
-    pruners=(approvals.prune, outcomes.prune),
-    hourly_tasks=(
-        erasure.finish_all,
-        inspection.catch_up_index,
-    ),
+    timers={stored_approvals.EXPIRY_TIMER: stored_approvals.expire, calls.TIMEOUT_TIMER: calls.time_out},
+    pruners=(stored_approvals.prune, outcomes.prune),
+    hourly_tasks=(erasure.finish_all, search.catch_up_index),
     start=_start,
 )

@@ -17,7 +17,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from gsv.base.tools.files import ShellFiles
-from gsv.kernel.limits.turns import Turns
+from gsv.kernel.limits.fair_queue import FairQueue
 from gsv.protocol.errors import SyscallError, Unavailable
 from gsv.runtime.shell import messages
 from gsv.runtime.shell.messages import Channel, Disconnected, FileRequest, Finished, Output, Script, SyscallRequest
@@ -210,7 +210,7 @@ class ShellPool:
     """Workers start on first use, run one script at a time, and end when they have been idle for a while."""
 
     def __init__(self, *, max_per_owner: int = 8, max_running: int = 32, idle_seconds: float = 60) -> None:
-        self._turns = Turns(max_running, max_per_owner)
+        self._turns = FairQueue(max_running, max_per_owner)
         self._idle_seconds = idle_seconds
         self._idle: dict[_Worker, asyncio.TimerHandle] = {}
         self._workers: set[_Worker] = set()

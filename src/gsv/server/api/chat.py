@@ -10,7 +10,7 @@ from gsv.base.tools.errors import outcome_of
 from gsv.kernel.caller import Caller
 from gsv.kernel.gate import Gate
 from gsv.kernel.kernel import Kernel
-from gsv.kernel.limits.door import ClientSocket
+from gsv.kernel.limits.sockets import ClientSocket
 from gsv.kernel.offload import offload
 from gsv.protocol import accounts
 from gsv.protocol.errors import NotFound, SyscallError, Unauthenticated

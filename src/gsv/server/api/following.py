@@ -8,11 +8,11 @@ from functools import partial
 
 from msgspec import Struct
 
-from gsv.kernel.attention import Attention, News
 from gsv.kernel.caller import Caller
 from gsv.kernel.events import CredentialsEnded, Missed
 from gsv.kernel.gate import Gate, Outcome
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.process_events import News, ProcessEvents
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol import proc
 from gsv.protocol.errors import Conflict, SyscallError, Unauthenticated, Unavailable
@@ -42,7 +42,7 @@ async def follow(
 ) -> AsyncGenerator[RunSignal | Paused | Missed | None]:
     """Ends with `Finished` or `Paused`, and yields None while nothing happens. Closing it sooner aborts the run."""
     gate = kernel.service(Gate)
-    with kernel.service(Attention).news_of(pid) as signals, kernel.events.watching(pid):
+    with kernel.service(ProcessEvents).news_of(pid) as signals, kernel.events.watching(pid):
         message = proc.Send(turn.text, pid, media=turn.images)
         sent = await gate.call_and_record(caller, message, partial(_set_apart, caller=caller))
         if isinstance(sent, SyscallError):

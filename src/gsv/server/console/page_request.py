@@ -12,7 +12,7 @@ from yarl import URL
 from gsv.kernel.caller import Caller
 from gsv.kernel.gate import Gate
 from gsv.kernel.kernel import Kernel
-from gsv.kernel.limits.door import ClientSocket
+from gsv.kernel.limits.sockets import ClientSocket
 from gsv.protocol import accounts, notices, oversight, pieces
 from gsv.protocol.calls import Call, Result
 from gsv.protocol.errors import Invalid, TooLarge

@@ -5,7 +5,7 @@ from aiohttp import web
 from gsv.base.clock import DAY_MS
 from gsv.kernel.caller import Caller
 from gsv.kernel.kernel import Kernel
-from gsv.kernel.limits.door import ClientSocket
+from gsv.kernel.limits.sockets import ClientSocket
 from gsv.protocol.accounts import CreateToken, Credentials, RevokeToken
 from gsv.protocol.errors import Forbidden, Unauthenticated
 from gsv.runtime.accounts import login, tokens

@@ -10,12 +10,12 @@ from aiohttp import WSMsgType
 from msgspec.structs import replace
 
 from gsv import __version__
-from gsv.kernel.attention import Attention, News
 from gsv.kernel.caller import Caller
 from gsv.kernel.events import CredentialsEnded, Missed
 from gsv.kernel.gate import Gate, refusal
 from gsv.kernel.kernel import Kernel
-from gsv.kernel.limits.door import ClientSocket
+from gsv.kernel.limits.sockets import ClientSocket
+from gsv.kernel.process_events import News, ProcessEvents
 from gsv.kernel.store import lanes
 from gsv.kernel.store.columns import new_id
 from gsv.protocol import accounts, driver, errors, json_limits
@@ -144,7 +144,7 @@ class Connection:
 
     def _open_call(self, request: Request, values: Values, owner_uid: int, json_marks: int) -> asyncio.Task[None]:
         self._client_socket.pace.count_request(json_marks)
-        if not (calls := self._client_socket.door.open_calls).take(owner_uid):
+        if not (calls := self._client_socket.limits.open_calls).take(owner_uid):
             raise errors.LimitReached(
                 f"You have {calls.held_by(owner_uid)} calls open, which is your share. Wait for some to end."
             )
@@ -157,7 +157,7 @@ class Connection:
 
     def _close_call(self, task: asyncio.Task[None]) -> None:
         assert self.caller is not None
-        self._client_socket.door.open_calls.give_back(self.caller.owner.uid)
+        self._client_socket.limits.open_calls.give_back(self.caller.owner.uid)
         self._client_socket.release(self._in_flight.pop(task))
 
     async def _answer(self, request: Request, values: Values) -> None:
@@ -174,7 +174,7 @@ class Connection:
         if request.call == accounts.Connect.syscall:
             if caller:
                 raise errors.Conflict("This connection is already connected. Open another for another identity.")
-            with self._kernel.service(Attention).news_of(self.id, CredentialsEnded, Missed) as endings:
+            with self._kernel.service(ProcessEvents).news_of(self.id, CredentialsEnded, Missed) as endings:
                 return await self._connect(request, endings)
         if caller is None:
             raise errors.Forbidden("Call sys.connect with a credential first.")

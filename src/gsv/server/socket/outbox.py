@@ -7,7 +7,7 @@ from typing import cast
 
 from aiohttp import WSCloseCode, WSMsgType
 
-from gsv.kernel.limits.door import ClientSocket
+from gsv.kernel.limits.sockets import ClientSocket
 from gsv.server.socket.websocket import Socket
 
 _DROP_DELTAS_ABOVE_BYTES = 2**20

@@ -13,7 +13,7 @@ from gsv.protocol.calls import Result
 from gsv.protocol.errors import NotFound
 from gsv.runtime.process.state import conversations, journal, processes, spawning, wording
 from gsv.runtime.process.state.processes import Process
-from gsv.runtime.process.syscalls import control
+from gsv.runtime.process.syscalls.proc import abort
 from gsv.services.agent_app import slots, turns
 from gsv.services.agent_app.settings import AppSettings
 from gsv.services.devices import undoing
@@ -53,7 +53,7 @@ def open_conversation(ctx: Context, args: apps.Open) -> apps.Conversation:
 @table.write(who="people")
 def close(ctx: Context, args: apps.Close) -> apps.Conversation:
     tx, pid = ctx.tx, _own(ctx, args.pid).pid
-    while control.abort(ctx, proc.Abort(pid)).aborted:
+    while abort(ctx, proc.Abort(pid)).aborted:
         pass
     if (closed := slots.of_process(tx, pid)).slot is None:
         slots.remove(tx, pid, archive=slots.is_saved(tx, pid))

@@ -15,7 +15,7 @@ from gsv.protocol.oversight import Undo, UndoResult
 from gsv.runtime.fs import blobs, versions
 from gsv.runtime.fs.nodes import Node
 from gsv.runtime.fs.versions import RunChange
-from gsv.runtime.process.syscalls import review
+from gsv.runtime.process.syscalls import diff
 from gsv.services.devices import effects, file_calls
 from gsv.services.devices.line import Line
 
@@ -30,15 +30,15 @@ class Reversal(Struct):
 
 @table.staged()
 async def undo(kernel: Kernel, caller: Caller, args: Undo, admit: Admit) -> Finish:
-    _, args.run_id, changes = await kernel.db.read(lambda tx: review.to_undo(Context(tx, caller), args))
+    _, args.run_id, changes = await kernel.db.read(lambda tx: diff.to_undo(Context(tx, caller), args))
     reversals, moved_on = await _plan(kernel, caller, [change for change in changes if not change.is_native])
 
     def begin(ctx: Context) -> UndoResult:
-        pid, run_id, current = review.to_undo(ctx, args)
-        undone = review.undo_native(ctx, run_id, current, moved_on) + [each.original for each in reversals]
+        pid, run_id, current = diff.to_undo(ctx, args)
+        undone = diff.undo_native(ctx, run_id, current, moved_on) + [each.original for each in reversals]
         for each in reversals:
             ctx.declare(effects.change_action(each.line, each.change, "fs.write"))
-        return UndoResult(pid, run_id, review.summary(sorted(undone, key=lambda change: change.path)))
+        return UndoResult(pid, run_id, diff.summary(sorted(undone, key=lambda change: change.path)))
 
     begun = await admit(begin) if reversals else None
     await _revert_all(kernel, caller, reversals)

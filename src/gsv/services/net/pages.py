@@ -2,7 +2,7 @@
 
 import asyncio
 
-from gsv.kernel.limits.turns import Turns
+from gsv.kernel.limits.fair_queue import FairQueue
 from gsv.kernel.offload import offload
 from gsv.kernel.store import lanes
 from gsv.protocol.errors import Invalid
@@ -17,7 +17,7 @@ _SAVE_IT = "Save it with `curl -o FILE`."
 
 class Pages:
     def __init__(self) -> None:
-        self._converting = Turns(_AT_ONCE)
+        self._converting = FairQueue(_AT_ONCE)
 
     async def text_of(self, response: Response) -> str:
         declared = response.header("content-type")

@@ -18,7 +18,7 @@ from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
 from gsv.kernel.headers import check_header
 from gsv.kernel.kernel import Kernel
-from gsv.kernel.limits.turns import Turns
+from gsv.kernel.limits.fair_queue import FairQueue
 from gsv.kernel.store.transaction import Tx
 from gsv.kernel.table import Admit
 from gsv.protocol.calls import Result
@@ -34,7 +34,7 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 _AT_ONCE = 64  # each holds a socket and a body
 
 
-class Requests(Turns):
+class Requests(FairQueue):
     def __init__(self) -> None:
         super().__init__(_AT_ONCE)
 

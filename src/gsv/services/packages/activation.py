@@ -21,8 +21,8 @@ from gsv.runtime.fs import nodes
 from gsv.runtime.fs.commit import commit
 from gsv.runtime.fs.workspace import Workspace
 from gsv.runtime.process.state import retirement
-from gsv.runtime.process.syscalls import control
-from gsv.runtime.process.syscalls.approvals import scopes_of
+from gsv.runtime.process.syscalls.grants import scopes_of
+from gsv.runtime.process.syscalls.proc import spawn
 from gsv.services.packages import records
 from gsv.services.packages.confinement import declared_folders
 from gsv.services.packages.manifest import grant_of
@@ -49,7 +49,7 @@ def activate(ctx: Context, package: Package) -> Package:
     schedule_ids = {name: _add_schedule(ctx, package, manifest, name, members) for name in manifest.schedules}
     for name, app in manifest.apps.items():
         task = proc.Assignment([proc.ContextFile(name, app.prompt)], auto_start=True)
-        control.spawn(ctx, proc.Spawn(members[app.agent].username, "app", f"{package.name}/{name}", assignment=task))
+        spawn(ctx, proc.Spawn(members[app.agent].username, "app", f"{package.name}/{name}", assignment=task))
     return records.save(tx, package.repo, replace(state, schedule_ids=schedule_ids, grant_ids=given))
 
 

@@ -18,7 +18,7 @@ from gsv.protocol.oversight import AddGrant, GrantScope
 from gsv.runtime.engine.wakeups import cancel_timer
 from gsv.runtime.process.state import disposal, lifecycle, processes
 from gsv.runtime.process.state.outcomes import Ending
-from gsv.runtime.process.syscalls.approvals import scopes_of
+from gsv.runtime.process.syscalls.grants import scopes_of
 from gsv.services.schedules import authoring, endings, guards, occurrences, records, schedules
 from gsv.services.schedules.schedules import Schedule
 

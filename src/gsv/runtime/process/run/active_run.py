@@ -16,12 +16,12 @@ from gsv.models.messages import AssistantMessage, ToolResult
 from gsv.protocol.signals import Notice, Output, Signal
 from gsv.runtime.process.prompt import toolset
 from gsv.runtime.process.run import compaction, metering
+from gsv.runtime.process.run.call_cost import Settlement
 from gsv.runtime.process.run.claim import Inputs
 from gsv.runtime.process.run.metering import Meter
 from gsv.runtime.process.run.model_choice import Model
 from gsv.runtime.process.run.rights import caller_for
 from gsv.runtime.process.run.steps import Progress
-from gsv.runtime.process.run.tab import Settlement
 from gsv.runtime.process.run.working_copy import WorkingCopy
 from gsv.runtime.process.state import conversations, inbox, journal
 from gsv.runtime.process.state.inbox import Run

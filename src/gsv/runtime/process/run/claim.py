@@ -5,7 +5,7 @@ from msgspec import Struct
 from gsv.kernel.budget import ledger
 from gsv.kernel.caller import Caller
 from gsv.kernel.limits import storage
-from gsv.kernel.store.remembering import Remembering
+from gsv.kernel.store.cached_reads import CachedReads
 from gsv.kernel.store.transaction import Tx
 from gsv.runtime.process.prompt import profiles, system
 from gsv.runtime.process.prompt.extensions import Reader
@@ -56,7 +56,7 @@ def claim(tx: Tx, pid: str) -> tuple[Process, Run] | None:
 
 
 def read_inputs(snapshot: Tx, process: Process, run: Run) -> Inputs:
-    tx = Remembering(snapshot)
+    tx = CachedReads(snapshot)
     journal.require_current(tx, process)
     caller = caller_for(tx, process, run.id, run.conversation_id, run.origin)
     options = run_options(tx, process)

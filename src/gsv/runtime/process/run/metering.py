@@ -19,8 +19,8 @@ from gsv.models.formats.reader import OnDelta
 from gsv.models.messages import Reply, Usage
 from gsv.models.prompt import Prompt
 from gsv.protocol.errors import LimitReached
+from gsv.runtime.process.run.call_cost import CallCost, Settlement
 from gsv.runtime.process.run.model_choice import Model
-from gsv.runtime.process.run.tab import Settlement, Tab
 from gsv.runtime.process.state import journal
 from gsv.runtime.process.state.inbox import Origin
 from gsv.runtime.process.state.processes import Process
@@ -103,31 +103,31 @@ class Meter:
 
         While a call goes on, its cost so far is saved now and then, together with the unit that `save_more` makes.
         """
-        tab = Tab(self.model.facts, self._kernel.clock, self.commit, prompt, hold or await self._hold_for(prompt))
+        cost = CallCost(self.model.facts, self._kernel.clock, self.commit, prompt, hold or await self._hold_for(prompt))
         began = time.monotonic()
         try:
-            async with tab.kept_current(save_more):
+            async with cost.kept_current(save_more):
                 reply = await self._kernel.service(ModelClient).generate(
                     prompt,
                     on_delta=on_delta,
                     on_retry=on_retry,
                     allow_tools=allow_tools,
                     allow_address=self.model.allow_address,
-                    before_attempt=partial(tab.begin_attempt, reserve=partial(self._hold_for, prompt)),
+                    before_attempt=partial(cost.begin_attempt, reserve=partial(self._hold_for, prompt)),
                 )
         except asyncio.CancelledError:
             self._measure(began, "cancelled")
-            if tab.has_begun and self._holder != self._payers.process.pid:  # its request settles it next
-                self._kernel.db.write(partial(ledger.note_progress, hold=tab.so_far()))
+            if cost.has_begun and self._holder != self._payers.process.pid:  # its request settles it next
+                self._kernel.db.write(partial(ledger.note_progress, hold=cost.so_far()))
             raise
         except ModelError as error:
             self._measure(began, error.kind)
-            if tab.has_begun or (tab.is_open and error.kind == "timeout"):
-                await self.commit(tab.settlement())
+            if cost.has_begun or (cost.is_open and error.kind == "timeout"):
+                await self.commit(cost.settlement())
             else:
-                await self.commit(partial(release, hold=tab.hold))
+                await self.commit(partial(release, hold=cost.hold))
             raise
-        settlement = tab.settlement()
+        settlement = cost.settlement()
         self._measure(began, "ok", settlement.with_earlier)
         return reply, settlement
 

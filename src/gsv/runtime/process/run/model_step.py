@@ -11,8 +11,8 @@ from gsv.models.messages import Reply
 from gsv.protocol.errors import LimitReached
 from gsv.protocol.signals import Delta, Retrying, Stream
 from gsv.runtime.process.run.active_run import ActiveRun, PaidReply
+from gsv.runtime.process.run.call_cost import Settlement
 from gsv.runtime.process.run.fitting import Fitting
-from gsv.runtime.process.run.tab import Settlement
 from gsv.runtime.process.state import drafts, outcomes
 from gsv.runtime.process.state.outcomes import Ending
 from gsv.runtime.process.state.processes import StoredState

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from aiohttp import web
 
 from gsv.base.tools.hashing import chunks_of, hash_of
-from gsv.kernel.limits.door import ClientSocket
+from gsv.kernel.limits.sockets import ClientSocket
 from gsv.protocol import fs, knowledge
 from gsv.protocol.errors import Conflict, Invalid
 from gsv.server.console.page_request import PageRequest, done

@@ -17,7 +17,7 @@ from gsv.protocol.errors import Forbidden, Invalid
 from gsv.runtime.fs import nodes
 from gsv.runtime.fs.view import View
 from gsv.runtime.process.state import words
-from gsv.runtime.process.syscalls.inspection import catch_up_index
+from gsv.runtime.process.syscalls.search import catch_up_index
 from gsv.services.knowledge.access import read_verdict
 from gsv.services.knowledge.excerpts import Words
 from gsv.services.knowledge.wiki import index

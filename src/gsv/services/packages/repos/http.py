@@ -12,8 +12,8 @@ from aiohttp import BasicAuth, hdrs, web
 from gsv.kernel.caller import Caller
 from gsv.kernel.gate import Gate
 from gsv.kernel.kernel import Kernel
-from gsv.kernel.limits.door import ClientSocket
-from gsv.kernel.limits.turns import Turns
+from gsv.kernel.limits.fair_queue import FairQueue
+from gsv.kernel.limits.sockets import ClientSocket
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol import repos
 from gsv.protocol.accounts import Credentials
@@ -28,11 +28,11 @@ _CHUNK_BYTES = 2**20
 
 
 def routes(kernel: Kernel) -> list[web.AbstractRouteDef]:
-    serve = partial(_serve, kernel, Turns(_AT_ONCE))
+    serve = partial(_serve, kernel, FairQueue(_AT_ONCE))
     return [web.get("/git/{repo:.+}/info/refs", serve), web.post(f"/git/{{repo:.+}}/{_SERVICE}", serve)]
 
 
-async def _serve(kernel: Kernel, places: Turns, request: web.Request) -> web.StreamResponse:
+async def _serve(kernel: Kernel, places: FairQueue, request: web.Request) -> web.StreamResponse:
     try:
         caller = await _caller(kernel, request.headers.get(hdrs.AUTHORIZATION, ""))
         ClientSocket.of(request).admit(caller)

@@ -4,11 +4,11 @@ import asyncio
 from functools import partial
 
 from gsv.kernel.approval import marks
-from gsv.kernel.attention import Attention
 from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.kernel.events import Missed
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.process_events import ProcessEvents
 from gsv.kernel.store.transaction import Tx
 from gsv.kernel.table import Finish, Table
 from gsv.protocol import proc
@@ -24,7 +24,7 @@ async def wait(kernel: Kernel, caller: Caller, args: proc.Wait) -> Finish:
     pid = await kernel.db.read(lambda tx: processes.find(tx, caller, args.pid).pid)
     if caller.process and caller.process.pid == pid:
         raise Invalid("A process cannot wait for itself. End your turn instead: events will wake you.")
-    with kernel.service(Attention).news_of(pid, Finished, ApprovalRequested, Exited, Missed) as news:
+    with kernel.service(ProcessEvents).news_of(pid, Finished, ApprovalRequested, Exited, Missed) as news:
         last: Finished | None = None
         deadline = None if args.timeout_ms is None else asyncio.get_running_loop().time() + args.timeout_ms / 1000
         while not (result := await kernel.db.read(partial(_settled, pid=pid, run_id=args.run_id, last=last))):

@@ -1,4 +1,4 @@
-"""Looking back: the audit log, a run's file changes, and undoing the native ones."""
+"""proc.diff, and the part of proc.undo that reverts a run's changes to native files."""
 
 import posixpath
 from contextlib import suppress
@@ -6,7 +6,6 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from gsv.base.tools.errors import file_errors
-from gsv.kernel import audit
 from gsv.kernel.approval.actions import Versions, is_within
 from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
@@ -28,15 +27,6 @@ from gsv.runtime.process.state import archives, inbox
 table = Table()
 
 _FILES_DIFFED = 200
-
-
-@table.read(who="people")
-def get_audit(ctx: Context, args: oversight.GetAudit) -> oversight.AuditResult:
-    caller = ctx.caller
-    owner_uid = None if caller.is_root and args.uid is None else caller.subject_uid(args.uid, "audit log")
-    if args.pid:
-        args = replace(args, pid=archives.pid_of(ctx.tx, caller, args.pid))
-    return oversight.AuditResult(audit.entries(ctx.tx, owner_uid, args))
 
 
 def _changes(tx: Tx, caller: Caller, args: oversight.Diff | oversight.Undo) -> tuple[str, str | None, list[RunChange]]:

@@ -11,13 +11,13 @@ from typing import Any, TypeVar
 from gsv.kernel.limits.capacity import Capacity
 
 T = TypeVar("T")
-_Line = OrderedDict[asyncio.Future[Any], Callable[[], object]]  # what each waits on, and how it begins
+_Waiters = OrderedDict[asyncio.Future[Any], Callable[[], object]]  # what each waits on, and how it begins
 
 
-class Turns:
+class FairQueue:
     def __init__(self, places: int, most_each: int | None = None) -> None:
         self._places = Capacity(places, most_each)
-        self._lines: dict[Hashable, _Line] = {}  # whoever was served longest ago comes first
+        self._queues: dict[Hashable, _Waiters] = {}  # whoever was served longest ago comes first
 
     @asynccontextmanager
     async def taken(self, holder: Hashable) -> AsyncIterator[None]:
@@ -54,23 +54,23 @@ class Turns:
         self._give_back(holder)
 
     def _ask(self, holder: Hashable, waiter: asyncio.Future[Any], begin: Callable[[], object]) -> None:
-        if holder not in self._lines and self._places.take(holder):
+        if holder not in self._queues and self._places.take(holder):
             begin()
         else:
-            self._lines.setdefault(holder, OrderedDict())[waiter] = begin
+            self._queues.setdefault(holder, OrderedDict())[waiter] = begin
             waiter.add_done_callback(partial(self._leave, holder))
 
     def _leave(self, holder: Hashable, waiter: asyncio.Future[Any]) -> None:
-        if (line := self._lines.get(holder)) and line.pop(waiter, None) and not line:
-            del self._lines[holder]
+        if (queue := self._queues.get(holder)) and queue.pop(waiter, None) and not queue:
+            del self._queues[holder]
 
     def _give_back(self, returning: Hashable) -> None:
         self._places.give_back(returning)
-        while self._lines and self._places.take(holder := min(self._lines, key=self._places.held_by)):
-            line = self._lines.pop(holder)
-            waiter, begin = line.popitem(last=False)
-            if line:
-                self._lines[holder] = line
+        while self._queues and self._places.take(holder := min(self._queues, key=self._places.held_by)):
+            queue = self._queues.pop(holder)
+            waiter, begin = queue.popitem(last=False)
+            if queue:
+                self._queues[holder] = queue
             if waiter.cancelled():
                 self._places.give_back(holder)
             else:

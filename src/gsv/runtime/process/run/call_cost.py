@@ -34,7 +34,7 @@ class Settlement(Struct, frozen=True):
         ledger.settle(tx, self.hold, self.usage, self.charge)
 
 
-class Tab:
+class CallCost:
     def __init__(
         self,
         facts: ModelFacts,

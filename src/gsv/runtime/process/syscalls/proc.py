@@ -1,20 +1,66 @@
-"""Starting, addressing and ending processes."""
+"""The proc.* calls that list, start, address and end processes. The others have files of their own."""
 
 from msgspec.structs import replace
 
 from gsv.kernel import accounts
+from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
+from gsv.kernel.events import Follow
 from gsv.kernel.table import Table
 from gsv.protocol import proc
 from gsv.protocol.errors import Forbidden, Invalid
 from gsv.protocol.proc import DEFAULT_CONVERSATION, PERSONAL
-from gsv.runtime.process.prompt import profiles
-from gsv.runtime.process.state import calls, guards, inbox, lifecycle, messaging, outcomes, processes, spawning
+from gsv.runtime.process.prompt import profiles, system
+from gsv.runtime.process.prompt.extensions import Reader
+from gsv.runtime.process.state import calls, guards, inbox, lifecycle, messaging, outcomes, processes, spawning, views
 from gsv.runtime.process.state.inbox import Purpose
 from gsv.runtime.process.state.outcomes import Ending
 from gsv.runtime.process.state.processes import Process
 
 table = Table()
+
+
+@table.read()
+def list_processes(ctx: Context, args: proc.List) -> proc.ListResult:
+    tx, caller = ctx.tx, ctx.caller
+    visible, parameter = processes.visible_to(caller)
+    condition, parameters = f"owner_uid = ? AND {visible}", (caller.subject_uid(args.uid, "processes"), parameter)
+    page = f"SELECT pid FROM processes WHERE {condition} ORDER BY position DESC LIMIT ? OFFSET ?"
+    found = processes.select(tx, f"pid IN ({page}) ORDER BY position", *parameters, args.limit, args.offset)
+    total = tx.value(f"SELECT COUNT(*) FROM processes WHERE {condition}", *parameters)
+    return proc.ListResult(views.describe(tx, found), total)
+
+
+@table.read()
+def get(ctx: Context, args: proc.Get) -> proc.ProcessInfo:
+    return views.describe(ctx.tx, [processes.find(ctx.tx, ctx.caller, args.pid)])[0]
+
+
+@table.write(changes=False)  # in the writer, so that no signal falls between the description and the first one sent
+def watch(ctx: Context, args: proc.Watch) -> proc.ProcessInfo:
+    info = get(ctx, proc.Get(args.pid))
+    ctx.tx.emit(Follow(ctx.caller.connection_id, info.pid))
+    return info
+
+
+@table.write(changes=False, subject=lambda args: args.pid or args.run_as or "")  # it may create a template's account
+def context(ctx: Context, args: proc.Context) -> proc.ContextResult:
+    tx = ctx.tx
+    if args.run_as and args.pid:
+        raise Invalid("Give a process or an account, not both.")
+    if args.run_as or args.profile != proc.Context().profile:
+        account = spawning.run_as(ctx, args.run_as)
+        process, profile, cwd = None, args.profile, account.home
+    else:
+        process = processes.find(tx, ctx.caller, args.pid)
+        account = accounts.get(tx, process.uid)
+        profile, cwd = process.setup.profile, process.setup.cwd
+    if not ctx.caller.is_person and account.uid != ctx.caller.account.uid:
+        raise accounts.no_such_account(account.username)
+    owner = accounts.get(tx, account.owner_uid)
+    mounts = process.setup.mounts if process else spawning.confinement(tx, account)
+    reader = Reader(account, owner, cwd, process, mounts is not None)
+    return system.assemble(tx, Settings(tx, account), profiles.load(tx, profile, account, owner), reader)
 
 
 @table.write(subject=lambda args: args.label or args.profile)

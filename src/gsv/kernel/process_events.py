@@ -11,7 +11,7 @@ from gsv.protocol.signals import Signal
 News = Signal | CredentialsEnded | Missed
 
 
-class Attention:
+class ProcessEvents:
     def __init__(self, events: Events) -> None:
         self._by_pid: dict[str, dict[asyncio.Queue[News], tuple[type, ...]]] = defaultdict(dict)
         events.subscribe(Announce, lambda event: self._tell(event.signal.pid, event.signal))

@@ -23,7 +23,7 @@ _UNCOUNTED_BYTES = 64 * 2**10  # on each socket, so that small calls work whatev
 _CLOSE_SECONDS = 1.5  # closing with unread data would discard the refusal on its way
 
 
-class Door:
+class SocketLimits:
     """It guards this node's memory and descriptors, so what it counts is not in the database."""
 
     def __init__(self) -> None:
@@ -55,10 +55,10 @@ class Door:
 class ClientSocket(asyncio.Protocol):
     """One socket. It stands before aiohttp, whose own limits know neither who sends nor about their other sockets."""
 
-    def __init__(self, door: Door, inner: asyncio.Protocol) -> None:
-        self.door, self._inner = door, inner
+    def __init__(self, limits: SocketLimits, inner: asyncio.Protocol) -> None:
+        self.limits, self._inner = limits, inner
         self.owner_uid: int | None = None
-        self.pace = door.strangers_pace
+        self.pace = limits.strangers_pace
         self.on_refusal: Callable[[SyscallError], None] = self._answer_in_http
         self.on_arrival: Callable[[int], None] | None = None
         self._arrived = self._held = self._counted = 0
@@ -75,15 +75,15 @@ class ClientSocket(asyncio.Protocol):
         if self.owner_uid is not None:
             return
         owner = caller.owner
-        persons_pace = self.door.paces.setdefault(owner.uid, Pace())
+        persons_pace = self.limits.paces.setdefault(owner.uid, Pace())
         persons_pace.per_second = caller.requests_per_second
         persons_pace.count_request()
-        if not self.door.connections.take(owner.uid):
+        if not self.limits.connections.take(owner.uid):
             raise LimitReached(
-                f"You have {self.door.connections.held_by(owner.uid)} connections and HTTP requests open,"
+                f"You have {self.limits.connections.held_by(owner.uid)} connections and HTTP requests open,"
                 " which is your share. Close some, or make several calls on one."
             )
-        self.door.remove_stranger(self)
+        self.limits.remove_stranger(self)
         self._count_against(owner.uid, persons_pace)
         serve_requests_of(owner.uid)
         cast(asyncio.Task[None], asyncio.current_task()).add_done_callback(lambda _: self.dismiss())
@@ -91,11 +91,11 @@ class ClientSocket(asyncio.Protocol):
     def dismiss(self) -> None:
         """It is a stranger again, since a proxy may send another person's request on it next."""
         if self.owner_uid is not None:
-            self.door.connections.give_back(self.owner_uid)
-            self._count_against(None, self.door.strangers_pace)
+            self.limits.connections.give_back(self.owner_uid)
+            self._count_against(None, self.limits.strangers_pace)
             self.release(self.take_arrived())
             if not self._is_over:
-                self.door.add_stranger(self)
+                self.limits.add_stranger(self)
 
     def hold(self, count: int) -> bool:
         """For bytes that stay in memory for this socket. False, with nothing held, if they pass its owner's share."""
@@ -141,7 +141,7 @@ class ClientSocket(asyncio.Protocol):
 
     @property
     def _memory(self) -> Capacity:
-        return self.door.strangers_held_bytes if self.owner_uid is None else self.door.held_bytes
+        return self.limits.strangers_held_bytes if self.owner_uid is None else self.limits.held_bytes
 
     def _count_against(self, owner_uid: int | None, new_pace: Pace) -> None:
         self._memory.give_back(self.owner_uid, self._counted)
@@ -156,7 +156,7 @@ class ClientSocket(asyncio.Protocol):
         self.transport = cast(asyncio.Transport, transport)
         self.address: str = (transport.get_extra_info("peername") or [""])[0]
         self._inner.connection_made(transport)
-        self.door.add_stranger(self)
+        self.limits.add_stranger(self)
 
     def data_received(self, data: bytes) -> None:
         if self.on_arrival:
@@ -174,7 +174,7 @@ class ClientSocket(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._is_over = self._is_lost = True
-        self.door.remove_stranger(self)
+        self.limits.remove_stranger(self)
         if self.owner_uid is None:  # otherwise its request goes on, with what it has read
             self._count_against(None, self.pace)
         self._inner.connection_lost(exc)

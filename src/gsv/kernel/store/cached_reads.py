@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from gsv.kernel.store.transaction import Row, Tx
 
 
-class Remembering(Tx):
+class CachedReads(Tx):
     def __init__(self, snapshot: Tx) -> None:
         super().__init__(snapshot.now)
         self.dialect = snapshot.dialect  # type: ignore[misc]
