@@ -12,7 +12,9 @@ from gsv.server.api import wiring as api
 from gsv.server.channels import wiring as channels
 from gsv.server.console import wiring as console
 from gsv.services.agent_app import wiring as agent_app
+from gsv.services.ai import wiring as ai
 from gsv.services.devices import wiring as devices
+from gsv.services.hooks import wiring as hooks
 from gsv.services.knowledge import wiring as knowledge
 from gsv.services.mcp import wiring as mcp
 from gsv.services.net import wiring as net
@@ -33,8 +35,10 @@ SUBSYSTEMS = [
     mcp.SUBSYSTEM,
     net.SUBSYSTEM,
     knowledge.SUBSYSTEM,
+    ai.SUBSYSTEM,
     voice.SUBSYSTEM,
     agent_app.SUBSYSTEM,
+    hooks.SUBSYSTEM,
     channels.SUBSYSTEM,
     api.SUBSYSTEM,
     telemetry.SUBSYSTEM,

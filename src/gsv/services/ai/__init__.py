@@ -1,0 +1,1 @@
+"""Setting up the model that an account, or the whole system, uses."""

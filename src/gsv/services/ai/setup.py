@@ -1,0 +1,75 @@
+"""ai.setup: tries a model before its settings are stored."""
+
+from functools import partial
+
+from gsv.kernel.accounts import Account
+from gsv.kernel.caller import Caller
+from gsv.kernel.config import access, keys
+from gsv.kernel.config.settings import SYSTEM, Settings, full_name
+from gsv.kernel.context import Context
+from gsv.kernel.kernel import Kernel
+from gsv.kernel.store.transaction import Tx
+from gsv.kernel.table import Finish, Table
+from gsv.models.errors import ModelError
+from gsv.protocol import web
+from gsv.protocol.errors import Invalid, Unavailable
+from gsv.runtime.process.run.metering import Payers
+from gsv.runtime.process.run.model_choice import is_remote
+from gsv.runtime.process.run.trial import try_model
+from gsv.runtime.process.state import processes
+from gsv.runtime.process.state.inbox import Origin
+
+table = Table()
+
+
+class _Previewed(Exception):
+    pass
+
+
+def _store(tx: Tx, caller: Caller, args: web.SetUpModel) -> Account | None:
+    account = caller.own_account(tx, args.account) if args.account else None
+
+    def write(name: str, value: str | None) -> None:
+        if value is not None:
+            key = full_name(account.uid if account else SYSTEM, name)
+            access.write(tx, caller, key, value.strip() or None, keeps_early_key=False)  # it would be sent at once
+
+    write(keys.PROVIDER.name, args.provider)
+    write(keys.ENDPOINT.name, args.endpoint)
+    write(keys.MODEL.name, args.model)
+    write(keys.ACCOUNT_ID.name, args.account_id)
+    write(keys.API_KEY.name, args.api_key)
+    return account
+
+
+def _preview(tx: Tx, caller: Caller, args: web.SetUpModel) -> tuple[Settings, Payers]:
+    """The settings as they would be. Storing them and taking that back applies every rule of config."""
+    try:
+        with tx.savepoint():
+            account = _store(tx, caller, args)
+            settings = Settings(tx, account)
+            raise _Previewed
+    except _Previewed:
+        return settings, Payers(tx, processes.find(tx, caller, None), Origin(uids=[account.uid] if account else []))
+
+
+@table.task(who="people", subject=lambda args: args.account or "the system's model")
+async def set_up_model(kernel: Kernel, caller: Caller, args: web.SetUpModel) -> Finish:
+    settings, payers = await kernel.db.write(partial(_preview, caller=caller, args=args))
+    # Trying the embedded model would mean downloading it.
+    if not is_remote(settings) and args.api_key:
+        raise Invalid("A key needs a provider or an endpoint, so nothing was saved. Choose one.")
+    result = await _try(kernel, settings, payers) if is_remote(settings) else web.SetupResult(None, 0)
+
+    def finish(ctx: Context) -> web.SetupResult:
+        _store(ctx.tx, caller, args)
+        return result
+
+    return finish
+
+
+async def _try(kernel: Kernel, settings: Settings, payers: Payers) -> web.SetupResult:
+    try:
+        return web.SetupResult(*await try_model(kernel, settings, payers))
+    except ModelError as error:
+        raise Unavailable(f"Nothing was saved. {error}", {"reason": error.kind}) from error
