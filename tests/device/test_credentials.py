@@ -117,7 +117,7 @@ def test_an_ordinary_failure_does_not_suggest_credentials(me, model, box, unaske
 
 def test_a_device_that_cannot_confine_asks_unless_the_command_is_harmless(me, model, work, unasked, monkeypatch):
     monkeypatch.setattr(confinement, "available", lambda: "unavailable")
-    monkeypatch.setattr("gsv.services.devices.shell_calls._exposes_kernel", lambda line: False)  # as on another machine
+    monkeypatch.setattr("gsv.services.devices.shell._exposes_kernel", lambda _: False)  # as on another machine
     with thread_device(me, "box", work):
         assert use(me, model, "Shell", input="pwd") == str(work)
         me.answer(asks(me, model, "Shell", input=SHOW), "deny")

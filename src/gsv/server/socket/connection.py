@@ -27,8 +27,8 @@ from gsv.protocol.signals import SIGNALS
 from gsv.runtime.accounts import login
 from gsv.server.socket.outbox import Outbox
 from gsv.server.socket.websocket import Socket
+from gsv.services.devices.connected import ConnectedDevices
 from gsv.services.devices.connection import DeviceConnection
-from gsv.services.devices.switchboard import Switchboard
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +92,7 @@ class Connection:
             stranger_timer.cancel()
             self.end()
             if self._link:
-                await self._kernel.service(Switchboard).leave(self._link, self.id)
+                await self._kernel.service(ConnectedDevices).leave(self._link, self.id)
             await asyncio.wait([sender], timeout=2)
             sender.cancel()
 
@@ -198,8 +198,8 @@ class Connection:
         caller = replace(caller, connection_id=self.id)
         if role == "driver":
             caller = replace(caller, capabilities=((),))  # a device answers calls, and makes none
-            switchboard = self._kernel.service(Switchboard)
-            self._link = await switchboard.join(caller, token, hello, self.outbox.put, self.end)
+            connected = self._kernel.service(ConnectedDevices)
+            self._link = await connected.join(caller, token, hello, self.outbox.put, self.end)
         self.caller, self.client = caller, hello.client
         self._client_socket.on_arrival = None
         self._on_connect(self)

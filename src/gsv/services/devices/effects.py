@@ -19,31 +19,33 @@ from gsv.runtime.fs import blobs, seen, versions
 from gsv.runtime.fs.blobs import Content
 from gsv.runtime.fs.nodes import Node
 from gsv.runtime.fs.overlay import Change
-from gsv.services.devices.line import Line
+from gsv.services.devices.exchange import Exchange
 
 _NOT_SHOWN = b"\0"
 
 
-def record_name(line: Line, path: str) -> str:
+def record_name(exchange: Exchange, path: str) -> str:
     """A device's file in the kernel's records, where native paths start with a slash."""
-    return f"{line.device_id}:{path}"
+    return f"{exchange.device_id}:{path}"
 
 
-def file_action(line: Line, syscall: str, place: driver.Place, args: dict[str, Any] | None = None) -> Action:
-    named = {**(args or {}), "path": place.path, "target": line.device_id}
-    action = Action(syscall, named, record_name(line, place.path), frozenset({"remote", *place.tags}))
-    action.home = line.hello.home
-    scope = partial(GrantScope, "folder", syscall.replace("edit", "write"), target=line.device_id)
+def file_action(exchange: Exchange, syscall: str, place: driver.Place, args: dict[str, Any] | None = None) -> Action:
+    named = {**(args or {}), "path": place.path, "target": exchange.device_id}
+    action = Action(syscall, named, record_name(exchange, place.path), frozenset({"remote", *place.tags}))
+    action.home = exchange.hello.home
+    scope = partial(GrantScope, "folder", syscall.replace("edit", "write"), target=exchange.device_id)
     if syscall == "fs.search" or not GRANTED_ALONE.isdisjoint(place.tags):
         action.scope = scope(place.path)
-    elif line.hello.pid and syscall in ("fs.write", "fs.edit") and "outside-cwd" not in place.tags:
-        action.scope = scope(posixpath.join(line.hello.workspace, "**"))  # covers only actions that have this scope
+    elif exchange.hello.pid and syscall in ("fs.write", "fs.edit") and "outside-cwd" not in place.tags:
+        action.scope = scope(posixpath.join(exchange.hello.workspace, "**"))  # covers only actions that have this scope
     return action
 
 
-def change_action(line: Line, change: driver.Change, syscall: str, args: dict[str, Any] | None = None) -> Action:
+def change_action(
+    exchange: Exchange, change: driver.Change, syscall: str, args: dict[str, Any] | None = None
+) -> Action:
     before, after = change.before, change.after
-    action = file_action(line, syscall if after else "fs.delete", change.place, args)
+    action = file_action(exchange, syscall if after else "fs.delete", change.place, args)
     action.tags |= {"mutating"} if after else {"mutating", "destructive"}
     action.effect = f"{before and before.ref} {after and after.ref}"
     if any(version and version.kind == "file" for version in (before, after)):
@@ -80,9 +82,9 @@ def node_of(version: driver.Version | None) -> Node | None:
     return Node(version.kind, version.size, version.mode, 0, 0, 0, version.ref) if version else None
 
 
-def note_read(ctx: Context, line: Line, path: str, version: driver.Version | None) -> None:
+def note_read(ctx: Context, exchange: Exchange, path: str, version: driver.Version | None) -> None:
     if ctx.caller.process and (node := node_of(version)):
-        seen.note_reads(ctx.tx, ctx.caller.process.pid, {record_name(line, path): node})
+        seen.note_reads(ctx.tx, ctx.caller.process.pid, {record_name(exchange, path): node})
 
 
 def is_undoable(before: driver.Version | None) -> bool:
@@ -107,13 +109,17 @@ def blobs_of(changes: list[driver.Change]) -> list[Content]:
     return contents
 
 
-def remember(ctx: Context, line: Line, changes: list[driver.Change], contents: list[Content], *, merges: bool) -> None:
+def remember(
+    ctx: Context, exchange: Exchange, changes: list[driver.Change], contents: list[Content], *, merges: bool
+) -> None:
     """Before the changes are made, so that no crash loses the old content. `merges`: they keep what was there."""
     if (process := ctx.caller.process) is None:
         return
     tx = ctx.tx
     staged = [
-        Change(record_name(line, c.place.path), node_of(c.before), node_of(c.after), Content.of(b""), was_read=merges)
+        Change(
+            record_name(exchange, c.place.path), node_of(c.before), node_of(c.after), Content.of(b""), was_read=merges
+        )
         for c in changes
     ]
     current = {change.path: change.before for change in staged if change.before}
@@ -123,8 +129,8 @@ def remember(ctx: Context, line: Line, changes: list[driver.Change], contents: l
     blobs.release(tx, versions.record(tx, ctx.caller.owner.uid, process.pid, process.run_id, current, final))
 
 
-def take_back(ctx: Context, line: Line, changes: list[driver.Change], *, merges: bool) -> None:
+def take_back(ctx: Context, exchange: Exchange, changes: list[driver.Change], *, merges: bool) -> None:
     """After `remember`, for changes that the device refused."""
-    remember(ctx, line, [driver.Change(c.place, c.after, c.before) for c in changes], [], merges=merges)
+    remember(ctx, exchange, [driver.Change(c.place, c.after, c.before) for c in changes], [], merges=merges)
     if ctx.caller.process:
         versions.forget_unchanged(ctx.tx, ctx.caller.process.run_id)

@@ -7,7 +7,7 @@ from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
 from gsv.protocol import driver
-from gsv.services.devices.line import Line, OutcomeUnknown
+from gsv.services.devices.exchange import Exchange, OutcomeUnknown
 
 
 class Intent(Struct):
@@ -40,5 +40,5 @@ async def interrupted(kernel: Kernel, caller: Caller) -> Intent | None:
     return msgspec.msgpack.decode(stored, type=Intent)
 
 
-async def line_for(kernel: Kernel, intent: Intent) -> Line:
-    return await Line.resume(kernel, intent.device_id, intent.instance)
+async def line_for(kernel: Kernel, intent: Intent) -> Exchange:
+    return await Exchange.resume(kernel, intent.device_id, intent.instance)

@@ -3,15 +3,18 @@
 from msgspec.structs import replace
 
 from gsv.kernel import accounts, targets
+from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
-from gsv.kernel.table import Table
-from gsv.protocol import devices
+from gsv.kernel.kernel import Kernel
+from gsv.kernel.table import Finish, Table
+from gsv.protocol import apps, devices
 from gsv.protocol.calls import Result
 from gsv.protocol.devices import DeviceInfo, DeviceResult
 from gsv.protocol.errors import Forbidden, Invalid
 from gsv.runtime.accounts import tokens
 from gsv.services.devices import registry, sessions
-from gsv.services.devices.switchboard import DeviceRemoved
+from gsv.services.devices.connected import DeviceRemoved
+from gsv.services.devices.exchange import Exchange
 
 table = Table()
 
@@ -84,3 +87,9 @@ def remove_device(ctx: Context, args: devices.RemoveDevice) -> Result:
     for token in tokens.select(tx, bound, device.device_id, accounts.get(tx, device.owner).uid):
         tokens.revoke(tx, token.token_id)
     return Result()
+
+
+@table.task(changes=False, subject=lambda args: args.target)
+async def survey(kernel: Kernel, caller: Caller, args: apps.Survey) -> Finish:
+    result = await (await Exchange.open(kernel, caller, args.target, args.syscall)).ask(args)
+    return lambda ctx: result

@@ -74,7 +74,7 @@ async def perform(kernel: Kernel, caller: Caller, admit: Admit, syscall: str, re
     remedy = "Allow it longer with --max-time." if syscall == Fetch.syscall else "The host may have acted on it."
     async with kernel.service(Requests).taken(caller.owner.uid):
         async with within(request.timeout_ms or settings[keys.NET_TIMEOUT], f"The request to {url.host}", remedy):
-            response = await _Journey(kernel, caller, syscall, settings, stored).follow(url, request, first)
+            response = await _RedirectFollower(kernel, caller, syscall, settings, stored).follow(url, request, first)
         if not request.markdown:
             return response
         text = await kernel.service(Pages).text_of(response)
@@ -82,7 +82,7 @@ async def perform(kernel: Kernel, caller: Caller, admit: Admit, syscall: str, re
     return replace(response, text=secrets.scrubber_for(stored, URL(response.url)).text(text), data=None)
 
 
-class _Journey:
+class _RedirectFollower:
     def __init__(self, kernel: Kernel, caller: Caller, syscall: str, settings: Settings, stored: list[Secret]) -> None:
         self._kernel, self._caller, self._syscall = kernel, caller, syscall
         self._settings, self._secrets = settings, stored

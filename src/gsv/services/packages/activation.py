@@ -28,7 +28,8 @@ from gsv.services.packages.confinement import declared_folders
 from gsv.services.packages.manifest import grant_of
 from gsv.services.packages.records import Package, Timing
 from gsv.services.schedules import authoring, occurrences, schedules
-from gsv.services.schedules import editing as jobs
+from gsv.services.schedules import syscalls as sched_calls
+from gsv.services.schedules.removal import remove_schedule
 
 _PERSONA = "context.d/05-package.md"
 
@@ -61,15 +62,15 @@ def deactivate(ctx: Context, package: Package) -> Package:
     for name, schedule_id in state.schedule_ids.items():
         if schedule := schedules.readable(tx, schedule_id):
             timings[name] = _timing(ctx, schedule, manifest.schedules[name].cron)
-        jobs.remove_schedule(tx, schedule_id, archive=True)
+        remove_schedule(tx, schedule_id, archive=True)
     for grant_id in state.grant_ids:
         grants.revoke(tx, grant_id)
     for account in records.accounts_of(tx, package).values():
         for schedule in schedules.select_with_damage(tx, "uid = ?", account.uid)[0]:  # others made these
             if schedule.author.is_person:
-                jobs.update(ctx, sched.Update(schedule.id, {"enabled": False}))
+                sched_calls.update(ctx, sched.Update(schedule.id, {"enabled": False}))
             else:
-                jobs.remove_schedule(tx, schedule.id, archive=True)
+                remove_schedule(tx, schedule.id, archive=True)
         retirement.kill_processes(tx, account, archive=True)
         _set_capabilities(tx, account, [])
         nodes.delete_tree(tx, f"{account.home}/{_PERSONA}")
@@ -144,4 +145,4 @@ def _add_schedule(ctx: Context, package: Package, manifest: Manifest, name: str,
         enabled=timing.enabled,
         allow=[grant_of(typed) for typed in declared.allow],
     )
-    return jobs.add(ctx, wanted).id
+    return sched_calls.add(ctx, wanted).id

@@ -27,7 +27,7 @@ from gsv.services.packages.repos.worktree import content_of, folders_above, git_
 _EXAMPLES = keys.DEFAULTS / "packages"
 
 
-class Arrival(NamedTuple):
+class GatheredFiles(NamedTuple):
     origin: str  # for people; never with credentials
     files: dict[str, Content]
     upstream: Made | None = None  # the commit that has exactly these files
@@ -58,7 +58,7 @@ def check_files(sizes: dict[str, int], links: list[str]) -> None:
         raise Invalid(f"{min(clash)!r} is both a file and a folder. Rename one.")
 
 
-async def gather(kernel: Kernel, caller: Caller, args: packages.Add) -> Arrival:
+async def gather(kernel: Kernel, caller: Caller, args: packages.Add) -> GatheredFiles:
     if sum(each is not None for each in (args.files, args.folder, args.url, args.example)) != 1:
         raise Invalid("Give exactly one of files, folder, url and example.")
     if not caller.is_person and (args.files is not None or args.url is not None):
@@ -66,18 +66,18 @@ async def gather(kernel: Kernel, caller: Caller, args: packages.Add) -> Arrival:
     if args.url is None and (args.ref or args.subdir):
         raise Invalid("--ref and --subdir go with a git URL. Leave them out, and name the package's own folder.")
     if args.url is not None:
-        arrival = await _fetched(kernel, caller, args)
+        gathered = await _fetched(kernel, caller, args)
     elif args.folder is not None:
-        arrival = Arrival(label(args), await kernel.db.read(partial(_native, caller=caller, typed=args.folder)))
+        gathered = GatheredFiles(label(args), await kernel.db.read(partial(_native, caller=caller, typed=args.folder)))
     elif args.example is not None:
-        arrival = Arrival(label(args), await asyncio.to_thread(_example, args.example))
+        gathered = GatheredFiles(label(args), await asyncio.to_thread(_example, args.example))
     else:
-        arrival = Arrival(label(args), await asyncio.to_thread(_uploaded, args.files or []))
-    await asyncio.to_thread(check_files, {path: len(it.data) for path, it in arrival.files.items()}, [])
-    return arrival
+        gathered = GatheredFiles(label(args), await asyncio.to_thread(_uploaded, args.files or []))
+    await asyncio.to_thread(check_files, {path: len(it.data) for path, it in gathered.files.items()}, [])
+    return gathered
 
 
-async def _fetched(kernel: Kernel, caller: Caller, args: packages.Add) -> Arrival:
+async def _fetched(kernel: Kernel, caller: Caller, args: packages.Add) -> GatheredFiles:
     url, subdir = str(args.url).strip(), args.subdir.removeprefix("./").strip("/")
     try:
         parts = urlsplit(url)
@@ -89,7 +89,7 @@ async def _fetched(kernel: Kernel, caller: Caller, args: packages.Add) -> Arriva
     allowed = None if caller.admin else await kernel.db.read(lambda tx: Settings(tx)[keys.ALLOW_PRIVATE])
     files, made = await worker.run("remote:fetch", url, args.ref, subdir, allowed)
     origin = " ".join(filter(None, (label(args), subdir, f"at {made.commit[:12]}")))
-    return Arrival(origin, files, None if subdir else made)
+    return GatheredFiles(origin, files, None if subdir else made)
 
 
 def _uploaded(given: list[packages.File]) -> dict[str, Content]:

@@ -14,7 +14,7 @@ from gsv.runtime.fs.nodes import NOBODY_UID, Node
 from gsv.runtime.fs.permissions import PINNED
 from gsv.runtime.process.state import calls, messaging, retirement, spawning
 from gsv.services.packages import activation, origins, records
-from gsv.services.packages.adding import clean_source
+from gsv.services.packages.add import clean_source
 from gsv.services.packages.confinement import Review
 from gsv.services.packages.records import Approval, Package
 from gsv.services.packages.repos import records as repos

@@ -1,9 +1,8 @@
-"""The account.* syscalls, and sys.setup."""
+"""The account.* syscalls."""
 
 from gsv.kernel import accounts
-from gsv.kernel.accounts import FIRST_PERSON_UID, ROOT_UID, Account
+from gsv.kernel.accounts import Account
 from gsv.kernel.caller import Caller
-from gsv.kernel.config import access, keys
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.transaction import Tx
@@ -16,10 +15,10 @@ from gsv.services.people import credentials, disabling, people
 
 table = Table()
 
-_PRIVILEGED = frozenset({"privileged"})
+PRIVILEGED = frozenset({"privileged"})
 
 
-def _info(tx: Tx, caller: Caller, uid: int) -> calls.AccountInfo:
+def info_of(tx: Tx, caller: Caller, uid: int) -> calls.AccountInfo:
     it = accounts.get(tx, uid)
     info = calls.AccountInfo(
         it.uid, it.username, it.home, it.kind, it.owner_uid, it.gecos, it.admin, it.kind, list(it.capabilities)
@@ -35,20 +34,20 @@ def _info(tx: Tx, caller: Caller, uid: int) -> calls.AccountInfo:
 @table.read()
 def list_accounts(ctx: Context, args: calls.ListAccounts) -> calls.AccountsResult:
     found = accounts.everyone(ctx.tx) if ctx.caller.admin else accounts.known_to(ctx.tx, ctx.caller.owner.uid)
-    return calls.AccountsResult([_info(ctx.tx, ctx.caller, account.uid) for account in found])
+    return calls.AccountsResult([info_of(ctx.tx, ctx.caller, account.uid) for account in found])
 
 
-async def _hashed(kernel: Kernel, password: str | None) -> str | None:
+async def hashed(kernel: Kernel, password: str | None) -> str | None:
     return None if password is None else await kernel.service(Passwords).hash(password)
 
 
-@table.task(who="people", tags=_PRIVILEGED, subject=lambda args: f"{args.kind} {args.username}")
+@table.task(who="people", tags=PRIVILEGED, subject=lambda args: f"{args.kind} {args.username}")
 async def create_account(kernel: Kernel, caller: Caller, args: calls.CreateAccount) -> Finish:
     if args.kind == "human":
         caller.require_admin("add a person")
     if args.password is not None if args.kind == "agent" else args.persona or args.capabilities is not None:
         raise Invalid("Only a person has a password, and only an agent has a persona or its own capabilities.")
-    password_hash = await _hashed(kernel, args.password)
+    password_hash = await hashed(kernel, args.password)
 
     def finish(ctx: Context) -> calls.AccountInfo:
         if args.kind == "human":
@@ -58,7 +57,7 @@ async def create_account(kernel: Kernel, caller: Caller, args: calls.CreateAccou
             account = creation.create_agent(ctx.tx, caller.owner, args.username, args.gecos, persona, args.capabilities)
         if password_hash:
             passwords.store_hash(ctx.tx, account.uid, password_hash)
-        return _info(ctx.tx, caller, account.uid)
+        return info_of(ctx.tx, caller, account.uid)
 
     return finish
 
@@ -70,7 +69,7 @@ def _person(tx: Tx, name: str | int) -> Account:
     return account
 
 
-@table.task(who="people", tags=_PRIVILEGED, subject=lambda args: args.username or "")
+@table.task(who="people", tags=PRIVILEGED, subject=lambda args: args.username or "")
 async def set_password(kernel: Kernel, caller: Caller, args: calls.SetPassword) -> Finish:
     def read(tx: Tx) -> tuple[Account, str | None]:
         if args.username not in (None, caller.account.username):
@@ -93,7 +92,7 @@ async def set_password(kernel: Kernel, caller: Caller, args: calls.SetPassword) 
     return finish
 
 
-@table.write(who="people", tags=_PRIVILEGED, subject=lambda args: args.username)
+@table.write(who="people", tags=PRIVILEGED, subject=lambda args: args.username)
 def remove_account(ctx: Context, args: calls.RemoveAccount) -> calls.RemoveResult:
     caller = ctx.caller
     account = accounts.get(ctx.tx, args.username)
@@ -104,7 +103,7 @@ def remove_account(ctx: Context, args: calls.RemoveAccount) -> calls.RemoveResul
     return people.remove(ctx.tx, account, args.purge)
 
 
-@table.write(who="administrators", tags=_PRIVILEGED, subject=lambda args: args.username)
+@table.write(who="administrators", tags=PRIVILEGED, subject=lambda args: args.username)
 def invite(ctx: Context, args: calls.Invite) -> calls.InviteResult:
     if taken := accounts.find(ctx.tx, args.username):
         raise Conflict(
@@ -115,7 +114,7 @@ def invite(ctx: Context, args: calls.Invite) -> calls.InviteResult:
     return calls.InviteResult(person.username, person.uid, *tokens.create_invite(ctx.tx, person.uid))
 
 
-@table.write(who="administrators", tags=_PRIVILEGED, subject=lambda args: args.username)
+@table.write(who="administrators", tags=PRIVILEGED, subject=lambda args: args.username)
 def reset_password(ctx: Context, args: calls.ResetPassword) -> calls.ResetResult:
     tx, caller, person = ctx.tx, ctx.caller, _person(ctx.tx, args.username)
     if args.revoke:
@@ -138,42 +137,20 @@ def list_credentials(ctx: Context, args: calls.ListCredentials) -> calls.Credent
     return calls.CredentialsResult(credentials.live(ctx.tx, _holder(ctx, args.username), ctx.caller.token_id))
 
 
-@table.write(who="people", tags=_PRIVILEGED, subject=lambda args: args.username or "")
+@table.write(who="people", tags=PRIVILEGED, subject=lambda args: args.username or "")
 def revoke_credentials(ctx: Context, args: calls.RevokeCredentials) -> calls.CredentialsResult:
     if (person := _holder(ctx, args.username)).admin:
         ctx.caller.require_admin("revoke an administrator's credentials")
     return calls.CredentialsResult(credentials.end_all(ctx.tx, person, ctx.caller.token_id))
 
 
-@table.write(who="administrators", tags=_PRIVILEGED, subject=lambda args: args.username)
+@table.write(who="administrators", tags=PRIVILEGED, subject=lambda args: args.username)
 def disable(ctx: Context, args: calls.DisableAccount) -> calls.AccountInfo:
     disabling.disable(ctx.tx, person := _person(ctx.tx, args.username))
-    return _info(ctx.tx, ctx.caller, person.uid)
+    return info_of(ctx.tx, ctx.caller, person.uid)
 
 
-@table.write(who="administrators", tags=_PRIVILEGED, subject=lambda args: args.username)
+@table.write(who="administrators", tags=PRIVILEGED, subject=lambda args: args.username)
 def enable(ctx: Context, args: calls.EnableAccount) -> calls.AccountInfo:
     disabling.enable(ctx.tx, person := _person(ctx.tx, args.username))
-    return _info(ctx.tx, ctx.caller, person.uid)
-
-
-@table.task(who="administrators", tags=_PRIVILEGED, subject=lambda args: args.username or "")
-async def setup(kernel: Kernel, caller: Caller, args: calls.Setup) -> Finish:
-    hashes = {
-        FIRST_PERSON_UID: await _hashed(kernel, args.password),
-        ROOT_UID: await _hashed(kernel, args.root_password),
-    }
-
-    def finish(ctx: Context) -> calls.AccountInfo:
-        person, ai = accounts.get(ctx.tx, FIRST_PERSON_UID), args.ai or calls.AiSetup()
-        if args.username not in (None, person.username):
-            people.rename(ctx.tx, person, str(args.username))
-        for uid, password_hash in hashes.items():
-            if password_hash:
-                passwords.store_hash(ctx.tx, uid, password_hash, caller)
-        for key, value in ((keys.PROVIDER, ai.provider), (keys.MODEL, ai.model), (keys.API_KEY, ai.api_key)):
-            if value is not None:
-                access.write(ctx.tx, caller, f"config/{key.name}", value)
-        return _info(ctx.tx, caller, person.uid)
-
-    return finish
+    return info_of(ctx.tx, ctx.caller, person.uid)

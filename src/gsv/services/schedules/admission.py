@@ -20,7 +20,7 @@ SlotKind = Literal["chat", "background"]  # each has its own slots, so chat neve
 
 class Need(Struct, frozen=True):
     owner_uid: int
-    lane: SlotKind | None  # None needs no slot
+    slot_kind: SlotKind | None  # None needs no slot
     memory_bytes: int = 0
     claims: list[str] = []
     paying_uids: list[int] = []
@@ -30,11 +30,15 @@ class Need(Struct, frozen=True):
     @classmethod
     def of(cls, schedule: Schedule) -> "Need":
         plan, origin = schedule.plan, schedule.origin("message")
-        lane: SlotKind | None = None if isinstance(plan.target, ReminderTarget) and not plan.check else "background"
+        slot_kind: SlotKind | None = (
+            None if isinstance(plan.target, ReminderTarget) and not plan.check else "background"
+        )
         if not schedule.calls_model:
-            return cls(schedule.owner_uid, lane, plan.memory_bytes, plan.claims)
+            return cls(schedule.owner_uid, slot_kind, plan.memory_bytes, plan.claims)
         uids = list({schedule.owner_uid, schedule.author.uid, *origin.uids})
-        return cls(schedule.owner_uid, lane, plan.memory_bytes, plan.claims, uids, origin.budgets, schedule.budget_stop)
+        return cls(
+            schedule.owner_uid, slot_kind, plan.memory_bytes, plan.claims, uids, origin.budgets, schedule.budget_stop
+        )
 
 
 class Decision(Struct, frozen=True):
@@ -74,7 +78,7 @@ class Admission:
                 return Decision("waiting_for_budget", f"the daily budget of {budget.name} is spent{but}")
         if need.budget_stop and need.budget_stop == self.budget_terms(need):
             return Decision("waiting_for_budget", "a daily budget had no room for its last run, and is unchanged")
-        if need.lane and (reason := self._lack_of_slot(need.lane, need.owner_uid)):
+        if need.slot_kind and (reason := self._lack_of_slot(need.slot_kind, need.owner_uid)):
             return Decision("waiting_for_slot", reason)
         return Decision("ready", "nothing holds it back")
 
@@ -82,8 +86,8 @@ class Admission:
         """Changes when a new day begins or a limit is changed."""
         return repr([self.today(), *sorted(f"{each.payer} {each.usd} {each.tokens}" for each in self.budgets(need))])
 
-    def running(self, lane: SlotKind) -> int:
-        return int(self._tx.value("SELECT COUNT(*) FROM slots WHERE lane = ? AND granted = 1", lane))
+    def running(self, slot_kind: SlotKind) -> int:
+        return int(self._tx.value("SELECT COUNT(*) FROM slots WHERE lane = ? AND granted = 1", slot_kind))
 
     def memory(self) -> Memory:
         """What running jobs declared counts as taken, since they may not have used it yet."""
@@ -118,13 +122,13 @@ class Admission:
         )
         return holder
 
-    def _lack_of_slot(self, lane: SlotKind, owner_uid: int) -> str | None:
+    def _lack_of_slot(self, slot_kind: SlotKind, owner_uid: int) -> str | None:
         """One slot is kept for each person who has none, up to half of them all."""
-        if (free := self.max_running - self.running(lane)) <= 0:
+        if (free := self.max_running - self.running(slot_kind)) <= 0:
             return f"all {self.max_running} run slots (config/jobs/max_running) are in use"
         if free > self.max_running // 2:
             return None
-        busy = self._tx.column("SELECT DISTINCT owner_uid FROM slots WHERE lane = ? AND granted = 1", lane)
+        busy = self._tx.column("SELECT DISTINCT owner_uid FROM slots WHERE lane = ? AND granted = 1", slot_kind)
         people = self._tx.column("SELECT uid FROM accounts WHERE kind = 'human' AND uid != ?", accounts.ROOT_UID)
         if owner_uid in busy and free <= len({*people} - {*busy}):
             return f"the last of the {self.max_running} run slots (config/jobs/max_running) are kept for other people"

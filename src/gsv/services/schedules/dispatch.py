@@ -23,7 +23,7 @@ _TELL_AFTER_MS = 300_000
 class _Waiting(Struct):
     since: int
     owner_uid: int
-    lane: SlotKind
+    slot_kind: SlotKind
     pid: str | None = None
     job: JobRun | None = None
 
@@ -33,9 +33,9 @@ def may_start(tx: Tx, process: Process) -> bool:
     is_chat = any(run.origin.is_chat for run in inbox.open_runs(tx, process.pid))
     if (is_chat and process.setup.profile == PERSONAL) or slots.is_granted(tx, process.pid):
         return True
-    lane: SlotKind = "chat" if is_chat else "background"
-    is_next = not slots.any_wait(tx) and Admission(tx).decide(Need(process.owner_uid, lane)).is_ready
-    slots.put(tx, process.pid, process.owner_uid, lane, granted=is_next)
+    slot_kind: SlotKind = "chat" if is_chat else "background"
+    is_next = not slots.any_wait(tx) and Admission(tx).decide(Need(process.owner_uid, slot_kind)).is_ready
+    slots.put(tx, process.pid, process.owner_uid, slot_kind, granted=is_next)
     if not is_next:
         slots.dispatch_if_any_wait(tx)
     return is_next
@@ -62,7 +62,7 @@ def dispatch(tx: Tx, key: str = "") -> None:
         queue = queues[owner_uid]
         while queue:
             waiting = queue.popleft()
-            if waiting.pid and (waiting.lane, owner_uid) in full:
+            if waiting.pid and (waiting.slot_kind, owner_uid) in full:
                 continue
             decision = _try(tx, admission, waiting)
             if decision.is_ready:
@@ -70,7 +70,7 @@ def dispatch(tx: Tx, key: str = "") -> None:
                 _note_turn(tx, owner_uid)
                 break
             if decision.disposition == "waiting_for_slot":
-                full.add((waiting.lane, owner_uid))
+                full.add((waiting.slot_kind, owner_uid))
         if not queue:
             del queues[owner_uid]
     slots.dispatch_if_any_wait(tx, 0 if started == _STARTS_AT_ONCE else _RECHECK_MS)
@@ -89,9 +89,9 @@ def _slot_waiters(tx: Tx) -> list[_Waiting]:
 
 def _try(tx: Tx, admission: Admission, waiting: _Waiting) -> Decision:
     if waiting.job is None:
-        decision = admission.decide(Need(waiting.owner_uid, waiting.lane))
+        decision = admission.decide(Need(waiting.owner_uid, waiting.slot_kind))
         if decision.is_ready:
-            slots.grant(tx, str(waiting.pid), waiting.owner_uid, waiting.lane)
+            slots.grant(tx, str(waiting.pid), waiting.owner_uid, waiting.slot_kind)
         return decision
     if (schedule := schedules.readable(tx, waiting.job.schedule_id)) is None:
         endings.finish(tx, waiting.job, endings.UNREADABLE)

@@ -7,16 +7,16 @@ from gsv.services.schedules.admission import SlotKind
 DISPATCH_TIMER = "dispatch"
 
 
-def put(tx: Tx, pid: str, owner_uid: int, lane: SlotKind, granted: bool) -> None:
+def put(tx: Tx, pid: str, owner_uid: int, slot_kind: SlotKind, granted: bool) -> None:
     tx.run(
         "INSERT INTO slots VALUES (?, ?, ?, ?, ?)"
         " ON CONFLICT (pid) DO UPDATE SET lane = excluded.lane, granted = excluded.granted",
-        *(pid, owner_uid, lane, granted, tx.now),
+        *(pid, owner_uid, slot_kind, granted, tx.now),
     )
 
 
-def grant(tx: Tx, pid: str, owner_uid: int, lane: SlotKind) -> None:
-    put(tx, pid, owner_uid, lane, True)
+def grant(tx: Tx, pid: str, owner_uid: int, slot_kind: SlotKind) -> None:
+    put(tx, pid, owner_uid, slot_kind, True)
     tx.emit(Wake(pid, owner_uid))
 
 

@@ -29,11 +29,11 @@ class VoiceBackends:
             async with self._embedded.serving("transcription", choice.model, choice.account.timeout_seconds) as model:
                 return await model.transcribe(job), model.model
         service, seconds, price = self._hosted(choice), likely_seconds(job), unit_price(choice.account)
-        async with paying(self._kernel, caller, service.model, seconds * price) as tab:
+        async with paying(self._kernel, caller, service.model, seconds * price) as cost:
             transcript = await service.transcribe(job)
             if transcript.duration and 0 < transcript.duration < len(job.audio):  # a server may say anything
                 seconds = transcript.duration
-            tab.used_usd = seconds * price
+            cost.used_usd = seconds * price
         return transcript, service.model
 
     async def speak(self, caller: Caller, choice: Choice, job: Speaking) -> tuple[Speech, str]:
@@ -41,11 +41,11 @@ class VoiceBackends:
             async with self._embedded.serving("speech", choice.model, choice.account.timeout_seconds) as model:
                 return await model.speak(job), model.model
         service, price = self._hosted(choice), unit_price(choice.account)
-        async with paying(self._kernel, caller, service.model, len(job.text) * price) as tab:
+        async with paying(self._kernel, caller, service.model, len(job.text) * price) as cost:
             try:
                 return await service.speak(job), service.model
             finally:
-                tab.used_usd = service.billed_chars * price
+                cost.used_usd = service.billed_chars * price
 
     async def close(self) -> None:
         await self._embedded.close()

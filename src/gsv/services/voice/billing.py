@@ -31,7 +31,7 @@ _CROWDED_SECONDS = 0.2
 
 
 @dataclass
-class Tab:
+class Cost:
     used_usd: float = 0
 
 
@@ -47,10 +47,10 @@ def likely_seconds(job: Listening) -> float:
 
 
 @asynccontextmanager
-async def paying(kernel: Kernel, caller: Caller, model: str, expected_usd: float) -> AsyncIterator[Tab]:
-    """Reserves the expected cost, and settles what the block puts on the tab."""
+async def paying(kernel: Kernel, caller: Caller, model: str, expected_usd: float) -> AsyncIterator[Cost]:
+    """Reserves the expected cost, and settles the real one, which the block sets."""
     async with holder_for(kernel, "voice") as holder:
-        tab = Tab()
+        cost = Cost()
         hold: Hold | None = None
         while hold is None:
             try:
@@ -58,14 +58,14 @@ async def paying(kernel: Kernel, caller: Caller, model: str, expected_usd: float
             except Crowded:
                 await asyncio.sleep(_CROWDED_SECONDS)
         try:
-            yield tab
+            yield cost
         except (TimedOut, asyncio.CancelledError):  # the provider may bill for what nobody waited for
             hold = None
             raise
         finally:
             if hold:
-                usage = Usage() if tab.used_usd else None
-                settle = partial(ledger.settle, hold=hold, usage=usage, charge=_charge(tab.used_usd))
+                usage = Usage() if cost.used_usd else None
+                settle = partial(ledger.settle, hold=hold, usage=usage, charge=_charge(cost.used_usd))
                 await asyncio.shield(kernel.db.write(settle))
 
 

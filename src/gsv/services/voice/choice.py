@@ -1,5 +1,6 @@
 """Which back end and model an account's settings name, and on what terms they may be used."""
 
+import re
 from functools import partial
 
 from msgspec import Struct
@@ -77,3 +78,12 @@ def _chats_with_workers_ai(settings: Settings) -> bool:
         and not settings.setting(chat_keys.ENDPOINT)
         and bool(settings.setting(chat_keys.ACCOUNT_ID) and settings.setting(chat_keys.API_KEY))
     )
+
+
+def without_region(language: str | None) -> str | None:
+    """Browsers say en-US, and the models know only en."""
+    if not language:
+        return None
+    if not (code := re.fullmatch(r"([a-z]{2,3})(?:[-_][\w-]+)?", language.lower())):
+        raise Invalid(f"{language!r} is not a language code. Give one such as en or de.")
+    return code[1]

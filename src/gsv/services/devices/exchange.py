@@ -10,8 +10,8 @@ from gsv.protocol.catalog import covers
 from gsv.protocol.errors import Invalid, Unavailable
 from gsv.protocol.frames import Failure
 from gsv.services.devices import registry
+from gsv.services.devices.connected import ConnectedDevices
 from gsv.services.devices.connection import DeviceConnection, LinkLost
-from gsv.services.devices.switchboard import Switchboard
 
 R = TypeVar("R", bound=Result)
 
@@ -24,16 +24,16 @@ class OutcomeUnknown(Unavailable):
         super().__init__(f"{cause}, so the outcome is unknown, and it was not run again. Check before you go on.")
 
 
-class Line:
-    def __init__(self, switchboard: Switchboard, link: DeviceConnection) -> None:
-        self._switchboard, self.link = switchboard, link
+class Exchange:
+    def __init__(self, connected: ConnectedDevices, link: DeviceConnection) -> None:
+        self._connected, self.link = connected, link
         self.device_id, self.hello = link.device_id, link.hello
-        self.is_on_kernel_host = link.hello.hostname in switchboard.kernel_hosts
+        self.is_on_kernel_host = link.hello.hostname in connected.kernel_hosts
 
     @classmethod
     async def open(cls, kernel: Kernel, caller: Caller, device_id: str, syscall: str) -> Self:
         device = await kernel.db.read(partial(registry.find, caller=caller, device_id=device_id))
-        link = await (switchboard := kernel.service(Switchboard)).link_to(device_id)
+        link = await (connected := kernel.service(ConnectedDevices)).link_to(device_id)
         if link is None or link.owner != device.owner:
             remedy = (
                 "Open this conversation in the app again" if device.pid else "Ask its owner to run `gsv device start`"
@@ -43,12 +43,12 @@ class Line:
             )
         if not any(covers(pattern, syscall) for pattern in link.hello.implements):
             raise Invalid(f"The device {device_id} does not implement {syscall}. Use another target.")
-        return cls(switchboard, link)
+        return cls(connected, link)
 
     @classmethod
     async def resume(cls, kernel: Kernel, device_id: str, instance: str) -> Self:
-        switchboard = kernel.service(Switchboard)
-        return cls(switchboard, await _same_instance(switchboard, device_id, instance))
+        connected = kernel.service(ConnectedDevices)
+        return cls(connected, await _same_instance(connected, device_id, instance))
 
     def raise_if(self, failure: Failure | None) -> None:
         if failure:
@@ -72,14 +72,14 @@ class Line:
             try:
                 return await self.link.call(request)
             except LinkLost:
-                self.link = await _same_instance(self._switchboard, self.device_id, self.hello.instance, patience_s)
+                self.link = await _same_instance(self._connected, self.device_id, self.hello.instance, patience_s)
         raise OutcomeUnknown(f"The link to {self.device_id} kept dropping during this call")
 
 
 async def _same_instance(
-    switchboard: Switchboard, device_id: str, instance: str, wait_s: float = RECONNECT_S
+    connected: ConnectedDevices, device_id: str, instance: str, wait_s: float = RECONNECT_S
 ) -> DeviceConnection:
-    if (link := await switchboard.link_to(device_id, wait_s)) is None:
+    if (link := await connected.link_to(device_id, wait_s)) is None:
         raise OutcomeUnknown(f"The device {device_id} went offline during this call")
     if link.hello.instance != instance:
         raise OutcomeUnknown(f"The device {device_id} restarted during this call")

@@ -87,9 +87,9 @@ def _background_runs(ctx: Context, admission: Admission) -> list[Job]:
     )
     condition, parameter = processes.visible_to(ctx.caller)
     jobs = []
-    for pid, granted, lane in rows:
+    for pid, granted, slot_kind in rows:
         for process in processes.select(tx, f"pid = ? AND {condition}", pid, parameter):
-            decision = _RUNNING if granted else admission.decide(Need(owner_uid, lane))
+            decision = _RUNNING if granted else admission.decide(Need(owner_uid, slot_kind))
             generation = tx.value("SELECT MAX(position) FROM runs WHERE pid = ?", pid)
             jobs.append(
                 Job(

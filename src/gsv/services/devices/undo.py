@@ -16,14 +16,15 @@ from gsv.runtime.fs import blobs, versions
 from gsv.runtime.fs.nodes import Node
 from gsv.runtime.fs.versions import RunChange
 from gsv.runtime.process.syscalls import diff
-from gsv.services.devices import effects, file_calls
-from gsv.services.devices.line import Line
+from gsv.services.devices import effects
+from gsv.services.devices import fs as device_fs
+from gsv.services.devices.exchange import Exchange
 
 table = Table()
 
 
 class Reversal(Struct):
-    line: Line
+    exchange: Exchange
     original: RunChange
     change: driver.Change
 
@@ -37,7 +38,7 @@ async def undo(kernel: Kernel, caller: Caller, args: Undo, admit: Admit) -> Fini
         pid, run_id, current = diff.to_undo(ctx, args)
         undone = diff.undo_native(ctx, run_id, current, moved_on) + [each.original for each in reversals]
         for each in reversals:
-            ctx.declare(effects.change_action(each.line, each.change, "fs.write"))
+            ctx.declare(effects.change_action(each.exchange, each.change, "fs.write"))
         return UndoResult(pid, run_id, diff.summary(sorted(undone, key=lambda change: change.path)))
 
     begun = await admit(begin) if reversals else None
@@ -53,14 +54,14 @@ async def undo(kernel: Kernel, caller: Caller, args: Undo, admit: Admit) -> Fini
 
 async def _plan(kernel: Kernel, caller: Caller, changes: list[RunChange]) -> tuple[list[Reversal], list[str]]:
     """What to do, in order, and the files that have changed since. One that is as it was needs nothing."""
-    lines: dict[str, Line] = {}
+    exchanges: dict[str, Exchange] = {}
     going: set[str] = set()
     reversals, moved_on = [], []
     for original in reversed(changes):  # so a folder comes after its entries
         device_id, _, path = original.path.partition(":")
-        if device_id not in lines:
-            lines[device_id] = await Line.open(kernel, caller, device_id, "fs.write")
-        found = await lines[device_id].ask(driver.Inspect(path, with_data=caller.process is not None))
+        if device_id not in exchanges:
+            exchanges[device_id] = await Exchange.open(kernel, caller, device_id, "fs.write")
+        found = await exchanges[device_id].ask(driver.Inspect(path, with_data=caller.process is not None))
         now = versions.identity(effects.node_of(found.version))
         if now == versions.identity(original.before):
             continue
@@ -69,7 +70,7 @@ async def _plan(kernel: Kernel, caller: Caller, changes: list[RunChange]) -> tup
         elif original.before or going.issuperset(posixpath.join(original.path, name) for name in found.entries):
             going |= set() if original.before else {original.path}
             change = driver.Change(found.place, found.version, _version(original.before))
-            reversals.append(Reversal(lines[device_id], original, change))
+            reversals.append(Reversal(exchanges[device_id], original, change))
     removals = [each for each in reversals if each.change.after is None]
     return removals + [each for each in reversed(reversals) if each.change.after], moved_on
 
@@ -82,18 +83,18 @@ async def _revert_all(kernel: Kernel, caller: Caller, reversals: list[Reversal])
     """One file at a time, so that only one is in memory."""
     for done, each in enumerate(reversals):
         try:
-            await _revert(kernel, caller, each.line, each.change)
+            await _revert(kernel, caller, each.exchange, each.change)
         except SyscallError as error:
             raise Conflict(f"{error} {done} of {len(reversals)} changes on devices were undone. Undo again.") from error
 
 
-async def _revert(kernel: Kernel, caller: Caller, line: Line, change: driver.Change) -> None:
+async def _revert(kernel: Kernel, caller: Caller, exchange: Exchange, change: driver.Change) -> None:
     if (old := change.after) and old.kind == "file":
         old.data = await kernel.db.read(lambda tx: blobs.read(tx, old.ref))
     is_recorded = caller.process and effects.is_undoable(change.before)
     if is_recorded:
-        kept = await file_calls.blobs_for(kernel, caller, [change])
-        await kernel.db.write(lambda tx: effects.remember(Context(tx, caller), line, [change], kept, merges=True))
+        kept = await device_fs.blobs_for(kernel, caller, [change])
+        await kernel.db.write(lambda tx: effects.remember(Context(tx, caller), exchange, [change], kept, merges=True))
     request = driver.Apply(new_id("call"), effects.lean([change]))
-    await (file_calls.apply(kernel, caller, line, request, merges=True) if is_recorded else line.act(request))
+    await (device_fs.apply(kernel, caller, exchange, request, merges=True) if is_recorded else exchange.act(request))
     change.before = change.after = None

@@ -19,7 +19,7 @@ from gsv.runtime.fs.resolver import package_sources
 from gsv.services.packages import manifest, origins, records
 from gsv.services.packages.git import worker
 from gsv.services.packages.git.shapes import Made, Signature
-from gsv.services.packages.origins import Arrival
+from gsv.services.packages.origins import GatheredFiles
 from gsv.services.packages.records import Package, State
 from gsv.services.packages.repos import records as repos
 from gsv.services.packages.repos.worktree import Worktree, folders_above, git_mode, nodes_in
@@ -44,45 +44,47 @@ def clean_source(ctx: Context, package: Package) -> Worktree:
 async def add(kernel: Kernel, caller: Caller, args: packages.Add) -> Finish:
     if caller.mounts is not None:
         raise Forbidden("A process that is limited by mounts cannot add a package.")
-    arrival = await origins.gather(kernel, caller, args)
-    declared = arrival.files.get(packages.MANIFEST)
+    gathered = await origins.gather(kernel, caller, args)
+    declared = gathered.files.get(packages.MANIFEST)
     name = await kernel.db.read(lambda tx: manifest.parse(declared.data if declared else None).name)
-    old, is_same = await kernel.db.read(partial(_replaced, caller=caller, name=name, args=args, arrival=arrival))
-    head, made = old.repo.head if old else None, arrival.upstream
+    old, is_same = await kernel.db.read(partial(_replaced, caller=caller, name=name, args=args, gathered=gathered))
+    head, made = old.repo.head if old else None, gathered.upstream
     if old and is_same:
-        return lambda ctx: _noted(ctx, records.find(ctx, name), arrival, head)
+        return lambda ctx: _noted(ctx, records.find(ctx, name), gathered, head)
     if made is None or (head and head not in made.objects):
-        signed = Signature(caller.account.username, kernel.clock.now_ms(), f"Add {name} from {arrival.origin}")
-        made = await worker.run("commits:commit", {}, arrival.files, head, signed)
+        signed = Signature(caller.account.username, kernel.clock.now_ms(), f"Add {name} from {gathered.origin}")
+        made = await worker.run("commits:commit", {}, gathered.files, head, signed)
     assert made is not None
-    return partial(_store, name=name, old=old, arrival=arrival, made=made)
+    return partial(_store, name=name, old=old, gathered=gathered, made=made)
 
 
-def _replaced(tx: Tx, caller: Caller, name: str, args: packages.Add, arrival: Arrival) -> tuple[Package | None, bool]:
+def _replaced(
+    tx: Tx, caller: Caller, name: str, args: packages.Add, gathered: GatheredFiles
+) -> tuple[Package | None, bool]:
     """The package of that name, and whether it has these very files."""
     if (old := records.named(tx, caller.owner.uid, name)) is None:
         return None, False
     if not args.update:
         raise Conflict(f"You have a package {name} already. Add --update to make this its next commit.")
     has = {path: (git_mode(it), it.ref) for path, it in clean_source(Context(tx, caller), old).current.items()}
-    return old, has == {path: (it.mode, hash_of(it.data)) for path, it in arrival.files.items()}
+    return old, has == {path: (it.mode, hash_of(it.data)) for path, it in gathered.files.items()}
 
 
-def _store(ctx: Context, name: str, old: Package | None, arrival: Arrival, made: Made) -> packages.PackageInfo:
-    package = records.find(ctx, name) if old else _create(ctx, name, arrival.origin)
+def _store(ctx: Context, name: str, old: Package | None, gathered: GatheredFiles, made: Made) -> packages.PackageInfo:
+    package = records.find(ctx, name) if old else _create(ctx, name, gathered.origin)
     repo = old.repo if old else package.repo
     tree = clean_source(ctx, package)
-    tree.check_out(dict.fromkeys(tree.committed) | arrival.files)
+    tree.check_out(dict.fromkeys(tree.committed) | gathered.files)
     present = nodes_in(ctx.tx, repo.folder)
     repos.advance(ctx.tx, repo, made, {path: present[path] for path in (*made.entries, *folders_above(made.entries))})
-    return _noted(ctx, package, arrival, made.commit)
+    return _noted(ctx, package, gathered, made.commit)
 
 
-def _noted(ctx: Context, package: Package, arrival: Arrival, commit: str | None) -> packages.PackageInfo:
+def _noted(ctx: Context, package: Package, gathered: GatheredFiles, commit: str | None) -> packages.PackageInfo:
     state = package.state
     state = replace(
         state,
-        origin=arrival.origin,
+        origin=gathered.origin,
         added=commit if state.added == package.repo.head else None,
         shown=commit if ctx.caller.is_person else state.shown,
     )

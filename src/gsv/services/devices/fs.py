@@ -23,44 +23,44 @@ from gsv.protocol.oversight import Verdict
 from gsv.runtime.fs.blobs import Content
 from gsv.runtime.fs.chunk_upkeep import store_ahead
 from gsv.services.devices import effects, intents
+from gsv.services.devices.exchange import Exchange, OutcomeUnknown
 from gsv.services.devices.intents import Intent
-from gsv.services.devices.line import Line, OutcomeUnknown
 
 table = Table()
 
 _HASHED_INLINE_BYTES = 2**18
 
 
-async def _try(line: Line, args: Call[Any], skip: Sequence[str] = (), check_only: bool = False) -> driver.Tried:
+async def _try(exchange: Exchange, args: Call[Any], skip: Sequence[str] = (), check_only: bool = False) -> driver.Tried:
     args, values = await asyncio.to_thread(pieces.detach, args) if pieces.is_long(args) else (args, [])
     encoded = Raw(msgspec.json.encode(args))
-    return await line.ask(driver.Try(args.syscall, encoded, list(map(bytes, values)), list(skip), check_only))
+    return await exchange.ask(driver.Try(args.syscall, encoded, list(map(bytes, values)), list(skip), check_only))
 
 
-def _judged_result(ctx: Context, line: Line, args: Call[Any], tried: driver.Tried) -> Any:
-    action = effects.file_action(line, args.syscall, tried.place, arguments_of(args))
-    if tried.failure and not _tells_content(ctx, line, args, tried):
+def _judged_result(ctx: Context, exchange: Exchange, args: Call[Any], tried: driver.Tried) -> Any:
+    action = effects.file_action(exchange, args.syscall, tried.place, arguments_of(args))
+    if tried.failure and not _tells_content(ctx, exchange, args, tried):
         effects.declare_failed(ctx, action)
     else:
         ctx.declare(action)
-    line.raise_if(tried.failure)
-    return line.link.decode(tried.result, result_type(type(args)))
+    exchange.raise_if(tried.failure)
+    return exchange.link.decode(tried.result, result_type(type(args)))
 
 
-def _tells_content(ctx: Context, line: Line, args: Call[Any], tried: driver.Tried) -> bool:
+def _tells_content(ctx: Context, exchange: Exchange, args: Call[Any], tried: driver.Tried) -> bool:
     """Edits that failed unasked would spell out a file that the caller may not read, one guess at a time."""
     is_guess = isinstance(args, fs.Edit) and tried.read is not None
-    return is_guess and ctx.judge(effects.file_action(line, "fs.read", tried.place)).verdict != "auto"
+    return is_guess and ctx.judge(effects.file_action(exchange, "fs.read", tried.place)).verdict != "auto"
 
 
 @table.on_device(changes=False)
 async def read_file(kernel: Kernel, caller: Caller, args: fs.Read, admit: Admit) -> Finish:
-    line = await Line.open(kernel, caller, args.target, args.syscall)
-    tried = await _try(line, args)
+    exchange = await Exchange.open(kernel, caller, args.target, args.syscall)
+    tried = await _try(exchange, args)
 
     def finish(ctx: Context) -> Result:
-        result: Result = _judged_result(ctx, line, args, tried)
-        effects.note_read(ctx, line, tried.place.path, tried.read)
+        result: Result = _judged_result(ctx, exchange, args, tried)
+        effects.note_read(ctx, exchange, tried.place.path, tried.read)
         return result
 
     return finish
@@ -68,23 +68,23 @@ async def read_file(kernel: Kernel, caller: Caller, args: fs.Read, admit: Admit)
 
 @table.on_device(changes=False)
 async def search_files(kernel: Kernel, caller: Caller, args: fs.Search, admit: Admit) -> Finish:
-    line = await Line.open(kernel, caller, args.target, args.syscall)
+    exchange = await Exchange.open(kernel, caller, args.target, args.syscall)
     left_out: dict[str, Verdict] = {}
     if not caller.is_person:  # a search of a whole disk should not run before it asks
-        checked = await _try(line, args, check_only=True)
+        checked = await _try(exchange, args, check_only=True)
         if checked.failure:
-            return partial(_judged_result, line=line, args=args, tried=checked)
-        action = effects.file_action(line, args.syscall, checked.place, arguments_of(args))
+            return partial(_judged_result, exchange=exchange, args=args, tried=checked)
+        action = effects.file_action(exchange, args.syscall, checked.place, arguments_of(args))
         if (await kernel.db.read(lambda tx: Context(tx, caller).judge(action))).verdict != "auto":
             return partial(_refuse, action)
         # Found apart from the query, or the result would tell whether a secret holds it.
-        secrets = (await line.ask(driver.FindSecrets(checked.place.path, args.include))).places
-        left_out = await kernel.db.read(lambda tx: _left_out(Context(tx, caller), line, secrets, checked.place))
-    tried = await _try(line, args, skip=list(left_out))
+        secrets = (await exchange.ask(driver.FindSecrets(checked.place.path, args.include))).places
+        left_out = await kernel.db.read(lambda tx: _left_out(Context(tx, caller), exchange, secrets, checked.place))
+    tried = await _try(exchange, args, skip=list(left_out))
 
     def finish(ctx: Context) -> Result:
-        result: fs.SearchResult = _judged_result(ctx, line, args, tried)
-        shown = {place.path for place in tried.found}.difference(_left_out(ctx, line, tried.found, tried.place))
+        result: fs.SearchResult = _judged_result(ctx, exchange, args, tried)
+        shown = {place.path for place in tried.found}.difference(_left_out(ctx, exchange, tried.found, tried.place))
         matches = [match for match in result.matches if match.path in shown]
         if askable := [path for path, verdict in left_out.items() if verdict == "ask"]:
             return PartialSearch(matches, len(matches), result.truncated, askable)
@@ -98,11 +98,13 @@ def _refuse(action: Action, ctx: Context) -> Result:
     raise Forbidden("The grants changed during this search. Search again.")  # the policy's objection comes first
 
 
-def _left_out(ctx: Context, line: Line, files: list[driver.Place], searched: driver.Place) -> dict[str, Verdict]:
+def _left_out(
+    ctx: Context, exchange: Exchange, files: list[driver.Place], searched: driver.Place
+) -> dict[str, Verdict]:
     """Allowing a search covers the files that are no more sensitive than the place searched."""
     left_out: dict[str, Verdict] = {}
     for file in files:
-        verdicts = {ctx.judge(effects.file_action(line, name, file)).verdict for name in ("fs.read", "fs.search")}
+        verdicts = {ctx.judge(effects.file_action(exchange, name, file)).verdict for name in ("fs.read", "fs.search")}
         if "deny" in verdicts:
             left_out[file.path] = "deny"
         elif "ask" in verdicts and not set(file.tags) <= set(searched.tags):
@@ -130,22 +132,22 @@ async def _change(
 ) -> Finish:
     if intent := await intents.interrupted(kernel, caller):
         return await _finish(kernel, caller, await intents.line_for(kernel, intent), args, intent, merges)
-    line = await Line.open(kernel, caller, args.target, args.syscall)
-    tried = await _try(line, args)
+    exchange = await Exchange.open(kernel, caller, args.target, args.syscall)
+    tried = await _try(exchange, args)
     if tried.failure or not tried.changes:
-        return partial(_judged_result, line=line, args=args, tried=tried)
+        return partial(_judged_result, exchange=exchange, args=args, tried=tried)
     blobs = await blobs_for(kernel, caller, changes := tried.changes)
     request = driver.Apply(new_id("call"), effects.lean(changes))
-    planned = Intent(line.device_id, line.hello.instance, None, request, bytes(tried.result))
+    planned = Intent(exchange.device_id, exchange.hello.instance, None, request, bytes(tried.result))
 
     def approve(ctx: Context) -> None:
-        action = effects.change_action(line, changes[-1], args.syscall, arguments_of(args))
+        action = effects.change_action(exchange, changes[-1], args.syscall, arguments_of(args))
         with effects.declaring(ctx, action):
-            effects.remember(ctx, line, changes, blobs, merges=merges)
+            effects.remember(ctx, exchange, changes, blobs, merges=merges)
         intents.store(ctx, planned, f"{args.syscall} {action.subject} was sent to the device")
 
     await admit(approve)
-    return await _finish(kernel, caller, line, args, planned, merges)
+    return await _finish(kernel, caller, exchange, args, planned, merges)
 
 
 async def blobs_for(kernel: Kernel, caller: Caller, changes: list[driver.Change]) -> list[Content]:
@@ -158,24 +160,28 @@ async def blobs_for(kernel: Kernel, caller: Caller, changes: list[driver.Change]
     return contents
 
 
-async def _finish(kernel: Kernel, caller: Caller, line: Line, args: Call[Any], intent: Intent, merges: bool) -> Finish:
+async def _finish(
+    kernel: Kernel, caller: Caller, exchange: Exchange, args: Call[Any], intent: Intent, merges: bool
+) -> Finish:
     assert intent.apply is not None
-    await apply(kernel, caller, line, intent.apply, merges)
+    await apply(kernel, caller, exchange, intent.apply, merges)
 
     def finish(ctx: Context) -> Result:
         intents.clear(ctx)
-        result: Result = line.link.decode(Raw(intent.result), result_type(type(args)))
+        result: Result = exchange.link.decode(Raw(intent.result), result_type(type(args)))
         return result
 
     return finish
 
 
-async def apply(kernel: Kernel, caller: Caller, line: Line, request: driver.Apply, merges: bool) -> None:
+async def apply(kernel: Kernel, caller: Caller, exchange: Exchange, request: driver.Apply, merges: bool) -> None:
     """For changes that `effects.remember` has recorded."""
     try:
-        await line.act(request)
+        await exchange.act(request)
     except OutcomeUnknown:
         raise
     except SyscallError:
-        await kernel.db.write(lambda tx: effects.take_back(Context(tx, caller), line, request.changes, merges=merges))
+        await kernel.db.write(
+            lambda tx: effects.take_back(Context(tx, caller), exchange, request.changes, merges=merges)
+        )
         raise

@@ -16,8 +16,8 @@ from gsv.protocol.fs import NATIVE_TARGET
 from gsv.protocol.oversight import GrantScope
 from gsv.protocol.shell import INTERRUPT, Exec, ExecResult
 from gsv.services.devices import effects, intents, sessions
+from gsv.services.devices.exchange import Exchange, OutcomeUnknown
 from gsv.services.devices.intents import Intent
-from gsv.services.devices.line import Line, OutcomeUnknown
 from gsv.services.devices.sessions import Session
 
 table = Table()
@@ -34,13 +34,13 @@ _HAS_CREDENTIALS = "input for a command that can use your keys and logins"
 
 @table.on_device(subject=lambda args: args.input or f"poll {args.session_id}")
 async def execute(kernel: Kernel, caller: Caller, args: Exec, admit: Admit) -> Finish:
-    line = None
+    exchange = None
     if (intent := await intents.interrupted(kernel, caller)) is None:
-        line, intent = await (_continue if args.session_id else _launch)(kernel, caller, args, admit)
+        exchange, intent = await (_continue if args.session_id else _launch)(kernel, caller, args, admit)
     request = intent.run
     assert request is not None
     try:
-        output = await (line or await intents.line_for(kernel, intent)).act(request)
+        output = await (exchange or await intents.line_for(kernel, intent)).act(request)
     except OutcomeUnknown as error:
         raise Unavailable(f"{error} If the command has survived, sessionId {request.session_id} polls it.") from error
 
@@ -52,26 +52,26 @@ async def execute(kernel: Kernel, caller: Caller, args: Exec, admit: Admit) -> F
     return finish
 
 
-async def _launch(kernel: Kernel, caller: Caller, args: Exec, admit: Admit) -> tuple[Line, Intent]:
+async def _launch(kernel: Kernel, caller: Caller, args: Exec, admit: Admit) -> tuple[Exchange, Intent]:
     if len(args.input.encode()) > _MAX_SCRIPT_BYTES:
         raise Invalid(f"A script on a device may have {_MAX_SCRIPT_BYTES} bytes. Write it to a file, and run that.")
-    line = await Line.open(kernel, caller, args.target, args.syscall)
-    examined = await line.ask(driver.Examine(args.input, args.cwd or "."))
+    exchange = await Exchange.open(kernel, caller, args.target, args.syscall)
+    examined = await exchange.ask(driver.Examine(args.input, args.cwd or "."))
     timeout_ms = min(args.timeout or _DEFAULT_TIMEOUT_MS, _LONGEST_TIMEOUT_MS)
     launch, key = driver.Launch(args.input, examined.cwd, timeout_ms, 0, args.stdin), new_id("session")
-    intent = Intent(line.device_id, line.hello.instance, driver.Run(key, key, launch, wait_ms=args.yield_ms))
+    intent = Intent(exchange.device_id, exchange.hello.instance, driver.Run(key, key, launch, wait_ms=args.yield_ms))
 
     def approve(ctx: Context) -> None:
-        actions = _actions(ctx, line, args, examined)
+        actions = _actions(ctx, exchange, args, examined)
         with effects.declaring(ctx, *actions):
-            line.raise_if(examined.failure)
+            exchange.raise_if(examined.failure)
         launch.credentials = _is_vouched_for(caller, actions)
         launch.max_output = Settings(ctx.tx)[keys.SHELL_MAX_OUTPUT]
         sessions.add(ctx.tx, caller, key, Session(intent.device_id, intent.instance, args.input), timeout_ms)
-        intents.store(ctx, intent, f"the command was started on {line.device_id}")
+        intents.store(ctx, intent, f"the command was started on {exchange.device_id}")
 
     await admit(approve)
-    return line, intent
+    return exchange, intent
 
 
 def _is_vouched_for(caller: Caller, actions: list[Action]) -> bool:
@@ -80,78 +80,78 @@ def _is_vouched_for(caller: Caller, actions: list[Action]) -> bool:
     return caller.is_person or any(action.fingerprint() in approved for action in actions)
 
 
-def _actions(ctx: Context, line: Line, args: Exec, examined: driver.Examined) -> list[Action]:
+def _actions(ctx: Context, exchange: Exchange, args: Exec, examined: driver.Examined) -> list[Action]:
     """Each command of a chain is judged on its own, unless a rule forbids the whole."""
     tags = {tag for part in examined.parts for tag in part.tags} | ({"unclassified"} if args.stdin else set())
-    whole = _action(line, args, examined, driver.Part(args.input, examined.cwd, sorted(tags)))
+    whole = _action(exchange, args, examined, driver.Part(args.input, examined.cwd, sorted(tags)))
     if ctx.judge(whole).verdict == "deny" or args.stdin or not examined.parts:
         return [whole]
-    return [_action(line, args, examined, part) for part in examined.parts]
+    return [_action(exchange, args, examined, part) for part in examined.parts]
 
 
-def _action(line: Line, args: Exec, examined: driver.Examined, part: driver.Part) -> Action:
+def _action(exchange: Exchange, args: Exec, examined: driver.Examined, part: driver.Part) -> Action:
     """Its `effect` is where the whole script starts. An approval holds only within the script that was shown."""
-    named: dict[str, object] = {"input": part.text, "cwd": part.cwd, "target": line.device_id}
+    named: dict[str, object] = {"input": part.text, "cwd": part.cwd, "target": exchange.device_id}
     named |= {"credentials": args.credentials, "script": args.input}
     action = Action(Exec.syscall, named, part.text, frozenset({"remote", *part.tags}), examined.cwd, args.input)
-    action.must_ask = _why_only_a_person(line, args, examined, part)
+    action.must_ask = _why_only_a_person(exchange, args, examined, part)
     if not action.must_ask:
-        action.scope = GrantScope("command", Exec.syscall, part.text, part.cwd, line.device_id)
-        action.wider_scopes = (GrantScope("command", "*", args.input, target=line.device_id),)
+        action.scope = GrantScope("command", Exec.syscall, part.text, part.cwd, exchange.device_id)
+        action.wider_scopes = (GrantScope("command", "*", args.input, target=exchange.device_id),)
     return action
 
 
-def _why_only_a_person(line: Line, args: Exec, examined: driver.Examined, part: driver.Part) -> str | None:
-    if _exposes_kernel(line):
+def _why_only_a_person(exchange: Exchange, args: Exec, examined: driver.Examined, part: driver.Part) -> str | None:
+    if _exposes_kernel(exchange):
         return _EXPOSES_KERNEL
     if args.credentials:
         return _WANTS_CREDENTIALS
     if not examined.can_withhold:
         return _TOO_OLD
-    return _CANNOT_HIDE if line.hello.confinement == "unavailable" and "unclassified" in part.tags else None
+    return _CANNOT_HIDE if exchange.hello.confinement == "unavailable" and "unclassified" in part.tags else None
 
 
-async def _continue(kernel: Kernel, caller: Caller, args: Exec, admit: Admit) -> tuple[Line, Intent]:
+async def _continue(kernel: Kernel, caller: Caller, args: Exec, admit: Admit) -> tuple[Exchange, Intent]:
     session_id = str(args.session_id)
     session = await kernel.db.read(partial(sessions.find, caller=caller, session_id=session_id))
     if args.target not in (NATIVE_TARGET, session.device_id):
         raise Invalid(f"That session is on {session.device_id}, not {args.target[:100]!r}. Leave target out.")
-    line = await Line.open(kernel, caller, session.device_id, args.syscall)
-    if line.hello.instance != session.instance:
-        raise OutcomeUnknown(f"The device {line.device_id} has restarted since that command began")
+    exchange = await Exchange.open(kernel, caller, session.device_id, args.syscall)
+    if exchange.hello.instance != session.instance:
+        raise OutcomeUnknown(f"The device {exchange.device_id} has restarted since that command began")
     request = driver.Run(new_id("call"), session_id, None, args.input, session.cursor, args.yield_ms)
-    intent = Intent(line.device_id, line.hello.instance, request)
+    intent = Intent(exchange.device_id, exchange.hello.instance, request)
 
     if args.input in ("", INTERRUPT):
-        return line, intent
-    listening = await line.ask(driver.CheckInput(session_id))
+        return exchange, intent
+    listening = await exchange.ask(driver.CheckInput(session_id))
 
     def approve(ctx: Context) -> None:
-        ctx.declare(_input_action(line, session_id, session, args.input, listening.has_credentials))
-        intents.store(ctx, intent, f"the input was sent to {line.device_id}")
+        ctx.declare(_input_action(exchange, session_id, session, args.input, listening.has_credentials))
+        intents.store(ctx, intent, f"the input was sent to {exchange.device_id}")
 
     await admit(approve)
-    return line, intent
+    return exchange, intent
 
 
-def _input_action(line: Line, session_id: str, session: Session, text: str, has_credentials: bool) -> Action:
+def _input_action(exchange: Exchange, session_id: str, session: Session, text: str, has_credentials: bool) -> Action:
     """Input may be anything to the program that reads it, such as commands to a shell."""
     tags = frozenset({"remote", "unclassified"})
-    named = {"input": text, "sessionId": session_id, "target": line.device_id}
+    named = {"input": text, "sessionId": session_id, "target": exchange.device_id}
     action = Action(Exec.syscall, named, f"input for `{session.script}`: {text}", tags)
-    if _exposes_kernel(line):
+    if _exposes_kernel(exchange):
         action.must_ask = _EXPOSES_KERNEL
     elif has_credentials:
         action.must_ask = _HAS_CREDENTIALS
-    elif line.hello.confinement == "unavailable":
+    elif exchange.hello.confinement == "unavailable":
         action.must_ask = _CANNOT_HIDE
     else:
-        action.scope = GrantScope("command", Exec.syscall, f"input for {session_id}", target=line.device_id)
+        action.scope = GrantScope("command", Exec.syscall, f"input for {session_id}", target=exchange.device_id)
     return action
 
 
-def _exposes_kernel(line: Line) -> bool:
-    return line.hello.confinement not in ("landlock", "unconfined") and line.is_on_kernel_host
+def _exposes_kernel(exchange: Exchange) -> bool:
+    return exchange.hello.confinement not in ("landlock", "unconfined") and exchange.is_on_kernel_host
 
 
 def _result(request: driver.Run, output: driver.Output, raw: bool) -> ExecResult:

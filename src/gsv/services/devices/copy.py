@@ -25,8 +25,9 @@ from gsv.runtime.fs.chunk_upkeep import store_ahead
 from gsv.runtime.fs.commit import commit
 from gsv.runtime.fs.view import View
 from gsv.runtime.fs.workspace import Workspace
-from gsv.services.devices import effects, file_calls
-from gsv.services.devices.line import Line
+from gsv.services.devices import effects
+from gsv.services.devices import fs as device_fs
+from gsv.services.devices.exchange import Exchange
 
 table = Table()
 
@@ -53,15 +54,15 @@ class _NativeSource:
 
 
 class _DeviceSource:
-    def __init__(self, line: Line, found: driver.Located) -> None:
-        self._line, self._found = line, found
+    def __init__(self, exchange: Exchange, found: driver.Located) -> None:
+        self._exchange, self._found = exchange, found
         self.size, self.mode, self.stamp = found.size, found.mode, found.stamp
         self.is_file = found.kind == "file" and not found.unreadable
 
     @contextmanager
     def declaring(self, ctx: Context) -> Iterator[None]:
-        with effects.declaring(ctx, effects.file_action(self._line, "fs.read", self._found.place)):
-            self._line.raise_if(self._found.unreadable)
+        with effects.declaring(ctx, effects.file_action(self._exchange, "fs.read", self._found.place)):
+            self._exchange.raise_if(self._found.unreadable)
             yield
 
     async def chunks(self) -> AsyncGenerator[bytes, None]:
@@ -76,7 +77,7 @@ class _DeviceSource:
             coming.cancel()
 
     def _fetch(self, offset: int) -> asyncio.Task[driver.Chunk]:
-        return asyncio.create_task(self._line.act(driver.Download(self._found.place.path, self.stamp, offset)))
+        return asyncio.create_task(self._exchange.act(driver.Download(self._found.place.path, self.stamp, offset)))
 
 
 @table.staged(by_effects=True, subject=lambda args: f"{args.source} to {args.destination}")
@@ -86,8 +87,8 @@ async def copy(kernel: Kernel, caller: Caller, args: Copy, admit: Admit) -> Fini
         if args.destination.target == NATIVE_TARGET:
             raise Invalid("Neither path is on a device. Write one as DEVICE:PATH, or use the shell's cp.")
         return await _to_device(kernel, caller, _NativeSource(origin), args, name, admit)
-    line = await Line.open(kernel, caller, origin.target, "fs.read")
-    source = _DeviceSource(line, await line.ask(driver.Locate(origin.path)))
+    exchange = await Exchange.open(kernel, caller, origin.target, "fs.read")
+    source = _DeviceSource(exchange, await exchange.ask(driver.Locate(origin.path)))
     if args.destination.target == NATIVE_TARGET:
         return await _to_native(kernel, source, args.destination.path, name)
     return await _to_device(kernel, caller, source, args, name, admit)
@@ -121,16 +122,16 @@ async def _to_native(kernel: Kernel, source: _DeviceSource, typed: str, name: st
 async def _to_device(
     kernel: Kernel, caller: Caller, source: _NativeSource | _DeviceSource, args: Copy, name: str, admit: Admit
 ) -> Finish:
-    line = await Line.open(kernel, caller, args.destination.target, "fs.write")
-    destination = await line.ask(driver.Locate(args.destination.path, name))
+    exchange = await Exchange.open(kernel, caller, args.destination.target, "fs.write")
+    destination = await exchange.ask(driver.Locate(args.destination.path, name))
     path = destination.place.path
-    old = await line.ask(driver.Inspect(path, with_data=caller.process is not None))
+    old = await exchange.ask(driver.Inspect(path, with_data=caller.process is not None))
     after = driver.Version("file")
     change, key = driver.Change(old.place, old.version, after), new_id("call")
     is_undoable = effects.is_undoable(old.version)
 
     def writing() -> Action:
-        action = effects.change_action(line, change, "fs.write")
+        action = effects.change_action(exchange, change, "fs.write")
         action.subject += (
             f" ({source.size} bytes from {args.source}{'' if is_undoable else ', which cannot be undone'})"
         )
@@ -142,7 +143,7 @@ async def _to_device(
         with source.declaring(ctx):
             if destination.unwritable:
                 effects.declare_failed(ctx, writing())
-                line.raise_if(destination.unwritable)
+                exchange.raise_if(destination.unwritable)
         ctx.declare(writing())
 
     await admit(approve)
@@ -150,17 +151,21 @@ async def _to_device(
         after.mode, hashes, last = (old.version or source).mode & 0o777, [], b""
         async with aclosing(source.chunks()) as chunks:
             async for last in chunks:
-                await line.act(driver.Upload(key, path, after.size, last))
+                await exchange.act(driver.Upload(key, path, after.size, last))
                 hashes += chunk_hashes(last)
                 after.size += len(last)
         after.ref = hash_of_chunks(hashes)
         if is_undoable:
-            blobs = await file_calls.blobs_for(kernel, caller, [replace(change, after=None)])
+            blobs = await device_fs.blobs_for(kernel, caller, [replace(change, after=None)])
             blobs += [Content.of(last)] if after.size == len(last) <= MAX_DIFFED_BYTES else []
-            await kernel.db.write(lambda tx: effects.remember(Context(tx, caller), line, [change], blobs, merges=True))
+            await kernel.db.write(
+                lambda tx: effects.remember(Context(tx, caller), exchange, [change], blobs, merges=True)
+            )
         request = driver.Apply(key, effects.lean([change]))
-        await (file_calls.apply(kernel, caller, line, request, merges=True) if is_undoable else line.act(request))
+        await (
+            device_fs.apply(kernel, caller, exchange, request, merges=True) if is_undoable else exchange.act(request)
+        )
     except BaseException:
-        line.link.tell(driver.End([key]))
+        exchange.link.tell(driver.End([key]))
         raise
-    return lambda ctx: CopyResult(effects.record_name(line, path), after.size)
+    return lambda ctx: CopyResult(effects.record_name(exchange, path), after.size)

@@ -35,7 +35,7 @@ class DeviceRemoved(Shared):
     device_id: str
 
 
-class Switchboard:
+class ConnectedDevices:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel, self._started_at = kernel, time.monotonic()
         self.kernel_hosts = kernel.hostnames
