@@ -24,7 +24,7 @@ _WORKER = (sys.executable, "-P", "-m", "gsv.daemon.backup")
 
 
 def _require_local(args: Namespace, command: str) -> None:
-    """Otherwise someone could believe that they hold a backup of the kernel that they named."""
+    """Refuses a remote kernel, or someone could believe that they hold a backup of it."""
     target = Target(args.url)
     if target.login_name != "local":
         raise Invalid(
@@ -57,7 +57,7 @@ def _run(job: Job, result: type[R]) -> R:
 
 
 def _passphrase(host: Host, *, new: bool = False) -> bytes:
-    """Never from the command line, which others can see."""
+    """The passphrase never comes from the command line, which others can see."""
     return host.password(None, "Passphrase", new=new).encode(errors="surrogateescape")
 
 

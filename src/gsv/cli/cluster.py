@@ -1,5 +1,3 @@
-"""`gsv cluster`."""
-
 import os
 import sys
 from argparse import Namespace

@@ -5,7 +5,7 @@ from gsv.protocol.accounts import Credential
 
 
 def agrees(host: Host, question: str) -> bool:
-    """No, unless someone at a terminal says yes."""
+    """The answer is no, unless someone at a terminal says yes."""
     return host.can_ask and host.ask(f"{question} [y/N] ").lower() in ("y", "yes")
 
 

@@ -51,7 +51,7 @@ def _new_token(host: Host, slot: Slot) -> str:
 
 
 def _pairing(host: Host, args: Namespace, slot: Slot) -> Pairing:
-    """From the options, with what they leave open taken from the last time."""
+    """Reads the options, and takes what they leave open from the last pairing."""
     saved, given = slot.read(), args.token or os.environ.get("GSV_TOKEN")
     is_redirected = args.url or os.environ.get("GSV_URL")
     url = args.url = saved.url if saved and not is_redirected else Target(args.url).url

@@ -1,5 +1,3 @@
-"""`gsv doctor`."""
-
 import os
 import subprocess
 import sys
@@ -75,7 +73,7 @@ def _local(host: Host, home: Home) -> list[Check]:
 
 
 def _without_a_kernel() -> list[Check]:
-    """In another process, since the user's side never imports the store."""
+    """Runs the checks in another process, since the user's side never imports the store."""
     done = subprocess.run([sys.executable, "-P", "-m", "gsv.daemon.doctor.host"], capture_output=True, check=False)
     if done.returncode:
         cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]

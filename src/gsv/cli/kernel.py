@@ -1,5 +1,3 @@
-"""`gsv kernel`: the local kernel's life."""
-
 import os
 from argparse import Namespace
 from pathlib import Path
@@ -62,7 +60,7 @@ def kernel_program(home: Home) -> Program:
 
 
 def _save_variables(home: Home) -> None:
-    """Not in the service file, which a device's confined commands can read."""
+    """Keeps the variables out of the service file, which a device's confined commands can read."""
     if given := {name: value for name, value in os.environ.items() if name.startswith(_SAVED_VARIABLES)}:
         home.create()
         write_private(home.variables, msgspec.json.format(msgspec.json.encode(home.saved_variables() | given)))

@@ -18,7 +18,7 @@ EXIT_BROKEN_PIPE = 141
 
 
 def _fill_closed_streams() -> None:
-    """Otherwise the kernel's socket could become descriptor 1, and receive our output."""
+    """If a stream stayed closed, the kernel's socket could become descriptor 1 and receive our output."""
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)
     os.close(descriptor)

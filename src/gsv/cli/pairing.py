@@ -31,7 +31,6 @@ def _own_address() -> str:
 
 
 def _public_url(host: Host, name: str | None) -> tuple[str, list[str]]:
-    """The kernel's URL for another machine, and what to know about it."""
     target = host.client.target
     url = urlsplit(target.locate())
     running = target.home.running_kernel() if target.login_name == "local" else None
@@ -46,7 +45,7 @@ def _public_url(host: Host, name: str | None) -> tuple[str, list[str]]:
         "The link is not encrypted, so the network can read the token and the files. To change that, run this where"
         " the kernel is, and pair again:\n  gsv config --local set tls on && gsv kernel restart"
     )
-    return url.geturl(), [unencrypted] * (url.scheme == "ws")
+    return url.geturl(), [unencrypted] if url.scheme == "ws" else []
 
 
 def pairing_for(host: Host, device_id: str, name: str | None = None) -> dict[str, object]:

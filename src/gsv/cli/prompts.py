@@ -1,5 +1,3 @@
-"""Reading lines from the person at the terminal."""
-
 import asyncio
 import sys
 from collections.abc import Callable
@@ -42,7 +40,7 @@ def line_editor(host: Host, history_name: str | None = None) -> LineEditor:
 
 
 def ask_until(editor: LineEditor, prompt: str, news: Callable[[], T | None], *, draft: str = "") -> str | T:
-    """A line from the person, or whatever `news` finds first. The unfinished line stays in the editor's buffer."""
+    """Returns the person's line, or what `news` finds first. An unfinished line stays in the editor's buffer."""
     found: list[T] = []
 
     async def watch() -> None:

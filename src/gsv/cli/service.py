@@ -16,12 +16,12 @@ NO_ENABLE = flag("--no-enable", help="only write the file")
 
 
 class Program(NamedTuple):
-    unit: str  # systemd's name for it
-    label: str  # launchd's
+    unit: str  # systemd knows it by this name
+    label: str  # launchd knows it by this name
     command: Sequence[str]
     umask: int
     stop_hint: str  # the command that stops a copy that was started by hand
-    link: Path | None = None  # to be made a link to the service file
+    link: Path | None = None  # this becomes a link to the service file
 
 
 class Service(NamedTuple):

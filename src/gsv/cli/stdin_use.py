@@ -27,7 +27,7 @@ def _tokens(script: str) -> list[str]:
 
 
 def _pipeline_heads(tokens: list[str]) -> Iterator[list[str]]:
-    """The words of each command that no pipe feeds, without keywords, assignments and redirections."""
+    """Finds the words of each command that no pipe feeds, without keywords, assignments and redirections."""
     words: list[str] = []
     piped = redirecting = False
     for token in [*tokens, ";"]:

@@ -1,5 +1,3 @@
-"""`gsv auth token`."""
-
 import time
 from argparse import ArgumentTypeError, Namespace
 from datetime import datetime

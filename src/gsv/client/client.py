@@ -82,7 +82,7 @@ class Client:
         self._connection.close()
 
     def credentials(self) -> Credentials:
-        """What this client signs in with, for another connection as the same account."""
+        """Return what this client signs in with, for another connection as the same account."""
         given = self._credentials
         return replace(given, token=self.target.stored_token()) if self._uses_stored_token() else given
 
@@ -107,7 +107,7 @@ class Client:
         return fs.WriteResult(self.call(fs.List(request.path)).entry.path, len(data))
 
     def next_signal(self, timeout_s: float | None = None) -> Signal | None:
-        """The next signal, those that arrived during calls first. None at the timeout."""
+        """Return the next signal, those that arrived during calls first, or None at the timeout."""
         return self._connection.next_signal(timeout_s)
 
     def signals(self) -> Iterator[Signal]:
@@ -131,7 +131,7 @@ class Client:
         return self.send(message, pid, conversation=conversation).answer()
 
     def wait(self, request: proc.Wait) -> proc.WaitResult:
-        """`proc.wait`, carried on across a crash of the kernel."""
+        """Call `proc.wait`, and carry on across a crash of the kernel."""
         began, limit_ms = time.monotonic(), request.timeout_ms
         while True:
             try:

@@ -81,7 +81,6 @@ class Connection:
             self._require_certificate(pin)
 
     def _require_certificate(self, pin: str) -> None:
-        """Before any credential is sent."""
         stream = self._socket.socket
         assert isinstance(stream, ssl.SSLSocket)
         if hashlib.sha256(stream.getpeercert(binary_form=True) or b"").hexdigest() != pin:

@@ -1,5 +1,3 @@
-"""Starting and stopping the local kernel."""
-
 import os
 import select
 import signal
@@ -23,7 +21,7 @@ _POLL_S = 0.01
 
 
 def ensure_kernel(home: Home, meanwhile: Callable[[], object] = lambda: None) -> Address:
-    """The running kernel, started if need be. `meanwhile` is work to overlap with a start."""
+    """Returns the running kernel, which it starts if need be. `meanwhile` is work to overlap with a start."""
     deadline = time.monotonic() + _PATIENCE_S
     while (address := home.running_kernel()) is None:
         if time.monotonic() > deadline:
@@ -92,5 +90,5 @@ def stop_kernel(home: Home) -> Address | None:
 
 
 def was_stopped(home: Home) -> bool:
-    """Whether the last kernel ended in good order. One that crashed leaves its address behind."""
+    """Says whether the last kernel ended in good order. One that crashed leaves its address behind."""
     return not home.is_locked() and not home.address.exists()

@@ -37,14 +37,14 @@ class Run:
         self.finished: Finished | None = None
         self._client = client
         self._connection_id = client.connection_id
-        self._run_ids = {run_id}  # and that of a run which it joins
-        self._announced: set[str] = set()  # approvals
+        self._run_ids = {run_id}  # the id of a run that it joins is added
+        self._announced: set[str] = set()
         self._found: deque[Signal] = deque()
         # A queued message may be behind an approval that was announced before we came.
         self._check_at = time.monotonic() + (0 if queued else _QUIET_S)
 
     def __iter__(self) -> Iterator[Signal]:
-        """The run's signals, and the approvals that hold up its process. The last is its Finished."""
+        """Yield the run's signals, and the approvals that hold up its process. The last is its Finished."""
         while self.finished is None:
             if signal := self.next_signal(_QUIET_S):
                 yield signal
@@ -67,7 +67,7 @@ class Run:
         return any(other.request_id == approval.request_id for other in waiting)
 
     def next_signal(self, timeout_s: float) -> Signal | None:
-        """The next signal of this run. None if there is none yet."""
+        """Return the next signal of this run, or None if there is none yet."""
         try:
             signal = self._next(timeout_s)
         except ConnectionLost:

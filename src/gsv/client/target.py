@@ -13,7 +13,7 @@ _SCHEMES = {"ws": "ws", "wss": "wss", "http": "ws", "https": "wss"}
 
 
 def normal_url(text: str) -> str:
-    """One spelling for each kernel, since logins are saved by URL."""
+    """Gives each kernel one spelling, since logins are saved by URL."""
     try:
         parts = urlsplit(text.strip())
         valid = parts.scheme in _SCHEMES and parts.hostname and parts.port != 0 and "@" not in parts.netloc
@@ -44,7 +44,7 @@ class Target:
         self.url = normal_url(chosen) if chosen else None  # None means the local kernel, wherever it listens
 
     def locate(self) -> str:
-        """The URL to connect to. Finding the local kernel starts it."""
+        """Returns the URL to connect to. Finding the local kernel starts it."""
         return self.url or ensure_kernel(self.home, lambda: import_module("gsv.client.connection")).url
 
     def _is_local(self) -> bool:
@@ -55,7 +55,6 @@ class Target:
 
     @property
     def login_name(self) -> str:
-        """The key of this kernel in `Settings.logins`."""
         return "local" if self.url is None or self._is_local() else self.url
 
     def saved_login(self) -> str | None:

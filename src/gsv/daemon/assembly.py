@@ -96,7 +96,7 @@ async def _open_store(
 
 
 def _guard_postgres(home: Home, url: str) -> None:
-    """Before the kernel makes its tables there, or changes them."""
+    """Refuses a database that is wrongly empty, and saves an old one, before the kernel changes its tables."""
     if not (found := stores.postgres_format(url)):
         refuse_empty_postgres(home, stores.name_of(url))
     elif found < newest_format():

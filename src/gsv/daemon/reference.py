@@ -71,7 +71,7 @@ def _key_rows(keys: list[Key[Any]], prefix: str) -> Iterator[str]:
     for key in keys:
         default = "unset" if key.default is None else f"`{key.default}`" if key.default else "empty"
         shown = default if len(default) < 60 else "shipped; see `gsv config get`"
-        traits = " *Secret.*" * key.secret + " *Limit.*" * key.limit
+        traits = (" *Secret.*" if key.secret else "") + (" *Limit.*" if key.limit else "")
         yield f"| `{prefix}{key.name}` | {shown} | {key.description}{traits} |"
     yield ""
 

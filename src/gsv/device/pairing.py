@@ -50,7 +50,7 @@ class Slot:
         write_private(self.path, msgspec.json.encode(pairing))
 
     def claim(self) -> None:
-        """For the calling process, until it exits. It must not ask for `running_pid`, which would end the claim."""
+        """The claim lasts until this process exits. It must not ask for `running_pid`, which would end the claim."""
         self.prepare()
         descriptor = os.open(self._lock, os.O_RDWR | os.O_CREAT, 0o600)
         try:

@@ -13,7 +13,7 @@ from gsv.protocol.errors import SyscallError
 
 
 def serve(slot: Slot, pairing: Pairing, on_online: Callable[[], None]) -> SyscallError | None:
-    """Until a signal asks it to stop, or the kernel refuses it for the reason that is returned."""
+    """Serves until a signal asks it to stop, or the kernel refuses it for the reason that is returned."""
     target = Target(pairing.url, slot.home)
     target.url = pairing.url  # whatever the environment says, the token goes only to its own kernel
     credentials, workspace = Credentials(pairing.token), Path(pairing.workspace)

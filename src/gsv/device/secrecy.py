@@ -68,7 +68,7 @@ def holds_secret(path: str) -> bool:
 
 
 def mentions_secret(path: str) -> bool:
-    """Stricter than `holds_secret`, for a tool's settings, in which any password is a real one."""
+    """This is stricter than `holds_secret`, since any password in a tool's settings is a real one."""
     text = _start_of(path)
     return bool(_issued.search(text) or _LOGIN.search(text))
 

@@ -90,7 +90,7 @@ class Device:
         self._thread.start()
 
     def wait(self) -> None:
-        """Until the kernel refuses the device, which sets `ended_by`, or it is closed."""
+        """Wait until the kernel refuses the device, which sets `ended_by`, or it is closed."""
         while not self._ended.wait(_SIGNAL_CHECK_S):  # a signal that another thread took would not end a plain wait
             pass
 

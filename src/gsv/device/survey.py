@@ -49,7 +49,6 @@ def survey() -> dict[str, Any]:
 
 
 def _text(path: Path) -> str | None:
-    """None where the host lacks the file, or keeps it from us."""
     with suppress(OSError):
         return path.read_text(errors="replace").strip("\0\n ")
     return None

@@ -44,7 +44,7 @@ class Workspace:
             self._identities |= {identity}
 
     def is_protected(self, path: str) -> bool:
-        """By identity too, since a folder has other names on a filesystem that ignores case, or under a bind mount."""
+        """Compares by identity too, since a folder has other names where case is ignored, or under a bind mount."""
         if _PROCESS_FILES.match(path) or any(is_within(path, folder) for folder in self.protected):
             return True
         while path != "/":

@@ -37,7 +37,7 @@ class TlsServer:
             self._loop.add_reader(self._listener.fileno(), self._accept)
 
     def _accept(self) -> None:
-        """One in each round of the loop, so that those that made room are closed as fast as new ones come."""
+        """Accepts one socket in each round of the loop, so that evicted ones close as fast as new ones come."""
         try:
             client, (address, *_) = self._listener.accept()
         except (BlockingIOError, ConnectionAbortedError):  # it has gone already

@@ -1,5 +1,3 @@
-"""The entry point of `agent`."""
-
 import sys
 
 from gsv.cli.agent.catalog import AGENT

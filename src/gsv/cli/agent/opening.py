@@ -33,7 +33,7 @@ class Opened:
 
 
 def _instructions(workspace: Workspace) -> tuple[str, str | None]:
-    """Their text, and what to tell the person. A cloned folder must not send a secret to the model by a link."""
+    """Returns the text and a note for the person. A cloned folder must not send the model a secret by a link."""
     path = Path(os.path.realpath(Path(workspace.root, _INSTRUCTIONS)))
     if not path.is_file():
         return "", None

@@ -1,5 +1,3 @@
-"""`agent list` and `agent delete`."""
-
 from argparse import ArgumentTypeError, Namespace
 
 from gsv.base.commands.declare import Option, action

@@ -1,4 +1,4 @@
-"""`--speak`."""
+"""Reads an answer aloud, for `--speak`."""
 
 from gsv.base.commands.playback import play_or_keep
 from gsv.base.commands.voice import patiently

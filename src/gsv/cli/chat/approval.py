@@ -1,5 +1,3 @@
-"""Asking the person at the terminal about a call."""
-
 import termios
 from typing import Literal
 

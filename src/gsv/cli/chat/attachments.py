@@ -30,7 +30,7 @@ class Attachments:
     images: list[proc.Attachment] = field(default_factory=list)
     transcripts: list[tuple[str, str]] = field(default_factory=list)  # each with its file's name
     texts: list[tuple[str, str]] = field(default_factory=list)
-    videos: list[str] = field(default_factory=list)  # their native paths
+    videos: list[str] = field(default_factory=list)  # these are native paths
 
     def added_to(self, message: str) -> str:
         """A lone recording is the person speaking. Beside a message it is material, which may be anyone's words."""

@@ -1,5 +1,3 @@
-"""The `gsv chat` command line."""
-
 from argparse import Namespace
 from pathlib import Path
 

@@ -1,5 +1,3 @@
-"""The conversation on a terminal."""
-
 from contextlib import suppress
 
 from gsv.cli.chat.attachments import Attachments
@@ -81,7 +79,7 @@ class Conversation:
         return RunWithNotices(self._inbox, self._client, self._process.pid, run_id, conversation, queued=queued)
 
     def _news(self) -> Run | list[NoticeInfo] | None:
-        """New notices, or a run begun elsewhere, such as the one in which the agent reads a child's reply."""
+        """Finds new notices, or a run begun elsewhere, such as the one in which the agent reads a child's reply."""
         here = (self._process.pid, self._name, None)
         try:
             if self._watching_on != self._client.connection_id:

@@ -50,7 +50,7 @@ class Blocks:
         self._lines: list[str] = []  # the whole lines of the open block
         self._partial: list[str] = []  # the pieces of the line being written
         self._fence = ""  # the marker of the open code fence
-        self._fence_at = 0  # and its place in _lines
+        self._fence_at = 0  # this is the fence's place in _lines
 
     def feed(self, delta: str) -> list[str]:
         """Take more text, and return the blocks that it finishes."""
@@ -74,11 +74,11 @@ class Blocks:
         self._lines.append(line)
 
     def tail(self, max_lines: int = sys.maxsize, max_chars: int = sys.maxsize) -> str:
-        """The open block, or as much of its end as a screen can show."""
+        """Returns the open block, or as much of its end as a screen can show."""
         first = max(0, len(self._lines) - max_lines)
         opening = self._lines[self._fence_at] if self._fence and self._fence_at < first else ""
         return opening + "".join([*self._lines[first:], *self._partial])[-max_chars:]
 
     def remainder(self, whole: str) -> str:
-        """What is left to draw of the stored reply. If pieces were missed, that is all of it."""
+        """Returns what is left to draw of the stored reply. If pieces were missed, that is all of it."""
         return whole.lstrip().removeprefix("".join(self._finished).lstrip())

@@ -32,11 +32,11 @@ def _call_summary(call: signals.ToolStarted) -> str:
 class View(ABC):
     @abstractmethod
     def line(self, text: str, tone: Tone) -> None:
-        """A line of activity."""
+        """Shows a line of activity."""
 
     @abstractmethod
     def reply(self, text: str) -> None:
-        """The whole of one model reply."""
+        """Shows the whole of one model reply."""
 
     @abstractmethod
     def progress(self, progress: signals.Progress) -> None: ...
@@ -66,7 +66,7 @@ class View(ABC):
                 self.answer(signal)
 
     def tick(self) -> None:  # noqa: B027
-        """Called often while the run goes on."""
+        """This is called often while the run goes on."""
 
     def pause(self) -> None:  # noqa: B027
         """Leave the terminal free for a question, or for good."""

@@ -46,7 +46,6 @@ def _pages(host: Host) -> Iterator[list[Transcript]]:
 
 
 def _messages(host: Host, page: list[Transcript]) -> Iterator[tuple[int, Message]]:
-    """Each with its transcript's place in the page."""
     left = [(place, span) for place, transcript in enumerate(page) for span in transcript.spans]
     while asked := left[:_SPANS_ASKED]:
         result = host.call(transcripts.Read([span for _, span in asked]))

@@ -1,5 +1,3 @@
-"""The `gsv fs` group, with `ls` and `cat`."""
-
 import posixpath
 import stat
 from argparse import Namespace

@@ -13,7 +13,7 @@ from gsv.protocol.errors import Conflict, Invalid
 
 
 def place(destination: Path, folder: str, path: str) -> Path:
-    """Where `path`, which lies under the native `folder`, goes in the resolved `destination`."""
+    """Returns where `path`, which lies under the native `folder`, goes in the resolved `destination`."""
     native = PurePosixPath(path)
     if PurePosixPath(folder) not in native.parents or ".." in native.parts or "\0" in path:
         raise Invalid(f"{path!r} does not lie inside {folder}, so it was not copied. Check the kernel's URL.")

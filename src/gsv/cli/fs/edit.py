@@ -1,5 +1,3 @@
-"""`gsv fs edit`."""
-
 import os
 import shlex
 import shutil
@@ -17,7 +15,7 @@ from gsv.protocol.errors import Invalid, NotFound, SyscallError, error_for
 
 
 def _current(host: Host, path: str) -> fs.Upload:
-    """The file as an upload that succeeds only while it is unchanged."""
+    """Returns the file as an upload that succeeds only while it is unchanged."""
     try:
         entry = describe(host, path)
     except NotFound:

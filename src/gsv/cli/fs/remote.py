@@ -40,7 +40,7 @@ def list_all(invocation: Invocation, path: str, *, recursive: bool) -> fs.ListRe
 
 
 def describe(invocation: Invocation, path: str) -> fs.Entry:
-    """What a path leads to, through any links."""
+    """Describes what a path leads to, through any links."""
     return invocation.call(fs.List(path=path, limit=1)).entry
 
 

@@ -37,7 +37,7 @@ def _check_size(name: object, size: int) -> None:
 
 
 def _survey(local: Path, path: str, *, top: bool = False, private: bool = False) -> Iterator[_Item]:
-    """Everything to send, parents first. Only a link that the user named is followed."""
+    """Lists everything to send, parents first. Only a link that the user named is followed."""
     found = local.stat(follow_symlinks=top)
     if not (stat.S_ISREG(found.st_mode) or stat.S_ISDIR(found.st_mode) or stat.S_ISLNK(found.st_mode)):
         raise Invalid(f"{local} is not a file, a folder or a link, so nothing was sent. Move it away.")

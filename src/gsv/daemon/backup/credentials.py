@@ -30,7 +30,7 @@ def revived(tx: Tx) -> list[Credential]:
 
 
 def end_all(home: Home, url: str | None) -> None:
-    """Before any kernel has run. The first one makes a new token for this machine's commands."""
+    """Ends the credentials before any kernel runs. The first one makes a new token for this machine's commands."""
 
     def end(tx: Tx) -> None:
         for person in _people(tx):

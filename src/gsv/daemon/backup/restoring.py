@@ -47,7 +47,7 @@ def _restore(home: Home, path: Path, url: str | None, key: Key | None) -> Copied
 
 
 def _in_the_way(home: Home, coming: dict[str, str]) -> list[str]:
-    """What an interrupted restore of the same backup left is not."""
+    """Leaves out what an interrupted restore of the same backup left."""
 
     def is_same(name: str) -> bool:
         with (home.directory / name).open("rb") as file:

@@ -20,7 +20,7 @@ def save(home: Home, path: Path, replace: bool, url: str | None = None, lock: Lo
 
 
 def save_before_upgrade(home: Home, url: str) -> Path:
-    """PostgreSQL's counterpart of the copy that is kept of a SQLite file."""
+    """Saves a PostgreSQL database, as a SQLite file is copied before its upgrade."""
     path = home.database.with_name(f"{home.database.name}.before-upgrade.backup")
     _write(home, path, url, None, lambda: None)
     return path

@@ -12,7 +12,7 @@ _SAMPLE = 20
 
 
 def start_over(tx: Tx) -> None:
-    """The kernel then builds them by itself."""
+    """Resets the search indexes, which the kernel then builds by itself."""
     words.INDEX.start_over(tx)
     notes.INDEX.start_over(tx)
 

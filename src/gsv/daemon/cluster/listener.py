@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.2  # how soon it notices that it is closed
 _RETRY_SECONDS = 1
-_NAME = "gsv listener "  # of its connection, before the node's id
+_NAME = "gsv listener "  # a connection's name is this and the node's id
 
 
 def listening_nodes(tx: Tx) -> list[str]:

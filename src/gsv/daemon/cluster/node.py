@@ -79,7 +79,7 @@ async def require_same_temporal(kernel: Kernel, dispatch: Dispatch, patience_s: 
 
 
 def _queue_name(tx: Tx) -> str:
-    """That of this very database. A restored copy gets another, so the two can share a Temporal."""
+    """Names the queue for this very database. A restored copy gets another, so the two can share a Temporal."""
     sql = "SELECT system_identifier::text, oid::text FROM pg_control_system(), pg_database"
     (server_id, database_id), *_ = tx.all(f"{sql} WHERE datname = current_database()")
     return f"gsv-{server_id}-{database_id}"

@@ -22,7 +22,7 @@ _numbers = itertools.count()
 class _Packed(Struct, array_like=True):
     kind: str  # the event's class, or an announcement's signal
     body: bytes  # a signal is JSON, as for clients, and the rest MessagePack, which keeps bytes small
-    owner_uid: int | None = None  # of an announcement
+    owner_uid: int | None = None  # only an announcement has one
 
 
 def pack(node_id: str, events: Iterable[Routed]) -> Iterator[tuple[str, str]]:

@@ -49,7 +49,7 @@ class Sender:
             tx.run_many("SELECT pg_notify(?, ?)", payloads.pack(self._node_id, wanted))
 
     def close(self) -> None:
-        """It blocks."""
+        """This call blocks."""
         self._is_closed = True
         self._any.set()
         self._urgent.set()

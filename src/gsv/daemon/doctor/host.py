@@ -103,7 +103,7 @@ def _listener(home: Home) -> Check:
 
 
 def _is_loopback(host: str) -> bool:
-    """By what a name leads to. One that leads nowhere cannot be listened on, and the kernel says so."""
+    """Judges a name by its addresses. One that has none cannot be listened on, and the kernel says so."""
     try:
         return all(ip_address(found[4][0]).is_loopback for found in socket.getaddrinfo(host, None))
     except (OSError, UnicodeError):

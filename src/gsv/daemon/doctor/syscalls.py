@@ -1,5 +1,3 @@
-"""sys.doctor."""
-
 import asyncio
 from functools import partial
 

@@ -3,7 +3,7 @@
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.doctor import Check
 
-_LATE_MS = 20_000  # longer than a failover
+_LATE_MS = 20_000  # a failover takes less than this
 
 
 def temporal(tx: Tx) -> Check:

@@ -56,7 +56,7 @@ def present(connections: int, waiting_writes: int, database_bytes: int) -> Itera
 
 
 def of_this_process() -> Iterator[Metric]:
-    """Under the usual names. The library's own collector reads /proc, which macOS lacks."""
+    """Reports under the usual names. The library's own collector reads /proc, which macOS lacks."""
     process = psutil.Process()
     yield GaugeMetricFamily("process_resident_memory_bytes", "Memory of the kernel", process.memory_info().rss)
     yield GaugeMetricFamily("process_open_fds", "Open file descriptors", process.num_fds())
@@ -65,7 +65,6 @@ def of_this_process() -> Iterator[Metric]:
 
 
 def encoded(metrics: list[Metric], accept: str) -> tuple[bytes, str]:
-    """The body, in the format that the scraper asks for, and its content type."""
     registry = CollectorRegistry()
     registry.register(_Snapshot(metrics))
     encode, content_type = choose_encoder(accept)

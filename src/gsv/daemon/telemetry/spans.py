@@ -39,7 +39,7 @@ class Spans:
 
     def __init__(self, events: Events, provider: TracerProvider) -> None:
         self._tracer = provider.get_tracer("gsv", __version__)
-        self._runs: dict[str, _Run] = {}  # by pid
+        self._runs: dict[str, _Run] = {}  # the key is the pid
         events.subscribe_local(ModelCalled, self._on_model_call)
         events.subscribe_local(Announce, self._on_progress)
         events.subscribe(Announce, self._on_ending)  # another node can abort a run

@@ -25,7 +25,7 @@ class Tracing:
         exporter = _setting("TRACES_EXPORTER")
         is_off = _setting("SDK_DISABLED") == "true" or exporter == "none"
         self.is_wanted = not is_off and bool(exporter or _otlp_setting("ENDPOINT"))
-        self.obstacle = self._start(events, exporter) if self.is_wanted else None  # its cause and its remedy
+        self.obstacle = self._start(events, exporter) if self.is_wanted else None
         if self.obstacle:
             log.warning("%s %s", *self.obstacle)
 

@@ -52,7 +52,7 @@ def program() -> str:
 
 
 def scan(path: str, query: str, include: str | None, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
-    """Each file with a match, its other lines left empty, so that no file is read twice or held whole."""
+    """Yields each file with a match, its other lines left empty, so that no file is read twice or held whole."""
     options, has_found = _options(query, include, path), False
     for found in _run(options, path, wanted):
         has_found = True
@@ -62,7 +62,7 @@ def scan(path: str, query: str, include: str | None, wanted: Callable[[str], boo
 
 
 def names(path: str, include: str | None, holding: str | None = None) -> list[str]:
-    """The files that `scan` looks in, or those of them that match a regular expression."""
+    """Lists the files that `scan` looks in, or those of them that match a regular expression."""
     mode = ["--files-with-matches", "--multiline", "--no-unicode", f"--regexp={holding}"] if holding else ["--files"]
     options = [*_ALWAYS, "--null", *mode, *_selection(include, path)]
     options += ["--no-ignore-parent"] if _is_ignored_whole(path) else []
@@ -113,7 +113,7 @@ def _selection(include: str | None, path: str) -> list[str]:
     if (name := (include or "").rpartition("/")[2]) not in ("", ".") and _PLAIN_GLOB.fullmatch(name):
         # A type, since a --glob would override .gitignore. But a type lets hidden files in.
         options += [f"--type-add=wanted:{name}", "--type=wanted", "--glob=!.*"]
-    return options + ["--glob=!/{proc,sys,dev}"] * (path == "/")
+    return [*options, "--glob=!/{proc,sys,dev}"] if path == "/" else options
 
 
 def _files(lines: Iterable[bytes], wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:

@@ -77,7 +77,7 @@ def _run(files: StagedFiles, path: str, args: fs.Read | fs.Write | fs.Edit | fs.
         case fs.Read():
             return read.read(files, path, args)
         case fs.Write():
-            return change.write(files, path + "/" * args.path.endswith("/"), args)
+            return change.write(files, f"{path}/" if args.path.endswith("/") else path, args)
         case fs.Edit():
             return change.edit(files, path, args)
         case fs.Delete():

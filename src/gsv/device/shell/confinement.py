@@ -39,7 +39,7 @@ class Sandbox:
 
     @contextmanager
     def entrance(self, cwd: str, withheld: list[str]) -> Iterator[Callable[[], None] | None]:
-        """What the child must call between fork and exec."""
+        """Returns what the child must call between fork and exec."""
         if self.confinement != "landlock":
             yield None
             return

@@ -97,7 +97,7 @@ def _leads_to(folder: str, paths: list[str]) -> bool:
 
 
 def _closed(path: Path, opened: list[str], needed: list[str]) -> Iterator[str]:
-    """All of `path` but what is needed. A link is closed where it leads, as into a folder of dotfiles."""
+    """Closes all of `path` but what is needed. A link is closed where it leads, as into a folder of dotfiles."""
     real = os.path.realpath(path)
     if real in needed or any(is_within(str(path), folder) for folder in opened):
         return
@@ -109,7 +109,7 @@ def _closed(path: Path, opened: list[str], needed: list[str]) -> Iterator[str]:
 
 
 def _named_as_secrets(workspace: Workspace) -> Iterator[Path]:
-    """Near the top of the home, such as another project's `.env`. A whole home would take too long to search."""
+    """Looks only near the top of the home, as for another project's `.env`. A whole home would take too long."""
     folders, seen = deque([(workspace.home, 1)]), 0
     while folders and seen < _ENTRIES_SEARCHED:
         folder, level = folders.popleft()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Form(NamedTuple):
-    letters: str  # as for getopt
+    letters: str  # the syntax is getopt's
     words: str = ""
     most_operands: int = 1_000_000
     takes_pattern: bool = False  # the first operand is no path, unless -e gave the pattern
@@ -61,7 +61,7 @@ _SED_RANGE = re.compile(r"\d+(,(\d+|\$))?p")
 
 
 def paths_read(name: str, arguments: list[str]) -> list[str] | None:
-    """The paths that a harmless command reads. None if this form is not known to be harmless."""
+    """Returns the paths that a harmless command reads, or None if this form is not known to be harmless."""
     match name, arguments:
         case "echo", _:
             return []

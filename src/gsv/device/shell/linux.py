@@ -36,7 +36,7 @@ def landlock_version() -> int:
 def ruleset(readable: Iterable[str], writable: Iterable[str]) -> Iterator[int]:
     """Files can be read and changed only under these paths, of which the missing are left out."""
     version = landlock_version()
-    writing = _WRITE_FILE | _CHANGE_ENTRIES | _REFER * (version >= 2) | _TRUNCATE * (version >= 3)
+    writing = _WRITE_FILE | _CHANGE_ENTRIES | (_REFER if version >= 2 else 0) | (_TRUNCATE if version >= 3 else 0)
     descriptor = _call("syscall", _CREATE_RULESET, struct.pack("Q", _READ_FILE | writing), 8, 0)
     try:
         for paths, rights in ((readable, _READ_FILE), (writable, writing & ~_MAKE_DEVICE)):
@@ -72,7 +72,7 @@ def restrict(rules: int) -> None:
 def cover(paths: Iterable[str], pinned: Iterable[str]) -> None:
     """For this process and its children, `paths` are empty folders or closed files, and `pinned` cannot be renamed."""
     uid, gid = os.geteuid(), os.getegid()
-    _call("unshare", _NEW_MOUNTS | _NEW_USERS * (uid != 0))
+    _call("unshare", _NEW_MOUNTS if uid == 0 else _NEW_MOUNTS | _NEW_USERS)
     if uid != 0:
         for name, content in (("setgroups", "deny"), ("uid_map", f"{uid} {uid} 1"), ("gid_map", f"{gid} {gid} 1")):
             descriptor = os.open(f"/proc/self/{name}", os.O_WRONLY)

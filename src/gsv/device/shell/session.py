@@ -18,7 +18,7 @@ from gsv.protocol.shell import END_OF_INPUT, INTERRUPT
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 5, 30
 _QUIET_S = 0.3  # after input, a pause this long means that the answer is complete
 _LAST_OUTPUT_S = 0.1  # how long to wait for the pipe to close, which a background process may hold
-_GRACE_S = 1  # between SIGTERM and SIGKILL
+_GRACE_S = 1  # SIGKILL follows SIGTERM after this long
 _UNSET = re.compile(r"GSV_|BASH_FUNC_|(BASH_ENV|ENV|CDPATH|BASHOPTS|SHELLOPTS|PWD)$")  # bash's would change a script
 _SEARCHES_STDIN = re.compile(r"(^|[;&(\n])\s*rg\s")  # given a pipe, it would wait on that instead of searching files
 
@@ -104,7 +104,7 @@ class Session:
             self._signal(signal.SIGKILL)
 
     def read(self, cursor: int, wait_ms: int | None, after_input: bool) -> Output:
-        """What came after the output that ended at `cursor`. An old command is polled for longer."""
+        """Returns the output after `cursor`. An old command is polled for longer."""
         began = time.monotonic()
         usual = min(max(_FIRST_WAIT_S, (began - self._began) / 2), _LONGEST_WAIT_S)
         deadline = began + (usual if wait_ms is None else wait_ms / 1000)
@@ -147,7 +147,7 @@ class Session:
             self._input.put(None)
 
     def _signal(self, number: int) -> bool:
-        """False if the group has ended, after which its number may be another's."""
+        """Returns False if the group has ended, after which its number may be another's."""
         with suppress(ProcessLookupError, PermissionError):  # the second is what macOS says of zombies
             if not self.gone.is_set():
                 os.killpg(self._child.pid, number)

@@ -37,11 +37,10 @@ class Command:
     words: list[Word] = field(default_factory=list)
     reads: list[Word] = field(default_factory=list)
     writes: list[Word] = field(default_factory=list)
-    joined_by: str = ""  # to the command before it
+    joined_by: str = ""  # this joins it to the command before
 
 
 def parse(script: str) -> list[Command] | None:
-    """None if the script is not plain."""
     commands: list[Command] = []
     command, join, redirect, at = None, "", "", 0
     script = script.rstrip(" \t\n")

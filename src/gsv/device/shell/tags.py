@@ -91,7 +91,7 @@ def _command_tags(workspace: Workspace, text: str, command: Command, cwd: str) -
 
 
 def _is_lookalike(workspace: Workspace, name: str, cwd: str) -> bool:
-    """Whether the workspace supplies the program. A folder on the PATH may be relative, or reached by a link."""
+    """Says whether the workspace supplies the program. A folder on the PATH may be relative, or behind a link."""
     folders = (os.path.realpath(posixpath.join(cwd, folder)) for folder in os.get_exec_path())
     found = shutil.which(name, path=os.pathsep.join(folders))
     return found is not None and is_within(found, workspace.root) and workspace.root != "/"
@@ -117,7 +117,7 @@ def _expanded(workspace: Workspace, word: Word, cwd: str) -> list[str]:
 
 
 def _arguments(workspace: Workspace, word: Word, cwd: str) -> list[str]:
-    """The word as the command will get it. A file that a glob finds may be named like an option."""
+    """Expands the word as the command will get it. A file that a glob finds may be named like an option."""
     if not word.expands:
         return [word.value]
     value = workspace.absolute(word.value) if word.value.startswith("~") else word.value

@@ -15,7 +15,7 @@ def _folder(variable: str, default: str) -> Path:
 
 
 def _caches() -> dict[str, list[Path]]:
-    """By the program that uses them. Never a folder on the PATH, such as ~/.cargo/bin."""
+    """Lists the caches by the program that uses them. None is a folder on the PATH, such as ~/.cargo/bin."""
     home, cargo, data = Path.home(), _folder("CARGO_HOME", ".cargo"), _folder("XDG_DATA_HOME", ".local/share")
     return {
         "bash": [_folder("XDG_CACHE_HOME", ".cache")],

@@ -183,7 +183,7 @@ def _waiting_text(paused: Paused) -> str:
     state = "This run waits" if is_own else "Your message is stored, but an earlier run waits"
     # As an indented block, nothing in it can act as Markdown. Another run's details are not this client's.
     lines = f"{approval.question}\n{approval.preview[:_PREVIEW_CHARS]}\n{approval.why}".splitlines() if is_own else []
-    shown = "".join(f"    {line}\n" for line in lines) + "\n" * bool(lines)
+    shown = "".join(f"    {line}\n" for line in lines) + ("\n" if lines else "")
     return (
         f"[gsv] {state} for your approval.\n\n{shown}"
         f"`gsv approvals show {request_id}` has the whole request. Answer with `gsv approvals approve {request_id}`"

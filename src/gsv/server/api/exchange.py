@@ -56,7 +56,7 @@ def json_response(value: object, status: int = 200) -> web.Response:
 
 
 def error_body(error: SyscallError) -> dict[str, Any]:
-    """As OpenAI shapes it. `details` may give its `code`."""
+    """Shapes the error as OpenAI does. `details` may give its `code`."""
     kind = _TYPES.get(error.code, "server_error" if error.code >= 500 else "invalid_request_error")
     code = (error.details or {}).get("code", "invalid_api_key" if error.code == 401 else None)
     return {"error": {"message": error.message, "type": kind, "param": None, "code": code}}

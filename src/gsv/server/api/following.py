@@ -34,7 +34,7 @@ class Paused(Struct):
     pid: str
     run_id: str
     approval: Approval
-    usage: proc.RunUsage  # so far
+    usage: proc.RunUsage
 
 
 async def follow(
@@ -92,7 +92,7 @@ def _require_token(tx: Tx, caller: Caller) -> None:
 
 
 def _set_apart(tx: Tx, outcome: Outcome, caller: Caller) -> proc.SendResult | SyscallError:
-    """As a call, the message gets a run of its own, so that no two clients share an answer."""
+    """Marks the message as a call, so that it gets a run of its own and no two clients share an answer."""
     _require_token(tx, caller)  # the body may have come long after the headers
     if isinstance(outcome, SyscallError):
         return outcome
@@ -103,7 +103,6 @@ def _set_apart(tx: Tx, outcome: Outcome, caller: Caller) -> proc.SendResult | Sy
 
 
 def _pause(tx: Tx, pid: str, run_id: str) -> Paused | None:
-    """None if nothing holds the run up any more."""
     process = processes.by_pid(tx, pid)
     approval = approvals.pending_for(tx, process) if process else None
     run = next((run for run in inbox.open_runs(tx, pid) if run.id == run_id), None)
@@ -114,7 +113,7 @@ def _pause(tx: Tx, pid: str, run_id: str) -> Paused | None:
 
 
 def _catch_up(tx: Tx, caller: Caller, pid: str, run_id: str) -> Finished | Paused | None:
-    """What the signals that this node missed would have told."""
+    """Reads what the signals that this node missed would have told."""
     _require_token(tx, caller)
     if processes.by_pid(tx, pid) is None:
         raise Conflict("The process was killed.", {"code": "aborted"})

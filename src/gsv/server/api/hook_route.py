@@ -1,5 +1,3 @@
-"""POST /hooks/ID."""
-
 from functools import partial
 
 from aiohttp import web

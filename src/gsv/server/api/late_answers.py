@@ -12,7 +12,7 @@ from gsv.services.hooks import syscalls
 
 
 def while_client_waits(pid: str, run_id: str) -> str:
-    """A `reply_to` that covers what the run delegates, but not the run itself."""
+    """Returns a `reply_to` that covers what the run delegates, but not the run itself."""
     return f"api {pid} {run_id}"
 
 
@@ -22,7 +22,9 @@ def after_client_left(pid: str) -> str:
 
 class LateAnswers(Supervisor):
     def run_ended(self, tx: Tx, process: Process, run: Run, ending: Ending) -> None:
-        if ending.status == "aborted" or (run.origin.purpose == "call" and run.origin.pid):  # for another process
+        if ending.status == "aborted" or (
+            run.origin.purpose == "call" and run.origin.pid
+        ):  # the answer goes to another process
             return
         for address in run.origin.reply_to:  # messages that joined one run share its answer, so it is posted once
             if address.startswith(after_client_left(process.pid)):

@@ -29,7 +29,7 @@ async def spawn(gate: Gate, caller: Caller, chat: ChatRequest) -> str:
         assert isinstance(outcome, proc.SpawnResult)
         process = processes.find(tx, caller, outcome.pid)
         if accounts.get(tx, process.uid).kind != "agent":
-            raise no_such_model(chat.model)  # which takes the spawn back
+            raise no_such_model(chat.model)  # raising takes the spawn back
         log = conversations.get(tx, process.pid).log
         for turn in chat.earlier:
             said = messaging.spoken(tx, caller, turn.text, turn.images) if turn.is_user else None

@@ -23,7 +23,7 @@ _PARTING_SECONDS = 3
 class Dispatcher:
     def __init__(self, kernel: Kernel, senders: Mapping[ChannelKind, Sender[Any]]) -> None:
         self._db, self._senders = kernel.db, senders
-        self._queues: ChannelQueues | None = None  # while this node sends
+        self._queues: ChannelQueues | None = None  # it is set while this node sends
         self._missed = asyncio.Event()
         kernel.events.subscribe(Due, self._on_due)
         kernel.events.subscribe(Missed, lambda _: self._missed.set())

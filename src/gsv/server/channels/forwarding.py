@@ -21,7 +21,7 @@ class NoticeForwarder(NoticeListener):
         approval_id = streak if notice.kind == "approval" else None
         message = Message(notice.text, notice.title, _is_markdown(tx, notice), notice.kind, notice.id, approval_id)
         for channel in own:
-            if channel.id != notice.source:  # which says that this channel fails
+            if channel.id != notice.source:  # the notice says that this channel fails
                 queue.queue(tx, channel, message)
 
 
@@ -35,7 +35,7 @@ def _is_markdown(tx: Tx, notice: NoticeInfo) -> bool:
 
 class AnswerForwarder(Supervisor):
     def run_ended(self, tx: Tx, process: Process, run: Run, ending: Ending) -> None:
-        """Also for a run that delegated work wakes later. The answer to a call belongs to its caller."""
+        """Forwards the answer, also of a run that delegated work wakes. A call's answer belongs to its caller."""
         if process.setup.profile != PERSONAL or run.origin.purpose == "call":
             return
         for channel_id in run.origin.reply_to:

@@ -21,7 +21,7 @@ _WORTH_A_RETRY = (408, 425, 429)
 
 
 async def permitted_addresses(kernel: Kernel, url: URL, by_admin: bool) -> list[str] | None:
-    """None means any."""
+    """Returns None if any address is permitted."""
     if by_admin:
         return None
     return await reachable_addresses(url, await kernel.db.read(lambda tx: Settings(tx)[keys.ALLOW_PRIVATE]))
@@ -64,7 +64,7 @@ def _headers(channel: Channel, message: Message) -> dict[str, str]:
 
 
 def _header_text(text: str) -> str:
-    """As one RFC 2047 word, unless it is plain."""
+    """Encodes the text as one RFC 2047 word, unless it is plain."""
     line = " ".join(text.split())
     if line.isascii() and line.isprintable() and "=?" not in line:
         return line

@@ -16,7 +16,7 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
 
 
 async def _serve(kernel: Kernel) -> None:
-    """One singleton, so that the node that sends is the one with a connection to Telegram."""
+    """Sending and polling are one singleton, so that the node that sends is the one connected to Telegram."""
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(kernel.service(Telegram).poll())
         tasks.create_task(kernel.service(Dispatcher).serve())

@@ -20,8 +20,8 @@ class Listener:
     caller: Caller
     address: Address | None
     stirred: asyncio.Event = field(default_factory=asyncio.Event)
-    has_changes: bool = True  # whatever happened before it connected
-    has_own_changes: bool = False  # in the conversation that it shows
+    has_changes: bool = True  # something may have happened before it connected
+    has_own_changes: bool = False  # these are changes in the conversation that it shows
     is_over: bool = False
     status: str = ""
     notice: str = ""

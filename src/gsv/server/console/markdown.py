@@ -63,7 +63,7 @@ class Growing:
         self._tail = ""
 
     def extend(self, text: str) -> tuple[str, str]:
-        """The HTML that has just become final, and the HTML of the tail."""
+        """Returns the HTML that has just become final, and the HTML of the tail."""
         settled = []
         for at in range(0, len(text), _TAIL_CHARS):
             self._tail += text[at : at + _TAIL_CHARS]

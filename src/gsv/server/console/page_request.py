@@ -54,7 +54,7 @@ class PageRequest:
                 field.file.close()
 
     def __getitem__(self, name: str) -> str:
-        """A field of the path, the query or the form. A missing one is empty."""
+        """Returns a field of the path, the query or the form. A missing one is empty."""
         return self._fields.get(name, "")
 
     def trimmed(self, name: str) -> str:
@@ -84,7 +84,7 @@ class PageRequest:
             raise in_plain_words(error) from None
 
     async def agents(self) -> list[accounts.AccountInfo]:
-        """The person's own, the personal agent first."""
+        """Returns the person's own agents, the personal one first."""
         found = (await self.call(accounts.ListAccounts())).accounts
         own = [each for each in found if each.kind == "agent" and each.owner_uid == self.caller.owner.uid]
         return sorted(own, key=lambda each: each.relation != "personal-agent")
@@ -106,10 +106,10 @@ class PageRequest:
 
 
 def done(say: str = "", *, go: str = "", **more: object) -> web.Response:
-    """What static/forms.js does next: `say` it, `go` there, put `html` in the form's output, or set its `fields`."""
+    """Tells static/forms.js to `say` a text, `go` to a page, put `html` in the form's output, or set its `fields`."""
     return web.Response(body=msgspec.json.encode({"say": say, "go": go, **more}), content_type="application/json")
 
 
 async def shown(template: str, /, **values: Any) -> web.Response:
-    """An answer that stays under its form, such as a secret that is shown once."""
+    """Returns an answer that stays under its form, such as a secret that is shown once."""
     return done(html=await rendering.render(template, values))

@@ -19,7 +19,7 @@ _DIFF_LINES = {"+++": "file", "---": "file", "@@": "hunk", "+": "added", "-": "r
 
 
 def _diff_runs(text: str) -> list[tuple[str, str]]:
-    """Neighbouring lines of one kind, with that kind. What precedes the diff, such as a command, has none."""
+    """Groups neighbouring lines of one kind. What precedes the diff, such as a command, has no kind."""
     runs: list[tuple[str, list[str]]] = []
     has_begun = False
     for line in harmless(text).removesuffix("\n").split("\n"):

@@ -41,7 +41,7 @@ async def items_of(messages: list[HistoryMessage], *, in_full: bool = False) -> 
 
 
 def settled_through(messages: list[HistoryMessage], items: list[Item], so_far: int) -> int:
-    """The last message up to which no item will change, so that the next fetch can start after it."""
+    """Returns the last message up to which no item will change, so that the next fetch can start after it."""
     waiting = next((item.message for item in items if item.is_open), None)
     settled = messages[: messages.index(waiting)] if waiting else messages
     return settled[-1].id if settled else so_far

@@ -40,7 +40,7 @@ class Outbox:
         self._ready.set()
 
     def close(self) -> None:
-        """After what is already waiting. A client that does not take it is cut off."""
+        """Closes after sending what already waits. A client that does not take it is cut off."""
         if not self._closing:
             asyncio.get_running_loop().call_later(_CLOSE_SECONDS, self._client_socket.transport.abort)
         self._closing = True

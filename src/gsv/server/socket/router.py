@@ -17,9 +17,9 @@ class Router:
         self._events = events
         self.connections: dict[str, Connection] = {}
         self._by_client: dict[tuple[int, str, str], Connection] = {}
-        self._listening: dict[int, set[str]] = defaultdict(set)  # by owner
+        self._listening: dict[int, set[str]] = defaultdict(set)  # the key is the owner's uid
         self._followers: dict[str, dict[str, set[str | None]]] = {}  # pid, connection: run ids, or None for all
-        self._followed: dict[str, set[str]] = defaultdict(set)  # pids by connection
+        self._followed: dict[str, set[str]] = defaultdict(set)  # these are the pids of each connection
         events.subscribe(Announce, self._announce)
         events.subscribe(Follow, self._follow)
         events.subscribe(CredentialsEnded, self._end)

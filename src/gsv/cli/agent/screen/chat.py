@@ -40,7 +40,7 @@ class Chat:
         self.transcript = Transcript()
         self.turn: apps.Turn | None = None
         self.approval: Approval | None = None
-        self.finished: signals.Finished | None = None  # the last request's
+        self.finished: signals.Finished | None = None  # this is how the last request ended
         self.doing = ""  # empty while idle
         self.began_at = 0.0
         self._opened, self._here, self._submit = here, WorkingFolder(here.device_id, here.folder), submit
@@ -62,7 +62,7 @@ class Chat:
         self._submit(proc.Send(text, self._opened.pid))
 
     def enter(self, text: str) -> None:
-        """A message or a command. A path such as /etc/hosts is no command."""
+        """Takes a message or a command. A path such as /etc/hosts is no command."""
         command = text.strip()
         if not re.fullmatch(r"/[a-z]+", command) or Path(command).exists():
             return self.send(text)

@@ -30,7 +30,7 @@ class Item(ABC):
 
 
 def more_lines(count: int) -> Text:
-    return Text(f"… {count} more line{'s' * (count != 1)} (Ctrl-O)", "dim", no_wrap=True)
+    return Text(f"… {count} more line{'' if count == 1 else 's'} (Ctrl-O)", "dim", no_wrap=True)
 
 
 class Note(Item):
@@ -73,7 +73,7 @@ class Reply(Item):
         self.changed()
 
     def complete(self, whole: str | None) -> None:
-        """With the stored text, since pieces may have been missed. None keeps what a cancelled reply had said."""
+        """Takes the stored text, since pieces may have been missed. None keeps what a cancelled reply had said."""
         self._finished = [Prose(whole)] if whole is not None else [*self._finished, Prose(self._blocks.tail())]
         self._blocks = markdown.Blocks()
         self.changed()

@@ -14,7 +14,7 @@ from gsv.protocol.errors import SyscallError
 
 _POLL_S = 0.03
 _RESTORED_MESSAGES = 2000
-_SIGNALLED_CHARS = 2000  # of a tool's result
+_SIGNALLED_CHARS = 2000  # a tool's result is cut to this
 
 
 class Failed(NamedTuple):

@@ -51,7 +51,7 @@ def paint(content: RenderableType, width: int) -> list[Line]:
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Wrapped, so that none of it is hidden."""
+    """The text wraps, so that none of it is hidden."""
     return Text(harmless(text).expandtabs(4), style, overflow="fold")
 
 

@@ -29,7 +29,7 @@ class Transcript(UIControl):
         self._top = None
 
     def show_from(self, item: Item) -> None:
-        """Its beginning, if it does not fit the screen."""
+        """Shows the item's beginning, if it does not fit the screen."""
         self._top = (self.items.index(item), 1)
 
     def scroll(self, lines: int) -> None:

@@ -90,7 +90,7 @@ def write(file: IO[bytes], file_key: bytes, fill: Callable[[IO[bytes]], object])
 
 
 def reader(file: IO[bytes], file_key: bytes) -> IO[bytes]:
-    """Of the body that begins at the file's position. Damage raises ValueError."""
+    """Decrypts the body that begins at the file's position. Damage raises ValueError."""
     return io.BufferedReader(_Reader(file, file_key), _CHUNK_BYTES)
 
 

@@ -21,7 +21,7 @@ def raise_only_the_first() -> None:
 
 @contextmanager
 def deferred() -> Iterator[None]:
-    """For starting something and noting how to stop it. A signal mask would pass to the child."""
+    """Defers signals while something is started and noted for stopping. A signal mask would pass to the child."""
     caught: list[int] = []
     handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in _SIGNALS}
     try:

@@ -48,7 +48,7 @@ class Program:
         return self._process is not None and self._process.poll() is None
 
     def launch(self) -> None:
-        """In a session of its own, so that Ctrl-C leaves the order of stopping to us."""
+        """Starts the program in a session of its own, so that Ctrl-C leaves the order of stopping to us."""
         with self.log.open("ab") as log:
             self._log_begins_at = log.tell()
             self._process = subprocess.Popen(

@@ -21,10 +21,10 @@ GET_TEMPORAL = "Install Temporal's CLI: `brew install temporal`, or conda-forge'
 
 
 class Postgres(Program):
-    stop_signal = signal.SIGINT  # its fast shutdown
+    stop_signal = signal.SIGINT  # this asks for PostgreSQL's fast shutdown
 
     def __init__(self, directory: Path, *init_options: str, **settings: object) -> None:
-        debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)  # which keeps it off the PATH
+        debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)  # the package keeps it off the PATH
         postgres, self.port = find("postgres", GET_POSTGRES, *debian), free_port()
         directory.mkdir(0o700, exist_ok=True)
         if not (password := directory / "password").exists():

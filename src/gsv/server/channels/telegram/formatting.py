@@ -29,7 +29,7 @@ def parts_of(message: Message, approval: Approval | None) -> list[Part]:
 
 
 def _question(approval: Approval) -> list[Styled]:
-    """Verbatim, with nothing that could hide or reorder what is approved."""
+    """Shows the question verbatim, with nothing that could hide or reorder what is approved."""
     preview = harmless(approval.preview)
     pieces = [Styled(preview[:_PREVIEW_CHARS], ("pre",)), Styled(f"\n{harmless(approval.why)}")]
     if (more := len(preview) - _PREVIEW_CHARS) > 0:

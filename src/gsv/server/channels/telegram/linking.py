@@ -28,7 +28,7 @@ _MOST_TRACKED = 10_000
 
 
 def issue_code(tx: Tx, owner_uid: int) -> tuple[str, int]:
-    """It replaces the person's last one."""
+    """The new code replaces the person's last one."""
     code = typable_code(3)
     tx.run("DELETE FROM link_codes WHERE owner_uid = ?", owner_uid)
     tx.run("INSERT INTO link_codes VALUES (?, ?, ?)", owner_uid, hash_of(code), tx.now + _LIFETIME_MS)
@@ -53,7 +53,7 @@ def channel_of(tx: Tx, user: User) -> Channel | None:
 
 
 def caller_of(tx: Tx, channel: Channel) -> Caller:
-    """The person, without an administrator's power."""
+    """The person acts without an administrator's power."""
     person = accounts.get(tx, channel.owner_uid)
     return Caller(person, person, person.home, (person.capabilities,))
 

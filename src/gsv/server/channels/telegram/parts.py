@@ -6,8 +6,8 @@ from itertools import accumulate
 
 from msgspec import Struct
 
-MAX_UNITS = 4096  # of UTF-16, in which Telegram also counts offsets
-MAX_ENTITIES = 100  # it ignores any more
+MAX_UNITS = 4096  # units are those of UTF-16, as in Telegram's offsets
+MAX_ENTITIES = 100  # Telegram ignores any more
 
 
 class Entity(Struct, frozen=True, omit_defaults=True):
@@ -23,8 +23,8 @@ class Styled(Struct, frozen=True):
 
     text: str
     styles: tuple[str, ...] = ()
-    url: str | None = None  # for the style text_link
-    language: str | None = None  # for the style pre
+    url: str | None = None  # only the style text_link has one
+    language: str | None = None  # only the style pre has one
 
 
 class Part(Struct, frozen=True):
@@ -33,7 +33,6 @@ class Part(Struct, frozen=True):
     approval_id: str | None = None  # it gets buttons
 
     def unformatted(self) -> str:
-        """With the targets of its links spelled out, as far as they fit."""
         return _fitting("\n".join([self.text, *dict.fromkeys(each.url for each in self.entities if each.url)]))
 
 

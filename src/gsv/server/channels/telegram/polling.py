@@ -33,7 +33,7 @@ class Poller:
         self._guesses = linking.Guesses()
         self._queues = ChannelQueues(self._handle_next)
         self._error = bot.error
-        self._failures = 0  # in a row, of any kind
+        self._failures = 0  # failures of any kind count, while they come in a row
 
     async def run(self) -> None:
         try:

@@ -51,13 +51,12 @@ def _connect(token: str, endpoint: str) -> "BotApi":
 class Telegram:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
-        self._api: BotApi | None = None  # while this node polls
+        self._api: BotApi | None = None  # it is set while this node polls
         self._polling = Restartable()
         kernel.events.subscribe(BotChanged, self._restart)
         kernel.events.subscribe(Missed, self._restart)
 
     async def poll(self) -> None:
-        """For whichever bot is set up, now or later."""
         await self._polling.run(self._poll_current_bot)
 
     async def identify(self, token: str, endpoint: str) -> Bot:
@@ -103,4 +102,4 @@ class Telegram:
                 finally:
                     self._api = None
                     await api.aclose()
-        await asyncio.Event().wait()  # until the bot changes
+        await asyncio.Event().wait()  # this waits until the bot changes

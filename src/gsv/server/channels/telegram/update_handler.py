@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _TRANSCRIPTION_SECONDS = 300  # the chat's later messages wait behind it
-_PAUSES_SECONDS = (1, 2, 4)  # between tries
+_PAUSES_SECONDS = (1, 2, 4)
 _QUOTED_CHARS = 1000
 _DECISIONS: dict[str, Literal["approve", "deny"]] = {"approve": "approve", "deny": "deny"}
 _WAITS = "Your message is stored. The agent waits for an approval, and reads it once you have answered that."

@@ -67,7 +67,6 @@ class Update(Struct):
 
     @property
     def private_sender(self) -> User | None:
-        """None unless it comes from one person's own chat with the bot."""
         acted = self.callback_query or self.message
         posted = self.callback_query.message if self.callback_query else self.message
         if acted and acted.sender and posted and posted.chat == Chat(acted.sender.id, "private"):

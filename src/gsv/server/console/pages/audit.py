@@ -1,5 +1,3 @@
-"""The audit log."""
-
 from aiohttp import web
 
 from gsv.protocol import oversight

@@ -1,5 +1,3 @@
-"""Devices: their state, notes, sharing and pairing."""
-
 import asyncio
 
 from aiohttp import web

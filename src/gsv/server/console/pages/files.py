@@ -31,7 +31,7 @@ class Editable:
 
 
 def editable(file: fs.Content) -> Editable | None:
-    """None for a file that a text area would alter, such as a binary or one with mixed line ends."""
+    """Returns None for a file that a text area would alter, such as a binary or one with mixed line ends."""
     try:
         stored = file.data.decode()
     except UnicodeDecodeError:

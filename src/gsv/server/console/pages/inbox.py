@@ -43,7 +43,7 @@ async def inbox(request: PageRequest) -> web.Response:
 
 @pages.get("/inbox/count")
 async def count(request: PageRequest) -> web.Response:
-    """The frame alone, for pages that follow nothing but its badge."""
+    """Serves the frame alone, for pages that follow nothing but its badge."""
     return await request.page("base.html")
 
 

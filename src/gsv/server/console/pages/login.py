@@ -1,5 +1,3 @@
-"""Signing in by password, invitation or one-time link."""
-
 import re
 from functools import partial
 

@@ -1,5 +1,3 @@
-"""Signing out."""
-
 from aiohttp import web
 
 from gsv.server.console import sessions

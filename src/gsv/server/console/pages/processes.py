@@ -15,7 +15,7 @@ _PER_PAGE = 100
 
 
 def _tree(processes: list[proc.ProcessInfo]) -> list[tuple[int, proc.ProcessInfo]]:
-    """Depth first, with each one's depth. One whose parent is on another page is a root here."""
+    """Lists the processes depth first, with their depths. One whose parent is on another page is a root here."""
     pids = {process.pid for process in processes}
     children = defaultdict(list)
     for process in processes:

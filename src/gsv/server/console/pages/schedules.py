@@ -1,5 +1,3 @@
-"""Schedules, their runs, and the jobs that run or wait."""
-
 from argparse import ArgumentTypeError
 
 import msgspec

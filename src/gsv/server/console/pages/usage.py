@@ -1,5 +1,3 @@
-"""What was spent and stored."""
-
 from datetime import datetime, timedelta
 
 from aiohttp import web

@@ -1,5 +1,3 @@
-"""The model, and other config."""
-
 from dataclasses import dataclass
 
 from aiohttp import web
@@ -27,7 +25,7 @@ class Config:
         return (self.entries[name].value or "") if name in self.entries else ""
 
     def own(self, name: str) -> str:
-        """Empty when it is inherited."""
+        """Returns an empty text if the value is inherited."""
         return self.value(name) if name in self.entries and self.entries[name].source == f"{self.scope}/{name}" else ""
 
     def description(self, name: str) -> str:

@@ -1,5 +1,3 @@
-"""People, passwords and tokens."""
-
 from aiohttp import web
 
 from gsv.base.clock import DAY_MS
