@@ -36,6 +36,8 @@ class Approval(Record):
     remembers: list[GrantScope]  # what `remember` would allow
     created_at: int
     expires_at: int
+    local_question: str = ""  # `question` without naming the process's attached device and its folder, if it has one
+    local_preview: str = ""  # `preview`, shortened in the same way
 
 
 class ApprovalsResult(Result):

@@ -1,5 +1,8 @@
 """Words that the kernel's questions and the clients share."""
 
+from typing import NamedTuple
+
+RUNTIME_NOTE = "\n\n[Runtime note: "  # this begins each note that the kernel adds to a tool's result
 FILE_VERBS = {
     "fs.read": "read",
     "fs.search": "search",
@@ -7,6 +10,18 @@ FILE_VERBS = {
     "fs.edit": "change",
     "fs.delete": "delete",
 }
+
+
+class WorkingFolder(NamedTuple):
+    """The device and the folder that a person works in, whose names go without saying there."""
+
+    device_id: str
+    folder: str
+
+    def path(self, path: str) -> str:
+        """Shortens a path of this device, with or without the device's name."""
+        local = path.removeprefix(f"{self.device_id}:")
+        return local.removeprefix(f"{self.folder}/") if local != self.folder else "."
 
 
 def quoted(text: str, most: int = 70, *, keep_end: bool = False) -> str:

@@ -6,7 +6,7 @@ from support.devices import has_ended, pid_in
 from support.model import Pause, call, refuse, say, shell, tokens
 from support.waiting import eventually
 
-from gsv.protocol import apps, conversations, proc
+from gsv.protocol import apps, conversations, oversight, proc
 
 FIX = {"path": "calc.py", "oldString": "a - b", "newString": "a + b"}
 PAGE_UP = "\x1b[5~"
@@ -29,6 +29,8 @@ def test_chat_approval_undo_exit_and_resume(terminal, model, folder, me):
 
     app = terminal("resume", "1")
     app.idle("> Fix add", "● Edit calc.py", "It subtracted.", "165 total")
+    app.press("/diff\r")
+    app.shows("--- calc.py", "+++ calc.py")
     app.press("/undo\r")
     app.shows("Undone: calc.py")
     assert "a - b" in (folder / "calc.py").read_text()
@@ -124,3 +126,18 @@ def test_ask_leaves_the_answer_up_until_esc_and_saves_nothing(terminal, model, m
     assert app.leave() == 0
     assert [each.profile for each in me.call(proc.List()).processes] == ["init"]
     assert not me.call(conversations.Archives()).archives and not me.call(proc.Search("Forty")).hits
+
+
+def test_a_question_shortens_the_folders_name_but_never_a_command(terminal, model, me, folder):
+    command = f"{folder}/run"
+    model.script(call("Edit", **FIX), shell(command), "Left alone.")
+    app = terminal(columns=200)
+    app.idle()
+    app.press("Fix\r")
+    app.shows("change “calc.py”", "+++ calc.py", "[y] once")
+    [asked] = me.call(oversight.ListApprovals()).approvals
+    assert f":{folder}/calc.py" in asked.preview and str(folder) not in asked.local_preview
+    app.press("y")
+    app.shows(f"│ {command}", "[y] once")
+    [asked] = me.call(oversight.ListApprovals()).approvals
+    assert asked.local_preview == command

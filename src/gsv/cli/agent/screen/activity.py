@@ -1,8 +1,7 @@
 """A tool call in the transcript: what it does, the question that it raises, and its result."""
 
 import difflib
-import re
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from rich.text import Text
@@ -14,47 +13,23 @@ from gsv.cli.agent.screen.painting import Line, clipped, hanging, paint, plain
 from gsv.protocol.apps import refusal_in
 from gsv.protocol.fs import NATIVE_TARGET
 from gsv.protocol.oversight import Approval, GrantScope
-from gsv.protocol.phrases import FILE_VERBS
+from gsv.protocol.phrases import FILE_VERBS, RUNTIME_NOTE, WorkingFolder
 
 _OUTPUT_LINES, _DIFF_LINES = 5, 14
 _SUBJECT_CHARS = 300
 _COMMANDS = ("Shell", "script_run")
 _DIFF_STYLES = {"+++": "bold", "---": "bold", "+": "green", "-": "red", "@@": "cyan"}
-_RUNTIME_NOTE = "\n\n[Runtime note: "
 
 
-class WorkingFolder(NamedTuple):
-    """This machine and folder, whose names go without saying."""
-
-    device_id: str
-    folder: str
-
-    def path(self, path: str) -> str:
-        local = path.removeprefix(f"{self.device_id}:")
-        return local.removeprefix(f"{self.folder}/") if local != self.folder else "."
-
-    def preview(self, approval: Approval) -> str:
-        """Names are shortened only where the kernel put them, never inside a command or a file's text."""
-        if approval.tool_name in _COMMANDS:
-            return approval.preview.removeprefix(f"{self.device_id}:").removeprefix(f"{self.folder}$ ")
-        return self.shortened(approval.preview)
-
-    def question(self, approval: Approval) -> str:
-        return approval.question.replace(f"“{self.folder}/", "“").replace(f" on {self.device_id}", "")
-
-    def shortened(self, diff: str) -> str:
-        named = rf"(?m)^(read|search|change|delete|---|\+\+\+) ({re.escape(self.device_id)}:.*)"
-        return re.sub(named, lambda found: f"{found[1]} {self.path(found[2])}", diff)
-
-    def scope(self, scope: GrantScope) -> str:
-        if scope.target != self.device_id:
-            return describe_scope(scope)
-        if scope.kind == "folder":
-            above, _, name = scope.value.rpartition("/")
-            files = {"**": "this folder's files", "*": f"the files in {self.path(above)}/"}
-            what = f"{files[name]}, but not hidden or secret ones" if name in files else self.path(scope.value)
-            return f"{FILE_VERBS.get(scope.syscall, scope.syscall)} {what}"
-        return f"run {one_line(scope.value, 60)}"
+def _allowed_by(scope: GrantScope, here: WorkingFolder) -> str:
+    if scope.target != here.device_id:
+        return describe_scope(scope)
+    if scope.kind == "folder":
+        above, _, name = scope.value.rpartition("/")
+        files = {"**": "this folder's files", "*": f"the files in {here.path(above)}/"}
+        what = f"{files[name]}, but not hidden or secret ones" if name in files else here.path(scope.value)
+        return f"{FILE_VERBS.get(scope.syscall, scope.syscall)} {what}"
+    return f"run {one_line(scope.value, 60)}"
 
 
 def diff_line(line: str) -> Text:
@@ -81,8 +56,7 @@ class Activity(Item):
     def finish(self, result: str, *, failed: bool) -> None:
         self.is_open, self._failed = False, failed
         refusal = refusal_in(result) if failed else None
-        said = str(refusal["error"]) if refusal else result.partition(_RUNTIME_NOTE)[0]
-        self._result = said.replace(f"{self._here.device_id}:/", "/").replace(f"On {self._here.device_id}: ", "")
+        self._result = str(refusal["error"]) if refusal else result.partition(RUNTIME_NOTE)[0]
         self.answered()
 
     def _draw(self, width: int, in_full: bool) -> list[Line]:
@@ -117,14 +91,15 @@ class Activity(Item):
         return [*map(diff_line, shown), *([more_lines(len(diff) - len(shown))] if shown != diff else [])]
 
     def _question(self, approval: Approval) -> list[Text]:
-        lines = self._here.preview(approval).split("\n")
+        question, preview = approval.local_question or approval.question, approval.local_preview or approval.preview
         if self.name in _COMMANDS and self._args.get("target") != NATIVE_TARGET:
-            shown = [plain("\n".join(lines))]
+            shown = [plain(preview)]
         else:
-            shown = list(map(diff_line, lines))
-        shown = [plain(self._here.question(approval), "bold"), *shown, plain(approval.why, "dim")]
+            shown = list(map(diff_line, preview.split("\n")))
+        shown = [plain(question, "bold"), *shown, plain(approval.why, "dim")]
         if approval.remembers:
-            shown.append(plain(f"[c] lets it {'; '.join(map(self._here.scope, approval.remembers))}", "dim"))
+            allowed = "; ".join(_allowed_by(scope, self._here) for scope in approval.remembers)
+            shown.append(plain(f"[c] lets it {allowed}", "dim"))
         return shown
 
     def _diff(self) -> list[str]:
@@ -149,7 +124,7 @@ class Activity(Item):
                 ending[-1] = plain(one_line(lines[-1], _SUBJECT_CHARS), "red")
             return [more_lines(hidden), *ending] if hidden > 0 else ending
         if self._failed:
-            return [plain(one_line(self._result.replace(f"{self._here.folder}/", ""), _SUBJECT_CHARS), "red")]
+            return [plain(one_line(self._result, _SUBJECT_CHARS), "red")]
         if self.name in ("Read", "Search") and lines != ["No matches."]:
             unit = ("line", "lines") if self.name == "Read" else ("match", "matches")
             return [Text(f"{len(lines)} {unit[len(lines) != 1]}", "dim")]

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from gsv.base.commands.text import one_line
 from gsv.cli.agent.opening import Opened
-from gsv.cli.agent.screen.activity import Activity, WorkingFolder, diff_line
+from gsv.cli.agent.screen.activity import Activity, diff_line
 from gsv.cli.agent.screen.items import Item, Note, Prose, Reply, Said
 from gsv.cli.agent.screen.kernel_thread import Failed
 from gsv.cli.agent.screen.painting import plain
@@ -20,6 +20,7 @@ from gsv.protocol import apps, oversight, proc, signals
 from gsv.protocol.calls import Call
 from gsv.protocol.errors import NotFound
 from gsv.protocol.oversight import Approval
+from gsv.protocol.phrases import WorkingFolder
 
 _HELP = """\
 **Enter** sends, also while it works.\\
@@ -103,7 +104,9 @@ class Chat:
             case oversight.UndoResult():
                 self._add(Note("Undone: " + ", ".join(self._here.path(each.path) for each in news.changes), "green"))
             case oversight.DiffResult():
-                lines = self._here.shortened(news.diff).splitlines()
+                paths = [each.path for each in news.changes]
+                headers = {mark + path: mark + self._here.path(path) for path in paths for mark in ("--- ", "+++ ")}
+                lines = [headers.get(line, line) for line in news.diff.splitlines()]
                 self._add(Note(Text("\n").join(map(diff_line, lines)) if lines else "No turn has edits to show."))
             case Failed():
                 self._take_failure(news)

@@ -3,6 +3,7 @@
 from gsv.kernel import targets
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.fs import NATIVE_TARGET
+from gsv.protocol.phrases import WorkingFolder
 from gsv.runtime.process.state.processes import Process
 
 
@@ -11,7 +12,8 @@ class Targets:
         """With no process, they are those of a task that has not been spawned."""
         is_limited = process is not None and process.setup.mounts is not None
         self.devices = targets.usable(tx, owner_uid, process.pid if process else None, is_limited)
-        self.default = next((device.device_id for device in self.devices if device.pid), NATIVE_TARGET)
+        self.attached = next((WorkingFolder(each.device_id, each.workspace) for each in self.devices if each.pid), None)
+        self.default = self.attached.device_id if self.attached else NATIVE_TARGET
 
     def for_context(self) -> str:
         lines = [f"- {self._named(NATIVE_TARGET)}: the native files and shell"]

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from gsv.kernel.approval.actions import Action
 from gsv.protocol.fs import NATIVE_TARGET
-from gsv.protocol.phrases import FILE_VERBS, quoted
+from gsv.protocol.phrases import FILE_VERBS, WorkingFolder, quoted
 from gsv.protocol.shell import Exec
 
 _MOST_PHRASES = 3
@@ -18,21 +18,23 @@ _VERBS = {
 }
 
 
-def summary(actions: Sequence[Action]) -> str:
+def summary(actions: Sequence[Action], here: WorkingFolder | None = None) -> str:
     """Completes "May the agent ...?"."""
     effects = [action for action in actions if not _is_native_script(action)] or actions
-    phrases = list(dict.fromkeys(_phrases(effects)))
+    phrases = list(dict.fromkeys(_phrases(effects, here)))
     if len(phrases) > _MOST_PHRASES:
         phrases = [*phrases[: _MOST_PHRASES - 1], f"do {len(phrases) - _MOST_PHRASES + 1} more things"]
     return " and ".join(filter(None, (", ".join(phrases[:-1]), phrases[-1])))
 
 
-def detail(action: Action) -> str:
+def detail(action: Action, here: WorkingFolder | None = None) -> str:
     """Neither a file's name nor an argument can pose as a line of ours."""
     if action.detail:
         return action.detail
     if action.path:
         name = action.path if action.target == NATIVE_TARGET else action.subject
+        if here and action.target == here.device_id:
+            name = here.path(name)
         return f"{FILE_VERBS.get(action.syscall, action.syscall)} {name if name.isprintable() else ascii(name)}"
     return "\n".join([action.syscall, *outline(action.args, "  ")])
 
@@ -61,14 +63,15 @@ def _kind(action: Action) -> tuple[str, str, str]:
     return action.wording, FILE_VERBS.get(action.syscall, action.syscall), action.target
 
 
-def _phrases(actions: Sequence[Action]) -> Iterator[str]:
+def _phrases(actions: Sequence[Action], here: WorkingFolder | None) -> Iterator[str]:
     for (wording, verb, target), group in groupby(sorted(actions, key=_kind), _kind):
         alike = list(group)
-        first, place = alike[0], "" if target == NATIVE_TARGET else f" on {target}"
+        local = here if here and target == here.device_id else None
+        first, place = alike[0], "" if local or target == NATIVE_TARGET else f" on {target}"
         if wording:
             yield wording
         elif paths := list(dict.fromkeys(action.path for action in alike if action.path)):
-            yield f"{verb} {_files(paths)}{place}"
+            yield f"{verb} {_files(paths, local)}{place}"
         elif first.syscall == Exec.syscall:
             typing = "sessionId" in first.args
             yield (
@@ -78,10 +81,10 @@ def _phrases(actions: Sequence[Action]) -> Iterator[str]:
             yield _VERBS.get(first.syscall, f"use {first.syscall}")
 
 
-def _files(paths: list[str]) -> str:
-    if len(paths) == 1:
-        return quoted(paths[0], keep_end=True)
-    return f"{len(paths)} items in {quoted(posixpath.commonpath(list(map(posixpath.dirname, paths))), keep_end=True)}"
+def _files(paths: list[str], here: WorkingFolder | None) -> str:
+    path = paths[0] if len(paths) == 1 else posixpath.commonpath(list(map(posixpath.dirname, paths)))
+    name = quoted(here.path(path) if here and path != here.folder else path, keep_end=True)
+    return name if len(paths) == 1 else f"{len(paths)} items in {name}"
 
 
 def _command(action: Action) -> str:

@@ -17,6 +17,7 @@ from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import ToolCall
 from gsv.protocol.fs import NATIVE_TARGET
 from gsv.protocol.oversight import Approval
+from gsv.protocol.phrases import WorkingFolder
 from gsv.protocol.shell import Exec
 from gsv.runtime.process.run import plain_words
 from gsv.runtime.process.state import askers
@@ -35,26 +36,33 @@ async def diff_of(files: dict[str, Versions]) -> str:
     return unified(files) if size <= _INLINE_DIFF_BYTES else await offload(unified, files)
 
 
-def _script_line(action: Action, script: str) -> str:
+def _script_line(action: Action, script: str, here: WorkingFolder | None) -> str:
     if action.target == NATIVE_TARGET or action.syscall != Exec.syscall:
         return f"$ {script}"
+    if here and action.target == here.device_id:
+        if "sessionId" in action.args:
+            return action.subject
+        return script if action.effect == here.folder else f"{action.effect}$ {script}"
     if "sessionId" in action.args:
         return f"{action.target}: {action.subject}"
     return f"{action.target}:{action.effect}$ {script}"
 
 
-async def _preview(question: ApprovalNeeded, script: str | None) -> str:
-    lines = [] if script is None else [_script_line(question.actions[0], script)]
+async def _preview(question: ApprovalNeeded, script: str | None, here: WorkingFolder | None = None) -> str:
+    lines = [] if script is None else [_script_line(question.actions[0], script, here)]
     if question.report:
         lines.append(f"Already done: {question.report}")
     if question.ends_script:
         lines.append("Only this step will run, and not the rest of the script:")
     effects = (action for action in question.actions if action.syscall != Exec.syscall)
-    actions = list(dict.fromkeys(map(plain_words.detail, effects)))
+    actions = list(dict.fromkeys(plain_words.detail(action, here) for action in effects))
     lines += actions[:_ACTIONS_LISTED]
     if more := actions[_ACTIONS_LISTED:]:
         lines.append(f"and {len(more)} more")
-    diff = await diff_of(question.files)
+    local = {
+        each.subject: here.path(each.subject) for each in question.actions if here and each.target == here.device_id
+    }
+    diff = await diff_of({local.get(name, name): versions for name, versions in question.files.items()})
     lines.append(diff[:_DIFF_CHARS].removesuffix("\n"))
     if len(diff) > _DIFF_CHARS:
         lines.append(f"({len(diff) - _DIFF_CHARS} more characters of diff are not shown)")
@@ -77,11 +85,13 @@ async def approval_for(
     call: ToolCall,
     syscall: str,
     args: dict[str, Any],
+    here: WorkingFolder | None,
 ) -> Approval:
     acting, now = caller.process, kernel.clock.now_ms()
     assert acting is not None
     asker, mark = await kernel.db.read(lambda tx: (askers.of(tx, caller, process), marks.of_caller(tx, caller)))
     scopes = {dump(scope): scope for judged in question.asked if (scope := grants.narrowest_scope(judged.action))}
+    asked, script = [judged.action for judged in question.asked], args["input"] if syscall == Exec.syscall else None
     return Approval(
         request_id=new_id("approval"),
         pid=acting.pid,
@@ -91,14 +101,16 @@ async def approval_for(
         tool_name=call.name,
         syscall=syscall,
         args=args,
-        question=f"May {asker.who} {plain_words.summary([judged.action for judged in question.asked])}{asker.purpose}?",
+        question=f"May {asker.who} {plain_words.summary(asked)}{asker.purpose}?",
         why=_why(question, mark),
         chat=asker.chat,
         rule="; ".join(dict.fromkeys(judged.rule for judged in question.asked)),
-        preview=await _preview(question, args["input"] if syscall == Exec.syscall else None),
+        preview=await _preview(question, script),
         remembers=list(scopes.values())[:_MOST_GRANTS],
         created_at=now,
         expires_at=now + LIFETIME_MS,
+        local_question=f"May {asker.who} {plain_words.summary(asked, here)}{asker.purpose}?" if here else "",
+        local_preview=await _preview(question, script, here) if here else "",
     )
 
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from gsv.models.messages import AssistantMessage, Message, ToolCall, ToolResult
+from gsv.protocol.phrases import RUNTIME_NOTE
 from gsv.runtime.process.prompt import toolset
 from gsv.runtime.process.state.outcomes import Ending, failure
 
 WARN_AT_REPEATS = 3
 STOP_AT_REPEATS = 5
-_NOTE = "\n\n[Runtime note: "
 
 
 class CallModel(Struct):
@@ -80,7 +80,7 @@ class Progress:
                 _cost(self.open_calls[0], result) and self.tools_used + 1 == self._max_tools
             ),
         }
-        added = "".join(f"{_NOTE}{note}]" for note, is_due in notes.items() if is_due)
+        added = "".join(f"{RUNTIME_NOTE}{note}]" for note, is_due in notes.items() if is_due)
         return (
             ToolResult(result.call_id, result.name, result.text + added, result.is_error, result.images)
             if added
@@ -99,4 +99,4 @@ def _is_waiting(call: ToolCall, result: ToolResult) -> bool:
 
 
 def _pair(call: ToolCall, result: ToolResult) -> int:
-    return hash((call.name, call.arguments, result.text.partition(_NOTE)[0]))
+    return hash((call.name, call.arguments, result.text.partition(RUNTIME_NOTE)[0]))

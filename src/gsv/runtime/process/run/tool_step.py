@@ -75,7 +75,7 @@ class ToolStep:
         if call.name in active.tool_options.extras:  # the person must see what would really run
             arguments = arguments_of(args)
         approval = await questions.approval_for(
-            active.kernel, caller, active.process, question, call, args.syscall, arguments
+            active.kernel, caller, active.process, question, call, args.syscall, arguments, active.targets.attached
         )
         await active.kernel.db.write(
             lambda tx: approvals.ask(
