@@ -3,13 +3,12 @@
 import asyncio
 import pickle
 import subprocess
-import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from gsv.base import children
 from gsv.kernel import offloaded
 from gsv.kernel.limits.fair_queue import FairQueue
 from gsv.kernel.store import lanes
@@ -31,24 +30,22 @@ async def _run_apart(function: Callable[..., T], arguments: tuple[Any, ...]) -> 
     try:
         return await asyncio.wrap_future(thread.submit(lambda: _exchange(started.result(), function, arguments)))
     finally:
-        started.add_done_callback(lambda _: None if started.exception() else started.result().kill())
-        thread.submit(lambda: _close(started.result()))
+        started.add_done_callback(lambda _: None if started.exception() else children.kill(started.result()))
+        thread.submit(lambda: children.reap(started.result()))
         thread.shutdown(wait=False)
 
 
 def offload_and_wait(function: Callable[..., T], *arguments: Any) -> T:
-    """For a thread that may block."""
+    """Blocks the calling thread until the work is done."""
     child = _start()
     try:
         return _exchange(child, function, arguments)
     finally:
-        _close(child)
+        children.reap(child)
 
 
 def _start() -> subprocess.Popen[bytes]:
-    pipe = subprocess.PIPE
-    command = [sys.executable, "-P", offloaded.__file__]
-    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+    return children.start([*children.PYTHON, offloaded.__file__], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
 
 def _exchange(child: subprocess.Popen[bytes], function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
@@ -65,8 +62,3 @@ def _exchange(child: subprocess.Popen[bytes], function: Callable[..., T], argume
     if failure:
         raise RuntimeError(f"{function.__name__} failed in its subprocess: {failure[-2000:]}")
     return result
-
-
-def _close(child: subprocess.Popen[bytes]) -> None:
-    with suppress(BrokenPipeError), child:
-        child.kill()

@@ -25,6 +25,16 @@ class ModelError(Exception):
         self.kind: ErrorKind = kind
 
 
+class AddressRefusedError(ModelError):
+    def __init__(self, host: str, address: str, setting: str = "ai/endpoint") -> None:
+        super().__init__(
+            "endpoint",
+            f"The endpoint's host {host} is at {address}, which this account may not reach. "
+            f"Change {setting}, or ask an administrator to add the host to config/net/allow_private.",
+        )
+        self.host, self.address = host, address
+
+
 class Failure(Exception):
     """One failed attempt, not yet diagnosed. Its text may hold secrets, so it never leaves this package."""
 

@@ -3,7 +3,7 @@
 import socket
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.request import getproxies_environment
 from weakref import WeakSet
@@ -14,7 +14,8 @@ from aiohttp.connector import Connection
 from yarl import URL
 
 from gsv.models.endpoint import Endpoint
-from gsv.models.errors import Failure, ModelError
+from gsv.models.errors import AddressRefusedError, Failure
+from gsv.models.pinning import PinnedResolver, pinned_for_proxy
 from gsv.models.routes import permitted_addresses, proxy_for
 
 AllowAddress = Callable[[str, str], bool]
@@ -33,12 +34,13 @@ class _Route:
 
 
 @dataclass(slots=True)
-class _Dial:
-    """One request's dealings with the connector, which aiohttp gives no argument for."""
+class _RequestState:
+    """What one request shares with the connector. aiohttp has no argument for it."""
 
     host: str
     allow_address: AllowAddress | None
-    refused_address: str | None = None
+    addresses: list[str] = field(default_factory=list)  # those that passed the check
+    refused_address: str = ""
     reused_connection: bool = False
     needs_new_connection: bool = False
 
@@ -48,49 +50,41 @@ class _Dial:
         self.refused_address = address
         return False
 
-    def refusal(self) -> ModelError:
-        return ModelError(
-            "endpoint",
-            f"The endpoint's host {self.host} is at {self.refused_address}, which this account may not reach. "
-            "Change ai/endpoint, or ask an administrator to add the host to config/net/allow_private.",
-        )
+    async def check(self, url: URL) -> None:
+        self.addresses = await permitted_addresses(url, self.permits)
+        if not self.addresses:
+            raise AddressRefusedError(self.host, self.refused_address)
 
 
-_dial: ContextVar[_Dial] = ContextVar("dial")
-
-
-def _checked_socket(address_info: aiohttp.AddrInfoType) -> socket.socket:
-    family, kind, protocol, _, address = address_info
-    if not _dial.get().permits(str(address[0])):
-        raise PermissionError("the address is not allowed")
-    return socket.socket(family, kind, protocol)
+_state: ContextVar[_RequestState] = ContextVar("state")
 
 
 class _Connector(aiohttp.TCPConnector):
-    def __init__(self) -> None:
-        super().__init__(limit=0, keepalive_timeout=_KEEPALIVE_SECONDS, socket_factory=_checked_socket)
+    def __init__(self, is_pinned: bool) -> None:
+        resolver = PinnedResolver(lambda: _state.get().addresses) if is_pinned else None
+        super().__init__(limit=0, keepalive_timeout=_KEEPALIVE_SECONDS, resolver=resolver, use_dns_cache=not is_pinned)
         self._used_before: WeakSet[Any] = WeakSet()
 
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
-        dial = _dial.get()
+        state = _state.get()
         while True:
-            dial.reused_connection = False
+            state.reused_connection = False
             connection = await super().connect(*args, **kwargs)
             if connection.protocol not in self._used_before:
                 self._used_before.add(connection.protocol)
                 return connection
-            if not dial.needs_new_connection and _still_permitted(connection, dial):
-                dial.reused_connection = True
+            if not state.needs_new_connection and _still_permitted(connection, state):
+                state.reused_connection = True
                 return connection
             connection.close()
 
 
-def _still_permitted(connection: Connection, dial: _Dial) -> bool:
+def _still_permitted(connection: Connection, state: _RequestState) -> bool:
     """The connection may have been opened under another caller's rules, or under older ones."""
-    if dial.allow_address is None:
+    if state.allow_address is None:
         return True
     peer = connection.transport.get_extra_info("peername") if connection.transport else None
-    return peer is not None and dial.permits(peer[0])
+    return peer is not None and state.permits(peer[0])
 
 
 class _Body(aiohttp.Payload):
@@ -114,7 +108,7 @@ class Transport:
     def __init__(self) -> None:
         self._proxies = getproxies_environment()  # read once: aiohttp's own look-up costs two thread hops a request
         self._routes: dict[Endpoint, _Route] = {}
-        self._sessions: dict[bool, aiohttp.ClientSession] = {}  # checked requests have a pool of their own
+        self._sessions: dict[tuple[bool, bool], aiohttp.ClientSession] = {}  # checked requests have their own pools
 
     async def post(
         self,
@@ -126,11 +120,14 @@ class Transport:
         try:
             route = self._route(endpoint)
             route = replace(route, headers=route.headers | headers) if headers else route
-            dial = _Dial(route.url.raw_host or "", allow_address)
-            session = self._session(is_checked=allow_address is not None)
-            if route.proxy and allow_address:
-                return await _send(session, await _pin(route, dial), body, _Dial(dial.host, None), dial.host)
-            return await _send(session, route, body, dial)
+            state = _RequestState(route.url.raw_host or "", allow_address)
+            session = self._session(is_checked=allow_address is not None, is_direct=not route.proxy)
+            if allow_address:
+                await state.check(route.url)
+            if allow_address and route.proxy:
+                route = _Route(*pinned_for_proxy(route.url, route.headers, state.addresses), route.proxy)
+                return await _send(session, route, body, _RequestState(state.host, None), state.host)
+            return await _send(session, route, body, state)
         except aiohttp.ClientSSLError as error:
             raise Failure(f"TLS failed: {error}", kind="endpoint") from None
         except aiohttp.ClientHttpProxyError as error:
@@ -149,12 +146,12 @@ class Transport:
         while self._sessions:
             await self._sessions.popitem()[1].close()
 
-    def _session(self, is_checked: bool) -> aiohttp.ClientSession:
-        if is_checked not in self._sessions:
-            self._sessions[is_checked] = aiohttp.ClientSession(
-                connector=_Connector(), cookie_jar=aiohttp.DummyCookieJar(), timeout=_TIMEOUT
+    def _session(self, is_checked: bool, is_direct: bool) -> aiohttp.ClientSession:
+        if (key := (is_checked, is_direct)) not in self._sessions:
+            self._sessions[key] = aiohttp.ClientSession(
+                connector=_Connector(is_checked and is_direct), cookie_jar=aiohttp.DummyCookieJar(), timeout=_TIMEOUT
             )
-        return self._sessions[is_checked]
+        return self._sessions[key]
 
     def _route(self, endpoint: Endpoint) -> _Route:
         route = self._routes.get(endpoint)
@@ -172,9 +169,9 @@ def broken_connection(error: Exception) -> Failure:
 
 
 async def _send(
-    session: aiohttp.ClientSession, route: _Route, body: list[bytes], dial: _Dial, tls_name: str | None = None
+    session: aiohttp.ClientSession, route: _Route, body: list[bytes], state: _RequestState, tls_name: str | None = None
 ) -> aiohttp.ClientResponse:
-    token = _dial.set(dial)
+    token = _state.set(state)
     try:
         while True:
             try:
@@ -186,22 +183,12 @@ async def _send(
                     server_hostname=tls_name,
                     allow_redirects=False,
                 )
-            except _DISCONNECTS as error:
-                if dial.refused_address and isinstance(error, aiohttp.ClientConnectorError):
-                    raise dial.refusal() from None
-                if not dial.reused_connection:
+            except _DISCONNECTS:
+                if not state.reused_connection:
                     raise
-                dial.needs_new_connection = True  # the server had closed it while it lay in the pool
+                state.needs_new_connection = True  # the server had closed it while it lay in the pool
     finally:
-        _dial.reset(token)
-
-
-async def _pin(route: _Route, dial: _Dial) -> _Route:
-    """A proxy would look the name up again, so it is given the address that passed the check."""
-    if not (addresses := await permitted_addresses(route.url, dial.permits)):
-        raise dial.refusal()
-    headers = route.headers | {"Host": route.url.host_port_subcomponent or dial.host}
-    return _Route(route.url.with_host(addresses[0]), headers, route.proxy)
+        _state.reset(token)
 
 
 def _headers(endpoint: Endpoint) -> dict[str, str]:

@@ -13,7 +13,8 @@ from support.waiting import eventually
 from gsv.base.tools.hashing import CHUNK_BYTES, chunk_hashes, hash_of
 from gsv.protocol import fs, oversight, shell
 from gsv.protocol.errors import Conflict, Forbidden, Invalid
-from gsv.runtime.fs import chunk_upkeep, large_files, transfer
+from gsv.runtime.fs import chunk_upkeep, large_files
+from gsv.runtime.fs.syscalls import list_get_put
 
 NOISE = random.Random(1).randbytes(3 * CHUNK_BYTES + 5)
 LINES = "".join(f"line {number} café\r\n" for number in range(300_000))
@@ -68,7 +69,7 @@ def test_a_commit_stores_again_what_was_swept_while_it_waited(me, kernel, monkey
         await chunk_upkeep.store_ahead(running, contents)
         assert await running.db.write(lambda tx: tx.run("DELETE FROM chunks")) == 4
 
-    monkeypatch.setattr(transfer, "store_ahead", store_and_lose)
+    monkeypatch.setattr(list_get_put, "store_ahead", store_and_lose)
     me.put("file", NOISE)
     assert content(me, "file") == NOISE
 

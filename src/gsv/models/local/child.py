@@ -2,15 +2,15 @@
 
 import asyncio
 import os
-import sys
-from asyncio.subprocess import PIPE, Process
+from asyncio.subprocess import Process
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
 
+from gsv.base import children
 from gsv.base.logs.capture import pipe_to
 from gsv.base.logs.files import LogFile
 from gsv.models.errors import ModelError
@@ -111,23 +111,14 @@ class Child:
         try:
             await self._ending.wait()
         finally:
-            await _end(process)
+            await children.stop(process, _EXIT_GRACE_SECONDS)
+            await process.wait()
             await reader
 
     async def _spawn(self) -> Process:
         with await asyncio.to_thread(_open_log, self._log_path) as log:
-            return await asyncio.create_subprocess_exec(
-                sys.executable,
-                "-P",  # import nothing from the working directory
-                "-m",
-                self._worker,
-                self._directory,
-                *([] if self._model is None else [self._model]),
-                stdin=PIPE,
-                stdout=PIPE,
-                stderr=log,
-                start_new_session=True,  # Ctrl-C in the kernel's terminal is for the kernel
-            )
+            command = [*children.PYTHON, "-m", self._worker, str(self._directory)]
+            return await children.start_async(command if self._model is None else [*command, self._model], stderr=log)
 
     async def _read_reports(self, process: Process) -> None:
         assert process.stdout
@@ -146,14 +137,3 @@ def _open_log(path: Path) -> BinaryIO:
     log = LogFile(path)
     os.close(log.open())  # errors point to it, however little the child says
     return pipe_to(log, "model")
-
-
-async def _end(process: Process) -> None:
-    assert process.stdin
-    process.stdin.close()  # the child exits when this pipe closes, as it does when the kernel dies
-    try:
-        await asyncio.wait_for(process.wait(), _EXIT_GRACE_SECONDS)
-    except TimeoutError:
-        with suppress(ProcessLookupError):
-            process.kill()
-        await process.wait()

@@ -27,7 +27,7 @@ class VoiceTransport(Transport):
         content_type: str = JSON,
         allow_address: AllowAddress | None = None,
     ) -> Answer:
-        """Raises Failure, or ModelError for an address that is not allowed."""
+        """Raises Failure, or AddressRefusedError for an address that is not allowed."""
         target = Endpoint("voice", url, "", "chat", credentials, None, 0, 0, 0, frozenset(), False)
         refusal = f"The answer from {url} is over {MAX_CALL_BYTES // 2**20} MiB."
         async with await self.post(

@@ -27,12 +27,12 @@ _AT_ONCE = 4  # so two for one person; each takes several times the file's size 
 _MOST_TRIES = 5
 
 
-class Children(FairQueue):
+class WorkerSlots(FairQueue):
     def __init__(self) -> None:
         super().__init__(_AT_ONCE)
 
 
-class Worked(Struct):
+class WorkResult(Struct):
     """What came of the work on one version of a file."""
 
     path: str
@@ -55,22 +55,22 @@ def detour(
     path: str,
     node: Node,
     args: Any,
-    handler: Callable[[Context, Any, Worked], Result],
-    outdated: Worked | None,
+    handler: Callable[[Context, Any, WorkResult], Result],
+    outdated: WorkResult | None,
 ) -> ContinueAsTask:
     """Leaves the writer for `work`, and then runs the handler again. Work that gives a tuple has new content first."""
     if (tries := outdated.tries + 1 if outdated else 1) > _MOST_TRIES:
         raise changed_meanwhile(path)
 
     async def task(kernel: Kernel) -> Finish:
-        async with kernel.service(Children).taken(lanes.current()):
+        async with kernel.service(WorkerSlots).taken(lanes.current()):
             if (data := await kernel.db.read(lambda tx: blobs.read(tx, node.ref))) is None:
-                return lambda ctx: handler(ctx, args, Worked(path, None, None, tries))
+                return lambda ctx: handler(ctx, args, WorkResult(path, None, None, tries))
             outcome = await offload(outcome_of, work, path, data, args)
             if isinstance(outcome, tuple):
                 outcome = (Content.of(outcome[0]), *outcome[1:])
                 await store_ahead(kernel, outcome[:1])
-        return lambda ctx: handler(ctx, args, Worked(path, node, outcome, tries))
+        return lambda ctx: handler(ctx, args, WorkResult(path, node, outcome, tries))
 
     return ContinueAsTask(task)
 

@@ -104,7 +104,9 @@ class Permissions:
     @cached_property
     def _mounted(self) -> list[str]:
         paths = [mount.path for mount in self._caller.mounts or ()]
-        return [*paths, *_SEEN_DESPITE_MOUNTS, *[PACKAGES] * bool(self.pinned_sources or _on_way(SOURCES, paths))]
+        if self.pinned_sources or _on_way(SOURCES, paths):
+            return [*paths, *_SEEN_DESPITE_MOUNTS, PACKAGES]
+        return [*paths, *_SEEN_DESPITE_MOUNTS]
 
     @cached_property
     def pinned_sources(self) -> str | None:

@@ -3,27 +3,18 @@ from contextlib import AsyncExitStack
 from gsv.kernel.background import after_each
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
-from gsv.runtime.fs import (
-    blobs,
-    chunk_upkeep,
-    large_files,
-    old_versions,
-    shares,
-    temporary,
-    tool_calls,
-    transfer,
-    versions,
-)
+from gsv.runtime.fs import blobs, chunk_upkeep, large_files, temporary, versions
 from gsv.runtime.fs.live import etc, sys
+from gsv.runtime.fs.syscalls import file_tools, list_get_put, old_versions, shares
 
 
 def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
-    kernel.provide(large_files.Children())
+    kernel.provide(large_files.WorkerSlots())
     after_each(blobs.ChunksLoose, chunk_upkeep.sweep_all, "Freeing the space of large files", kernel, stack)
 
 
 SUBSYSTEM = Subsystem(
-    tables=(tool_calls.table, transfer.table, shares.table, old_versions.table),
+    tables=(file_tools.table, list_get_put.table, shares.table, old_versions.table),
     extensions=(
         etc.ETC,
         sys.SYS,

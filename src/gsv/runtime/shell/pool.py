@@ -2,20 +2,20 @@
 
 import asyncio
 import errno
-import os
 import signal
 import socket
 import subprocess
 import sys
 import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager
 from contextvars import copy_context
 from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
 
+from gsv.base import children
 from gsv.base.tools.files import ShellFiles
 from gsv.kernel.limits.fair_queue import FairQueue
 from gsv.protocol.errors import SyscallError, Unavailable
@@ -137,10 +137,8 @@ class _Worker:
 
     def kill(self) -> None:
         self._ended = True
-        # Its group holds the Python processes that it started. Once it is reaped, the number may be another's.
-        if self._process is not None and self._process.returncode is None:
-            with suppress(ProcessLookupError, PermissionError):  # macOS gives the latter when all are dead
-                os.killpg(self._process.pid, signal.SIGKILL)
+        if self._process is not None:
+            children.kill(self._process)  # with the Python processes that it started
 
     def close(self) -> Future[None]:
         if self._reaped is None:
@@ -154,14 +152,12 @@ class _Worker:
         self._channel = Channel(ours)
         paths = [str(Path(path).absolute()) for path in sys.path]
         with theirs:
-            self._process = subprocess.Popen(
+            self._process = children.start(
                 [sys.executable, "-I", "-S", "-X", "utf8", "-c", _BOOT, str(theirs.fileno()), *paths],
-                stdin=subprocess.PIPE,  # never written: it closes when the kernel dies, and the worker follows
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 env={},
                 cwd="/",
-                start_new_session=True,  # Ctrl-C at the kernel's terminal is for the kernel
             )
         ours.settimeout(_START_SECONDS)
         self._channel.receive(messages.Ready)
@@ -200,8 +196,7 @@ class _Worker:
 
     def _reap(self) -> None:
         if self._process is not None:
-            with self._process:
-                self.kill()
+            children.reap(self._process)
         if self._channel is not None:
             self._channel.close()
 

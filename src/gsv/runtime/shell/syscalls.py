@@ -1,4 +1,4 @@
-"""shell.exec on the native target."""
+"""shell.exec on the native target, and shell.save."""
 
 import asyncio
 import errno
@@ -22,11 +22,13 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.transaction import Tx
 from gsv.kernel.table import Finish, Table
 from gsv.protocol import fs
+from gsv.protocol.calls import Result
 from gsv.protocol.errors import Forbidden, SyscallError, TooLarge
 from gsv.protocol.proc import personal_pid
+from gsv.protocol.scripts import Save
 from gsv.protocol.shell import Exec, ExecResult
-from gsv.runtime.fs import transfer
-from gsv.runtime.fs.tool_calls import require_native
+from gsv.runtime.fs.syscalls import list_get_put
+from gsv.runtime.fs.syscalls.file_tools import require_native
 from gsv.runtime.fs.view import View
 from gsv.runtime.shell.pool import Outcome, Script, ShellPool
 from gsv.runtime.shell.resumed import with_outcome
@@ -140,10 +142,10 @@ class _Host:
         if (
             name == fs.Get.syscall
         ):  # a command's files are the script's: it reads what is staged, and stages what it writes
-            return msgspec.json.encode(transfer.fetch(files, msgspec.json.decode(args, type=fs.Get)))
+            return msgspec.json.encode(list_get_put.fetch(files, msgspec.json.decode(args, type=fs.Get)))
         if name == fs.Put.syscall:
             try:
-                return msgspec.json.encode(transfer.stage(files, msgspec.json.decode(args, type=fs.Put)))
+                return msgspec.json.encode(list_get_put.stage(files, msgspec.json.decode(args, type=fs.Put)))
             except (Forbidden, TooLarge) as refusal:
                 raise Halted(refusal, None) from refusal
         self._waiting = asyncio.run_coroutine_threadsafe(self._transaction.run(Command(name, args)), self._loop)
@@ -188,3 +190,9 @@ class _RefusalsHalt:
                 raise
 
         return guarded if name in _CHANGING else method
+
+
+@table.write(by_effects=True)
+def save(ctx: Context, args: Save) -> Result:
+    """A script's files are judged and settled before any call that changes something, so nothing is left to do."""
+    return Result()

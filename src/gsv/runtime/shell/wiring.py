@@ -3,7 +3,7 @@ from contextlib import AsyncExitStack
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
 from gsv.runtime.fs.overlay import Allowance
-from gsv.runtime.shell import save, syscalls
+from gsv.runtime.shell import syscalls
 from gsv.runtime.shell.pool import ShellPool
 
 
@@ -12,4 +12,4 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
     stack.push_async_callback(kernel.provide(ShellPool()).close)
 
 
-SUBSYSTEM = Subsystem(tables=(syscalls.table, save.table), start=_start)
+SUBSYSTEM = Subsystem(tables=(syscalls.table,), start=_start)

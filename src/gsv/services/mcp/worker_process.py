@@ -2,20 +2,19 @@
 
 import asyncio
 import itertools
-import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from contextvars import Context
 
 import msgspec
 
+from gsv.base import children
 from gsv.base.scrubbing import Scrubber
 from gsv.protocol.errors import Unavailable
 from gsv.services.mcp.messages import MAX_LINE_BYTES, Done, Failed, Job, Launch, Report, Request, Saved
 from gsv.services.mcp.spec import secrets_of
 
-WORKER_COMMAND = (sys.executable, "-P", "-m", "gsv.services.mcp.worker")
+WORKER_COMMAND = (*children.PYTHON, "-m", "gsv.services.mcp.worker")
 
 _EXIT_GRACE_SECONDS = 5
 _STDERR_KEPT_BYTES = 16_000
@@ -63,27 +62,20 @@ class WorkerProcess:
         self._ending.set()
 
     def last_words(self) -> str:
-        """What the server last wrote on standard error."""
+        """Returns what the server last wrote on standard error."""
         said = self._scrubber.text(self._stderr.decode(errors="replace")).strip()
         return f"\nIts last output:\n{said[-_STDERR_SHOWN_CHARS:]}" if said else ""
 
     async def _supervise(self) -> None:
         try:
-            process = await asyncio.create_subprocess_exec(
-                *WORKER_COMMAND,
-                stdin=PIPE,
-                stdout=PIPE,
-                stderr=PIPE,
-                limit=MAX_LINE_BYTES,
-                start_new_session=True,  # Ctrl-C in the kernel's terminal is for the kernel
-            )
+            process = await children.start_async(WORKER_COMMAND, stderr=PIPE, limit=MAX_LINE_BYTES)
             async with asyncio.TaskGroup() as group:
                 pumps = [group.create_task(pump(process)) for pump in (self._send, self._keep_stderr)]
                 group.create_task(self._receive(process))
                 try:
                     await self._ending.wait()
                 finally:
-                    await _end(process)
+                    await children.stop(process, _EXIT_GRACE_SECONDS)  # the worker ends its server first
                 for pump in pumps:
                     pump.cancel()
         finally:
@@ -113,13 +105,3 @@ class WorkerProcess:
         assert process.stderr
         while chunk := await process.stderr.read(2**16):
             self._stderr = (self._stderr + chunk)[-_STDERR_KEPT_BYTES:]
-
-
-async def _end(process: Process) -> None:
-    assert process.stdin
-    process.stdin.close()  # the worker then ends its server and itself, as it does when the kernel dies
-    try:
-        await asyncio.wait_for(process.wait(), _EXIT_GRACE_SECONDS)
-    except TimeoutError:
-        with suppress(ProcessLookupError):
-            process.kill()

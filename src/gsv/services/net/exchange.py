@@ -1,15 +1,14 @@
 """One HTTP request and its response, on a connection of its own. It follows no redirect and repeats nothing."""
 
-import socket
 from urllib.request import getproxies_environment
 
 import aiohttp
-from aiohttp.abc import AbstractResolver, ResolveResult
 from msgspec import Struct
 from yarl import URL
 
 from gsv import __version__
 from gsv.kernel.addresses import unknown_host
+from gsv.models.pinning import PinnedResolver, pinned_for_proxy
 from gsv.models.routes import proxy_for
 from gsv.protocol.bodies import gathered
 from gsv.protocol.errors import Unavailable
@@ -32,21 +31,6 @@ class Incoming(Struct, frozen=True):
     body: bytes
 
 
-class _Checked(AbstractResolver):
-    def __init__(self, addresses: list[str]) -> None:
-        self._addresses = addresses
-
-    async def resolve(self, host: str, port: int = 0, family: int = socket.AF_INET) -> list[ResolveResult]:
-        families = {address: socket.AF_INET6 if ":" in address else socket.AF_INET for address in self._addresses}
-        return [
-            ResolveResult(hostname=host, host=address, port=port, family=kind, proto=0, flags=socket.AI_NUMERICHOST)
-            for address, kind in families.items()
-        ]
-
-    async def close(self) -> None:
-        """It holds nothing."""
-
-
 async def exchange(request: Outgoing, addresses: list[str] | None, max_bytes: int) -> Incoming:
     """`addresses` are the only ones that it may connect to; None means any."""
     url, host = request.url, request.url.raw_host or ""
@@ -55,7 +39,7 @@ async def exchange(request: Outgoing, addresses: list[str] | None, max_bytes: in
         headers["Accept-Encoding"] = "identity"  # a slice of compressed data cannot be read
     proxy = proxy_for(url, getproxies_environment())
     if proxy and addresses:
-        headers["Host"], url = url.host_port_subcomponent or host, url.with_host(addresses[0])
+        url, headers = pinned_for_proxy(url, headers, addresses)
 
     async def only_once(sent: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         try:
@@ -64,7 +48,7 @@ async def exchange(request: Outgoing, addresses: list[str] | None, max_bytes: in
             raise _failure(host, error) from None
 
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(resolver=_Checked(addresses) if addresses and not proxy else None),
+        connector=aiohttp.TCPConnector(resolver=PinnedResolver(addresses.copy) if addresses and not proxy else None),
         timeout=aiohttp.ClientTimeout(),  # the caller bounds all hops together
         middlewares=(only_once,),
         max_field_size=_LONGEST_HEADER_BYTES,

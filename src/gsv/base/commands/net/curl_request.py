@@ -60,7 +60,7 @@ def _piece(invocation: Invocation, kind: str, text: str) -> bytes:
     if kind == "encoded":
         name, sign, value = text.partition("=" if "=" in text else "@")
         content = _bytes(text) if not sign else _bytes(value) if sign == "=" else _read(invocation, value)
-        return _bytes(f"{name}=" * bool(sign and name) + quote_plus(content))
+        return _bytes(f"{name}={quote_plus(content)}" if sign and name else quote_plus(content))
     if kind == "raw" or not text.startswith("@"):
         return _bytes(text)
     content = _read(invocation, text[1:])

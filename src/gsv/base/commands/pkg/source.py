@@ -5,7 +5,7 @@ from argparse import Namespace
 from gsv.base.commands import repo
 from gsv.base.commands.declare import Group, action
 from gsv.base.commands.invocation import Invocation
-from gsv.base.commands.pkg.managing import NAME, package_named
+from gsv.base.commands.pkg.manage import NAME, package_named
 from gsv.protocol.repos import PACKAGE_PREFIX
 
 

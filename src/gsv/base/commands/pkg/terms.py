@@ -33,7 +33,8 @@ def _rights(manifest: Manifest) -> Iterator[tuple[str, str]]:
         yield "agent", f"{manifest.name}#{name}{fewer}: {agent.description or one_line(agent.prompt, 200)}"
     for name, it in manifest.schedules.items():
         does = f"asks a model: {one_line(it.prompt, 200)}" if it.prompt else f"runs {it.command}"
-        yield "schedule", f"{name}, at {it.cron}{f', unasked {_allowed(it.allow)}' * bool(it.allow)}, {does}"
+        unasked = f", unasked {_allowed(it.allow)}" if it.allow else ""
+        yield "schedule", f"{name}, at {it.cron}{unasked}, {does}"
     for name, app in manifest.apps.items():
         yield "app", f"{name}, started when enabled, asks a model: {one_line(app.prompt, 200)}"
     if manifest.agents or manifest.apps or any(it.prompt for it in manifest.schedules.values()):

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gsv.models.endpoint import Credentials
-from gsv.models.errors import Failure, ModelError
+from gsv.models.errors import AddressRefusedError, Failure
 from gsv.models.formats.error_body import failure_from_response
 from gsv.models.transport import AllowAddress
 from gsv.models.voice.hosted.joining import join
@@ -112,8 +112,9 @@ class HostedService(ABC):
             raise timed_out(account.task, self.model, account.timeout_seconds) from None
         except Failure as failure:
             raise self._failed(failure) from None
-        except ModelError as refusal:
-            raise Forbidden(str(refusal).replace("ai/endpoint", f"ai/{account.task}/endpoint")) from None
+        except AddressRefusedError as refusal:
+            reworded = AddressRefusedError(refusal.host, refusal.address, f"ai/{account.task}/endpoint")
+            raise Forbidden(str(reworded)) from None
         if answer.status != 200:
             raise self._failed(failure_from_response(answer.status, answer.body))
         return answer

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Set
 
 from gsv.base.tools.files import Stat
-from gsv.runtime.shell.interpreter.link import KernelLink, os_error
+from gsv.runtime.shell.interpreter.kernel_client import KernelClient, os_error
 from gsv.runtime.shell.messages import FileArgument, FileOperation
 
 STDIN_PATH = "/dev/.stdin"
@@ -28,8 +28,8 @@ _Listing = list[tuple[str, Stat]]
 
 
 class ScriptFiles:
-    def __init__(self, link: KernelLink, commands: Set[str], stdin: bytes) -> None:
-        self._link = link
+    def __init__(self, kernel: KernelClient, commands: Set[str], stdin: bytes) -> None:
+        self._kernel = kernel
         self._commands = commands
         self._stdin = stdin
         self._known: dict[str, Stat] = {}
@@ -45,13 +45,13 @@ class ScriptFiles:
 
     def lstat(self, path: str) -> Stat:
         if (found := self._local(path) or self._cache().get(path)) is None:
-            found = self._known[path] = self._link.file_call(Stat, "lstat", path)
+            found = self._known[path] = self._kernel.file_call(Stat, "lstat", path)
         return found
 
     def stat(self, path: str) -> Stat:
         found = self.lstat(path)
         if found.kind == "link":
-            found = self._link.file_call(Stat, "stat", path)
+            found = self._kernel.file_call(Stat, "stat", path)
         return found
 
     def exists(self, path: str) -> bool:
@@ -68,7 +68,7 @@ class ScriptFiles:
             return [("bin", _DIRECTORY)]
         if path in _BIN_DIRECTORIES:
             return [(name, _PROGRAM) for name in sorted(self._commands)]
-        entries: _Listing = self._link.file_call(_Listing, "listdir", path)
+        entries: _Listing = self._kernel.file_call(_Listing, "listdir", path)
         prefix = path.rstrip("/")
         self._cache().update((f"{prefix}/{name}", stat) for name, stat in entries)
         return entries
@@ -84,15 +84,15 @@ class ScriptFiles:
         self._scanned.add(path)
         if path in self._ahead:
             return self._ahead.pop(path)
-        data: bytes = self._link.file_call(bytes, "read", path)
+        data: bytes = self._kernel.file_call(bytes, "read", path)
         if len(self._scanned) > _FILES_OF_A_SCAN and not self._ahead:
             folder = path.rpartition("/")[0]
-            following = self._link.file_call(list[tuple[str, bytes]], "read_following", path)
+            following = self._kernel.file_call(list[tuple[str, bytes]], "read_following", path)
             self._ahead = {f"{folder}/{name}": content for name, content in following}
         return data
 
     def readlink(self, path: str) -> str:
-        target: str = self._link.file_call(str, "readlink", path)
+        target: str = self._kernel.file_call(str, "readlink", path)
         return target
 
     def write(self, path: str, data: bytes) -> None:
@@ -111,17 +111,17 @@ class ScriptFiles:
 
     def symlink(self, target: str, path: str) -> None:
         self.forget()
-        self._link.file_call(None, "symlink", target, path)
+        self._kernel.file_call(None, "symlink", target, path)
 
     def umask(self, mask: int) -> int:
-        in_force: int = self._link.file_call(int, "umask", mask)
+        in_force: int = self._kernel.file_call(int, "umask", mask)
         return in_force
 
     def change(self, operation: FileOperation, path: str, *arguments: FileArgument) -> None:
         if self._local(path):
             raise os_error(errno.EROFS)
         self.forget()
-        self._link.file_call(None, operation, path, *arguments)
+        self._kernel.file_call(None, operation, path, *arguments)
 
     def _local(self, path: str) -> Stat | None:
         if path in _DEVICES or path == STDIN_PATH:

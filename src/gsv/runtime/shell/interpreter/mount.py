@@ -14,7 +14,7 @@ from bashkit import FileSystem
 
 from gsv.base.tools.files import Stat
 from gsv.runtime.shell.interpreter.files import DEVICE, ScriptFiles
-from gsv.runtime.shell.interpreter.link import end_worker, os_error
+from gsv.runtime.shell.interpreter.kernel_client import end_worker, os_error
 from gsv.runtime.shell.messages import Disconnected, FileOperation
 
 

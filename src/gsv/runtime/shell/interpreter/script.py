@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from gsv.runtime.shell.interpreter import braces, builtins
 from gsv.runtime.shell.interpreter.builtins.invocation import Shell
 from gsv.runtime.shell.interpreter.files import STDIN_PATH, ScriptFiles
-from gsv.runtime.shell.interpreter.link import KernelLink
+from gsv.runtime.shell.interpreter.kernel_client import KernelClient
 from gsv.runtime.shell.interpreter.mount import mounted
 from gsv.runtime.shell.interpreter.python import command as python
 from gsv.runtime.shell.messages import Finished, Output, Script
@@ -23,8 +23,8 @@ _COMMANDS = frozenset(Bash().ls("/bin")).union(builtins.NAMES, python.NAMES).dif
 class _Progress:
     """Passes output on as it appears, up to one byte more than the kernel keeps, so that it can tell."""
 
-    def __init__(self, link: KernelLink, limit: int) -> None:
-        self._link = link
+    def __init__(self, kernel: KernelClient, limit: int) -> None:
+        self._kernel = kernel
         self._stdout_room = self._stderr_room = limit + 1
 
     def __call__(self, stdout: str, stderr: str) -> None:
@@ -32,15 +32,15 @@ class _Progress:
         self._stdout_room -= len(out)
         self._stderr_room -= len(err)
         if out or err:
-            self._link.send_output(out, err)
+            self._kernel.send_output(out, err)
 
 
 async def _execute(
-    script: Script, link: KernelLink, progress: Callable[[str, str], None] | None
+    script: Script, kernel: KernelClient, progress: Callable[[str, str], None] | None
 ) -> tuple[ExecResult, str]:
     """Also gives the folder in which the script ended."""
-    files = ScriptFiles(link, _COMMANDS, script.stdin)
-    shell = Shell(script, files, link)
+    files = ScriptFiles(kernel, _COMMANDS, script.stdin)
+    shell = Shell(script, files, kernel)
     bash = Bash(
         username=script.username,
         hostname="gsv",
@@ -51,7 +51,7 @@ async def _execute(
         max_loop_iterations=_UNLIMITED,
         max_memory=_MAX_VARIABLE_BYTES,
     )
-    monty = python.Python(shell, link, partial(_run_nested, shell, link))
+    monty = python.Python(shell, kernel, partial(_run_nested, shell, kernel))
     monty.install(bash)
     builtins.install(bash, shell, monty.run)
     # bashkit takes no stdin, and `exec <file` would spoil bytes that are not UTF-8.
@@ -65,19 +65,21 @@ async def _execute(
 
 
 async def _run_nested(
-    outer: Shell, link: KernelLink, text: str, cwd: str, env: dict[str, str], stdin: str
+    outer: Shell, kernel: KernelClient, text: str, cwd: str, env: dict[str, str], stdin: str
 ) -> ExecResult:
     """For a Python program: another interpreter, in the same transaction."""
     try:
-        result, _ = await _execute(replace(outer.script, text=text, cwd=cwd, env=env, stdin=stdin.encode()), link, None)
+        result, _ = await _execute(
+            replace(outer.script, text=text, cwd=cwd, env=env, stdin=stdin.encode()), kernel, None
+        )
     finally:
         outer.files.forget()
     return result
 
 
-async def run_script(script: Script, link: KernelLink) -> Finished:
-    progress = _Progress(link, script.max_output_bytes)
-    result, cwd = await _execute(script, link, progress)
+async def run_script(script: Script, kernel: KernelClient) -> Finished:
+    progress = _Progress(kernel, script.max_output_bytes)
+    result, cwd = await _execute(script, kernel, progress)
     truncated = result.stdout_truncated or result.stderr_truncated
     if result.error is None:
         return Finished(result.exit_code, cwd, _exact_output(result, script.max_output_bytes + 1), truncated, None)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import uvloop
 
-from gsv.runtime.shell.interpreter.link import KernelLink, end_worker
+from gsv.runtime.shell.interpreter.kernel_client import KernelClient, end_worker
 from gsv.runtime.shell.interpreter.script import run_script
 from gsv.runtime.shell.messages import Channel, Disconnected, Ready, Script
 
@@ -34,9 +34,9 @@ async def _serve(channel: Channel) -> None:
     channel.send(Ready())
     while True:
         script: Script = channel.receive(Script)  # between scripts the loop has nothing else to do
-        link = KernelLink(channel, script.cwd)
-        finished = await run_script(script, link)
-        link.close()
+        kernel = KernelClient(channel, script.cwd)
+        finished = await run_script(script, kernel)
+        kernel.close()
         finished.reusable = _peak_memory_bytes() <= largest_reusable
         channel.send(finished)
 

@@ -8,7 +8,7 @@ from gsv.runtime.shell.interpreter.builtins.dates import stock_date
 from gsv.runtime.shell.interpreter.builtins.invocation import Failure, Invocation
 from gsv.runtime.shell.interpreter.builtins.names import Table
 from gsv.runtime.shell.interpreter.builtins.stock import run_stock
-from gsv.runtime.shell.interpreter.link import os_error
+from gsv.runtime.shell.interpreter.kernel_client import os_error
 
 
 def rm(call: Invocation) -> None:

@@ -11,7 +11,7 @@ from bashkit import ExecResult
 
 from gsv.runtime.shell.interpreter.builtins.names import Names
 from gsv.runtime.shell.interpreter.files import ScriptFiles
-from gsv.runtime.shell.interpreter.link import KernelLink, os_error
+from gsv.runtime.shell.interpreter.kernel_client import KernelClient, os_error
 from gsv.runtime.shell.messages import Script
 
 
@@ -22,10 +22,10 @@ class Failure(Exception):
 class Shell:
     """What the commands of one script share."""
 
-    def __init__(self, script: Script, files: ScriptFiles, link: KernelLink) -> None:
+    def __init__(self, script: Script, files: ScriptFiles, kernel: KernelClient) -> None:
         self.script = script
         self.files = files
-        self._link = link
+        self._kernel = kernel
 
     @cached_property
     def names(self) -> Names:
@@ -33,7 +33,7 @@ class Shell:
 
     def syscall(self, name: str, args: bytes) -> bytes:
         try:
-            return self._link.syscall(name, args)
+            return self._kernel.syscall(name, args)
         finally:
             self.files.forget()
             self.__dict__.pop("names", None)

@@ -11,7 +11,7 @@ from bashkit import Bash, BashError, BuiltinContext, BuiltinResult, ExecResult
 
 from gsv.base.commands import native
 from gsv.runtime.shell.interpreter.builtins.invocation import Shell
-from gsv.runtime.shell.interpreter.link import KernelLink, os_error
+from gsv.runtime.shell.interpreter.kernel_client import KernelClient, os_error
 
 NAMES = ("python", "python3")
 
@@ -21,8 +21,8 @@ RunNested = Callable[[str, str, dict[str, str], str], Awaitable[ExecResult]]  # 
 
 
 class Python:
-    def __init__(self, shell: Shell, link: KernelLink, run_nested: RunNested) -> None:
-        self._shell, self._link, self._run_nested = shell, link, run_nested
+    def __init__(self, shell: Shell, kernel: KernelClient, run_nested: RunNested) -> None:
+        self._shell, self._kernel, self._run_nested = shell, kernel, run_nested
 
     def install(self, bash: Bash) -> None:
         for name in NAMES:
@@ -38,7 +38,7 @@ class Python:
     async def run(self, words: list[str], stdin: bytes, cwd: str, env: dict[str, str]) -> tuple[int, bytes, bytes]:
         from gsv.runtime.shell.interpreter.python.sandbox import Sandbox
 
-        sandbox = Sandbox(self._shell, self._link, self._run_nested, cwd, env)
+        sandbox = Sandbox(self._shell, self._kernel, self._run_nested, cwd, env)
         argv = ["python", *_ending_options(words)]
         try:
             return await asyncio.to_thread(

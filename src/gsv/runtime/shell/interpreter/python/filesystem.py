@@ -12,7 +12,7 @@ from pydantic_monty import AbstractOS, MontyFileHandle, OsFunction, StatResult
 
 from gsv.base.tools.files import Stat
 from gsv.runtime.shell.interpreter.files import ScriptFiles
-from gsv.runtime.shell.interpreter.link import os_error
+from gsv.runtime.shell.interpreter.kernel_client import os_error
 
 STDIN, STDOUT, STDERR = "/dev/stdin", "/dev/stdout", "/dev/stderr"
 

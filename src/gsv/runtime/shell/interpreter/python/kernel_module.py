@@ -9,7 +9,7 @@ from gsv.protocol.fs import MAX_FILE_BYTES, NATIVE_TARGET
 from gsv.protocol.net import Fetch
 from gsv.protocol.shell import Exec
 from gsv.runtime.shell.interpreter.builtins.invocation import Shell
-from gsv.runtime.shell.interpreter.link import KernelLink
+from gsv.runtime.shell.interpreter.kernel_client import KernelClient
 
 # On the native target these would go past the script's staged files.
 _FILE_CALLS = ("fs.read", "fs.write", "fs.edit", "fs.delete", "fs.search", "fs.list", "fs.get", "fs.put")
@@ -21,8 +21,8 @@ _EXCEPTIONS: dict[type[SyscallError], type[Exception]] = {Invalid: ValueError, T
 
 
 class Syscalls:
-    def __init__(self, shell: Shell, link: KernelLink) -> None:
-        self._shell, self._link = shell, link
+    def __init__(self, shell: Shell, kernel: KernelClient) -> None:
+        self._shell, self._kernel = shell, kernel
 
     def call(self, syscall: str, arguments: dict[str, Any] | None = None, /, **more: Any) -> Any:
         if not isinstance(syscall, str):
@@ -37,7 +37,7 @@ class Syscalls:
         except Forbidden as refusal:  # the kernel halts the script at a policy's verdict; these are the other refusals
             if syscall == Fetch.syscall:  # a page that may not be read is like such a file
                 raise PermissionError(refusal.message) from None
-            self._link.stop(refusal.message)
+            self._kernel.stop(refusal.message)
         except SyscallError as error:
             raise _EXCEPTIONS.get(type(error), RuntimeError)(error.message) from None
 

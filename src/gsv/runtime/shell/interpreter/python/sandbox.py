@@ -17,7 +17,7 @@ from pydantic_monty import ExternalModule, MontyFileHandle
 
 from gsv.protocol.scripts import Program
 from gsv.runtime.shell.interpreter.builtins.invocation import Shell
-from gsv.runtime.shell.interpreter.link import KernelLink
+from gsv.runtime.shell.interpreter.kernel_client import KernelClient
 from gsv.runtime.shell.interpreter.python import source
 from gsv.runtime.shell.interpreter.python.command import RunNested
 from gsv.runtime.shell.interpreter.python.filesystem import STDERR, STDIN, STDOUT, ProgramOS
@@ -42,8 +42,10 @@ def _binary() -> str:
 
 
 class Sandbox:
-    def __init__(self, shell: Shell, link: KernelLink, run_nested: RunNested, cwd: str, env: dict[str, str]) -> None:
-        self._shell, self._link, self._run_nested, self._cwd, self._env = shell, link, run_nested, cwd, env
+    def __init__(
+        self, shell: Shell, kernel: KernelClient, run_nested: RunNested, cwd: str, env: dict[str, str]
+    ) -> None:
+        self._shell, self._kernel, self._run_nested, self._cwd, self._env = shell, kernel, run_nested, cwd, env
         self._loop = asyncio.get_running_loop()
         self._output = {"stdout": io.StringIO(), "stderr": io.StringIO()}
         self._status = 0
@@ -55,7 +57,7 @@ class Sandbox:
     def run(self, program: Program) -> tuple[int, str, str]:
         """The exit status, standard output and standard error."""
         if not _running.acquire(blocking=False):
-            self._link.stop("A script may run four Python programs at once. Run them one after another.")
+            self._kernel.stop("A script may run four Python programs at once. Run them one after another.")
         try:
             self._execute(program)
         except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
@@ -104,7 +106,7 @@ class Sandbox:
                     self._pid = None
 
     def _gsv_module(self) -> ExternalModule:
-        syscalls = Syscalls(self._shell, self._link)
+        syscalls = Syscalls(self._shell, self._kernel)
         return ExternalModule({"call": syscalls.call, "mcp": syscalls.mcp, "shell": self._run_shell})
 
     def _sys_module(self, program: Program) -> ExternalModule:
@@ -151,8 +153,8 @@ class Sandbox:
     def _stop(self, reason: str) -> NoReturn:
         """A limit ends the whole script, so that half of a program's work is not saved."""
         room = self._shell.script.max_output_bytes + 1
-        self._link.send_output(*(output.getvalue()[:room].encode() for output in self._output.values()))
-        self._link.stop(reason)
+        self._kernel.send_output(*(output.getvalue()[:room].encode() for output in self._output.values()))
+        self._kernel.stop(reason)
 
     def _report(self, error: monty.MontyRuntimeError | monty.MontySyntaxError, program: Program) -> None:
         cause = error.exception()

@@ -13,7 +13,7 @@ from gsv.protocol import fs
 from gsv.protocol.errors import NotFound
 from gsv.runtime.fs import large_files
 from gsv.runtime.fs.commit import commit
-from gsv.runtime.fs.large_files import Worked
+from gsv.runtime.fs.large_files import WorkResult
 from gsv.runtime.fs.live import tree as live
 from gsv.runtime.fs.nodes import Node
 from gsv.runtime.fs.permissions import READ, Place
@@ -55,7 +55,7 @@ def _large(place: Place) -> Node | None:
 
 
 @table.write(by_effects=True, changes=False)  # in the writer, since it notes the version that the process saw
-def read_file(ctx: Context, args: fs.Read, worked: Worked | None = None) -> fs.ReadResult:
+def read_file(ctx: Context, args: fs.Read, worked: WorkResult | None = None) -> fs.ReadResult:
     with _workspace(ctx, args) as (files, path):
         place = files.existing(path)[0]
         files.declare_read(place.path, arguments_of(args))
@@ -73,7 +73,7 @@ def read_file(ctx: Context, args: fs.Read, worked: Worked | None = None) -> fs.R
 
 
 @table.write(by_effects=True)
-def write_file(ctx: Context, args: fs.Write, worked: Worked | None = None) -> fs.WriteResult:
+def write_file(ctx: Context, args: fs.Write, worked: WorkResult | None = None) -> fs.WriteResult:
     with _workspace(ctx, args) as (files, path):
         if args.append and not args.content.isascii() and (node := _large_to_peek(files, path)):
             if worked is None or not worked.is_of(node):
@@ -95,7 +95,7 @@ def _large_to_peek(files: Workspace, path: str) -> Node | None:
 
 
 @table.write(by_effects=True)
-def edit_file(ctx: Context, args: fs.Edit, worked: Worked | None = None) -> fs.EditResult:
+def edit_file(ctx: Context, args: fs.Edit, worked: WorkResult | None = None) -> fs.EditResult:
     with _workspace(ctx, args) as (files, path):
         if args.old_string and (node := _large(place := files.locate(path))):
             files.readable_file(path)

@@ -41,7 +41,7 @@ def _reply_type(result: Any) -> Any:
     return messages.Returned[result] | FileFailed | SyscallFailed
 
 
-class KernelLink:
+class KernelClient:
     def __init__(self, channel: Channel, cwd: str) -> None:
         self._channel: Channel | None = channel
         self._cwd = cwd

@@ -9,7 +9,7 @@ from pathlib import Path
 from gsv.base.commands.declare import Option, action, flag
 from gsv.base.commands.invocation import Invocation
 from gsv.base.commands.native_invocation import NativeInvocation
-from gsv.base.commands.pkg.managing import report_terms
+from gsv.base.commands.pkg.manage import report_terms
 from gsv.protocol import packages
 from gsv.protocol.errors import Invalid, NotFound
 

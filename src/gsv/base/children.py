@@ -1,0 +1,48 @@
+"""Starts and stops the kernel's child processes.
+
+Each has a session of its own, so that Ctrl-C at the kernel's terminal reaches only the kernel. Each has a pipe for
+standard input, which closes when the kernel dies: a child that runs for long must exit then.
+"""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+from asyncio.subprocess import PIPE, Process
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+PYTHON = (sys.executable, "-P")  # -P imports nothing from the working directory
+
+
+def start(command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(command, stdin=PIPE, start_new_session=True, **options)
+
+
+async def start_async(command: Sequence[str], **options: Any) -> Process:
+    return await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, start_new_session=True, **options)
+
+
+def kill(child: subprocess.Popen[bytes] | Process) -> None:
+    """Kills the child's whole process group."""
+    if child.returncode is None:  # once it is reaped, the number may be another's
+        with suppress(ProcessLookupError, PermissionError):  # macOS gives the latter when all are dead
+            os.killpg(child.pid, signal.SIGKILL)
+
+
+def reap(child: subprocess.Popen[bytes]) -> None:
+    """Kills the child, closes its pipes and blocks until it has gone."""
+    with suppress(BrokenPipeError), child:
+        kill(child)
+
+
+async def stop(child: Process, grace_seconds: float) -> None:
+    """Asks the child to exit by closing its input, and kills it if it takes too long."""
+    assert child.stdin
+    child.stdin.close()
+    try:
+        await asyncio.wait_for(child.wait(), grace_seconds)
+    except TimeoutError:
+        kill(child)
