@@ -176,7 +176,7 @@ class Survey(Call[SurveyResult]):
 
 
 def refusal_in(tool_result: str) -> dict[str, Any] | None:
-    """The fields of a structured failure, which runtime notes may follow."""
+    """Returns the fields of a structured failure, and ignores any runtime notes after it."""
     if not tool_result.startswith('{"ok":false,"error":'):
         return None
     try:

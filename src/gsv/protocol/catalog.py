@@ -33,6 +33,6 @@ def check_pattern(pattern: str) -> None:
 
 
 def nearest(typed: str, known: Iterable[str]) -> str:
-    """A sentence that suggests the right spelling, or nothing."""
+    """Returns a sentence that suggests the right spelling, or an empty string."""
     close = get_close_matches(typed[:200].lower(), list(known), n=1, cutoff=0.5)
     return f" Did you mean {close[0]}?" if close else ""

@@ -105,7 +105,7 @@ class Copy(Call[CopyResult]):
 
 
 def pairing_command(token: str, url: str, device_id: str) -> str:
-    """What to type on a machine to make it a device."""
+    """Returns what to type on a machine to make it a device."""
     return f"GSV_TOKEN={token} " + shlex.join(["gsv", "--url", url, "device", "run", "--id", device_id])
 
 

@@ -14,13 +14,13 @@ _UNIT_MS = {
     word + ending: ms
     for ms, words in _SPELLINGS.items()
     for word in words.split()
-    for ending in ("", "s" * (len(word) > 1))
+    for ending in (("", "s") if len(word) > 1 else ("",))
 }
 _PART = re.compile(rf"([0-9]{{1,12}}(?:\.[0-9]+)?)\s*({'|'.join(_UNIT_MS)})(?![a-z])\s*")
 
 
 def parse_duration_ms(text: str) -> int:
-    """`90s`, `1h30m` or `2D`. A bare number counts milliseconds."""
+    """Parses a duration such as `90s`, `1h30m` or `2D`. A bare number counts milliseconds."""
     typed = text.strip().lower()
     if re.fullmatch(r"[0-9]{1,15}", typed):
         return int(typed)
@@ -33,5 +33,6 @@ def format_duration(milliseconds: int) -> str:
     parts = []
     for unit in ("d", "h", "m", "s", "ms"):
         count, milliseconds = divmod(milliseconds, _UNIT_MS[unit])
-        parts += [f"{count}{unit}"] * bool(count)
+        if count:
+            parts.append(f"{count}{unit}")
     return "".join(parts) or "0s"

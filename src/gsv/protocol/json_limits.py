@@ -29,7 +29,7 @@ def require_modest(text: bytes) -> None:
 
 
 def marks_in(text: bytes) -> int:
-    """A generous guess at how many values it holds, which counts the commas and brackets in strings too."""
+    """Overestimates how many values the JSON holds, since it also counts commas and brackets in strings."""
     return min(len(text.translate(None, _NOT_MARKS)), 2 * MAX_VALUES)
 
 

@@ -16,7 +16,7 @@ class Transport(Arguments):
 
 
 class OAuthClient(Arguments):
-    """For a service that does not register clients by itself."""
+    """The credentials for a service that does not register clients by itself."""
 
     issuer: Url
     client_id: str

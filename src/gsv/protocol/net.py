@@ -64,7 +64,7 @@ class Send(Call[Response]):
 
 
 def is_plain_read(request: Send) -> bool:
-    """It has no body and no credentials, and no header that could make it anything more."""
+    """A plain read has no body, no credentials, and no header that could make it anything more."""
     names = (name.lower() for name in request.headers)
     return (
         request.method in ("GET", "HEAD")

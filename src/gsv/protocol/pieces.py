@@ -56,7 +56,7 @@ def detach(message: T) -> tuple[T, list[bytes | Raw]]:
 
 
 def cut(values: list[bytes | Raw]) -> tuple[tuple[int, ...], list[memoryview]]:
-    """How many pieces each value has, and all the pieces."""
+    """Returns how many pieces each value has, and all the pieces."""
     if not values:
         return (), []
     if sum(map(len, values)) > MAX_CALL_BYTES:
@@ -67,7 +67,7 @@ def cut(values: list[bytes | Raw]) -> tuple[tuple[int, ...], list[memoryview]]:
 
 
 def attach(message: T, values: Values) -> T:
-    """For a thread: it takes long, but never keeps the GIL for long."""
+    """Call this in a thread. It takes long, but never keeps the GIL for long."""
     if not values:
         return message
     if len(values) != (count := sum(1 for _ in _values(message))):

@@ -32,7 +32,7 @@ _HEADER_BYTES = 2**16
 
 
 def audio_type(data: bytes) -> str | None:
-    """The MIME type that the first bytes show. Phones and browsers often give a recording the wrong name."""
+    """Returns the MIME type that the first bytes show. Phones and browsers often mislabel a recording."""
     return next((name for name, (_, start) in _AUDIO_TYPES.items() if re.match(start, data, re.DOTALL)), None)
 
 

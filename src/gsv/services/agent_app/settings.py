@@ -21,7 +21,7 @@ _FORMAT = re.compile(r"/(chat/completions|responses|messages)/?$")
 
 
 def _service(url: str) -> tuple[str, ...]:
-    """All but the wire format. The rest of the path counts, since on a gateway it picks the recipient."""
+    """Returns the endpoint without its wire format. The rest of the path stays, since a gateway routes by it."""
     parts = urlsplit(url)
     return parts.scheme, parts.netloc, _FORMAT.sub("", parts.path), parts.query
 
@@ -65,7 +65,7 @@ class AppSettings(Settings):
 
     @property
     def shown_endpoint(self) -> str | None:
-        """Its userinfo and query may hold a key."""
+        """Leaves out the endpoint's userinfo and query, which may hold a key."""
         if not (url := self.optional(keys.ENDPOINT) or PROVIDERS[self.provider].url):
             return None
         parts = urlsplit(url)

@@ -12,13 +12,13 @@ PROFILE, KIND = "app", "app:agent"
 
 
 def is_conversation(process: Process) -> bool:
-    """Not what one has started, nor a process that merely names the seal as its profile."""
+    """A conversation's children do not count, nor does a process that merely names the app's profile."""
     setup = process.setup
     return setup.profile == PROFILE and setup.depth == 0 and setup.bounds[-1].profile == KIND
 
 
 def select(tx: Tx, condition: str, *parameters: object) -> list[Conversation]:
-    """Latest update first."""
+    """Returns the most recently updated first."""
     rows = tx.all(
         "SELECT pid, slot, title, turns, model, folder, updated_at,"
         " (SELECT connection_id FROM devices WHERE devices.pid = app_conversations.pid)"
@@ -77,7 +77,7 @@ def record_turn(tx: Tx, process: Process, title: str, model: str, slot_count: in
 
 
 def _vacate(tx: Tx, owner_uid: int, slot_count: int) -> int:
-    """The lowest free slot, or else that of the conversation least recently updated."""
+    """Returns the lowest free slot, or else frees that of the conversation least recently updated."""
     taken = {each.slot: each for each in reversed(filled(tx, owner_uid)) if each.slot and each.slot <= slot_count}
     if len(taken) < slot_count:
         return next(slot for slot in range(1, slot_count + 1) if slot not in taken)
@@ -97,7 +97,7 @@ def remove(tx: Tx, pid: str, *, archive: bool) -> None:
 
 
 def prune(tx: Tx) -> None:
-    """Those whose app was killed before it could close them."""
+    """Removes the conversations whose app was killed before it could close them."""
     for each in select(tx, "slot IS NULL AND updated_at < ?", tx.now - DAY_MS):
         if not each.is_open:
             remove(tx, each.pid, archive=is_saved(tx, each.pid))

@@ -106,7 +106,7 @@ def _as_command(runtimes: Runtimes, given: dict[str, Any]) -> dict[str, Any]:
             end += "_"
         command = f"{shlex.join([program, '-', *arguments])} <<'{end}'\n{script.source.rstrip()}\n{end}"
     else:
-        path = str(script.path)
-        typed = f"~/{shlex.quote(path[2:])}" if path.startswith("~/") else shlex.quote("./" * (path[0] == "-") + path)
+        path = f"./{script.path}" if str(script.path).startswith("-") else str(script.path)
+        typed = f"~/{shlex.quote(path[2:])}" if path.startswith("~/") else shlex.quote(path)
         command = " ".join([shlex.quote(program), typed, *map(shlex.quote, arguments), "</dev/null"])
     return {"input": command, "yieldMs": _SCRIPT_WAIT_MS}

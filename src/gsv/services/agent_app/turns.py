@@ -21,7 +21,7 @@ _RECENT = 8
 
 
 def latest(tx: Tx, pid: str) -> list[Entry]:
-    """The messages of the last request to which the model has replied."""
+    """Returns the messages of the last request to which the model has replied."""
     log = conversations.get(tx, pid).log
     recent = journal.read_last(tx, [Span(log)], _RECENT)
     run_id = next((entry.run_id for entry in reversed(recent) if entry.source == "run"), None)

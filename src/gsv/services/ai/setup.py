@@ -43,7 +43,7 @@ def _store(tx: Tx, caller: Caller, args: web.SetUpModel) -> Account | None:
 
 
 def _preview(tx: Tx, caller: Caller, args: web.SetUpModel) -> tuple[Settings, Payers]:
-    """The settings as they would be. Storing them and taking that back applies every rule of config."""
+    """Returns the settings as they would be. Storing them and rolling back applies every rule of config."""
     try:
         with tx.savepoint():
             account = _store(tx, caller, args)

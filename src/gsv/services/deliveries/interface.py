@@ -46,7 +46,7 @@ class NotTaken(Unavailable):
 
 class Sender(Protocol[Part]):
     async def split(self, message: Message) -> Sequence[Part]:
-        """The same parts each time, so that a delivery can go on where it stopped."""
+        """Returns the same parts each time, so that a delivery can go on where it stopped."""
 
     async def send(self, channel: Channel, part: Part) -> None:
         """Raises `NotTaken`."""

@@ -63,7 +63,7 @@ def next_due(tx: Tx, channel_id: str) -> Delivery | None:
 
 
 def part_taken(tx: Tx, delivery: Delivery, is_last: bool) -> bool:
-    """False if the rest is no longer wanted."""
+    """Returns False if the rest of the message is no longer wanted."""
     channel = delivery.channel
     tx.run("UPDATE channels SET failures = 0, error = NULL WHERE id = ? AND error IS NOT NULL", channel.id)
     notices.end_streak(tx, channel.owner_uid, channel.id)

@@ -66,7 +66,7 @@ class _DeviceSource:
             yield
 
     async def chunks(self) -> AsyncGenerator[bytes, None]:
-        """Each is on its way while the one before it is being stored."""
+        """Fetches each chunk while the one before it is being stored."""
         coming = self._fetch(0)
         try:
             for offset in range(CHUNK_BYTES, self.size, CHUNK_BYTES):

@@ -25,7 +25,7 @@ _NOT_SHOWN = b"\0"
 
 
 def record_name(exchange: Exchange, path: str) -> str:
-    """A device's file in the kernel's records, where native paths start with a slash."""
+    """Names a device's file in the kernel's records, where only native paths start with a slash."""
     return f"{exchange.device_id}:{path}"
 
 
@@ -54,7 +54,7 @@ def change_action(
 
 
 def declare_failed(ctx: Context, action: Action) -> None:
-    """For an action that cannot succeed: a denial is still told as one, but nobody is asked."""
+    """Declares an action that cannot succeed. A denial is still reported as one, but nobody is asked."""
     if ctx.caller.rehearsal is not None or ctx.judge(action).verdict != "ask":
         ctx.declare(action)
 
@@ -88,7 +88,7 @@ def note_read(ctx: Context, exchange: Exchange, path: str, version: driver.Versi
 
 
 def is_undoable(before: driver.Version | None) -> bool:
-    """False of a file that is too large to keep."""
+    """A file that is too large to keep cannot be restored."""
     return before is None or before.kind != "file" or before.data is not None
 
 
@@ -98,7 +98,7 @@ def lean(changes: list[driver.Change]) -> list[driver.Change]:
 
 
 def blobs_of(changes: list[driver.Change]) -> list[Content]:
-    """Hashed here, not on a device's word, since everyone's files share the store. Slow: keep it off the loop."""
+    """Hashes the content here, since everyone's files share the store. It is slow, so keep it off the loop."""
     contents = []
     for version in (version for change in changes for version in (change.before, change.after)):
         if version and version.kind == "file":
@@ -112,7 +112,7 @@ def blobs_of(changes: list[driver.Change]) -> list[Content]:
 def remember(
     ctx: Context, exchange: Exchange, changes: list[driver.Change], contents: list[Content], *, merges: bool
 ) -> None:
-    """Before the changes are made, so that no crash loses the old content. `merges`: they keep what was there."""
+    """Saves the old content before the changes, so that no crash loses it. With `merges`, they keep what was there."""
     if (process := ctx.caller.process) is None:
         return
     tx = ctx.tx
@@ -130,7 +130,7 @@ def remember(
 
 
 def take_back(ctx: Context, exchange: Exchange, changes: list[driver.Change], *, merges: bool) -> None:
-    """After `remember`, for changes that the device refused."""
+    """Reverses `remember` for changes that the device refused."""
     remember(ctx, exchange, [driver.Change(c.place, c.after, c.before) for c in changes], [], merges=merges)
     if ctx.caller.process:
         versions.forget_unchanged(ctx.tx, ctx.caller.process.run_id)

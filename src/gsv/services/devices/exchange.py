@@ -16,7 +16,7 @@ from gsv.services.devices.connection import DeviceConnection, LinkLost
 R = TypeVar("R", bound=Result)
 
 RECONNECT_S = 30  # how long a call that has acted waits for its device
-_BLIP_S = 3  # and one that has not
+_BLIP_S = 3  # how long a call that has not acted waits
 
 
 class OutcomeUnknown(Unavailable):
@@ -55,7 +55,7 @@ class Exchange:
             raise self.link.error(failure.code, failure.message)
 
     async def ask(self, request: Call[R]) -> R:
-        """For a request that changes nothing."""
+        """Sends a request that changes nothing."""
         try:
             return await self._persist(request, _BLIP_S)
         except OutcomeUnknown:

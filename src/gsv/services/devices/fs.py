@@ -77,7 +77,7 @@ async def search_files(kernel: Kernel, caller: Caller, args: fs.Search, admit: A
         action = effects.file_action(exchange, args.syscall, checked.place, arguments_of(args))
         if (await kernel.db.read(lambda tx: Context(tx, caller).judge(action))).verdict != "auto":
             return partial(_refuse, action)
-        # Found apart from the query, or the result would tell whether a secret holds it.
+        # These are found apart from the query, or the result would tell whether a secret holds it.
         secrets = (await exchange.ask(driver.FindSecrets(checked.place.path, args.include))).places
         left_out = await kernel.db.read(lambda tx: _left_out(Context(tx, caller), exchange, secrets, checked.place))
     tried = await _try(exchange, args, skip=list(left_out))
@@ -175,7 +175,7 @@ async def _finish(
 
 
 async def apply(kernel: Kernel, caller: Caller, exchange: Exchange, request: driver.Apply, merges: bool) -> None:
-    """For changes that `effects.remember` has recorded."""
+    """Applies changes that `effects.remember` has recorded."""
     try:
         await exchange.act(request)
     except OutcomeUnknown:

@@ -31,7 +31,7 @@ def clear(ctx: Context) -> None:
 
 
 async def interrupted(kernel: Kernel, caller: Caller) -> Intent | None:
-    """The intent of this very call, if a restart came between it and its result."""
+    """Returns the intent of this very call, if a restart came between it and its result."""
     if (process := caller.process) is None or not process.is_resumed:
         return None
     stored = await kernel.db.read(lambda tx: tx.value("SELECT intent FROM device_intents WHERE pid = ?", process.pid))

@@ -77,7 +77,7 @@ def attachment_elsewhere(tx: Tx, device_id: str, own_node_id: str) -> Attachment
 
 
 def _attached_id(tx: Tx, caller: Caller, name: str, pid: str) -> str:
-    """The same at each attachment from one machine, so that the prompt, grants and undo outlast the connection."""
+    """The id is the same each time one machine attaches, so the prompt, grants and undo outlast the connection."""
     if not caller.is_person or tx.value("SELECT owner_uid FROM processes WHERE pid = ?", pid) != caller.owner.uid:
         raise NotFound(f"You have no process {pid!r} to attach a device to. See `gsv proc list`.")
     device_id = f"{checked_id(name.partition('~')[0])}~{hashlib.sha256(pid.encode()).hexdigest()[:10]}"
@@ -106,7 +106,7 @@ def nodes_in_use(tx: Tx) -> list[str]:
 
 
 def mark_offline_on(tx: Tx, node_id: str | None) -> None:
-    """None stands for every node."""
+    """A node id of None stands for every node."""
     online = tx.all("SELECT device_id, connection_id, node_id FROM devices WHERE connection_id IS NOT NULL")
     for device_id, connection_id, its_node_id in online:
         if node_id in (None, its_node_id):

@@ -53,7 +53,7 @@ async def undo(kernel: Kernel, caller: Caller, args: Undo, admit: Admit) -> Fini
 
 
 async def _plan(kernel: Kernel, caller: Caller, changes: list[RunChange]) -> tuple[list[Reversal], list[str]]:
-    """What to do, in order, and the files that have changed since. One that is as it was needs nothing."""
+    """Returns the reversals in order, and the files that have changed since. A file that is as it was needs none."""
     exchanges: dict[str, Exchange] = {}
     going: set[str] = set()
     reversals, moved_on = [], []
@@ -80,7 +80,7 @@ def _version(node: Node | None) -> driver.Version | None:
 
 
 async def _revert_all(kernel: Kernel, caller: Caller, reversals: list[Reversal]) -> None:
-    """One file at a time, so that only one is in memory."""
+    """Reverts one file at a time, so that only one is in memory."""
     for done, each in enumerate(reversals):
         try:
             await _revert(kernel, caller, each.exchange, each.change)

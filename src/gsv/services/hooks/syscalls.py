@@ -127,7 +127,7 @@ def fire(ctx: Context, args: calls.Fire) -> calls.FireResult:
         *((hook.hour_began_at, hook.fired_in_hour + 1) if in_hour else (tx.now, 1)),
         *(tx.now, hook.id),
     )
-    # A run of its own that cannot ask: an outsider's text joins nobody's chat, and holds up nobody's process.
+    # The event gets its own run, which cannot ask, so an outsider's text joins no chat and holds up no process.
     origin = Origin(purpose="call", unattended=True, reply_to=[hook.id])
     links.note_typed(tx, process.pid, hook.conversation_id, hook.instruction)
     event = wording.event(tx.now, _event_text(hook, args.body, tx.now))

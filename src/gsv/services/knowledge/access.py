@@ -6,7 +6,7 @@ from gsv.runtime.fs.view import View
 
 
 def read_verdict(files: View, path: str) -> Verdict:
-    """What reading the file would meet: capabilities, modes, shares, mounts and the policy."""
+    """Judges a read of the file by capabilities, modes, shares, mounts and the policy."""
     try:
         place, _ = files.existing(path)
     except OSError:

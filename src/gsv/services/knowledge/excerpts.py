@@ -28,12 +28,11 @@ class Words:
         self._starts = [re.compile(f"{stem}(?<![a-z]{stem})") for stem in stems]  # in this order the search is quick
 
     def count_in(self, text: str) -> int:
-        """How many of the words it holds."""
         text = folded(text)
         return sum(1 for start in self._starts if start.search(text))
 
     def best_line(self, text: str) -> tuple[int, str]:
-        """The number of the line with the most of the words, and its text around the first. Headings come last."""
+        """Returns the number of the line with the most words, and its text around the first. Headings rank last."""
         lines = text.split("\n")
         number = max(
             sorted(self._lines_with_a_word(folded(text))) or range(min(len(lines), _LINES_A_WORD)),
@@ -44,7 +43,8 @@ class Words:
         first = first * len(line) // max(len(plain), 1)  # folding can change the length
         start = max(0, min(first - _SNIPPET_CHARS // 3, len(line) - _SNIPPET_CHARS))
         end = start + _SNIPPET_CHARS
-        return number + 1, "…" * (start > 0) + " ".join(line[start:end].split()) + "…" * (end < len(line))
+        before, after = "…" if start > 0 else "", "…" if end < len(line) else ""
+        return number + 1, before + " ".join(line[start:end].split()) + after
 
     def _lines_with_a_word(self, text: str) -> set[int]:
         numbers, number, counted = set(), 0, 0

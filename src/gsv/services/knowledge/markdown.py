@@ -19,7 +19,7 @@ class Head:
         self._body = text[found.end() :] if found else text
 
     def field(self, name: str) -> str:
-        """On one line, and empty if it is missing."""
+        """Returns the field on one line, or an empty string if it is missing."""
         return _one_line(_scalar(self._fields[name])) if name in self._fields else ""
 
     def heading(self) -> str:
@@ -27,7 +27,6 @@ class Head:
         return _one_line(found[1]) if found else ""
 
     def opening(self) -> str:
-        """The first paragraph."""
         text = re.sub(r"(?m)^#{1,6}[ \t].*$", "", self._body).strip()
         return _one_line(re.split(r"\n[ \t]*\n", text, maxsplit=1)[0]) or self.heading()
 

@@ -90,7 +90,7 @@ def _find(tx: Tx, caller: Caller, args: knowledge.Search, wanted: Words, phrases
 
 
 def _folders(files: View, chosen: str | None) -> list[str]:
-    """Where to look. Each note that is found there is still checked by itself."""
+    """Returns the folders to search. Each note that is found there is still checked by itself."""
     tx, caller = files.ctx.tx, files.ctx.caller
     if chosen is not None:
         with file_errors():

@@ -23,7 +23,7 @@ class Saved(Message):
 
 
 class Launch(Struct):
-    """The first line."""
+    """The first line that a worker is sent."""
 
     spec: Spec
     allowed_private: frozenset[str] | None  # None lifts the address rules

@@ -44,7 +44,7 @@ class Outdated(Shared):
 
 
 class Forgotten(Shared):
-    """An event."""
+    """The event that tells every node to stop a server's worker."""
 
     server_id: str
 
@@ -65,7 +65,7 @@ def find(tx: Tx, owner_uid: int, name: str) -> Server:
 
 
 def ready_names(tx: Tx, owner_uid: int) -> list[str]:
-    """Those that have answered once, whatever has happened to them since."""
+    """A server counts as ready once it has answered, whatever has happened to it since."""
     return tx.column("SELECT name FROM mcp_servers WHERE owner_uid = ? AND tools IS NOT NULL ORDER BY name", owner_uid)
 
 
@@ -86,7 +86,7 @@ def forget(tx: Tx, server: Server) -> None:
 
 
 def revoke_grants(tx: Tx, server: Server) -> None:
-    """Or they would pass to whichever server next has its name."""
+    """A grant that stayed would pass to whichever server next has this name."""
     for grant in grants.of_owner(tx, server.owner_uid):
         if grant.scope.kind == "mcp" and grant.scope.value.startswith(f"{server.name}/"):
             grants.revoke(tx, grant.grant_id)

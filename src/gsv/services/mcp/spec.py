@@ -52,7 +52,7 @@ def spec_of(args: Add) -> Spec:
 
 
 def secrets_of(spec: Spec) -> Iterator[str]:
-    """Not every value: results would be wrong without the folder, account or time zone that a server was given."""
+    """Only some values count: results would be wrong without the folder, account or time zone a server was given."""
     if isinstance(spec, Program):
         words = spec.command[1:]
         named = [*spec.env.items(), *((a if _FLAG.fullmatch(a) else "", b) for a, b in pairwise(spec.command))]

@@ -45,7 +45,7 @@ async def _list_tools(kernel: Kernel, server: Server, timeout_ms: int | None = N
 
 
 def _name_holder(tx: Tx, owner_uid: int, args: mcp.Add) -> Server | None:
-    """The server that the new one replaces. Raises if there is no room for it."""
+    """Returns the server that the new one replaces. Raises if there is no room for the new one."""
     known = {server.name: server for server in servers.of_owner(tx, owner_uid)}
     if args.name in known and not args.replace:
         raise Conflict(f"You already have an MCP server {args.name}. Choose another name, or add --replace.")

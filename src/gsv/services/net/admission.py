@@ -106,7 +106,6 @@ def _what_is_sent(request: Send) -> str:
 
 
 def _arguments(url: URL, request: Send) -> dict[str, Any]:
-    """What a policy can match."""
     arguments: dict[str, Any] = {"method": request.method, "url": f"{url.origin()}{url.raw_path_qs}"}
     if request.headers:
         arguments["headers"] = request.headers
@@ -118,7 +117,7 @@ def _arguments(url: URL, request: Send) -> dict[str, Any]:
 
 
 def _detail(url: URL, request: Send) -> str:
-    """All that would be sent. A login is shown too, since the model chose its text."""
+    """Describes all that would be sent. A login is shown too, since the model chose its text."""
     lines = [f"{request.method} {url}"]
     lines += [f"  {name} = {value}" for name, value in url.query.items() if f"{name}={value}" not in str(url)]
     lines += [f"{name}: {value}" for name, value in request.headers.items() if (name, value) != ("Accept", PAGE_TYPES)]

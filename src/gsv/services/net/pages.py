@@ -34,7 +34,7 @@ class Pages:
 
 
 def _decoded(response: Response) -> str:
-    """As a browser would, by its mark, header or declaration. Valid UTF-8 is no accident, so that beats them all."""
+    """Decodes by mark, header or declaration, as a browser would. Valid UTF-8 is no accident, so that wins."""
     from w3lib.encoding import html_body_declared_encoding, http_content_type_encoding, read_bom
 
     if response.text is not None and not response.text.isascii():

@@ -15,7 +15,7 @@ _URL_MARKS = "%/:=&?~#+!$,;'@()*[]"
 
 
 def media_type(content_type: str) -> tuple[str, str | None]:
-    """And its charset."""
+    """Returns the media type and its charset."""
     header = Message()
     header["Content-Type"] = content_type
     return header.get_content_type(), header.get_content_charset()

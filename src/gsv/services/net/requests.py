@@ -118,7 +118,7 @@ class _RedirectFollower:
         return response
 
     async def _judge_again(self, action: Action, *, is_audited: bool) -> None:
-        """For a redirect, or else for a host that turned out to be private. The gate has seen only the first hop."""
+        """Judges a redirect, or a host that turned out to be private. The gate has seen only the first hop."""
 
         def unit(tx: Tx) -> Result | SyscallError:
             ctx = Context(tx, self._caller)
@@ -136,7 +136,7 @@ class _RedirectFollower:
             raise refusal
 
     async def _addresses(self, url: URL, action: Action) -> list[str] | None:
-        """Looked up only after the policy's verdict, since a name can carry data out too."""
+        """The host is looked up only after the policy's verdict, since a name can carry data out too."""
         if self._caller.admin:
             return None
         addresses = await reachable_addresses(url, self._settings[keys.ALLOW_PRIVATE])

@@ -61,7 +61,7 @@ def named(secrets: list[Secret], name: str) -> Secret:
 
 
 def scrubber_for(secrets: list[Secret], url: URL) -> Scrubber:
-    """For all that are bound to the host, which may also show one that an earlier request gave it."""
+    """Scrubs every secret bound to the host, since it may show one that an earlier request gave it."""
     return Scrubber(secret.value for secret in secrets if URL(secret.origin).host == url.host)
 
 

@@ -121,7 +121,7 @@ def _new_account(ctx: Context, package: Package, agent: str) -> Account:
     """Its name ends in the owner's uid, so that it tells nothing of other people's packages."""
     tx, owner = ctx.tx, ctx.caller.owner
     stem = f"{package.name}-{agent}".strip("-")
-    endings = (f"-{owner.uid}" + f"-{number}" * (number > 1) for number in count(1))
+    endings = (f"-{owner.uid}-{number}" if number > 1 else f"-{owner.uid}" for number in count(1))
     names = (stem[: 32 - len(ending)] + ending for ending in endings)
     name = next(name for name in names if not accounts.find(tx, name))
     account = creation.create_agent(tx, owner, name, f"Package {package.name}#{agent}".rstrip("#"), capabilities=[])

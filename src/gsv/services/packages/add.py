@@ -61,7 +61,7 @@ async def add(kernel: Kernel, caller: Caller, args: packages.Add) -> Finish:
 def _replaced(
     tx: Tx, caller: Caller, name: str, args: packages.Add, gathered: GatheredFiles
 ) -> tuple[Package | None, bool]:
-    """The package of that name, and whether it has these very files."""
+    """Returns the package of that name, and whether it has these very files."""
     if (old := records.named(tx, caller.owner.uid, name)) is None:
         return None, False
     if not args.update:

@@ -51,7 +51,7 @@ def account_of(tx: Tx, package: Package, agent: str) -> Account:
 
 class PackageAccounts(Supervisor):
     def account_named(self, tx: Tx, owner: Account, name: str) -> Account | None:
-        """PACKAGE#AGENT, or PACKAGE for its own account. No package can take the name of another account."""
+        """Resolves PACKAGE#AGENT, or PACKAGE for its own account. No package can take another account's name."""
         package_name, _, agent = name.partition("#")
         package = records.named(tx, owner.uid, package_name)
         if package is None or any(it.username == name for it in accounts.known_to(tx, owner.uid)):

@@ -38,7 +38,7 @@ def parse(data: bytes | None) -> Manifest:
 
 
 def folders_of(manifest: Manifest) -> dict[str, bool]:
-    """Whether each is writable, by its path from `~`."""
+    """Maps each folder's path from `~` to whether it is writable."""
     return {re.sub(r"/?(:r[wo])?$", "", typed, count=1): typed.endswith(":rw") for typed in manifest.folders}
 
 

@@ -101,7 +101,7 @@ def save(tx: Tx, repo: Repo, state: State) -> Package:
 
 
 def accounts_of(tx: Tx, package: Package) -> dict[str, Account]:
-    """By the agent's name, which is empty for the package's own account."""
+    """Maps each agent's name to its account. The package's own account has the empty name."""
     rows = tx.all("SELECT agent, uid FROM package_accounts WHERE repo_id = ?", package.repo.id)
     return {agent: accounts.get(tx, uid) for agent, uid in rows}
 

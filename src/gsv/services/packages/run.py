@@ -37,7 +37,7 @@ async def run(kernel: Kernel, caller: Caller, args: packages.Run, admit: Admit) 
     finally:
         await kernel.db.write(partial(_end, pid=runner.process.pid))
     if not isinstance(outcome, ExecResult):  # a refusal of the script's, which no approval of this call would lift
-        hint = f"A grant for this package takes --as {args.name}.\n" * isinstance(outcome, ApprovalNeeded)
+        hint = f"A grant for this package takes --as {args.name}.\n" if isinstance(outcome, ApprovalNeeded) else ""
         return lambda ctx: packages.RunResult(1, "", f"{outcome}\n{hint}")
     stdout, stderr = ((stream or b"").decode(errors="replace") for stream in (outcome.stdout, outcome.stderr))
     stderr += "".join(f"{note}\n" for note in (outcome.truncated and "The output was cut.", outcome.error) if note)
@@ -60,6 +60,6 @@ def _start(ctx: Context, args: packages.Run) -> tuple[Caller, str]:
 
 
 def _end(tx: Tx, pid: str) -> None:
-    """It stays if the command spawned children, which would end with it."""
+    """The process stays if the command spawned children, which would end with it."""
     if (process := processes.by_pid(tx, pid)) and len(processes.family(tx, process)) == 1:
         lifecycle.kill(tx, process, archive=False)

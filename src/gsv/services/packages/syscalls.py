@@ -108,7 +108,7 @@ def _kept_folder(ctx: Context) -> Node:
 
 
 def _freeze(ctx: Context, folder: str, tree: Worktree) -> None:
-    """A copy that the person's accounts can read, and none of them owns."""
+    """Makes a copy that the person's accounts can read, and none of them owns."""
     uid, copies = ctx.caller.owner.uid, {folder: _kept_folder(ctx)}
     for path, node in tree.current_with_folders().items():
         mode = 0o550 if node.kind == "dir" or node.mode & 0o100 else 0o440

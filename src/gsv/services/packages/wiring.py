@@ -5,9 +5,6 @@ from gsv.services.packages.repos import syscalls as repo_syscalls
 
 SUBSYSTEM = Subsystem(
     tables=(add.table, syscalls.table, run.table, repo_syscalls.table),
-    extensions=(
-        confinement.Review(),
-        confinement.PackageAccounts(),
-    ),
+    extensions=(confinement.Review(), confinement.PackageAccounts()),
     routes=http.routes,
 )

@@ -22,7 +22,7 @@ _ENDING = Ending("aborted", "disabled", error="The account was disabled.")
 
 
 class HoldWhileDisabled(Supervisor):
-    """For a message that arrives all the same, such as root's."""
+    """Holds back a disabled person's process when a message, such as root's, arrives all the same."""
 
     def may_start(self, tx: Tx, process: Process) -> bool:
         return not accounts.is_disabled(tx, process.owner_uid)
@@ -35,7 +35,7 @@ def disable(tx: Tx, person: Account) -> None:
     credentials.void_short_codes(tx, person)
     for account in accounts.household(tx, person.uid):
         tx.emit(CredentialsEnded(uid=account.uid))
-    # First, so that nobody is woken by the news of another's end.
+    # This comes first, so that nobody is woken by the news of another's end.
     waiting = "SELECT DISTINCT source_pid, conversation_id FROM calls JOIN processes ON pid = source_pid"
     for pid, conversation_id in tx.all(f"{waiting} WHERE owner_uid = ?", person.uid):
         calls.drop_made_by(tx, pid, conversation_id)

@@ -15,7 +15,6 @@ from gsv.runtime.process.state import erasure, retirement, spawning
 
 
 def first_person_name() -> str:
-    """The OS user's name, where that is a usable one."""
     try:
         name = re.sub(r"[^a-z0-9_-]", "-", getpass.getuser().lower())[:32]
     except (KeyError, OSError):  # a container may run under a uid with no name

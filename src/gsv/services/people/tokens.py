@@ -21,12 +21,12 @@ def _managed(ctx: Context, uid: int | None) -> Account:
     return accounts.get(ctx.tx, uid)
 
 
-@table.write(
-    who="people",
-    subject=lambda args: (
-        f"{args.kind} token" + (f" for uid {args.uid}" if args.uid is not None else "") + " (admin)" * args.admin
-    ),
-)
+def _subject(args: calls.CreateToken) -> str:
+    holder = f" for uid {args.uid}" if args.uid is not None else ""
+    return f"{args.kind} token{holder}{' (admin)' if args.admin else ''}"
+
+
+@table.write(who="people", subject=_subject)
 def create_token(ctx: Context, args: calls.CreateToken) -> calls.TokenResult:
     account = _managed(ctx, args.uid)
     if args.admin:

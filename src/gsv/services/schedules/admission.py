@@ -55,7 +55,7 @@ def _megabytes(count: int) -> str:
 
 
 class Admission:
-    """For one transaction."""
+    """Decides what may start. An instance is valid for one transaction."""
 
     def __init__(self, tx: Tx) -> None:
         self._tx, self._settings = tx, Settings(tx)

@@ -23,7 +23,7 @@ def own_zone(ctx: Context) -> ZoneInfo:
 
 
 def refuse_if_scheduled(ctx: Context) -> None:
-    """Or a reminder could renew itself for ever."""
+    """A scheduled run may not change schedules, or a reminder could renew itself for ever."""
     if ctx.caller.process and messaging.origin_of(ctx).schedule_id:
         raise Forbidden(
             "A run that a schedule started cannot create, change or start schedules. Say what is needed in your answer."

@@ -29,7 +29,7 @@ class _Waiting(Struct):
 
 
 def may_start(tx: Tx, process: Process) -> bool:
-    """For a process with a queued message. Otherwise it is woken when its turn comes."""
+    """Says whether a process with a queued message may start. If not, it is woken when its turn comes."""
     is_chat = any(run.origin.is_chat for run in inbox.open_runs(tx, process.pid))
     if (is_chat and process.setup.profile == PERSONAL) or slots.is_granted(tx, process.pid):
         return True

@@ -27,7 +27,7 @@ def failing_streak(schedule: Schedule) -> str:
 
 
 def check_streak(schedule_id: str) -> str:
-    """It lasts until the schedule is edited, since a check may well print something each time that it says no."""
+    """The streak lasts until the schedule is edited, since a check may print something each time it says no."""
     return f"check:{schedule_id}"
 
 

@@ -77,7 +77,7 @@ def _scheduled(tx: Tx, admission: Admission, it: Schedule) -> Job:
 
 
 def _background_runs(ctx: Context, admission: Admission) -> list[Job]:
-    """Those of processes that no schedule accounts for."""
+    """Lists the runs of processes that no schedule accounts for."""
     tx, owner_uid = ctx.tx, ctx.caller.owner.uid
     rows = tx.all(
         "SELECT pid, granted, lane FROM slots WHERE owner_uid = ? AND (lane = 'background' OR granted = 0)"

@@ -46,7 +46,7 @@ def start(tx: Tx, schedule: Schedule, job: JobRun) -> None:
         )
     elif plan.check:
         # In all that a person types for a schedule, ~ is their own home.
-        prelude = f"export HOME={accounts.get(tx, schedule.owner_uid).home}; " * schedule.author.is_person
+        prelude = f"export HOME={accounts.get(tx, schedule.owner_uid).home}; " if schedule.author.is_person else ""
         _run_script(tx, schedule, job, "check", prelude + plan.check, None)
     else:
         start_target(tx, schedule, job, "")
@@ -85,7 +85,7 @@ def _send_event(tx: Tx, schedule: Schedule, job: JobRun, target: EventTarget, ch
 
 
 def _run_script(tx: Tx, schedule: Schedule, job: JobRun, stage: str, script: str, timeout_ms: int | None) -> None:
-    """As a Shell call in a process's history, which gives it the gate, approvals, undo and recovery of any other."""
+    """Runs the script as a process's Shell call, which gives it the gate, approvals, undo and recovery."""
     process = _own_process(tx, schedule, job)
     conversation_id = _CHECK_CONVERSATION if stage == "check" else DEFAULT_CONVERSATION
     _note(tx, process, conversation_id, f"The schedule {_name(schedule)} runs this script, without a model.")

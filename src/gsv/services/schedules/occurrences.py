@@ -47,7 +47,7 @@ def zone_of(expression: Expression, default: ZoneInfo) -> ZoneInfo:
 
 
 def fixed(expression: Expression, zone: ZoneInfo, now: int) -> Expression:
-    """The same expression with nothing left that depends on the present or on the person's settings."""
+    """Returns the expression with nothing left that depends on the present or on the person's settings."""
     match expression:
         case After():
             return At(now + expression.after_ms)
@@ -67,7 +67,7 @@ def fixed(expression: Expression, zone: ZoneInfo, now: int) -> Expression:
 
 
 def next_after(expression: Expression, after: int) -> int | None:
-    """Of a fixed expression. An interval counts from its anchor, so it never drifts."""
+    """The expression must be fixed. An interval counts from its anchor, so it never drifts."""
     match expression:
         case At(at_ms=int(at)):
             return at if at > after else None

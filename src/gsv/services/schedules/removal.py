@@ -23,7 +23,7 @@ def remove_schedule(tx: Tx, schedule_id: str, archive: bool) -> None:
 
 
 def prune(tx: Tx) -> None:
-    """Those that ran once long ago, and those that removed themselves."""
+    """Removes the schedules that ran once long ago, and those that removed themselves."""
     sql = f"SELECT id, finished_at FROM schedules WHERE finished_at <= ? AND NOT {schedules.HAS_OPEN_RUN} LIMIT 500"
     for schedule_id, finished_at in tx.all(sql, max(schedules.REMOVED, days_ago(tx, _FINISHED_KEPT_DAYS))):
         remove_schedule(tx, schedule_id, archive=finished_at == schedules.REMOVED)

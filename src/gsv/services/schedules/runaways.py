@@ -11,7 +11,7 @@ _SPENT_TODAY = "owner_uid = ? AND id IN (SELECT payer FROM spending WHERE day = 
 
 
 def pause_any(tx: Tx, ended: Schedule, was_stopped: bool) -> None:
-    """After a run of `ended`. `was_stopped` says that a budget had no room for it."""
+    """Call this after a run of `ended`. `was_stopped` says that a budget had no room for it."""
     admission = Admission(tx)
     fullest = max(admission.budgets(Need.of(ended)), key=admission.fullness)
     if fullest.payer != payer_of(ended.owner_uid) or not (was_stopped or admission.fullness(fullest) >= 1):

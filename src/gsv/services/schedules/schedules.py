@@ -116,7 +116,7 @@ def select(tx: Tx, condition: str, *parameters: object) -> list[Schedule]:
 
 
 def readable(tx: Tx, schedule_id: str) -> Schedule | None:
-    """For work that nobody is watching: damage goes to the owner's inbox, once."""
+    """Nobody is watching this work, so a damaged schedule is reported to its owner's inbox, once."""
     found, damaged = select_with_damage(tx, "id = ?", schedule_id)
     for damage in damaged:
         notices.post(
@@ -132,19 +132,21 @@ def readable(tx: Tx, schedule_id: str) -> Schedule | None:
 
 
 def visible_to(caller: Caller, owner_uid: int | None = None) -> tuple[str, object]:
-    """An SQL condition with its one parameter. A process that is limited by mounts sees only what it wrote."""
+    """Returns an SQL condition and its parameter. A process that is limited by mounts sees only what it wrote."""
     if caller.process and caller.mounts is not None:
         return f"{_STANDS} AND author_pid = ?", caller.process.pid
     return f"{_STANDS} AND owner_uid = ?", caller.owner.uid if owner_uid is None else owner_uid
 
 
 def find(tx: Tx, caller: Caller, typed: str) -> Schedule:
-    """By id, name, or a unique prefix of the id."""
+    """Finds a schedule by id, name, or a unique prefix of the id."""
     text = typed.strip().lower()
     condition, parameter = ("? IS NULL", None) if caller.is_root else visible_to(caller)
     prefix = f"sched-{text.removeprefix('sched-')}"
     ways = [("id = ?", [text]), ("name = ? AND finished_at IS NULL", [text]), ("name = ?", [text])]
-    for way, values in ways + [("id > ? AND id < ?", [prefix, f"{prefix}~"])] * (len(prefix) > len("sched-")):
+    if prefix != "sched-":
+        ways.append(("id > ? AND id < ?", [prefix, f"{prefix}~"]))
+    for way, values in ways:
         found = select(tx, f"{way} AND {condition} LIMIT 2", *values, parameter)
         if len(found) > 1:
             raise Invalid(f"More than one schedule matches {typed!r}. Give its whole id, from `sched list --all`.")

@@ -65,7 +65,7 @@ def _stage_ended(tx: Tx, job: JobRun, process: Process, run: Run, ending: Ending
 
 
 def _tell_of_failure(tx: Tx, process: Process, run: Run, ending: Ending) -> None:
-    """Of work that no person, caller, parent or schedule is waiting for."""
+    """Reports the failure of work that no person, caller, parent or schedule is waiting for."""
     streak, origin = f"failing:{process.pid}", run.origin
     if ending.reason == "budget":
         source = origin.pid or process.root_pid

@@ -60,7 +60,7 @@ def parse_moment(typed: str, zone: ZoneInfo, now_ms: int, *, needs_time: bool = 
 
 
 def _read(text: str, typed: str, today: datetime) -> tuple[datetime, set[str]]:
-    """The time, and which of its fields were really typed."""
+    """Returns the time, and which of its fields were really typed."""
     from dateutil import parser  # late: only --at and --from need it
 
     text, year_first = text.upper(), bool(re.search(r"\b\d{4}[-/.]\d\d?[-/.]\d", text))

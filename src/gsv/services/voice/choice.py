@@ -72,7 +72,7 @@ def choose(
 
 
 def _chats_with_workers_ai(settings: Settings) -> bool:
-    """At Cloudflare's own address, which is where that key may go."""
+    """Only Cloudflare's own address counts, since that key may go nowhere else."""
     return (
         settings.optional(chat_keys.PROVIDER) == "workers-ai"
         and not settings.setting(chat_keys.ENDPOINT)

@@ -11,13 +11,7 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.offload import offload
 from gsv.kernel.table import Finish, Table
 from gsv.models.voice.jobs import AudioFormat, Speaking
-from gsv.protocol.voice import (
-    Encoding,
-    Speak,
-    SpeechResult,
-    SpokenAudio,
-    audio_type,
-)
+from gsv.protocol.voice import Encoding, Speak, SpeechResult, SpokenAudio, audio_type
 from gsv.services.voice.backends import VoiceBackends
 from gsv.services.voice.choice import choose, without_region
 

@@ -11,12 +11,7 @@ from gsv.kernel.table import Finish, Table
 from gsv.models.voice.jobs import Listening
 from gsv.protocol import base64_blocks
 from gsv.protocol.errors import Invalid, TooLarge
-from gsv.protocol.voice import (
-    Recording,
-    Transcribe,
-    TranscriptionResult,
-    audio_type,
-)
+from gsv.protocol.voice import Recording, Transcribe, TranscriptionResult, audio_type
 from gsv.services.voice.backends import VoiceBackends
 from gsv.services.voice.choice import choose, without_region
 

@@ -32,7 +32,7 @@ _summaries: dict[str, _Summary] = {}  # by the hash of the content, so none can 
 
 
 class Library:
-    """It checks no permissions."""
+    """The skills of one account, found without checking permissions."""
 
     def __init__(self, tx: Tx, account: Account, owner: Account) -> None:
         self._tx = tx

@@ -38,7 +38,7 @@ def index(tx: Tx, reader: Reader) -> str:
     chars = min(_DESCRIPTION_CHARS, max(_SHORTEST_DESCRIPTION_CHARS, share))
     lines = [_LEAD]
     for skill in skills:
-        line = f"- {skill.id}: {skill.description[:chars]}{'…' * (len(skill.description) > chars)}"
+        line = f"- {skill.id}: {skill.description[:chars]}{'…' if len(skill.description) > chars else ''}"
         if (room := room - len(line.encode()) - 1) < 0 or len(lines) > _MOST_SKILLS:
             lines.append(_MORE)
             break

@@ -63,7 +63,7 @@ def _readable(files: View, library: Library) -> list[Skill]:
 
 
 def _named(skills: list[Skill], name: str) -> Skill:
-    """By its id, or else by any name that only it has: without its source, with it, or that of its folder."""
+    """Finds a skill by its id, or by a name that only it has: without its source, with it, or its folder's."""
 
     def names(skill: Skill) -> set[str]:
         bare = skill.id.removeprefix(f"{skill.source}:")

@@ -34,14 +34,13 @@ INDEX = TextIndex(Definition("note_words", "place", {"title": 5, "body": 1}, _TO
 
 
 def root_of(path: str) -> str | None:
-    """The `knowledge` folder that holds a path."""
     found = _ROOT.match(path)
     return found[0] if found else None
 
 
 def place_word(root: str, is_long: bool) -> str:
-    """Indexed with each part, so that a search skips other people's, or all short notes, without looking at them."""
-    return hashlib.sha256(root.encode()).hexdigest()[:12] + "0" * is_long
+    """This word is indexed with each part, so a search can skip other people's notes, or all short ones, unread."""
+    return hashlib.sha256(root.encode()).hexdigest()[:12] + ("0" if is_long else "")
 
 
 def bounds(folder: str) -> tuple[str, str]:
@@ -77,7 +76,6 @@ class _Step(NamedTuple):
 
 
 async def catch_up(db: Database, folder: str = "") -> None:
-    """By default, everywhere."""
     position: Position | None = Position()
     while position:
         position = await db.write(partial(index_some, folder=folder, start=position))
@@ -102,7 +100,7 @@ def index_some(tx: Tx, folder: str, start: Position) -> Position | None:
 
 
 def _plan(tx: Tx, folder: str, start: Position) -> tuple[list[_Step], list[str], Position | None]:
-    """One batch, the paths that it brings up to date, and where the next begins."""
+    """Returns one batch, the paths that it brings up to date, and where the next batch begins."""
     first, end = bounds(folder)
     stale = tx.all(
         "SELECT path, kind, size, ref FROM stale_notes LEFT JOIN files USING (path)"

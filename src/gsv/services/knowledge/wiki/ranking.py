@@ -19,7 +19,7 @@ _QUOTED_PARTS = 3  # of a long note, among which its best line is sought
 
 
 def phrases_of(query: str) -> list[str]:
-    """One for each word, and one for each run of words in double quotes."""
+    """Returns a phrase for each word, and one for each run of words in double quotes."""
     typed = (quoted or word for quoted, word in re.findall(r'"([^"]*)"|(\S+)', query))
     phrases = list(dict.fromkeys(index.with_word_breaks(each) for each in typed if terms(each)))
     if len(phrases) > _MAX_WORDS:
@@ -60,7 +60,7 @@ class Ranking:
         return NoteHit(path, _unbroken(title).partition("\n")[0], *quote)
 
     def _long_quote(self, path: str, words: Words) -> tuple[int, str] | None:
-        """None if the words are only in its title."""
+        """Returns None if the words are only in the note's title."""
         quotes = []
         for part_id in [part_id for part_id, of in self._long_parts if of == path][:_QUOTED_PARTS]:
             body = self._tx.value("SELECT body FROM note_words WHERE rowid = ?", part_id)
@@ -71,11 +71,11 @@ class Ranking:
 
     @cached_property
     def _long_parts(self) -> list[tuple[int, str]]:
-        """Those with some word in their text, best first."""
+        """Returns the parts that have some word in their text, best first."""
         return list(self._ranked(Query(self._long_places, self._phrases, needs_all=False, only_in="body")))
 
     def _far_apart(self) -> Iterator[tuple[int, str]]:
-        """The parts of long notes that have every word somewhere."""
+        """Returns the parts of long notes that have every word somewhere."""
         holders: set[str] | None = None
         for phrase in self._phrases:
             found = index.INDEX.matching(self._tx, Query(self._long_places, [phrase]), scored=False)
@@ -91,7 +91,6 @@ class Ranking:
         return int(self._tx.value(sql, *found.parameters, _RANKED_TOGETHER))
 
     def _ranked(self, query: Query) -> Iterator[tuple[int, str]]:
-        """The ids and paths of parts."""
         found = index.INDEX.matching(self._tx, query)
         rows = self._tx.each(
             f"SELECT score, path, id FROM ({found.sql}) AS found CROSS JOIN notes ON id = found_id"

@@ -30,7 +30,7 @@ def explain(request_id: int, raised: Exception, web: Web, connected: bool) -> Fa
         case AuthorizationRequiredError():
             wanted = error.challenge.scopes if error.challenge and error.challenge.insufficient_scope else ()
             scopes = "".join(f" --scope {scope}" for scope in wanted)
-            return failed(f"wants a login{' with' * bool(scopes)}{scopes}.", needs_login=True)
+            return failed(f"wants a login with{scopes}." if scopes else "wants a login.", needs_login=True)
         case PreRegistrationRequiredError():
             return failed(
                 f"needs a registered client. Register one at {error.issuer}, with the redirect URI"

@@ -26,7 +26,7 @@ _MAX_DEPTH = 50
 
 
 def fetch(url: str, ref: str, subdir: str, allowed_private: frozenset[str] | None) -> tuple[dict[str, Content], Made]:
-    """The files under `subdir`, and the commit with its history. `allowed_private` is None for an administrator."""
+    """Returns the files under `subdir`, and the commit with its history. `allowed_private` is None for an admin."""
     if allowed_private is not None:
         sys.addaudithook(_AddressGuard(allowed_private))
     try:
@@ -76,7 +76,7 @@ def _download(store: MemoryObjectStore, url: str, ref: str) -> ObjectID:
     parts = urlsplit(url)
     client = Urllib3HttpGitClient(
         f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}",
-        # Neither the host's git settings nor its proxies: they may hold credentials.
+        # The host's git settings and proxies are not used, since they may hold credentials.
         pool_manager=urllib3.PoolManager(headers={"User-Agent": "git/gsv"}),
         config=ConfigDict(),
         username=parts.username and unquote(parts.username),

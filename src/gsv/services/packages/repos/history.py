@@ -52,7 +52,7 @@ def log(tx: Tx, repo: Repo, limit: int) -> list[CommitInfo]:
 
 
 def resolve(tx: Tx, repo: Repo, typed: str) -> str | None:
-    """None for HEAD before the first commit."""
+    """Returns None for HEAD before the first commit."""
     if not (spelled := re.fullmatch(r"(head|main|[0-9a-f]{4,40})(?:[~^](\d{0,6}))?", typed.strip().lower())):
         raise Invalid(f"{typed!r} does not name a commit. Use an id from `repo log`, HEAD or HEAD~N.")
     sha, back = repo.head, 0 if spelled[2] is None else int(spelled[2] or 1)

@@ -89,7 +89,7 @@ def _store_objects(tx: Tx, repo: Repo, objects: dict[str, bytes]) -> None:
 
 
 def folder_of(files: View, repo: Repo) -> Place | None:
-    """None if it is gone, or closed to the caller. Another person's is theirs only while they own the folder."""
+    """Returns None if the folder is gone or closed to the caller. Another person's counts only while they own it."""
     try:
         place = files.directory(repo.folder)
     except OSError:
@@ -133,7 +133,7 @@ def visible(ctx: Context, repos: list[Repo]) -> list[Repo]:
 
 
 def find(ctx: Context, typed: str) -> Repo:
-    """By name, OWNER/NAME, or a path in its folder."""
+    """Finds a repository by name, by OWNER/NAME, or by a path in its folder."""
     tx, text = ctx.tx, typed.strip()
     if text.startswith(("/", "~")):
         found = _holding(ctx, text)
@@ -147,7 +147,7 @@ def find(ctx: Context, typed: str) -> Repo:
 
 
 def _holding(ctx: Context, typed: str) -> list[Repo]:
-    """The innermost first."""
+    """Returns the repositories that hold the path, innermost first."""
     files = View(ctx)
     try:
         path = files.locate(files.absolute(typed)).path

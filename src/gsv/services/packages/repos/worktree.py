@@ -54,7 +54,7 @@ def changes_between(old: Mapping[str, object], new: Mapping[str, object]) -> lis
 
 
 def require_readable(files: View, folder: Place, entries: Mapping[str, Node]) -> None:
-    """All or nothing, since a commit or a clone with a part left out would be a wrong one."""
+    """Every file must be readable, since a commit or a clone with a part left out would be a wrong one."""
     caller, places = files.ctx.caller, {"": folder}
     if not caller.can("fs.read"):
         raise Forbidden(f"The account {caller.account.username} lacks the capability fs.read.")
@@ -88,7 +88,7 @@ class Worktree:
 
     @cached_property
     def current(self) -> dict[str, Node]:
-        """The files and links that a commit would hold. As in git, one that is tracked cannot be ignored."""
+        """Returns the files and links that a commit would hold. As in git, a tracked one cannot be ignored."""
         self._folder()
         files = {path: node for path, node in self._present.items() if node.kind != "dir"}
         left_out = ignored(files, lambda path: content_of(self.ctx.tx, path, files[path]).data) - self.committed.keys()
