@@ -1,5 +1,3 @@
-"""`gsv account`: creating, disabling and removing people and agents."""
-
 from argparse import Namespace
 from typing import get_args
 

@@ -1,5 +1,3 @@
-"""`gsv auth`: first passwords and saved logins."""
-
 import os
 import time
 from argparse import Namespace

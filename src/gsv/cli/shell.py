@@ -1,5 +1,3 @@
-"""`gsv shell`: the native shell, as the caller."""
-
 import os
 import select
 import sys

@@ -1,5 +1,3 @@
-"""`gsv web`: the console in a browser, signed in."""
-
 import webbrowser
 from argparse import Namespace
 from urllib.parse import urlsplit

@@ -1,5 +1,3 @@
-"""The script runtimes that this machine has, and `agent script`."""
-
 import os
 import shutil
 from argparse import Namespace

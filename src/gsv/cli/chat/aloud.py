@@ -1,5 +1,3 @@
-"""Reads an answer aloud, for `--speak`."""
-
 from gsv.base.commands.playback import play_or_keep
 from gsv.base.commands.voice import patiently
 from gsv.cli.host import Host

@@ -1,5 +1,3 @@
-"""Showing one run from its start to its outcome."""
-
 import os
 
 from gsv.base.commands.approvals import leave_pending

@@ -1,5 +1,3 @@
-"""What any display of a run does with its signals."""
-
 from abc import ABC, abstractmethod
 from typing import Literal
 

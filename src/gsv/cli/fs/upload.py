@@ -1,5 +1,3 @@
-"""`gsv fs put`."""
-
 import posixpath
 import stat
 from argparse import Namespace

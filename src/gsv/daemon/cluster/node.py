@@ -1,5 +1,3 @@
-"""Connects a kernel to the other nodes."""
-
 import asyncio
 import logging
 import time

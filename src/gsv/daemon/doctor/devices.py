@@ -1,5 +1,3 @@
-"""Whether devices are online, and their commands confined."""
-
 from collections.abc import Iterator
 
 from gsv.base.commands.text import age

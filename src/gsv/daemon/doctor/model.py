@@ -1,5 +1,3 @@
-"""Whether the model of a person's personal agent answers."""
-
 import asyncio
 from functools import partial
 from importlib.util import find_spec

@@ -1,5 +1,3 @@
-"""GET /metrics."""
-
 import asyncio
 import time
 from importlib import import_module

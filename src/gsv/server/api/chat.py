@@ -1,5 +1,3 @@
-"""/v1/models and /v1/chat/completions."""
-
 import asyncio
 from contextlib import aclosing
 from typing import cast

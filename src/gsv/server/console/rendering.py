@@ -1,5 +1,3 @@
-"""Templates, and the filters that put values as people read them."""
-
 import asyncio
 import re
 from pathlib import Path

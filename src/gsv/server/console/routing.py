@@ -1,5 +1,3 @@
-"""How a page is declared, and how to link to one."""
-
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote, urlencode

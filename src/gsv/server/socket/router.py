@@ -1,5 +1,3 @@
-"""Which connections get which signals."""
-
 from collections import defaultdict
 
 import msgspec

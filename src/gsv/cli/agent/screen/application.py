@@ -1,5 +1,3 @@
-"""The screen's layout and keys."""
-
 import asyncio
 import math
 import time

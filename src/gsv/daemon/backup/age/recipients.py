@@ -1,5 +1,3 @@
-"""Encrypting to public keys, age's own or SSH's."""
-
 import hashlib
 from pathlib import Path
 from types import SimpleNamespace

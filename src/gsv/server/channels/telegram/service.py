@@ -1,5 +1,3 @@
-"""Runs the bot while one is set up, and sends through it."""
-
 import asyncio
 import gc
 import re

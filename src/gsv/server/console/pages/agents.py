@@ -1,5 +1,3 @@
-"""Agents: their context files, model, budget, policy and exact prompt."""
-
 from aiohttp import web
 
 from gsv.protocol import accounts, fs, knowledge, oversight, proc

@@ -1,5 +1,3 @@
-"""Talking to a process."""
-
 import asyncio
 from textwrap import indent
 from typing import Any
@@ -149,9 +147,8 @@ async def fork(request: PageRequest) -> web.Response:
 @pages.get("/chat/{pid}/changes")
 async def changes(request: PageRequest) -> web.Response:
     found = await request.call(oversight.Diff(request["pid"], request["run"] or None, request["c"] or None))
-    return await request.page(
-        "changes.html", found=found, c=request["c"], back=link("/chat", found.pid, c=request["c"])
-    )
+    back = link("/chat", found.pid, c=request["c"])
+    return await request.page("changes.html", found=found, c=request["c"], back=back)
 
 
 @pages.post("/chat/{pid}/undo")

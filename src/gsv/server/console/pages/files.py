@@ -1,5 +1,3 @@
-"""The native filesystem: listing, editing, uploading and downloading."""
-
 import asyncio
 import posixpath
 from collections.abc import AsyncIterator

@@ -1,5 +1,3 @@
-"""Approvals and notices."""
-
 from aiohttp import web
 from markupsafe import Markup
 

@@ -35,9 +35,8 @@ async def by_password(request: PageRequest) -> web.Response:
 async def by_invitation(request: PageRequest) -> web.Response:
     if not request["code"]:
         raise Invalid("Give the code from your invitation.")
-    request.caller, _ = await login.log_in(
-        request.kernel, Credentials(invite=request["code"], password=request["password"])
-    )
+    given = Credentials(invite=request["code"], password=request["password"])
+    request.caller, _ = await login.log_in(request.kernel, given)
     return await sessions.begin(request, "/")
 
 

@@ -32,16 +32,14 @@ async def tree(request: PageRequest) -> web.Response:
     offset = request.number("offset")
     found = await request.call(proc.List(limit=_PER_PAGE, offset=offset))
     paging = (offset, _PER_PAGE, offset + _PER_PAGE < found.total)
-    return await request.page(
-        "processes.html", rows=_tree(found.processes), paging=paging, agents=await request.agents()
-    )
+    agents = await request.agents()
+    return await request.page("processes.html", rows=_tree(found.processes), paging=paging, agents=agents)
 
 
 @pages.post("/processes")
 async def spawn(request: PageRequest) -> web.Response:
-    wanted = proc.Spawn(
-        request["agent"] or None, label=request.trimmed("label"), prompt=request.trimmed("prompt") or None
-    )
+    label, prompt = request.trimmed("label"), request.trimmed("prompt")
+    wanted = proc.Spawn(request["agent"] or None, label=label, prompt=prompt or None)
     return done("Started", go=link("/processes", (await request.call(wanted)).pid))
 
 
