@@ -85,7 +85,7 @@ class Home:
         self.settings = self.directory / "client.json"
         self.service = self.directory / "service"  # a link to the service file, once one is installed
         self.variables = self.directory / "environment.json"  # from `gsv kernel install`; it may hold passwords
-        self.certificate = self.directory / "tls.pem"  # with its key
+        self.certificate = self.directory / "tls.pem"  # holds its key too
         self.unfinished_restore = self.directory / "restore.tmp"  # names the backup, until its database is in place
         self.models = self.directory / "models"
 
@@ -104,7 +104,7 @@ class Home:
         return _read(self.variables, dict[str, str])
 
     def adopt_variables(self) -> None:
-        """So that a kernel uses the same database whether a service or a command starts it."""
+        """This gives a kernel the same database whether a service or a command starts it."""
         os.environ.update(self.saved_variables() | os.environ)
 
     def listen_address(self) -> tuple[str, int]:
@@ -132,7 +132,7 @@ class Home:
         return False
 
     def running_kernel(self) -> Address | None:
-        """The kernel that is ready now. A killed one leaves its address behind, but not its lock."""
+        """Finds the kernel that is ready now. A killed one leaves its address behind, but not its lock."""
         try:
             return msgspec.json.decode(self.address.read_bytes(), type=Address) if self.is_locked() else None
         except FileNotFoundError:

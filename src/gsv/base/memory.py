@@ -27,7 +27,7 @@ def headroom() -> Headroom:
 
 
 def _cgroup_limits() -> list[tuple[int, int]]:
-    """The limit, and what is left of it, of our cgroup and of each above it."""
+    """Reads the limit, and what is left of it, of our cgroup and of each above it."""
     found = []
     for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else ():
         _, controllers, path = line.split(":", 2)

@@ -46,7 +46,6 @@ class Scrubber:
         return data
 
     def value(self, value: object) -> object:
-        """Every string of a JSON value."""
         match value:
             case str():
                 return self.text(value)
@@ -66,7 +65,7 @@ def remember(secret: str) -> None:
 
 
 def known_secrets() -> Scrubber:
-    """Those that this process has handled lately."""
+    """Returns the secrets that this process has handled lately."""
     with _remembering:
         secrets = frozenset(_remembered)
     return _scrubber_of(secrets)

@@ -62,7 +62,7 @@ _REJECTED = _Verdict("rejected", "{url} refused the request", "If this persists,
 
 
 def diagnose(failure: Failure, endpoint: Endpoint, has_images: bool) -> tuple[ModelError, bool]:
-    """The error to report, and whether another attempt might succeed."""
+    """Returns the error to report, and whether another attempt might succeed."""
     verdict = _verdict(failure, has_images)
     if verdict is _TOO_LONG and (mismatch := stated_window_error(failure.evidence, endpoint)):
         return mismatch, False

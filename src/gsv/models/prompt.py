@@ -74,7 +74,6 @@ class Prompt:
             self._encode(position)
 
     def body(self, allow_tools: bool = True) -> bytes:
-        """The exact bytes of the next request."""
         return b"".join(self.body_parts(allow_tools))
 
     def body_parts(self, allow_tools: bool) -> list[bytes]:
@@ -96,7 +95,7 @@ class Prompt:
         return True
 
     def leave_chain_if_ignored(self, reply: Reply) -> bool:
-        """True if the reply was made without the history that its request named. From then on, all is sent."""
+        """Says whether the reply ignored the history that its request named. From then on, all is sent."""
         if not (self._chain and (link := self._link)) or link[1].is_confirmed:
             return False
         position, before, now = link[0], link[1].input_tokens, self._credible_count(reply)
@@ -122,7 +121,7 @@ class Prompt:
         return sum(len(text.split()) for message in self._messages[start:] for text in _texts(message))
 
     def _credible_count(self, reply: Reply) -> int:
-        """0 for a count that does not even cover the system prompt and the tools."""
+        """Returns 0 for a count that does not even cover the system prompt and the tools."""
         count = reply.usage.input_tokens if reply.usage else 0
         return count if 2 * count >= self._head_tokens else 0
 

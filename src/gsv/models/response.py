@@ -63,7 +63,7 @@ def _read_events(payloads: list[bytes], reader: Reader) -> None:
 
 
 def _read_unlabelled(body: bytes, reader: Reader) -> None:
-    """A whole answer from a server that ignores `stream`, or events under the wrong content type."""
+    """Reads a whole answer from a server that ignores `stream`, or events under the wrong content type."""
     if len(body) > MAX_EVENT_BYTES:
         raise Failure(f"it sent an answer of more than {MAX_EVENT_BYTES >> 20} MiB", kind="endpoint")
     if body.lstrip().startswith(b"{"):

@@ -39,7 +39,7 @@ class EventSplitter:
         return payloads
 
     def finish(self) -> list[bytes]:
-        """The last event, if the server left out its closing blank line."""
+        """Returns the last event, if the server left out its closing blank line."""
         self._ended_with_cr = False
         return self.feed(b"\n\n")
 

@@ -16,7 +16,7 @@ _SMALLEST_CREDIBLE_COUNT = 512
 
 
 def stated_window_error(evidence: str, endpoint: Endpoint) -> ModelError | None:
-    """For an overflow error that names the real window. A modest difference is left to compaction."""
+    """Explains an overflow error that names the real window. A modest difference is left to compaction."""
     match = _STATED_WINDOW.search(evidence)
     window = int(match[1].replace(",", "")) if match else 0
     if 0 < 2 * window < endpoint.context_window_tokens:

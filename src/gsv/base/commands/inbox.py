@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 
 def undelivered(sent: "NoticeInfo | RunInfo") -> str | None:
-    """Why it has not reached an outside channel, if that is so."""
     if sent.delivery not in ("pending", "failed"):
         return None
     state = "Not delivered yet" if sent.delivery == "pending" else "Delivery was given up"

@@ -55,7 +55,7 @@ class Invocation(ABC):
         """The same for standard error."""
 
     def native_path(self, path: str) -> str:
-        """A path as the kernel should get it. The kernel starts from the caller's home."""
+        """Returns a path as the kernel should get it. The kernel starts from the caller's home."""
         return path
 
     def wait(self, request: "Wait") -> "WaitResult":
@@ -77,7 +77,6 @@ class Invocation(ABC):
         self.write(msgspec.json.encode(value) + b"\n")
 
     def report(self, result: object, text: str) -> None:
-        """The result under `--json`, otherwise the text, if there is any."""
         if self.json:
             self.write_json(result)
         elif text:
@@ -91,7 +90,7 @@ class Invocation(ABC):
         self.report(result, "" if self.json else self.table(header, rows))
 
     def table(self, header: str, rows: Iterable[Sequence[object]]) -> str:
-        """Aligned on a terminal, and otherwise separated by tabs."""
+        """Prints rows, aligned on a terminal, and otherwise separated by tabs."""
         lines = [header.split(), *([cell(value) for value in row] for row in rows)]
         if not self.on_terminal:
             return "\n".join("\t".join(line) for line in lines)

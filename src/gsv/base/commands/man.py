@@ -30,7 +30,7 @@ def _help(invocation: Invocation, words: list[str]) -> Iterator[str]:
 
 
 def _command_help(invocation: Invocation, words: list[str]) -> Iterator[str]:
-    """The help of a command. For a group, the usage of each subcommand follows."""
+    """Returns the help of a command. For a group, the usage of each subcommand follows."""
     yield from _help(invocation, words)
     command = load(invocation.commands.commands[words[0]])
     if isinstance(command, Group) and len(words) == 1:

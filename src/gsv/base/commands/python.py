@@ -19,7 +19,7 @@ _READS_STDIN = re.compile(r"\bstdin\b|\binput\(")
     Option("words", nargs="*", default=[], metavar="FILE|ARG", help="the program (`-`: standard input), then sys.argv"),
     Option("-c", dest="code", metavar="CODE", help="run this instead of a file"),
     Option("-m", dest="module", help=SUPPRESS),
-    Option("--name", default="-c", help=SUPPRESS),  # of the file that the code came from
+    Option("--name", default="-c", help=SUPPRESS),  # names the file that the code came from
     flag("-V", "--version", help="print the version"),
 )
 def python(invocation: Invocation, args: Namespace) -> int:

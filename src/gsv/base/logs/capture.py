@@ -119,7 +119,7 @@ class _Writer(logging.Handler):
 
 
 def _is_stderr(path: Path) -> bool:
-    """Any part of it, since another process may have rotated it since it was opened."""
+    """Any part of the log counts, since another process may have rotated it since it was opened."""
     for part in parts(path):
         with suppress(OSError):
             if os.path.samestat(part.stat(), os.fstat(_STDERR)):

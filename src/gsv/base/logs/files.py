@@ -12,7 +12,7 @@ OLDER_PARTS = 3
 
 
 def parts(path: Path) -> list[Path]:
-    """Newest first."""
+    """Lists the log's files, newest first."""
     return [path, *(path.with_name(f"{path.name}.{number}") for number in range(1, OLDER_PARTS + 1))]
 
 

@@ -15,7 +15,7 @@ _POLL_SECONDS = 0.2
 
 
 def read(path: Path, lines: int, *, follow: bool) -> Iterator[bytes]:
-    """The last lines, from as many parts as that takes; then, if following, whatever is added."""
+    """Yields the last lines, from as many parts as that takes; then, if following, whatever is added."""
     with ExitStack() as held:
         present = _opened_parts(path, held)
         last: list[bytes] = []

@@ -45,7 +45,7 @@ def edit(files: Files, path: str, args: Edit) -> EditResult:
 
 
 def edited(path: str, data: bytes, args: Edit) -> tuple[bytes, int]:
-    """The new content, and the number of replacements."""
+    """Returns the new content, and the number of replacements."""
     old, new = args.old_string, args.new_string
     if text.is_binary(data):
         raise Invalid(f"{path} is a binary file, which Edit does not change.")

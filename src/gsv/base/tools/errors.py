@@ -30,7 +30,7 @@ def worded(error: OSError) -> SyscallError:
 
 
 def outcome_of(function: Callable[..., object], *arguments: object) -> object:
-    """For a child process, which hands a refusal back like a result."""
+    """Returns a refusal, so that a child process can hand it back like a result."""
     try:
         return function(*arguments)
     except SyscallError as error:

@@ -28,7 +28,7 @@ class Files(Protocol):
     def read(self, path: str) -> bytes: ...
 
     def peek(self, path: str, count: int) -> bytes:
-        """The first bytes, to learn a file's encoding. It does not count as reading the file."""
+        """Returns the first bytes, to learn a file's encoding. It does not count as reading the file."""
 
     def write(self, path: str, data: bytes) -> None: ...
 
@@ -39,16 +39,16 @@ class Files(Protocol):
     def remove(self, path: str, recursive: bool) -> None: ...
 
     def scan(self, path: str, containing: str, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
-        """The readable files at or under `path` whose paths are wanted, in order. It may skip those without a match."""
+        """Gives the wanted, readable files at or under `path`, in order. It may skip those without a match."""
 
 
 class ShellFiles(Files, Protocol):
-    """What a shell needs besides."""
+    """The file operations that a shell needs beyond those of the tools."""
 
     def lstat(self, path: str) -> Stat: ...
 
     def read_following(self, path: str) -> list[tuple[str, bytes]]:
-        """Some small files that come after `path` in its folder, by name, for a script that reads one after another."""
+        """Reads small files that come after `path` in its folder, by name, for a script that reads them in turn."""
 
     def rename(self, source: str, destination: str) -> None: ...
 

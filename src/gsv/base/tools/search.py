@@ -21,7 +21,7 @@ def matches_in(path: str, data: bytes, query: str) -> list[Match]:
 
 
 def may_hold(data: bytes, query: str) -> bool:
-    """A quick look, a block at a time, so that other threads run in between."""
+    """Takes a quick look, a block at a time, so that other threads run in between."""
     return not text.is_binary(data) and (
         text.is_utf16(data)
         or any(

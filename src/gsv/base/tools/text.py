@@ -52,7 +52,7 @@ def decode(data: bytes) -> Text:
 
 
 def readable(data: bytes) -> str:
-    """For showing: no BOM, no CRLF, and a replacement mark for each byte that does not fit the encoding."""
+    """Returns text to show, with no BOM, no CRLF, and a replacement mark for each undecodable byte."""
     text = decode(data)
     content = text.content if text.errors == "strict" else data.decode(text.codec, "replace")
     content = content.removeprefix(BOM)
@@ -60,7 +60,7 @@ def readable(data: bytes) -> str:
 
 
 def spellings(query: str) -> set[bytes]:
-    """The bytes that stand for `query` in a file that is not UTF-16."""
+    """Returns the bytes that stand for `query` in a file that is not UTF-16."""
     with suppress(UnicodeEncodeError):
         return {query.encode(), query.encode(_LATIN_1)}
     return {query.encode()}

@@ -84,7 +84,7 @@ class _Chunk(Struct):
 
 class _Detail(Struct):
     fields: Json
-    pieces: dict[str, list[str]] = {}  # of its streamed fields
+    pieces: dict[str, list[str]] = {}  # holds its streamed fields
 
     def whole(self) -> Json:
         return self.fields | {key: "".join(pieces) for key, pieces in self.pieces.items()}

@@ -95,7 +95,7 @@ def data_url(image: Image) -> str:
 
 
 def result_text(result: ToolResult) -> str:
-    """For formats with no error flag."""
+    """Marks an error in the text, for formats with no error flag."""
     if result.is_error and not result.text[:5].lower().startswith("error"):
         return f"Error: {result.text}"
     return result.text

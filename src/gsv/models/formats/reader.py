@@ -48,8 +48,6 @@ class CostReport(Struct):
 
 
 class Reader(ABC):
-    """Reads one attempt's reply."""
-
     def __init__(self, on_delta: OnDelta) -> None:
         self._receipt: Receipt | None = None
         self.is_closed = False  # nothing of use can follow
@@ -69,11 +67,9 @@ class Reader(ABC):
 
     @property
     def usage(self) -> Usage | None:
-        """As reported so far."""
         return self._usage and Usage(*(min(max(count, 0), _MAX_TOKENS) for count in astuple(self._usage)))
 
     def written(self) -> str:
-        """All output so far."""
         arguments = (fragment for call in self._calls for fragment in call.fragments)
         return "".join([*self._parts["text"], *self._parts["thinking"], *arguments])
 
@@ -86,7 +82,7 @@ class Reader(ABC):
 
     @abstractmethod
     def _replay_state(self) -> Any:
-        """What the matching encoder needs in order to send this reply back. Falsy when there is nothing."""
+        """Returns what the matching encoder needs to send this reply back. It is falsy when there is nothing."""
 
     def reply(self, origin: str) -> Reply:
         if self.ending is None:

@@ -30,7 +30,7 @@ class Library:
         return None
 
     def obtain(self, name: str | None) -> tuple[str, Path]:
-        """The name and main file of a model, or of the best default. What is on disk needs no network."""
+        """Returns the name and main file of a model, or of the best default. What is on disk needs no network."""
         if found := self.on_disk(name):
             return found
         wanted = [model for model in map(self._kind.parse_name, self._candidates(name)) if isinstance(model, HubModel)]
@@ -59,9 +59,8 @@ class Library:
         return self._directory / str(model).replace("/", "--").replace(":", "--")
 
     def _find(self, model: HubModel) -> Path | None:
-        return min(
-            self._folder(model).glob(self._kind.main_file), default=None
-        )  # llama.cpp finds the later shards itself
+        """llama.cpp finds the later shards itself."""
+        return min(self._folder(model).glob(self._kind.main_file), default=None)
 
     def _fetch(self, model: HubModel) -> Path:
         self._on_progress(Progress(f"Looking for {model}", 0, None))

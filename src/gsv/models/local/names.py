@@ -45,7 +45,7 @@ def parse_model_name(name: str) -> Path | HubModel:
 
 
 def choose_gguf(model: HubModel, files: list[str]) -> list[str]:
-    """The file to download, or all the shards of a split one. Empty for a repository that needs converting."""
+    """Picks the file to download, or all the shards of a split one, or none if the repository needs converting."""
     choices: dict[str, list[str]] = {}
     for file in sorted(files, key=lambda file: (len(file), file)):  # the plainest name wins a tie
         if file.endswith(".gguf") and not re.search("mmproj|imatrix", file, re.IGNORECASE):  # those are not models

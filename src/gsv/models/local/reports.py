@@ -17,7 +17,7 @@ class Served(Struct, frozen=True, tag=True):
     url: str
     api_key: str  # new at each start, since any local user can reach a loopback port
     name: str
-    context_window_tokens: int = 0  # of a language model
+    context_window_tokens: int = 0  # only a language model has one
 
 
 class Failed(Struct, frozen=True, tag=True):

@@ -7,7 +7,7 @@ from msgspec import Struct
 from gsv.protocol.errors import Invalid, TimedOut, TooLarge
 from gsv.protocol.voice import MAX_AUDIO_BYTES, Container, Encoding, Segment
 
-Task = Literal["transcription", "speech"]  # also the folder of its settings under ai/
+Task = Literal["transcription", "speech"]  # also names the folder of its settings under ai/
 
 # The first is the usual one.
 _CONTAINERS: dict[Encoding, tuple[Container, ...]] = {
@@ -68,7 +68,7 @@ class Speaking(Struct, frozen=True):
     speaker: str | None
     language: str | None
     format: AudioFormat
-    max_chars: int  # in one piece
+    max_chars: int  # limits one piece
 
 
 class Speech(Struct, frozen=True):

@@ -18,7 +18,7 @@ _BREAKING_TAG = re.compile(r"</?(br|p|div|li|t[dhr]|h\d|summary)\b", re.IGNORECA
 
 
 def speakable(text: str, is_markdown: bool) -> str:
-    """Empty if there is nothing to say."""
+    """The result is empty if there is nothing to say."""
     if is_markdown:
         text = " ".join(_blocks(SyntaxTreeNode(_PARSER.parse(text))))
     else:

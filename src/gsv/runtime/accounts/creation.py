@@ -61,7 +61,7 @@ def create_agent(
 
 
 def agent_from_template(tx: Tx, owner: Account, name: str) -> Account | None:
-    """The owner's agent of a shipped template, made on first use. None if `name` is no template."""
+    """Returns the owner's agent of a shipped template, made on first use, or None if `name` is no template."""
     if name not in TEMPLATES:
         return None
     mine = (agent for agent in accounts.household(tx, owner.uid) if agent.username in _candidates(name, owner))

@@ -33,7 +33,7 @@ async def log_in(kernel: Kernel, given: Credentials | None) -> tuple[Caller, Tok
 
 
 def by_link(tx: Tx, code: str) -> tuple[Caller, str | None]:
-    """With the token that made the link."""
+    """Also returns the token that made the link."""
     if (found := tokens.use_link(tx, code)) is None:
         raise Unauthenticated("This link is used or expired. Run `gsv web` for a new one, or sign in with a password.")
     uid, admin, made_by = found

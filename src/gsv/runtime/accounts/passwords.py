@@ -73,7 +73,7 @@ def _stand_in(name: str) -> str:
 
 
 def _count_try(tx: Tx, name: str) -> None:
-    """Counted before the check, so that parallel guesses gain nothing."""
+    """A try is counted before the check, so that parallel guesses gain nothing."""
     failures, last_at = tx.one("SELECT failures, last_at FROM failed_logins WHERE name = ?", name) or (0, 0)
     if failures >= _FREE_TRIES and last_at <= tx.now:  # or a clock that is set back would lock them out
         pause = min(15 * 2 ** min(failures - _FREE_TRIES, 10), _LONGEST_WAIT_SECONDS)

@@ -56,7 +56,7 @@ def find_valid(tx: Tx, secret: str) -> TokenInfo | None:
 
 
 def find_live(tx: Tx, secret: str) -> TokenInfo | None:
-    """Also one that waits for its person to be enabled."""
+    """Also finds a token that waits for its person to be enabled."""
     return next(iter(select(tx, f"secret_hash = ? AND {LIVE}", hash_of(secret.strip()), tx.now)), None)
 
 
@@ -74,7 +74,7 @@ def set_maker(tx: Tx, token_id: str, made_by: str) -> None:
 
 
 def revoke_made_by(tx: Tx, token_id: str, except_token_id: str | None) -> list[TokenInfo]:
-    """Also what those made in turn. The exception lets a token retire the one that made it."""
+    """Also revokes what those tokens made in turn. The exception lets a token retire the one that made it."""
     revoked, makers = [], [token_id]
     while makers:
         maker = makers.pop()
@@ -139,7 +139,7 @@ def create_link(tx: Tx, uid: int, admin: bool, made_by: str | None) -> tuple[str
 
 
 def use_link(tx: Tx, code: str) -> tuple[int, bool, str | None] | None:
-    """Whose link it was, whether it carried an administrator's power, and the token that made it."""
+    """Returns whose link it was, whether it carried an administrator's power, and the token that made it."""
     sql = "DELETE FROM sign_in_links WHERE code_hash = ? AND expires_at > ? RETURNING uid, admin, made_by"
     row = tx.one(sql, hash_of(code.strip()), tx.now)
     return (row[0], bool(row[1]), row[2]) if row else None

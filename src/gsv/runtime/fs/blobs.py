@@ -85,7 +85,7 @@ def _chunk(tx: Tx, name: str) -> bytes:
 
 
 def store(tx: Tx, contents: Iterable[Content]) -> None:
-    """Quick for large ones whose chunks were stored ahead, and right either way."""
+    """This is quick for large files whose chunks were stored ahead, and right either way."""
     small = []
     for content in contents:
         if len(content) <= CHUNK_BYTES:
@@ -132,7 +132,7 @@ def release(tx: Tx, refs: set[str]) -> None:
 
 
 def release_ahead(tx: Tx, refs: set[str], path: str, under: tuple[str, str]) -> None:
-    """As if the path, and the range of paths under it, had gone. The same transaction must delete them."""
+    """Releases content as if the path and all under it had gone. The same transaction must delete them."""
     _release(tx, refs, " AND path != ? AND NOT (path > ? AND path < ?)", path, *under)
 
 

@@ -38,7 +38,7 @@ def whole_files(changes: Iterable[Change]) -> list[Content]:
 
 
 async def sweep(kernel: Kernel) -> bool:
-    """True if some loose chunks were too young to go."""
+    """Returns True if some loose chunks were too young to go."""
     loose = await kernel.db.read(lambda tx: tx.all(f"SELECT hash, stored_at FROM chunks WHERE {_IS_LOOSE}"))
     old = [name for name, stored_at in loose if abs(kernel.clock.now_ms() - stored_at) >= GRACE_MS]
     for name in old:
@@ -51,7 +51,7 @@ def _drop_if_loose(tx: Tx, name: str) -> None:
 
 
 def drop_some(tx: Tx) -> None:
-    """For a unit that needs room itself. It leaves the rest to the sweep, so as not to hold up other writes."""
+    """Makes room for the calling unit. It leaves the rest to the sweep, so as not to hold up other writes."""
     tx.run(f"DELETE FROM chunks WHERE hash IN (SELECT hash FROM chunks WHERE {_IS_LOOSE} LIMIT ?)", _DROPPED_AT_ONCE)
 
 

@@ -73,7 +73,7 @@ def commit(view: View, syscall: str = "fs.write", args: dict[str, Any] | None = 
 
 
 def stage_again(view: View, changes: list[Change]) -> None:
-    """For changes made at another time or by someone else: the caller must have the right to make them now."""
+    """Stages changes made at another time or by someone else. The caller must have the right to make them now."""
     ordered = sorted(changes, key=lambda change: change.path)
     existing = nodes.fetch(view.ctx.tx, list({path for c in ordered for path in (c.path, posixpath.dirname(c.path))}))
     for change in ordered:

@@ -80,7 +80,6 @@ def retire_home(tx: Tx, account: Account, heir: Account | None) -> str | None:
 
 
 def markdown_in(tx: Tx, folder: str) -> dict[str, Node]:
-    """The `.md` entries directly in a folder, by name."""
     found = {posixpath.basename(path): node for path, node in nodes.children(tx, folder).items()}
     return {name: node for name, node in found.items() if name.lower().endswith(".md") and node.kind != "dir"}
 

@@ -33,8 +33,6 @@ class WorkerSlots(FairQueue):
 
 
 class WorkResult(Struct):
-    """What came of the work on one version of a file."""
-
     path: str
     node: Node | None  # None if that version had gone
     outcome: Any
@@ -50,7 +48,7 @@ class WorkResult(Struct):
         return self.outcome
 
 
-def detour(
+def continue_in_child(
     work: Callable[[str, bytes, Any], object],
     path: str,
     node: Node,
@@ -76,7 +74,7 @@ def detour(
 
 
 def matches_in(path: str, data: bytes, query: str) -> list[Match]:
-    """Search has a reader's thread to itself, so it needs no detour."""
+    """Search has a reader's thread to itself, so it can wait for the child there."""
     if len(data) <= INLINE_BYTES:
         return search.matches_in(path, data, query)
     return offload_and_wait(search.matches_in, path, data, query) if search.may_hold(data, query) else []

@@ -63,7 +63,7 @@ def under(tx: Tx, folder: str, after: str = "") -> Iterator[tuple[str, Node]]:
 
 
 def files_containing(tx: Tx, folder: str, needles: set[bytes]) -> Iterator[str]:
-    """Also every large file, and all that start like UTF-16. The database does the scanning, with the GIL released."""
+    """Also returns every large file, and all that start like UTF-16. The database scans, with the GIL released."""
     rows = tx.each(
         f"SELECT path FROM files CROSS JOIN blobs ON hash = ref WHERE {_UNDER} AND kind = 'file'"
         f" AND ({'instr(data, ?) > 0 OR ' * len(needles)} substr(data, 1, 2) IN (?, ?) OR size > ?) ORDER BY path",
@@ -83,7 +83,7 @@ def read_file(tx: Tx, path: str) -> tuple[Node, bytes]:
 
 
 def growth(old: Iterable[Node], new: Iterable[Node]) -> Counter[int]:
-    """In bytes, by the account that they count against."""
+    """Counts the added bytes by the account that they count against."""
     change: Counter[int] = Counter()
     for sign, some in ((-1, old), (1, new)):
         for node in some:
@@ -117,7 +117,7 @@ def delete(tx: Tx, paths: Sequence[str]) -> None:
 
 
 def move_tree(tx: Tx, source: str, destination: str) -> None:
-    """Without checks or undo: for the kernel's own handling of homes."""
+    """Moves without checks or undo, for the kernel's own handling of homes."""
     rest = len(source) + 1
     tx.run(
         f"UPDATE files SET path = ? || substr(path, ?), parent = ? || substr(parent, ?) WHERE {_UNDER}",

@@ -29,7 +29,6 @@ class Change(Struct):
 
     @property
     def keeps_stored_content(self) -> bool:
-        """True of chmod, chown and touch."""
         before, after = self.before, self.after
         return bool(before and after and self.data is None and (before.kind, before.ref) == (after.kind, after.ref))
 
@@ -57,7 +56,7 @@ class Overlay:
         self._lock = threading.Lock()  # a script's last call may still be under way when the overlay is closed
 
     def clear(self) -> None:
-        """After a commit. What was only read may still be the basis of a change."""
+        """Forgets the changes after a commit. What was only read may still be the basis of a change."""
         self._bases = {path: node for path, node in self._bases.items() if path not in self.changes}
         self.changes, self.read = {}, {}
         self._staged_in.clear()

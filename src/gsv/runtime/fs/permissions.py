@@ -32,7 +32,7 @@ class Place(Struct):
 
     @property
     def is_closed(self) -> bool:
-        """By its own mode, to all but its owner."""
+        """Says whether its own mode closes it to all but its owner."""
         return self.node is not None and not self.node.mode & (0o055 if self.node.kind == "dir" else 0o044)
 
     def upwards(self) -> Iterator["Place"]:
@@ -80,7 +80,7 @@ class Permissions:
         return False
 
     def is_private(self, place: Place) -> bool:
-        """True of what the calling person has closed to their agents, by its own mode or by that of a folder above."""
+        """Says whether the calling person has closed it to their agents, by its own mode or a parent folder's."""
         account, node = self._caller.account, place.node
         if node is None or account.kind != "human" or not (node.uid == account.uid or self._caller.is_root):
             return False
@@ -110,7 +110,7 @@ class Permissions:
 
     @cached_property
     def pinned_sources(self) -> str | None:
-        """Where PACKAGES leads instead, for a caller that has one commit of a package mounted."""
+        """Says where PACKAGES leads instead, for a caller that has one commit of a package mounted."""
         found = (_PINNED_MOUNT.match(mount.path) for mount in self._caller.mounts or ())
         return next((each[0] for each in found if each), None)
 

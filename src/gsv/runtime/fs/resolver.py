@@ -16,12 +16,10 @@ _ROOT = Place("/", Node("dir", 0, 0o755, 0, 0, 0), None, True)
 
 
 def private_tmp(owner_uid: int) -> str:
-    """Where /tmp leads for one person and their agents."""
     return f"/var/tmp/{owner_uid}"
 
 
 def package_sources(owner_uid: int) -> str:
-    """Where /src/packages leads for one person and their agents."""
     return f"{SOURCES}/{owner_uid}"
 
 
@@ -74,13 +72,13 @@ class Resolver:
         return place
 
     def child(self, folder: Place, path: str, node: Node | None) -> Place | None:
-        """None when the caller may not know whether it exists."""
+        """Returns None when the caller may not know whether it exists."""
         assert folder.node is not None
         by_modes = folder.reached_by_modes and self._permissions.modes_allow(folder.node, ENTER)
         return Place(path, node, folder, by_modes) if self._permissions.may_look_up(folder, path, by_modes) else None
 
     def _prefetch(self, start: Place, names: list[str]) -> dict[str, Node]:
-        """One query for the whole way, on the guess that it has no links."""
+        """Loads the whole path in one query, on the guess that it has no links."""
         way = accumulate(names[:MAX_DEPTH], lambda above, name: f"{above}/{name}", initial=start.path.rstrip("/"))
         return nodes.fetch(self._overlay.ctx.tx, list(way)[1:])
 

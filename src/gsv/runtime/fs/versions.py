@@ -32,7 +32,7 @@ class RunChange(Struct):
 
 
 def identity(node: Node | None) -> tuple[str, str] | None:
-    """What must be equal for two nodes to be the same version."""
+    """Returns what must be equal for two nodes to be the same version."""
     return (node.kind, node.ref) if node else None
 
 

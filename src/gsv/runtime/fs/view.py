@@ -139,7 +139,7 @@ class View:
         return [place for place in found if place and (not filtered or self._shows(place, is_open))][:limit]
 
     def walk(self, folder: Place, after: str = "") -> Iterator[Place]:
-        """All that is stored under a folder and visible, in path order."""
+        """Yields all that is stored under a folder and visible, in path order."""
         known: _Folders = {folder.path: folder}
         for path, node in nodes.under(self.ctx.tx, folder.path, after):
             if place := self._place_under(known, path, node):

@@ -175,7 +175,7 @@ class Workspace(View):
         self.overlay.stage(path, replaced, node, data)
 
     def _unstored_content(self, place: Place) -> Content | None:
-        """None when a reference to the stored blob will do."""
+        """Returns None when a reference to the stored blob will do."""
         change = self.overlay.changes.get(place.path)
         is_stored = not live.is_live(place.path) and (change is None or change.data is None)
         return None if is_stored else Content.of(self.overlay.content(place.path))

@@ -48,7 +48,7 @@ class Host(Protocol):
     def syscall(self, name: str, args: bytes) -> bytes: ...
 
     def excused_seconds(self) -> float:
-        """Time spent waiting that the deadline does not count. This one is called on the event loop."""
+        """Returns the time spent waiting that the deadline does not count. This one is called on the event loop."""
 
 
 class Outcome(Struct):
@@ -138,7 +138,7 @@ class _Worker:
     def kill(self) -> None:
         self._ended = True
         if self._process is not None:
-            children.kill(self._process)  # with the Python processes that it started
+            children.kill(self._process)  # the Python processes that it started die too
 
     def close(self) -> Future[None]:
         if self._reaped is None:

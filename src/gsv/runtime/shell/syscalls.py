@@ -139,9 +139,8 @@ class _Host:
 
     def syscall(self, name: str, args: bytes) -> bytes:
         files = self._transaction.files
-        if (
-            name == fs.Get.syscall
-        ):  # a command's files are the script's: it reads what is staged, and stages what it writes
+        # A command's files are the script's: it reads what is staged, and stages what it writes.
+        if name == fs.Get.syscall:
             return msgspec.json.encode(list_get_put.fetch(files, msgspec.json.decode(args, type=fs.Get)))
         if name == fs.Put.syscall:
             try:

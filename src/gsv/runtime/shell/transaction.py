@@ -57,7 +57,7 @@ class Transaction:
         self.done: list[str] = []  # outside effects so far; with any, the script cannot be repeated
         self._kernel, self._gate, self._args, self._caller = kernel, kernel.service(Gate), args, ctx.caller
         self._under_way: list[str] = []
-        self._unsaved: SyscallError | None = None  # as the latest attempt to settle found
+        self._unsaved: SyscallError | None = None  # the latest attempt to settle sets it
         self._restored = False
         self._met: set[str] = set()  # fingerprints of its commands' actions, once something has been approved
 
@@ -100,14 +100,14 @@ class Transaction:
         await store_ahead(self._kernel, whole_files(self.files.overlay.changes.values()))
 
     def end(self, result: ExecResult, halted: "Halted | None") -> None:
-        """Once the script has stopped. Raises if the policy stopped it."""
+        """Call this once the script has stopped. It raises if the policy stopped it."""
         self.done += [f"perhaps {step}" for step in self._under_way]
         if halted and isinstance(halted.cause, ApprovalNeeded | Denied):
             self._explain(halted.cause, result, halted.command)
             raise halted.cause
 
     def finish(self, ctx: Context, result: ExecResult, halted: "Halted | None") -> ExecResult:
-        """The last unit of work. If the script was stopped, what is staged is dropped."""
+        """Does the last unit of work. If the script was stopped, what is staged is dropped."""
         try:
             if cause := halted.cause.message if halted else result.error or self._try_to_save(ctx):
                 result = replace(result, ok=False, status="failed", exit_code=result.exit_code or 1, error=cause)
@@ -166,7 +166,6 @@ class Transaction:
             commit(view)
 
     def _script_action(self, staged: dict[str, Change]) -> Action:
-        """Tagged by what the script really changed."""
         changes = [change for change in staged.values() if change.before or change.after]
         tags = {tag for tag, pattern in _TAGGED_COMMANDS.items() if pattern.search(self._args.input)}
         if changes:

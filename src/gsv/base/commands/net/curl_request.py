@@ -91,7 +91,6 @@ _QUOTED = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A"})
 
 
 def _content(invocation: Invocation, args: Namespace) -> tuple[bytes | None, dict[str, str]]:
-    """The body, and the headers that describe it."""
     if sum(map(bool, (args.data, args.form, args.upload_file))) > 1:
         raise UsageError("Give only one of -d, -F and -T.")
     if args.form:

@@ -48,7 +48,7 @@ def _rights(manifest: Manifest) -> Iterator[tuple[str, str]]:
 
 
 def term_rows(package: PackageInfo) -> list[tuple[str, str]]:
-    """Of the newest commit. What the approved one does not have is marked."""
+    """Lists the newest commit's terms. What the approved one does not have is marked."""
     manifest, approved = package.manifest, package.approved_manifest
     rows = [("package", f"{package.name} {manifest.version if manifest else ''} ({package.state})".replace("  ", " "))]
     rows += [("description", manifest.description)] if manifest and manifest.description else []

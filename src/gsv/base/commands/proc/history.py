@@ -105,7 +105,7 @@ def archives(invocation: Invocation, args: Namespace) -> None:
 
 
 def _messages(invocation: Invocation, page: conversations.ArchivePage) -> Iterator[proc.HistoryMessage]:
-    """Those of an archive's first page, and of all that follow."""
+    """Yields the messages of an archive's first page, and of all that follow."""
     offset = 0
     while True:
         yield from page.messages

@@ -14,7 +14,6 @@ from gsv.protocol import conversations, proc
 
 
 def _as_tree(processes: list[proc.ProcessInfo]) -> Iterator[tuple[int, proc.ProcessInfo]]:
-    """Each process after its parent, with its depth."""
     listed = {process.pid for process in processes}
     children = defaultdict(list)
     for process in processes:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gsv.models.voice.jobs import AudioFormat, check_speech_size
 from gsv.protocol.errors import Invalid
 
-Samples = NDArray[np.int16]  # of one channel
+Samples = NDArray[np.int16]  # holds one channel
 
 LISTENING_RATE = 16_000
 _BLOCK_SAMPLES = 300 * LISTENING_RATE

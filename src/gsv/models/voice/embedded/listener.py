@@ -25,7 +25,7 @@ def _parse_name(name: str) -> Path | HubModel:
 
 
 def _fetch(model: HubModel, folder: Path, on_progress: OnProgress) -> list[Path]:
-    """Ready-made for CTranslate2 if the repository has that, or else converted."""
+    """Fetches the model ready-made for CTranslate2 if the repository has that, or else converts it."""
     from gsv.models.local.hub import Repository
     from gsv.models.voice.embedded.whisper_conversion import DESCRIPTION_FILES, WEIGHTS, WhisperConverter
 

@@ -74,7 +74,7 @@ def _riff_chunk(name: bytes, *content: bytes) -> bytes:
 
 
 def _ogg_opus(parts: list[bytes]) -> bytes:
-    """The first part's two header packets, then everyone's sound, as pages of a single stream."""
+    """Joins the first part's two header packets and every part's sound, as pages of a single stream."""
     pages: list[tuple[int, int, bytes, bytes]] = []
     samples = 0
     for number, part in enumerate(parts):

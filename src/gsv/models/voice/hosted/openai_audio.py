@@ -49,7 +49,7 @@ def _name(wanted: AudioFormat) -> str:
 
 
 def _form(fields: dict[str, str | None], job: Listening) -> tuple[list[bytes], str]:
-    """The body and its type. The API tells a file's format by its name."""
+    """Returns the body and its type. The API tells a file's format by its name."""
     known = audio_type(job.audio)
     suffix = f".{extension(known)}" if known else mimetypes.guess_extension(job.mime_type) or ""
     boundary = secrets.token_hex(16)

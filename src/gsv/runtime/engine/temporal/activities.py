@@ -56,7 +56,7 @@ class Activities:
 
     @activity.defn
     async def tick(self) -> int:
-        """Returns the milliseconds until the next."""
+        """Returns the milliseconds until the next tick."""
         async with self._reporting():
             due_at = await self._db.write(self._work.fire_due)
             overdue = await self._db.read(outbox.overdue)

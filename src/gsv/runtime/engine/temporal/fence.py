@@ -22,7 +22,7 @@ class Attempt:
         self._is_under_way = False
 
     def take_over(self, tx: Tx) -> None:
-        """From every earlier attempt. One that froze before it got here finds that it is too late."""
+        """Takes over from every earlier attempt. One that froze before it got here finds that it is too late."""
         if not tx.run(
             "INSERT INTO attempts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET began_at = excluded.began_at"
             " WHERE attempts.began_at <= excluded.began_at",

@@ -17,12 +17,12 @@ def store(tx: Tx) -> None:
 
 
 def take(tx: Tx, pid: str) -> None:
-    """By the attempt that is about to look at the process."""
+    """The attempt that is about to look at the process calls this."""
     tx.run("DELETE FROM wakeups WHERE pid = ?", pid)
 
 
 def overdue(tx: Tx) -> list[tuple[Wake, int]]:
-    """Each with its time. One from the future was stored under a clock that has since been put right."""
+    """Returns each with its time. One from the future was stored under a clock that has since been put right."""
     rows = tx.all(
         "SELECT pid, owner_uid, woken_at FROM wakeups WHERE woken_at NOT BETWEEN ? AND ? LIMIT ?",
         *(tx.now - _OVERDUE_MS, tx.now + _OVERDUE_MS, _SENT_TOGETHER),

@@ -33,7 +33,7 @@ class _Wakeable:
 
 @workflow.defn
 class Process(_Wakeable):
-    """Exists while the process has something to do."""
+    """This workflow exists while the process has something to do."""
 
     @workflow.run
     async def run(self, pid: str, owner_uid: int) -> None:

@@ -29,7 +29,7 @@ def fixed(entries: Mapping[str, Live], writable: bool = False) -> LiveDir:
 
 
 class LiveMount(Struct):
-    """An extension, since /proc belongs to a higher layer."""
+    """A computed folder. It is an extension, since /proc belongs to a higher layer."""
 
     name: str
     root: Callable[[Context], LiveDir]

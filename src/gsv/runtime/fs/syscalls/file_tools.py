@@ -63,7 +63,7 @@ def read_file(ctx: Context, args: fs.Read, worked: WorkResult | None = None) -> 
             files.readable_file(path)
             # A moment's older version will do, or a log that keeps growing could never be read.
             if worked is None or worked.node is None or worked.path != place.path:
-                raise large_files.detour(read.of_content, place.path, node, args, read_file, worked)
+                raise large_files.continue_in_child(read.of_content, place.path, node, args, read_file, worked)
             result: fs.ReadResult = worked.result()
             files.overlay.note_read(place.path, worked.node)
         else:
@@ -77,7 +77,7 @@ def write_file(ctx: Context, args: fs.Write, worked: WorkResult | None = None) -
     with _workspace(ctx, args) as (files, path):
         if args.append and not args.content.isascii() and (node := _large_to_peek(files, path)):
             if worked is None or not worked.is_of(node):
-                raise large_files.detour(change.in_encoding_of, path, node, args, write_file, worked)
+                raise large_files.continue_in_child(change.in_encoding_of, path, node, args, write_file, worked)
             files.append(path, worked.result())
             result = fs.WriteResult(path, files.stat(path).size)
         else:
@@ -100,7 +100,7 @@ def edit_file(ctx: Context, args: fs.Edit, worked: WorkResult | None = None) -> 
         if args.old_string and (node := _large(place := files.locate(path))):
             files.readable_file(path)
             if worked is None or not worked.is_of(node):
-                raise large_files.detour(change.edited, path, node, args, edit_file, worked)
+                raise large_files.continue_in_child(change.edited, path, node, args, edit_file, worked)
             content, count = worked.result()
             files.overlay.note_read(place.path, node)
             files.write_content(path, content)

@@ -106,7 +106,7 @@ def purge(ctx: Context, args: fs.Purge) -> fs.PurgeResult:
 
 
 def _own_tree(files: Workspace, path: str) -> list[Node]:
-    """All at or under the path. The right to delete another's file is no right to deny them its old version."""
+    """Lists all at or under the path. The right to delete another's file is no right to erase its old version."""
     if live.is_live(path):
         raise denied(path, "it is not a stored file")
     if files.exists(path):
@@ -119,7 +119,7 @@ def _own_tree(files: Workspace, path: str) -> list[Node]:
 
 
 def _erase(files: View, path: str, doomed: Iterable[Node] = ()) -> int:
-    """Also what a run keeps of these files for undo, and the same content under the names that they were moved from."""
+    """Also erases what a run keeps of these files for undo, and the same content under their earlier names."""
     rows = list(_rows(files, path))
     ids = {row.id for row in rows}
     held = [*doomed, *(node for row in rows for node in (row.before, row.after) if node)]
@@ -151,14 +151,14 @@ def _rows(files: View, path: str) -> Iterator[_Row]:
 
 
 def _versions(files: View, path: str) -> Iterator[_Row]:
-    """At or under the path, newest first."""
+    """Lists the versions at or under the path, newest first."""
     return (
         row for row in _rows(files, path) if versions.identity(row.before) not in (None, versions.identity(row.after))
     )
 
 
 def _last_at(files: View, path: str) -> Node | None:
-    """What the path holds, or else what it held last."""
+    """Returns what the path holds, or else what it held last."""
     return files.overlay.node(path) or next((row.before for row in _own(files, "path = ?", path) if row.before), None)
 
 

@@ -13,7 +13,6 @@ _ASSIGNMENT = re.compile(r"\w+\+?=")  # bash expands no braces in one
 
 
 def too_large(bash: Bash, text: str) -> str | None:
-    """The reason to refuse the script, if there is one."""
     for word in _WORD.finditer(text) if "{" in text else ():
         sizes = [_size(braces) for braces in _BRACES.finditer(word[0])]
         is_large = max(sizes, default=0) > _MAX_RANGE or math.prod(sizes) > _MAX_PRODUCT

@@ -1,4 +1,4 @@
-"""One script's line to the kernel. bashkit's thread and the worker's event loop share it."""
+"""One script's connection to the kernel. bashkit's thread and the worker's event loop share it."""
 
 import errno
 import os
@@ -31,7 +31,7 @@ def os_error(number: int) -> OSError:
 
 
 def end_worker() -> NoReturn:
-    """With the Python processes that it started. The pool gives each worker a process group of its own."""
+    """Kills the worker and the Python processes that it started. Each worker has a process group of its own."""
     os.killpg(os.getpid(), signal.SIGKILL)
     os._exit(0)
 

@@ -110,7 +110,7 @@ _MODE: _Conversion = (c_uint32, int)
 
 
 def _method(function: Callable[..., Any], *parameters: _Conversion, result: _Conversion | None = None) -> Any:
-    """The C form: (instance, parameters..., [result pointer], error pointer), returning 0 for success."""
+    """The C form is (instance, parameters..., [result pointer], error pointer), returning 0 for success."""
 
     def call(instance: int, *arguments: Any) -> int:
         try:

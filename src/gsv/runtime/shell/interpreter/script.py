@@ -67,7 +67,7 @@ async def _execute(
 async def _run_nested(
     outer: Shell, kernel: KernelClient, text: str, cwd: str, env: dict[str, str], stdin: str
 ) -> ExecResult:
-    """For a Python program: another interpreter, in the same transaction."""
+    """Runs a Python program's shell command in another interpreter, in the same transaction."""
     try:
         result, _ = await _execute(
             replace(outer.script, text=text, cwd=cwd, env=env, stdin=stdin.encode()), kernel, None

@@ -45,7 +45,7 @@ def _may_exist(call: Invocation, operand: str) -> bool:
 
 
 async def ln(call: Invocation) -> None:
-    """bashkit's makes a symbolic link even without -s."""
+    """bashkit's own ln makes a symbolic link even without -s."""
     words = {"symbolic": "s", "force": "f", "no-dereference": "n", "verbose": "v", "no-target-directory": "T"}
     if "s" not in call.parse("sfnvT", words, min_operands=1)[0]:
         raise Failure("there are no hard links here. Use `ln -s` or `cp`.")
@@ -81,7 +81,6 @@ async def _requested_time(call: Invocation, options: dict[str, str]) -> int | No
 
 
 def chown(call: Invocation) -> None:
-    """Also chgrp."""
     options, (owner, *operands) = call.parse("R", {"recursive": "R"}, min_operands=2)
     names = call.shell.names
     user, colon, group = (f":{owner}" if call.name == "chgrp" else owner).partition(":")

@@ -55,7 +55,7 @@ class Sandbox:
         self._ended = threading.Event()
 
     def run(self, program: Program) -> tuple[int, str, str]:
-        """The exit status, standard output and standard error."""
+        """Returns the exit status, standard output and standard error."""
         if not _running.acquire(blocking=False):
             self._kernel.stop("A script may run four Python programs at once. Run them one after another.")
         try:
@@ -70,7 +70,7 @@ class Sandbox:
         return self._status, self._output["stdout"].getvalue(), self._output["stderr"].getvalue()
 
     def end(self) -> None:
-        """From any thread."""
+        """Any thread may call this."""
         with self._lock:
             self._ended.set()
             if self._pid is not None:
@@ -193,7 +193,7 @@ class _Input:
 
 
 def _traceback(error: monty.MontyRuntimeError | monty.MontySyntaxError, program: Program) -> str:
-    """With the lines as they were written, and not as they were respelled."""
+    """Shows the lines as they were written, and not as they were respelled."""
     lines, shown = program.code.split("\n"), ["Traceback (most recent call last):\n"]
     for frame in error.traceback()[-_FRAMES_SHOWN:]:
         is_main = frame.filename.startswith("<python-input") or frame.filename == program.argv[0]
