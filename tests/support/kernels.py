@@ -51,6 +51,12 @@ class ThreadKernel:
 
         return asyncio.run_coroutine_threadsafe(read(), self._loop).result(20)
 
+    def write(self, unit):
+        async def write():
+            return await self._kernel.db.write(unit)
+
+        return asyncio.run_coroutine_threadsafe(write(), self._loop).result(20)
+
     @contextmanager
     def missing_events(self):
         """As a node does between the loss of its listener and the new one."""

@@ -69,7 +69,7 @@ def disabled_error(person: Account) -> Forbidden:
 
 
 def household(tx: Tx, owner_uid: int) -> list[Account]:
-    """A person and their agents."""
+    """Returns a person and their agents."""
     return _select(tx, "owner_uid = ?", owner_uid)
 
 

@@ -32,7 +32,7 @@ def is_reachable(allowed_private: frozenset[str], host: str, ip: str) -> bool:
 
 
 async def reachable_addresses(url: URL, allowed_private: frozenset[str]) -> list[str]:
-    """At least one. The request must go to one of them."""
+    """Returns at least one. The request must go to one of them."""
     host = url.raw_host or ""
     try:
         addresses = await permitted_addresses(url, partial(is_reachable, allowed_private, host))
@@ -56,7 +56,7 @@ def unknown_host(host: str) -> Unavailable:
 
 
 def web_url(text: str) -> URL:
-    """In one spelling, so that what a policy judges is what is requested."""
+    """Returns the URL in one spelling, so that what a policy judges is what is requested."""
     try:
         url = URL(text.strip())
         host = (url.raw_host or "").rstrip(".")

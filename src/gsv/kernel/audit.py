@@ -30,12 +30,12 @@ def record(tx: Tx, caller: Caller, judged: list[Judged], outcome: object) -> Non
 
 
 def begin(tx: Tx, caller: Caller, judged: list[Judged]) -> list[int]:
-    """For effects that are about to happen elsewhere. Returns the ids to `settle`."""
+    """Records effects that are about to happen elsewhere. Returns the ids to `settle`."""
     return [tx.value(f"{_INSERT} RETURNING id", *row) for row in _rows(tx, caller, judged, None, "started")]
 
 
 def begun_before_restart(tx: Tx, caller: Caller) -> list[int]:
-    """For a call that is resumed, what `begin` returned. Those are the process's newest entries."""
+    """Returns what `begin` returned for a call that is now resumed. Those are the process's newest entries."""
     if not (caller.process and caller.process.is_resumed):
         return []
     own = (caller.owner.uid, caller.process.pid)
@@ -49,7 +49,7 @@ def settle(tx: Tx, ids: list[int], outcome: object) -> None:
 
 
 def settle_stopped(tx: Tx, owner_uid: int, pid: str) -> None:
-    """For a run that ends before the outcome of its outside call is known."""
+    """Settles the entries of a run that ends before the outcome of its outside call is known."""
     newest = "SELECT id FROM audit WHERE owner_uid = ? ORDER BY id DESC LIMIT 10000"
     sql = f"UPDATE audit SET outcome = 'stopped' WHERE id IN ({newest}) AND pid = ? AND outcome = 'started'"
     tx.run(sql, owner_uid, pid)

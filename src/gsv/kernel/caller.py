@@ -74,7 +74,7 @@ class Caller(Struct, frozen=True):
             raise Forbidden(f"Only an administrator can {to}. Ask one, or use a token made with --admin.")
 
     def subject_uid(self, uid: int | None, what: str) -> int:
-        """The person whose data a listing is about."""
+        """Returns the person whose data a listing is about."""
         if uid is None or uid == self.owner.uid:
             return self.owner.uid
         if not self.is_root:
@@ -82,7 +82,7 @@ class Caller(Struct, frozen=True):
         return uid
 
     def own_account(self, tx: Tx, name: str | None) -> Account:
-        """One of the owner's accounts, by default the personal agent."""
+        """Returns one of the owner's accounts, by default the personal agent."""
         if name is None:
             return accounts.default_agent(tx, self.owner)
         account = accounts.get(tx, name)

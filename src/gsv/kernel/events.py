@@ -79,25 +79,21 @@ class Events:
         self.subscribe_remote(kind, listener)
 
     def subscribe_local(self, kind: type[E], listener: Callable[[E], None]) -> None:
-        """Only what happened on this node."""
         self._listeners[kind].append(listener)
 
     def subscribe_remote(self, kind: type[E], listener: Callable[[E], None]) -> None:
-        """Only what happened on another node."""
         self._remote_listeners[kind].append(listener)
 
     def publish(self, event: object) -> None:
-        """An event that belongs to no commit."""
         if self.pass_on:
             self.pass_on(event)
         _call(self._listeners, event)
 
     def deliver(self, event: object) -> None:
-        """To this node alone. A commit tells the others itself."""
+        """Delivers to this node alone. A commit tells the others itself."""
         _call(self._listeners, event)
 
     def receive(self, event: object) -> None:
-        """From another node."""
         _call(self._remote_listeners, event)
 
     @contextmanager

@@ -77,17 +77,16 @@ def end_streak(tx: Tx, owner_uid: int, streak: str) -> None:
 
 
 def withdraw(tx: Tx, owner_uid: int, streak: str) -> None:
-    """For a notice that is no longer true, or that a newer one replaces."""
+    """Removes a notice that is no longer true, or that a newer one replaces."""
     tx.run("DELETE FROM notices WHERE owner_uid = ? AND streak = ?", owner_uid, streak)
 
 
 def settle(tx: Tx, owner_uid: int, streak: str) -> None:
-    """The person has dealt with it elsewhere."""
     tx.run("UPDATE notices SET streak = NULL, read = 1 WHERE owner_uid = ? AND streak = ?", owner_uid, streak)
 
 
 def take_untold(tx: Tx, owner_uid: int, most: int) -> tuple[list[NoticeInfo], int]:
-    """The newest that the personal agent has not seen, and how many there were in all."""
+    """Returns the newest that the personal agent has not seen, and how many there were in all."""
     newest = _select(tx, "owner_uid = ? AND untold = 1 ORDER BY id DESC LIMIT ?", owner_uid, most)
     return newest[::-1], tx.run(
         "UPDATE notices SET untold = 0 WHERE owner_uid = ? AND untold = 1", owner_uid
@@ -121,7 +120,9 @@ def _result(ctx: Context, found: list[NoticeInfo]) -> calls.NoticesResult:
 def list_notices(ctx: Context, args: calls.List) -> calls.NoticesResult:
     if ctx.caller.mounts is not None:  # its mounts are all that it may know of
         return calls.NoticesResult([], 0)
-    conditions = ["owner_uid = ?", *["read = 0"] * args.unread_only, "id = ?" if args.id is not None else "? IS NULL"]
+    conditions = ["owner_uid = ?", "id = ?" if args.id is not None else "? IS NULL"]
+    if args.unread_only:
+        conditions.append("read = 0")
     found = _select(
         ctx.tx, f"{' AND '.join(conditions)} ORDER BY id DESC LIMIT ?", ctx.caller.owner.uid, args.id, args.limit
     )

@@ -20,7 +20,6 @@ class ProcessEvents:
 
     @contextmanager
     def news_of(self, pid: str, *kinds: type) -> Iterator[asyncio.Queue[News]]:
-        """Of these kinds, or of all."""
         news: asyncio.Queue[News] = asyncio.Queue()
         self._by_pid[pid][news] = kinds or (object,)
         try:

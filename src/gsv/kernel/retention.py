@@ -19,7 +19,7 @@ def note_clock(tx: Tx) -> None:
 
 
 def days_ago(tx: Tx, days: int) -> int:
-    """Never later than that moment really was, if one of the readings was right."""
+    """Returns a time that is never later than that moment really was, if one of the readings was right."""
     readings = tx.column("SELECT at FROM clock_readings ORDER BY position DESC")
     if len(readings) <= _DOUBTED_HOURS:
         return 0

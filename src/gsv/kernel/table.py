@@ -71,23 +71,23 @@ class Table:
             _add(self.on_devices, *part.on_devices.values())
 
     def read(self, **options: Unpack[Options]) -> Callable[[U], U]:
-        """A handler that runs on a snapshot, beside the writer."""
+        """Registers a handler that runs on a snapshot, beside the writer."""
         return self._registrar("read", {"changes": False, **options})
 
     def write(self, **options: Unpack[Options]) -> Callable[[U], U]:
-        """A handler that is one unit of work."""
+        """Registers a handler that is one unit of work."""
         return self._registrar("write", {"changes": True, **options})
 
     def task(self, **options: Unpack[Options]) -> Callable[[A], A]:
-        """A handler that waits for something, and then returns its last unit of work."""
+        """Registers a handler that waits for something, and then returns its last unit of work."""
         return self._registrar("task", {"changes": True, **options})
 
     def staged(self, **options: Unpack[Options]) -> Callable[[S], S]:
-        """A task that learns its effects as it goes, and has them admitted before it acts."""
+        """Registers a task that learns its effects as it goes, and has them admitted before it acts."""
         return self._registrar("staged", {"changes": True, **options})
 
     def on_device(self, **options: Unpack[Options]) -> Callable[[S], S]:
-        """The staged handler for a tool's call whose target is not the native one."""
+        """Registers the staged handler for a tool's call whose target is not the native one."""
         return self._registrar("staged", {"changes": True, "by_effects": True, **options}, self.on_devices)
 
     def _registrar(

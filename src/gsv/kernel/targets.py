@@ -24,7 +24,7 @@ def select(tx: Tx, condition: str, *parameters: object) -> list[DeviceInfo]:
 
 
 def usable(tx: Tx, owner_uid: int, pid: str | None, is_limited: bool) -> list[DeviceInfo]:
-    """Online or not. A process that is limited by mounts has only what is attached to it."""
+    """Includes offline devices. A process that is limited by mounts has only what is attached to it."""
     uid = None if is_limited else owner_uid
     return select(tx, _USABLE, pid, uid, uid)
 

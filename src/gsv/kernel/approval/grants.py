@@ -17,7 +17,7 @@ GRANTED_ALONE = frozenset({"hidden-path", "likely-secret"})
 
 
 def narrowest_scope(action: Action) -> GrantScope | None:
-    """What remembering an approval of this action grants."""
+    """Returns what remembering an approval of this action grants."""
     if action.scope or action.must_ask or not action.remembered:
         return action.scope
     folder = posixpath.join(posixpath.dirname(action.path), "*") if action.path else ""
@@ -51,7 +51,7 @@ def allows(scope: GrantScope, action: Action) -> bool:
 
 
 def include(given: list[GrantScope], wanted: GrantScope) -> bool:
-    """Whether the given grants allow all that the wanted one would."""
+    """Says whether the given grants allow all that the wanted one would."""
     return any(scope == wanted or (scope.target == wanted.target and _is_wider(scope, wanted)) for scope in given)
 
 
@@ -72,7 +72,7 @@ def _is_wider(scope: GrantScope, wanted: GrantScope) -> bool:
 
 
 def as_typed(scope: GrantScope) -> str:
-    """The value of `sched --allow` that gives it."""
+    """Returns the value of `sched --allow` that gives it."""
     kind = scope.syscall if scope.kind == "folder" else scope.kind
     kind += "" if scope.target == NATIVE_TARGET else f"@{scope.target}"
     return f"{kind}:{scope.value}" if scope.value else kind

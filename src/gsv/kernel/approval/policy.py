@@ -51,13 +51,13 @@ class Policy:
         self._rules = sorted(enumerate(parsed.rules, 1), key=lambda numbered: numbered[1].match.endswith("*"))
 
     def only_denials(self) -> "Policy":
-        """For use beside another policy, which then decides what asks."""
+        """Returns a policy for use beside another, which then decides what asks."""
         lenient = copy.copy(self)
         lenient._asks = False
         return lenient
 
     def without_built_in(self) -> "Policy":
-        """For use beside a policy that stands in for the built-in one."""
+        """Returns a policy for use beside one that stands in for the built-in one."""
         if self.source == BUILT_IN:
             return self.only_denials()
         own = copy.copy(self)
@@ -76,7 +76,7 @@ class Policy:
         return strictest(self._wider.judge(action), self._default) if self._wider else self._default
 
     def allows_every(self, syscall: str) -> bool:
-        """On the native target. It spares a search from judging each file."""
+        """Says whether every such action on the native target is allowed. It spares a search from judging each file."""
         native = (rule for _, rule in self._rules if not rule.when or rule.when.target != "device")
         return (
             self._default.verdict == "auto"
@@ -157,7 +157,7 @@ def _composed(path: str) -> str:
 
 
 def _paths(action: Action) -> set[str]:
-    """The names by which a rule may know the action's file."""
+    """Returns the names by which a rule may know the action's file."""
     if not (path := action.path):
         return set()
     path = _composed(path)

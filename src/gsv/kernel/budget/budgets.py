@@ -66,7 +66,7 @@ class Budget(Struct, frozen=True, omit_defaults=True):
         return charge.tokens if self.tokens_are_default else charge.tokens + charge.priced_tokens
 
     def fullness(self, used: Charge) -> float:
-        """Of the fuller of the two limits. From 1 on, it is spent."""
+        """Returns the used fraction of the fuller limit. From 1 on, it is spent."""
         pairs = ((self._counted_nano_usd(used) / NANO, self.usd), (self.counted_tokens(used), self.tokens))
         shares = (
             spent / (limit * self.share) if limit else math.inf for spent, limit in pairs if spent and limit is not None
@@ -74,7 +74,7 @@ class Budget(Struct, frozen=True, omit_defaults=True):
         return max(shares, default=0)
 
     def shortfall(self, used: Charge, needed: Charge) -> str | None:
-        """Why there is no room, if there is none."""
+        """Returns why there is no room, if there is none."""
         tokens = self.counted_tokens(used + needed)
         # A model with no price may cost anything, so it too must wait once the dollars are gone.
         may_cost = needed.nano_usd or needed.tokens
@@ -104,7 +104,7 @@ class Budget(Struct, frozen=True, omit_defaults=True):
 
 
 def account_budget(tx: Tx, account: Account) -> Budget:
-    """A person's is always limited. An agent's counts always, but limits only where it is set for that agent."""
+    """A person's budget is always limited. An agent's counts always, but limits only where it is set for that agent."""
     settings = Settings(tx, account)
     usd, tokens = (
         settings[key] if (account.kind == "human" or settings.own(key)) and settings[key] < math.inf else None

@@ -102,7 +102,7 @@ def settle_interrupted(tx: Tx, holder: str | None = None) -> None:
 
 
 def spent(tx: Tx, day: str, payer: str) -> tuple[Charge, Charge]:
-    """Without and with what is held."""
+    """Returns the spending without and with what is held."""
     row = tx.one(f"SELECT {_SPENT}, {_HELD} FROM spending WHERE day = ? AND payer = ?", day, payer)
     return (Charge(*row[:3]), Charge(*row[:3]) + Charge(*row[3:])) if row else (FREE, FREE)
 
@@ -112,7 +112,7 @@ def _limiting(hold: Hold, budgets: list[Budget]) -> list[Budget]:
 
 
 def _adding(hold: Hold, charge: Charge, held: Charge) -> tuple[str, *tuple[object, ...]]:
-    """A statement and its values."""
+    """Returns a statement and its values."""
     values: list[object] = []
     for payer in hold.payers:
         values += hold.day, payer, *astuple(charge), *astuple(held)

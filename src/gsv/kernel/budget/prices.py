@@ -102,7 +102,7 @@ class PriceBook:
 
 
 def look_up(offer: Offer, now_ms: int) -> ModelFacts:
-    """For the UTC day of `now_ms`. A name alone tells a model's window, but not what this endpoint charges for it."""
+    """Prices are for the UTC day of `now_ms`. A name alone tells a model's window, but not an endpoint's price."""
     listed = _find(offer.model, provider_api_url=offer.url) or _find(
         offer.model, provider_id=_TABLE_NAMES.get(offer.provider, offer.provider)
     )

@@ -52,7 +52,7 @@ def get_usage(ctx: Context, args: GetUsage) -> UsageResult:
 
 
 def of_processes(tx: Tx, pids: list[str]) -> dict[str, tuple[float | None, int]]:
-    """Cost and tokens over each one's whole life."""
+    """Returns cost and tokens over each one's whole life."""
     rows = tx.all(
         f"SELECT pid, {_COST}, SUM(input_tokens + output_tokens) FROM usage WHERE pid IN ({marks(pids)}) GROUP BY pid",
         *pids,

@@ -84,7 +84,7 @@ def write(tx: Tx, caller: Caller, typed: str, value: str | None, *, keeps_early_
 
 
 def _key_would_move(caller: Caller, secret: Key[str], before: Settings, after: Settings, keeps_early_key: bool) -> bool:
-    """To an address that it was not given for. Another scheme, port or path may well be another party."""
+    """A key must go only to the address that it was given for. Another scheme, port or path may be another party."""
     if (api_key := before.own(secret)) is None:
         return False
     if api_key.by_admin and not caller.admin:
@@ -150,7 +150,7 @@ def _entries(caller: Caller, settings: Settings, prefix: str) -> list[ConfigEntr
 
 
 def _entry(caller: Caller, settings: Settings, key: Key[Any], reveal: bool = False) -> ConfigEntry | None:
-    """None for a secret that the caller may not even know to be set."""
+    """Returns None for a secret that the caller may not even know to be set."""
     value, stored = settings.text(key), settings.setting(key)
     if key.secret:
         is_systems = stored.scope == SYSTEM if stored else settings.account is None

@@ -43,7 +43,7 @@ class Settings:
         self._stored = {(row[0], row[1]): Setting(*row) for row in rows}
 
     def setting(self, key: Key[Any]) -> Setting | None:
-        """The narrowest stored value that applies."""
+        """Returns the narrowest stored value that applies."""
         for scope in self._scopes:
             if found := self._stored.get((scope, key.name)):
                 return found
@@ -66,7 +66,7 @@ class Settings:
         return found.value if found else key.default
 
     def ceiling(self, key: Key[Any]) -> str:
-        """The most that someone who is not an administrator may set a limit to."""
+        """Returns the most that someone who is not an administrator may set a limit to."""
         set_here = (self._stored.get((scope, key.name)) for scope in self._scopes)
         return next((found.ceiling for found in set_here if found and found.ceiling), str(key.default))
 

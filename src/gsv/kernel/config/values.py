@@ -44,7 +44,7 @@ def dollars_or_off(value: str) -> float:
 
 
 def prices(value: str) -> dict[str, tuple[float, float, float]]:
-    """For each model, the dollars for a million tokens of input, of output and of cached input."""
+    """Returns for each model, the dollars for a million tokens of input, of output and of cached input."""
     amount, found = r"\$?([0-9]{1,6}(?:\.[0-9]+)?|\.[0-9]+)", {}
     for item in line(value).split(","):
         if not (match := re.fullmatch(rf"\s*(\S+?)\s*=\s*{amount}/{amount}(?:/{amount})?\s*", item)):
@@ -107,7 +107,7 @@ def size_or_off(value: str) -> float:
 
 
 def site(text: str) -> URL | None:
-    """A scheme, host and port with nothing else, in one spelling."""
+    """Returns a scheme, host and port with nothing else, in one spelling."""
     try:
         url = URL(text)
         is_bare = url.raw_path_qs in ("", "/") and not url.fragment and "@" not in text and " " not in text

@@ -21,7 +21,7 @@ class Capacity:
         return min(self._most_each, (left_by_others + 1) // 2)
 
     def take(self, holder: Hashable, count: int = 1) -> bool:
-        """False, with nothing taken, if it would pass the holder's share."""
+        """Returns False, with nothing taken, if it would pass the holder's share."""
         with self._lock:
             if self.held_by(holder) + count > self.share_of(holder):
                 return False

@@ -31,7 +31,7 @@ class FairQueue:
                 self._give_back(holder)
 
     def run(self, holder: Hashable, start: Callable[[], asyncio.Future[T]]) -> asyncio.Future[T]:
-        """For work that cannot be stopped. Cancelled in the queue, it never starts; later, it keeps its place."""
+        """Runs work that cannot be stopped. Cancelled in the queue, it never starts; later, it keeps its place."""
         outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._ask(holder, outcome, partial(copy_context().run, self._begin, holder, start, outcome))
         return outcome

@@ -17,7 +17,7 @@ _is_request = ContextVar("is_request", default=False)
 
 
 def serve_requests_of(owner_uid: int) -> None:
-    """For the rest of this task, and for the tasks that it starts."""
+    """Applies to the rest of this task, and to the tasks that it starts."""
     lanes.enter(owner_uid)
     _is_request.set(True)
 

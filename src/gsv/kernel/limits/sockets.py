@@ -35,7 +35,7 @@ class SocketLimits:
         self._stranger_count = 0
 
     def add_stranger(self, client_socket: "ClientSocket") -> None:
-        """An old one makes room. Refusing the newest would let a flood keep everyone out."""
+        """The oldest stranger makes room. Refusing the newest would let a flood keep everyone out."""
         self._strangers.setdefault(client_socket.address, {})[client_socket] = None
         self._stranger_count += 1
         if self._stranger_count > STRANGERS:
@@ -98,7 +98,7 @@ class ClientSocket(asyncio.Protocol):
                 self.limits.add_stranger(self)
 
     def hold(self, count: int) -> bool:
-        """For bytes that stay in memory for this socket. False, with nothing held, if they pass its owner's share."""
+        """Counts bytes that stay in memory for this socket. Returns False, and holds none, if they pass the share."""
         more = max(0, self._held + count - _UNCOUNTED_BYTES - self._counted)
         if more and (self._is_lost or not self._memory.take(self.owner_uid, more)):
             return False
@@ -113,7 +113,7 @@ class ClientSocket(asyncio.Protocol):
             self._counted -= less
 
     def hold_answer(self, count: int) -> None:
-        """Until the HTTP request ends, which a client that does not read can put off."""
+        """Holds the bytes until the HTTP request ends, which a client that does not read can put off."""
         if not self.hold(count):
             raise self.holds_too_much()
         self._arrived += count
@@ -123,7 +123,7 @@ class ClientSocket(asyncio.Protocol):
         return LimitReached(f"Open requests and unread answers may hold {share} MiB. Send fewer at a time.")
 
     def take_arrived(self) -> int:
-        """The bytes that have come since the last time. They stay held until the taker releases them."""
+        """Returns the bytes that have come since the last time. They stay held until the taker releases them."""
         arrived, self._arrived = self._arrived, 0
         return arrived
 
@@ -135,7 +135,6 @@ class ClientSocket(asyncio.Protocol):
             asyncio.get_running_loop().call_later(_CLOSE_SECONDS, self.transport.abort)
 
     def evict(self, error: SyscallError) -> None:
-        """Its descriptor is wanted now."""
         self.refuse(error)
         asyncio.get_running_loop().call_soon(self.transport.abort)
 

@@ -20,7 +20,7 @@ _DEFAULT_BYTES = keys.QUOTA.parse(str(keys.QUOTA.default))
 
 
 def count(tx: Tx, uid: int, kind: Kind, change_bytes: int) -> None:
-    """Against the account's owner, also once the account is gone."""
+    """Counts against the account's owner, also once the account is gone."""
     if change_bytes:
         tx.run(
             "INSERT INTO storage VALUES (?, ?, COALESCE((SELECT owner_uid FROM accounts WHERE uid = ?), 0), ?)"
@@ -48,7 +48,7 @@ def quota(tx: Tx, owner_uid: int) -> float:
 
 
 def require_room(tx: Tx, uid: int, more_bytes: int = 0) -> None:
-    """For the owner of the account. Only what adds to their storage asks, so deleting works however full it is."""
+    """Checks the owner's quota. Only what adds to their storage asks, so deleting works however full it is."""
     owner_uid, total, most = _standing(tx, uid)
     if total + more_bytes > most:
         raise Runaway(
@@ -77,7 +77,7 @@ def has_room(tx: Tx, uid: int, more_bytes: int) -> bool:
 
 
 def _standing(tx: Tx, uid: int) -> tuple[int, int, float]:
-    """The owner, what they use, and their quota. It is one statement unless a quota has been set."""
+    """Returns the owner, what they use, and their quota. It is one statement unless a quota has been set."""
     row = tx.one(
         "SELECT owner_uid, (SELECT SUM(bytes) FROM storage WHERE owner_uid = counted.owner_uid),"
         " (SELECT COUNT(*) FROM config WHERE scope IN (counted.owner_uid, ?) AND name = ?)"

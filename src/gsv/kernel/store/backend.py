@@ -32,7 +32,7 @@ class Backend(Protocol):
     def reader(self) -> AbstractContextManager[Tx]: ...
 
     def explained(self, error: Exception) -> Exception:
-        """A failure of the disk or the server in the user's words. Any other error is returned as it is."""
+        """Returns a failure of the disk or the server in the user's words. Any other error is returned as it is."""
 
     def close(self) -> None:
         """Comes after the last read and write."""

@@ -29,7 +29,7 @@ class Backlog(Generic[T]):
             return sum(map(len, self._waiting.values()))
 
     def batches(self) -> Iterator[tuple[int, list[T]]]:
-        """For each writer's thread. The lane is that writer's until it asks for the next batch."""
+        """Yields batches to one writer's thread. The lane is that writer's until it asks for the next batch."""
         while (lane := self._turns.get()) is not None:
             with self._lock:
                 waiting = self._waiting[lane]

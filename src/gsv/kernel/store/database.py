@@ -83,7 +83,7 @@ class Database:
 
     @contextmanager
     def reader(self) -> Iterator[Tx]:
-        """For one thread at a time, off the event loop. Each statement sees the latest commit."""
+        """A reader serves one thread at a time, off the event loop. Each statement sees the latest commit."""
         with self._backend.reader() as tx:
             yield self._extended(tx)
 

@@ -30,7 +30,7 @@ def size_bytes(tx: Tx, place: Path | str) -> int:
 
 
 def examine(place: Path | str) -> Health | None:
-    """It reads all of it. None if nothing is stored yet."""
+    """Reads the whole database. Returns None if nothing is stored yet."""
     if isinstance(place, str):
         from gsv.kernel.store.postgres import require_extra
 

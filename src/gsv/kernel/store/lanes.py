@@ -18,7 +18,7 @@ def current() -> int:
 
 
 def enter(owner_uid: int) -> None:
-    """For the rest of this task, and for the tasks that it starts."""
+    """Applies to the rest of this task, and to the tasks that it starts."""
     _lane.set(owner_uid)
 
 

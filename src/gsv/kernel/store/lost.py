@@ -8,7 +8,7 @@ from gsv.protocol.errors import Conflict
 
 
 def refuse_if_used(home: Home) -> None:
-    """For a home whose database holds nothing."""
+    """Is called for a home whose database holds nothing."""
     if home.unfinished_restore.exists():
         backup = shlex.quote(home.unfinished_restore.read_text("utf-8", "replace"))
         raise Conflict(

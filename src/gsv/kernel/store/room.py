@@ -67,5 +67,5 @@ class GrowthCap:
             self._connection.execute(f"PRAGMA secure_delete = {'ON' if room > size else 'FAST'}")
 
     def forget(self) -> None:
-        """After a refusal, so that new room counts at once."""
+        """Is called after a refusal, so that new room counts at once."""
         self._measure_at = 0

@@ -103,6 +103,6 @@ class TextIndex:
 
 
 def _code(error: sqlite3.Error) -> int:
-    """Without the extended part. Python's own errors have none: they are about stored text that it cannot decode."""
+    """Drops the code's extended part. Python's own errors have no code: they concern text that it cannot decode."""
     code: int = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)
     return code & 0xFF

@@ -34,7 +34,7 @@ class Tx(ABC):
 
     @abstractmethod
     def each(self, sql: str, *parameters: object) -> Iterator[Row]:
-        """For reading units only."""
+        """Only a reading unit may use it."""
 
     @abstractmethod
     def savepoint(self) -> AbstractContextManager[None]:

@@ -33,7 +33,7 @@ def guarding_upgrade(path: Path) -> Iterator[Callable[[], None]]:
 
 
 def format_of(path: Path) -> int:
-    """0 if nothing is stored yet."""
+    """Returns 0 if nothing is stored yet."""
     if not path.exists():
         return 0
     try:

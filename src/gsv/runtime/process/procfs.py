@@ -36,7 +36,7 @@ def _root(ctx: Context) -> LiveDir:
 
 
 def _may_read(ctx: Context, pid: str) -> bool:
-    """Otherwise these files would be a way around a rule on `proc.history`."""
+    """These files must not be a way around a rule on `proc.history`."""
     if not ctx.caller.can(proc.History.syscall):
         return False
     is_own = pid == processes.own_pid(ctx.caller) and ctx.caller.process is not None

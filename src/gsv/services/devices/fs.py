@@ -9,9 +9,9 @@ import msgspec
 from msgspec import Raw
 
 from gsv.kernel.approval.actions import Action
+from gsv.kernel.arguments import arguments_of
 from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
-from gsv.kernel.gate import arguments_of
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.columns import new_id
 from gsv.kernel.table import Admit, Finish, Table

@@ -27,7 +27,7 @@ class Source(Protocol):
     def rows(self, table: Table) -> Iterable[Row]: ...
 
     def last_serial(self, table: Table) -> int:
-        """The highest number that was ever given out, even if its row is gone. 0 for a table with no serial."""
+        """Returns the highest number ever given out, even if its row is gone, or 0 for a table with no serial."""
 
 
 class Target(Protocol):

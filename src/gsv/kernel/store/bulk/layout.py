@@ -29,7 +29,7 @@ def create_schema(connection: sqlite3.Connection, format_number: int) -> None:
 
 @cache
 def tables_of(format_number: int) -> list[Table]:
-    """Each comes after those that it refers to. Search indexes are left out: they hold only copies."""
+    """Each table comes after those that it refers to. Search indexes are left out: they hold only copies."""
     with closing(sqlite3.connect(":memory:")) as connection:
         create_schema(connection, format_number)
         ordinary = "SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY name"

@@ -99,7 +99,7 @@ def format_at(url: str) -> int:
 
 @contextmanager
 def reading(url: str) -> Iterator[PostgresTables]:
-    """One snapshot, which holds up no kernel but one that has to upgrade the database."""
+    """Opens one snapshot, which holds up no kernel but one that has to upgrade the database."""
     with _entered(url, "read") as connection:
         if not (found := presence.format_of(connection)):
             raise NotFound(f"There is no installation in {server.name_of(url)}. Check GSV_DATABASE_URL.")
@@ -112,7 +112,7 @@ def reading(url: str) -> Iterator[PostgresTables]:
 
 @contextmanager
 def creating(url: str) -> Iterator[PostgresTables]:
-    """In the newest format. It is one transaction, so a failure leaves the database empty."""
+    """Creates the newest format. It is one transaction, so a failure leaves the database empty."""
     with _entered(url, "fill") as connection:
         tables = "SELECT MIN(tablename) FROM pg_tables WHERE schemaname = ANY(current_schemas(false))"
         if found := connection.execute(tables).fetchall()[0][0]:

@@ -64,7 +64,7 @@ def _explaining(failure: str) -> Iterator[None]:
 
 @contextmanager
 def reading(path: Path) -> Iterator[SqliteTables]:
-    """One snapshot, which holds up no writer."""
+    """Opens one snapshot, which holds up no writer."""
     refuse_moved(path)
     if not format_of(path):
         raise NotFound(f"There is no installation in {path.parent}. Check GSV_HOME and GSV_DATABASE_URL.")
@@ -77,7 +77,7 @@ def reading(path: Path) -> Iterator[SqliteTables]:
 
 @contextmanager
 def creating(path: Path, format_number: int) -> Iterator[SqliteTables]:
-    """A new file. It is not flushed, and after a failure it is only good for throwing away."""
+    """Creates a new file. It is not flushed, and after a failure it is only good for throwing away."""
     with _explaining(f"Cannot write {path}"), closing(sqlite3.connect(path, isolation_level=None)) as connection:
         connection.execute("PRAGMA synchronous=OFF")
         create_schema(connection, format_number)

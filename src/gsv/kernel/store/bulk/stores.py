@@ -9,7 +9,6 @@ from gsv.kernel.store.postgres import require_extra
 
 
 def name_of(url: str) -> str:
-    """Without its password."""
     require_extra()
     from gsv.kernel.store.postgres import server
 
@@ -17,7 +16,7 @@ def name_of(url: str) -> str:
 
 
 def postgres_format(url: str) -> int:
-    """0 if nothing is stored yet."""
+    """Returns 0 if nothing is stored yet."""
     require_extra()
     from gsv.kernel.store.bulk import postgres
 

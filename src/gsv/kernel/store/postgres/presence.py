@@ -16,7 +16,7 @@ _LEAVING_SECONDS = 1  # the server needs a moment to notice that a kernel was ki
 
 
 def format_of(connection: psycopg.Connection[Any]) -> int:
-    """0 if nothing is stored yet."""
+    """Returns 0 if nothing is stored yet."""
     has_table = _value(connection, "SELECT to_regclass('gsv_format')")
     return int(_value(connection, "SELECT version FROM gsv_format")) if has_table else 0
 

@@ -20,7 +20,7 @@ _K1, _B = 1.2, 0.75  # as in FTS5's BM25
 
 
 def add(tx: Tx, index: Definition, rows: list[Row]) -> None:
-    columns = [f"{column}_stems" for column in index.weights] + [*index.weights] * index.keeps_text
+    columns = [f"{column}_stems" for column in index.weights] + ([*index.weights] if index.keeps_text else [])
     stemmed, stored = iter(_stems(index, [text for row in rows for text in row[2:]])), []
     for rowid, scope, *texts in rows:
         stems = [next(stemmed) for _ in texts]

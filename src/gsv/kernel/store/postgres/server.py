@@ -56,7 +56,7 @@ def name_of(url: str) -> str:
 
 
 def connect(url: str, name: str = "gsv", **settings: str) -> psycopg.Connection[Any]:
-    """A plain connection in autocommit mode, such as for LISTEN. It blocks. `name` shows in pg_stat_activity."""
+    """Opens a plain connection in autocommit mode, as for LISTEN. It blocks. `name` shows in pg_stat_activity."""
     options: dict[str, Any] = _UNLESS_IN_URL | _parts(url) | {"application_name": name, "client_encoding": "UTF8"}
     try:
         connection = psycopg.connect(autocommit=True, **options)
@@ -74,7 +74,7 @@ def connect(url: str, name: str = "gsv", **settings: str) -> psycopg.Connection[
 
 
 def cause_of(error: BaseException) -> str:
-    """Its first line: the others are advice, or quote stored values."""
+    """Returns the error's first line: the others are advice, or quote stored values."""
     return str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip(" .")
 
 

@@ -18,7 +18,7 @@ Encoded = tuple[list[bytes | None], list[int]]
 
 
 def encode(parameters: Sequence[object]) -> Encoded:
-    """The values and their formats. They carry no types: each takes that of the place where it is used."""
+    """Returns the values and their formats. They carry no types: each takes that of the place where it is used."""
     return [_encoded(each) for each in parameters], [isinstance(each, _BINARY) for each in parameters]
 
 

@@ -155,7 +155,7 @@ class Wire:
         return result
 
     def _failure(self, result: PGresult, awaited: _Awaited) -> BaseException:
-        """Without the server's details, which quote stored values."""
+        """Leaves out the server's details, which quote stored values."""
         code, message = _field(result, DiagnosticField.SQLSTATE), _field(result, DiagnosticField.MESSAGE_PRIMARY)
         if code in _CONFLICTS:
             return Conflicted(message)

@@ -22,12 +22,11 @@ def matching(tx: Tx, index: Definition, query: Query, scored: bool) -> Subquery:
 
 
 def parts(index: Definition) -> list[str]:
-    """The tables in which FTS5 keeps it."""
+    """Returns the tables in which FTS5 keeps it."""
     return [f"{index.name}_{part}" for part in _PARTS]
 
 
 def replace(tx: Tx, index: Definition, sound_parts: list[str]) -> None:
-    """With an empty one."""
     # DROP TABLE must read what it drops. So what is unreadable is only unlisted, and VACUUM frees its pages.
     unlisted = [index.name, *(part for part in parts(index) if part not in sound_parts)]
     tx.run("PRAGMA writable_schema = ON")
@@ -37,7 +36,9 @@ def replace(tx: Tx, index: Definition, sound_parts: list[str]) -> None:
         tx.run("PRAGMA writable_schema = RESET")
     for table in sound_parts:
         tx.run(f"DROP TABLE IF EXISTS {table}")
-    options = [*["content = ''"] * (not index.keeps_text), f"tokenize = '{index.tokenizer}'"]
+    options = [f"tokenize = '{index.tokenizer}'"]
+    if not index.keeps_text:
+        options.insert(0, "content = ''")
     tx.run(f"CREATE VIRTUAL TABLE {index.name} USING fts5 ({', '.join([index.scope, *index.weights, *options])})")
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from gsv.base.tools import change, read, search
 from gsv.base.tools.errors import file_errors
+from gsv.kernel.arguments import arguments_of
 from gsv.kernel.context import Context
-from gsv.kernel.gate import arguments_of
 from gsv.kernel.table import Table
 from gsv.protocol import fs
 from gsv.protocol.errors import NotFound

@@ -81,7 +81,7 @@ class _Prompt:
         self.add_files(layer, folder, homes.markdown_in(self._tx, folder))
 
     def add_files(self, layer: ContextLayer, folder: str, files: dict[str, Node]) -> None:
-        """Whole files in name order. The first that does not fit ends the layer."""
+        """Adds whole files in name order. The first that does not fit ends the layer."""
         room: int | None = self.max_bytes
         for name, node in files.items():
             source = f"{folder}/{name}"

@@ -24,11 +24,12 @@ class Targets:
         return "\n".join(lines)
 
     def for_schema(self, *, with_notes: bool) -> str:
-        notes = {NATIVE_TARGET: "", **{device.device_id: device.description * with_notes for device in self.devices}}
-        return _one_line(", ".join(self._named(name) + f" ({note})" * bool(note) for name, note in notes.items()))
+        notes = {NATIVE_TARGET: "", **{device.device_id: device.description for device in self.devices}}
+        named = [self._named(name) + (f" ({note})" if note and with_notes else "") for name, note in notes.items()]
+        return _one_line(", ".join(named))
 
     def _named(self, name: str) -> str:
-        return name + " (the default)" * (name == self.default)
+        return f"{name} (the default)" if name == self.default else name
 
 
 def _one_line(text: str) -> str:

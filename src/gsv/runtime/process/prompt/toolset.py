@@ -50,7 +50,7 @@ USUAL = ToolOptions()
 
 
 def tool_for(name: str, call: type[Call[Any]]) -> Tool:
-    """Only types and descriptions: the prompt stays small, and the kernel checks the rest."""
+    """Gives only types and descriptions: the prompt stays small, and the kernel checks the rest."""
     schema = msgspec.json.schema(call)["$defs"][call.__name__]
     properties = {
         field: {key: value for key, value in spec.get("anyOf", [spec])[0].items() if key in ("type", "description")}
@@ -95,7 +95,7 @@ def syscall_name(call: ToolCall, tool_options: ToolOptions = USUAL) -> str | Non
 def parse(
     call: ToolCall, arguments: dict[str, Any], default_target: str = fs.NATIVE_TARGET, tool_options: ToolOptions = USUAL
 ) -> Call[Any]:
-    """Lenient where models are sloppy and the meaning is plain: nulls, and numbers in quotes."""
+    """Is lenient where models are sloppy and the meaning is plain: nulls, and numbers in quotes."""
     if call.fault:
         raise Invalid(call.fault)
     if (kind := _call_type(call, tool_options)) is None:
@@ -141,7 +141,9 @@ def _words(outcome: object) -> str:
         case fs.WriteResult():
             return f"Wrote {outcome.path}, which now has {outcome.size} bytes."
         case fs.EditResult():
-            return f"Made {outcome.replacements} replacement{'s' * (outcome.replacements != 1)} in {outcome.path}."
+            return (
+                f"Made {outcome.replacements} replacement{'' if outcome.replacements == 1 else 's'} in {outcome.path}."
+            )
         case fs.DeleteResult():
             return f"Deleted {outcome.path}."
         case devices.PartialSearch(left_out=paths):
@@ -153,7 +155,9 @@ def _words(outcome: object) -> str:
             )
         case fs.SearchResult():
             lines = [f"{match.path}:{match.line}: {match.content}" for match in outcome.matches] or ["No matches."]
-            return "\n".join(lines + ["[More matches exist. Narrow the query, path or include.]"] * outcome.truncated)
+            if outcome.truncated:
+                lines.append("[More matches exist. Narrow the query, path or include.]")
+            return "\n".join(lines)
         case shell.ExecResult():
             notes = {
                 "[The output was cut. Send it to a file, and read that in parts.]": outcome.truncated,

@@ -26,7 +26,8 @@ from gsv.runtime.process.run.working_copy import WorkingCopy
 from gsv.runtime.process.state import conversations, inbox, journal
 from gsv.runtime.process.state.inbox import Run
 from gsv.runtime.process.state.journal import Entry
-from gsv.runtime.process.state.processes import Process, StoredState
+from gsv.runtime.process.state.processes import Process
+from gsv.runtime.process.state.transitions import StoredState
 
 
 class Stored(Struct):
@@ -66,7 +67,6 @@ class Stepping(ABC):
         self.kernel.events.publish(Announce(self.process.owner_uid, signal))
 
     def store_reply(self, tx: Tx, signals: Sequence[Signal] = ()) -> Stored:
-        """Unless it is stored already."""
         stored = self._append(tx, [], signals)
         if self.unstored_reply:
             self.unstored_reply.settlement(tx)
@@ -74,7 +74,7 @@ class Stepping(ABC):
 
     @abstractmethod
     def store_result(self, tx: Tx, result: ToolResult, outcome: Outcome, signals: Sequence[Signal]) -> Stored:
-        """With the reply, unless that is stored already."""
+        """Stores the reply too, unless that is stored already."""
 
     def _append(self, tx: Tx, results: list[ToolResult], signals: Sequence[Signal]) -> Stored:
         entries = [Entry(result, tx.now, run_id=self.run.id) for result in results]
@@ -90,7 +90,7 @@ class Stepping(ABC):
 
     @abstractmethod
     async def take_in(self, stored: Stored) -> None:
-        """Once the step has committed."""
+        """Is called once the step has committed."""
 
 
 class ActiveRun(Stepping):
@@ -131,7 +131,6 @@ class ActiveRun(Stepping):
         return stored
 
     async def release_hold(self) -> None:
-        """The model call that it was reserved for will not be made."""
         hold, self.hold = self.hold, None
         if hold:
             await self.meter.commit(partial(metering.release, hold=hold))

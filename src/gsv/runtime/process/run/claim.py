@@ -37,7 +37,7 @@ class Inputs(Struct):
 
 
 def claim(tx: Tx, pid: str) -> tuple[Process, Run] | None:
-    """The run that a restart or an approval interrupted, or else the next in the inbox."""
+    """Returns the run that a restart or an approval interrupted, or else the next in the inbox."""
     ledger.settle_interrupted(tx, pid)  # also what a step reserved just after an abort or a kill had settled
     process = processes.by_pid(tx, pid)
     if process is None or process.state in ("idle", "waiting_hil"):

@@ -48,7 +48,7 @@ def tokens(entry: Entry) -> int:
 
 
 def live_task(process: Process, entries: Sequence[Entry], run_start_id: int | None) -> list[Entry]:
-    """What a person or the parent asked in this run, or else last; and the mail that began the run."""
+    """Returns what a person or the parent asked in this run, or else last; and the mail that began the run."""
     requests = [e for e in entries if e.source == "person" or (e.sender and e.sender == process.parent_pid)]
     current = [entry for entry in requests if run_start_id and entry.id >= run_start_id] or requests[-1:]
     return current + [entry for entry in entries if entry.id == run_start_id and entry.source == "mail"]
@@ -96,7 +96,7 @@ async def summarise(meter: Meter, old: list[Entry]) -> str:
 
 
 async def _written(meter: Meter, request: str, most_chars: int) -> str:
-    """One that is too long goes back to the model once, since cutting it would drop its end."""
+    """A summary that is too long goes back to the model once, since cutting it would drop its end."""
     most_words = min(most_chars // 8, meter.model.endpoint.max_tokens // 3)
     instructions = f"{_INSTRUCTIONS} Use at most {most_words} words."
     for _ in range(2):

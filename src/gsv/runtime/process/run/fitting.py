@@ -29,7 +29,7 @@ class Fitting:
         self._summary_failure = ""  # after one, this run asks for no other
 
     async def relieve_pressure(self) -> None:
-        """Before each model call. The prompt may still fit, so the run goes on even with no summary."""
+        """Runs before each model call. The prompt may still fit, so the run goes on even with no summary."""
         conversation = self._copy.conversation
         size, most = (
             self._copy.prompt.estimated_tokens * _ESTIMATE_MARGIN,
@@ -91,7 +91,7 @@ class Fitting:
         return True
 
     async def _shorten_results(self) -> bool:
-        """To a quarter of the longest. History keeps them whole."""
+        """Cuts results to a quarter of the longest. History keeps them whole."""
         shown = self._copy.transcript.shown_chars
         if (longest := max(shown.values(), default=0)) <= MIN_RESULT_CHARS:
             return False
@@ -100,7 +100,7 @@ class Fitting:
         return True
 
     async def _set_images_aside(self) -> bool:
-        """First those that the provider has not accepted before, then all."""
+        """Sets aside first the images that the provider has not accepted before, and then all."""
         aside, answered = self._copy.conversation.images_set_aside, self._last_answer_id()
         showing = [e.id for e in self._copy.entries if getattr(e.message, "images", ()) and e.id not in aside]
         if suspects := [each for each in showing if each > answered] or showing:

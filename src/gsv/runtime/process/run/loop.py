@@ -17,7 +17,7 @@ from gsv.protocol.errors import Invalid, SyscallError, Unavailable
 from gsv.protocol.signals import Notice, Progress
 from gsv.runtime.process.run.active_run import ActiveRun
 from gsv.runtime.process.run.claim import claim, read_inputs
-from gsv.runtime.process.run.model_choice import chosen_model
+from gsv.runtime.process.run.model_choice import ErrorWithOwnRemedy, chosen_model
 from gsv.runtime.process.run.model_step import ModelStep
 from gsv.runtime.process.run.script_run import ScriptRun
 from gsv.runtime.process.run.steps import CallModel, RefuseTool, RunTool
@@ -26,7 +26,8 @@ from gsv.runtime.process.state import drafts, outcomes
 from gsv.runtime.process.state.inbox import Run
 from gsv.runtime.process.state.journal import Superseded
 from gsv.runtime.process.state.outcomes import Ending
-from gsv.runtime.process.state.processes import Process, StoredState
+from gsv.runtime.process.state.processes import Process
+from gsv.runtime.process.state.transitions import StoredState
 
 log = logging.getLogger(__name__)
 
@@ -69,8 +70,10 @@ async def _attempt(kernel: Kernel, process: Process, run: Run) -> Ending | Store
         return await _take_steps(kernel, process, run)
     except (Superseded, Unavailable):  # with the store unavailable, the engine tries again from the last step
         raise
+    except ErrorWithOwnRemedy as error:
+        return outcomes.failure(error.kind, str(error))
     except ModelError as error:
-        return outcomes.failure(error.kind, f"{error}{_how_to_set(str(error))}")
+        return outcomes.failure(error.kind, f"{error} (`gsv config set config/ai/KEY VALUE`)")
     except SyscallError as error:
         return outcomes.failure((error.details or {}).get("reason", "setup"), error.message)
     except Exception as error:
@@ -103,7 +106,3 @@ async def _take_steps(kernel: Kernel, process: Process, run: Run) -> Ending | St
                     await active.release_hold()
                     return step
     return active.left
-
-
-def _how_to_set(message: str) -> str:
-    return " (`gsv config set config/ai/KEY VALUE`)" if " ai/" in message and "gsv config" not in message else ""

@@ -67,7 +67,7 @@ class Meter:
         return hold
 
     def reserve_early(self, tx: Tx, prompt_tokens: int, due: Settlement | None) -> Hold | None:
-        """Beside a step's messages, which saves a commit when there is room. Otherwise the call waits or fails."""
+        """Reserves in a step's own commit, which saves one when there is room. Otherwise the call waits or fails."""
         hold, budgets = self._hold(tx, prompt_tokens), self._payers.budgets
         if due:
             return hold if ledger.renew(tx, due.hold, due.usage, due.charge, hold, budgets) else None

@@ -1,7 +1,7 @@
 """Which model an account's settings name, and on what terms it may be called."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 from msgspec import Struct
@@ -19,6 +19,10 @@ from gsv.models.local.runner import LocalModels, Progress
 _LOCAL_TIMEOUT_SECONDS = 900  # a CPU may need minutes just to read a long prompt
 
 
+class ErrorWithOwnRemedy(ModelError):
+    """A failure that says in full what to do. For any other, the loop adds how to change a setting."""
+
+
 class Model(Struct, frozen=True):
     endpoint: Endpoint
     facts: ModelFacts
@@ -27,7 +31,7 @@ class Model(Struct, frozen=True):
 
     @property
     def prompt_tokens(self) -> int:
-        """How much of the window a prompt may take."""
+        """Returns how much of the window a prompt may take."""
         window = self.endpoint.context_window_tokens
         return window - min(self.endpoint.max_tokens, window // 2)
 
@@ -39,7 +43,12 @@ async def chosen_model(
     if is_remote(settings):
         yield await _remote(kernel, settings, settings.optional(keys.PROVIDER), settings.optional(keys.ENDPOINT))
         return
-    async with kernel.service(LocalModels).serving(embedded_model_name(settings), on_progress) as served:
+    serving = kernel.service(LocalModels).serving(embedded_model_name(settings), on_progress)
+    async with AsyncExitStack() as stack:
+        try:
+            served = await stack.enter_async_context(serving)
+        except ModelError as error:
+            raise ErrorWithOwnRemedy(error.kind, str(error)) from error
         window = min(served.context_window_tokens, settings[keys.WINDOW])
         timeout = (
             settings[keys.GENERATION_TIMEOUT] / 1000
@@ -69,7 +78,6 @@ def is_remote(settings: Settings) -> bool:
 
 
 def embedded_model_name(settings: Settings) -> str | None:
-    """None for the default."""
     named = embedded_model_setting(settings)
     if settings.optional(keys.PROVIDER) is None and settings.setting(keys.API_KEY):
         raise ModelError("setup", "A key is set, but not whose it is. Set ai/provider or ai/endpoint.")
@@ -125,7 +133,7 @@ def _require_consent(tx: Tx, settings: Settings, chosen: Setting) -> None:
     scopes = (account.uid, account.owner_uid) if account else (SYSTEM, SYSTEM)
     sql = "SELECT 1 FROM config WHERE by_admin = 1 AND name IN (?, ?) AND value = ? AND scope IN (?, ?, ?)"
     if not tx.value(sql, keys.MODEL.name, chosen.name, chosen.value, SYSTEM, *scopes):
-        raise ModelError(
+        raise ErrorWithOwnRemedy(
             "setup",
             f"The price of {chosen.value} is unknown and the key is an administrator's, so it needs their consent."
             f" They can set {chosen.key} to it themselves, or give its price in {full_name(SYSTEM, keys.PRICES.name)}."

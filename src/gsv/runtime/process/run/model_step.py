@@ -15,7 +15,7 @@ from gsv.runtime.process.run.call_cost import Settlement
 from gsv.runtime.process.run.fitting import Fitting
 from gsv.runtime.process.state import drafts, outcomes
 from gsv.runtime.process.state.outcomes import Ending
-from gsv.runtime.process.state.processes import StoredState
+from gsv.runtime.process.state.transitions import StoredState
 
 
 class ModelStep:

@@ -75,7 +75,7 @@ def _syscall_named(typed: str) -> str:
 
 
 def actor_for(ctx: Context, run_as: str | None, pid: str | None) -> Caller:
-    """A process, or a task that the account might run."""
+    """Returns a process, or a task that the account might run."""
     if run_as and pid:
         raise Invalid("Give a process or an account, not both.")
     if run_as:

@@ -14,7 +14,7 @@ from gsv.runtime.process.state.processes import Process
 
 
 def caller_for(tx: Tx, process: Process, run_id: str, conversation_id: str, origin: Origin | None = None) -> Caller:
-    """Bound by its own account and profile, and by those of every ancestor."""
+    """The caller is bound by its own account and profile, and by those of every ancestor."""
     setup, owner = process.setup, accounts.get(tx, process.owner_uid)
     bound = {uid: accounts.get(tx, uid) for uid in dict.fromkeys(each.uid for each in setup.bounds)}
     policies = [Settings(tx, account).policy((account.home, owner.home)) for account in bound.values()]

@@ -71,7 +71,7 @@ class Progress:
         return CallModel(allow_tools=self.tools_used < self._max_tools)
 
     def with_notes(self, result: ToolResult) -> ToolResult:
-        """The result of the next open call, with any warning that the model is due."""
+        """Returns the result of the next open call, with any warning that the model is due."""
         notes = {
             "you repeated this call and got the same result. Try something else, or the run will be stopped.": (
                 self._repeats[_pair(self.open_calls[0], result)] + 1 >= WARN_AT_REPEATS

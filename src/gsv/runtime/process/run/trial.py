@@ -17,7 +17,7 @@ _TRIAL_SECONDS = 60
 
 
 async def try_model(kernel: Kernel, settings: Settings, payers: Payers) -> tuple[str, int]:
-    """The model's name, and the milliseconds that it took. Raises `ModelError`."""
+    """Returns the model's name, and the milliseconds that it took. Raises `ModelError`."""
     async with holder_for(kernel, "trial") as holder, chosen_model(kernel, settings, lambda progress: None) as model:
         endpoint = replace(model.endpoint, timeout_seconds=min(model.endpoint.timeout_seconds, _TRIAL_SECONDS))
         prompt = Prompt(endpoint, "This is a connection test.", (), [UserMessage("Reply with the word OK.")])

@@ -22,7 +22,6 @@ def read(tx: Tx, pid: str, conversation_id: str) -> tuple[Conversation, list[Ent
 
 
 def _is_much(entries: list[Entry]) -> bool:
-    """Too much to encode on the event loop."""
     if len(entries) > _INLINE_ENTRIES:
         return True
     chars = 0

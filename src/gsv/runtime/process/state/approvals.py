@@ -48,7 +48,7 @@ def ask(
         *(approval.request_id, process.owner_uid, process.pid, after_message_id, tx.now),
         *(dump(approval), dump(fingerprints), question.report, question.held),
     )
-    processes.set_state(tx, process.pid, "waiting_hil")
+    processes.change_state(tx, process.pid, "ask")
     set_timer(tx, EXPIRY_TIMER, approval.request_id, approval.expires_at)
     process.announce(tx, ApprovalRequested(*astuple(approval)))
     answer = f"Answer with `gsv approvals approve {approval.request_id}`, or `deny`."
@@ -82,7 +82,7 @@ def close(tx: Tx, request_id: str, outcome: Closing) -> None:
     cancel_timer(tx, EXPIRY_TIMER, request_id)
     if outcome != "expired":  # that one the owner has yet to hear of
         notices.settle(tx, row[0], request_id)
-    processes.set_state(tx, approval.pid, "running")
+    processes.change_state(tx, approval.pid, "answer")
     tx.emit(
         Announce(row[0], ApprovalClosed(approval.pid, approval.run_id, approval.conversation_id, request_id, outcome))
     )
@@ -120,7 +120,7 @@ def answers(tx: Tx, pid: str, after_message_id: int) -> Answers | None:
 
 
 def prune(tx: Tx) -> None:
-    """Closed ones stay for a while, so that a late answer gets a clear reply."""
+    """Closed approvals stay for a while, so that a late answer gets a clear reply."""
     closed = "status != 'pending' AND pid NOT IN (SELECT pid FROM processes WHERE state != 'idle')"
     tx.run(f"UPDATE approvals SET held = NULL WHERE held IS NOT NULL AND {closed}")
     tx.run(f"DELETE FROM approvals WHERE created_at < ? AND {closed}", days_ago(tx, 30))

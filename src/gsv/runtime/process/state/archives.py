@@ -29,7 +29,7 @@ def create(
     summary: str = "",
     kept_beside: list[Span] | None = None,
 ) -> ArchiveInfo | None:
-    """None if the spans hold nothing."""
+    """Returns None if the spans hold nothing."""
     if not (count := journal.count(tx, spans)):
         return None
     archive_id = new_id("segment" if kind == "segment" else "archive")
@@ -52,14 +52,14 @@ def select(tx: Tx, condition: str, *parameters: object) -> list[Archive]:
 
 
 def visible_to(caller: Caller) -> tuple[str, object]:
-    """An SQL condition on `owner_uid` and `pid`, with its one parameter."""
+    """Returns an SQL condition on `owner_uid` and `pid`, with its one parameter."""
     if caller.process and caller.mounts is not None:
         return "pid = ?", caller.process.pid
     return ("? IS NULL", None) if caller.is_root else ("owner_uid = ?", caller.owner.uid)
 
 
 def pid_of(tx: Tx, caller: Caller, typed: str | None) -> str:
-    """Like `processes.find`, but also for a killed process that left an archive."""
+    """Works like `processes.find`, but also finds a killed process that left an archive."""
     try:
         return processes.find(tx, caller, typed).pid
     except NotFound:

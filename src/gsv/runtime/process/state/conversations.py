@@ -48,7 +48,7 @@ class Conversation(Struct, frozen=True):
 
 
 def summaries_of(log: str) -> str:
-    """The log that holds what compaction wrote in place of another's messages."""
+    """Returns the log that holds what compaction wrote in place of another's messages."""
     return f"{log}/summaries"
 
 

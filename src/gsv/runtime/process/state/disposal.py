@@ -8,7 +8,7 @@ from gsv.runtime.process.state.processes import Process
 
 
 def run_sources(tx: Tx, pid: str) -> dict[str, str]:
-    """Who began each of its runs. History tells, since the rows of `runs` go after a month."""
+    """Returns who began each of its runs. History tells, since the rows of `runs` go after a month."""
     entries = (load(text, Entry) for text in tx.column("SELECT entry FROM messages WHERE pid = ? ORDER BY id", pid))
     sources: dict[str, str] = {}
     for entry in entries:

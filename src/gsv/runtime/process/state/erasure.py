@@ -40,7 +40,7 @@ async def finish_all(kernel: Kernel) -> None:
 
 
 def _delete_some(tx: Tx) -> bool:
-    """True if more may be left."""
+    """Returns True if more may be left."""
     if (begun := tx.one("SELECT pid, through_id FROM erasures LIMIT 1")) is None:
         return False
     pid, through_id = begun

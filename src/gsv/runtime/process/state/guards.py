@@ -17,7 +17,7 @@ from gsv.runtime.process.state.processes import Process
 def declare_change(
     ctx: Context, args: Call[Any], target: Process, only: Conversation | None, verb: str, *tags: str
 ) -> None:
-    """For a call that ends or rewrites one conversation, or all. An agent is free with those that it began itself."""
+    """Declares a call that ends or rewrites conversations. An agent is free with those that it began itself."""
     action = call_action(ctx.caller, args, target.pid, "mutating", *tags)
     if not ctx.caller.is_person and not _is_descendant(ctx, target):
         affected = [only] if only else conversations.of_process(ctx.tx, target.pid)

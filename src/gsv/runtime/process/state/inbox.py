@@ -59,11 +59,7 @@ def accept(
         *(run_id, process.pid, position, conversation_id, dump(origin), text := dump(entry), outside),
     )
     storage.count(tx, process.owner_uid, "history", len(text))
-    state = tx.value(
-        "UPDATE processes SET revision = revision + 1, state = CASE state WHEN 'idle' THEN 'queued' ELSE state END"
-        " WHERE pid = ? RETURNING state",
-        process.pid,
-    )
+    state = processes.change_state(tx, process.pid, "accept")
     if state != "running":  # whoever runs it looks at the inbox before stopping
         tx.emit(Wake(process.pid, process.owner_uid))
     return run_id
@@ -108,7 +104,7 @@ def start_next(tx: Tx, process: Process) -> Run | None:
         if process.setup.profile == PERSONAL and (news := reports.since_last_run(tx, process.owner_uid)):
             journal.append(tx, process, conversation.log, news)
         _deliver(tx, process, conversation, run, entry, "leading")
-        processes.set_state(tx, process.pid, "running")
+        processes.change_state(tx, process.pid, "start")
         waiting = queued_count(tx, process.pid)
         process.announce(tx, Started(process.pid, run.id, run.conversation_id, entry.source, waiting))
         return replace(run, status="leading", first_message_id=entry.id)
@@ -158,7 +154,7 @@ def archive_unread(tx: Tx, process: Process, conversation: Conversation, run: Ru
 
 
 def uncount_waiting(tx: Tx, process: Process, run: Run) -> None:
-    """Before its entry leaves the queue."""
+    """Must be called before the run's entry leaves the queue."""
     size = tx.value("SELECT COALESCE(LENGTH(entry), 0) FROM runs WHERE run_id = ?", run.id)
     storage.count(tx, process.owner_uid, "history", -size)
 

@@ -102,7 +102,7 @@ def read_last(tx: Tx, spans: Sequence[Span], limit: int) -> list[Entry]:
 
 
 def read_last_step(tx: Tx, spans: Sequence[Span]) -> list[Entry]:
-    """The last message that is not a tool's result, and the results after it."""
+    """Returns the last message that is not a tool's result, and the results after it."""
     limit = 4
     while True:
         recent = read_last(tx, spans, limit)
@@ -123,7 +123,7 @@ def count(tx: Tx, spans: Sequence[Span]) -> int:
 
 
 def split(tx: Tx, pid: str, spans: Sequence[Span], message_id: int) -> tuple[list[Span], Span, list[Span]] | None:
-    """What comes before a message, the message, and what comes after. None if the spans do not hold it."""
+    """Returns what comes before a message, the message, and what comes after, or None if the spans do not hold it."""
     log = tx.value("SELECT log FROM messages WHERE pid = ? AND id = ?", pid, message_id)
     for at, span in enumerate(spans):
         if span.log == log and span.first <= message_id <= span.last:
@@ -133,13 +133,13 @@ def split(tx: Tx, pid: str, spans: Sequence[Span], message_id: int) -> tuple[lis
 
 
 def closed(tx: Tx, pid: str, spans: Sequence[Span]) -> list[Span]:
-    """What the spans hold now, and nothing that is appended later."""
+    """Returns what the spans hold now, and nothing that is appended later."""
     newest = tx.value("SELECT last_message_id FROM processes WHERE pid = ?", pid)
     return [Span(span.log, span.first, min(span.last, newest)) for span in spans]
 
 
 def open_calls(entries: Sequence[Entry]) -> list[ToolCall]:
-    """The calls of the last reply that have no result yet. Results are stored in the order of their calls."""
+    """Returns the calls of the last reply that have no result yet. Results are stored in the order of their calls."""
     for answered, entry in enumerate(reversed(entries)):
         if not isinstance(entry.message, ToolResult):
             return list(entry.message.calls[answered:]) if isinstance(entry.message, AssistantMessage) else []

@@ -54,7 +54,6 @@ def reset(tx: Tx, process: Process, kind: ArchiveKind = "reset") -> EndResult:
 
 
 def kill(tx: Tx, process: Process, archive: bool = True, spare_personal: bool = True) -> EndResult:
-    """Children go with their parent."""
     family = processes.family(tx, process)
     for member in family:  # first, so that nobody in the family is sent the news of another's end
         for conversation in conversations.of_process(tx, member.pid):

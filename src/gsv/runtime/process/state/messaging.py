@@ -33,7 +33,7 @@ _EXPLAINED: dict[Purpose, str] = {
 
 
 def origin_of(ctx: Context) -> Origin:
-    """That of the caller's run, with the caller's own payers added."""
+    """Returns the origin of the caller's run, with the caller's own payers added."""
     acting = ctx.caller.process
     if acting is None:
         return Origin() if ctx.caller.is_person else Origin(uids=[ctx.caller.account.uid])
@@ -91,7 +91,7 @@ def spoken(
     purpose: Purpose = "message",
     metadata: dict[str, Any] | None = None,
 ) -> Entry:
-    """A caller's words, as history holds them."""
+    """Returns a caller's words, as history holds them."""
     if caller.is_person:
         entry = Entry(UserMessage(f"{text}\n{wording.fenced(metadata)}" if metadata else text), tx.now, "person")
     else:

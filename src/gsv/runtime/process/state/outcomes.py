@@ -15,8 +15,9 @@ from gsv.runtime.engine.wakeups import Interrupt, Wake
 from gsv.runtime.process.state import approvals, calls, conversations, drafts, inbox, journal, processes, wording
 from gsv.runtime.process.state.inbox import Run
 from gsv.runtime.process.state.journal import Entry, Span
-from gsv.runtime.process.state.processes import Process, StoredState
+from gsv.runtime.process.state.processes import Process
 from gsv.runtime.process.state.supervisors import Supervisor
+from gsv.runtime.process.state.transitions import StoredState
 
 # A clock can be set back, so it only decides between the last run to be accepted and the last to start.
 _ENDED_LAST = (
@@ -53,7 +54,7 @@ def finish(tx: Tx, process: Process, ending: Ending) -> StoredState:
         if run.status == "joined":
             marks.put(tx, run.id, marks.of_run(tx, lead.id))  # they share the answer
             _record(tx, process, run, ending, RunUsage())
-    state = _settle_state(tx, process)
+    state = processes.change_state(tx, process.pid, "end" if inbox.open_runs(tx, process.pid, limit=1) else "end_last")
     _pass_on(tx, process, lead, ending)
     return state
 
@@ -74,20 +75,21 @@ def cancel_queued(tx: Tx, process: Process, runs: list[Run], ending: Ending) -> 
         inbox.uncount_waiting(tx, process, run)
         _record(tx, process, run, ending, RunUsage())
     if inbox.leading(tx, process.pid) is None:
-        _settle_state(tx, process)
+        more_wait = inbox.open_runs(tx, process.pid, limit=1)
+        processes.change_state(tx, process.pid, "cancel" if more_wait else "cancel_last")
     for run in runs:
         _pass_on(tx, process, run, ending)
 
 
 def of_run(tx: Tx, pid: str, run_id: str | None) -> RunOutcome | None:
-    """With no id, that of the run that ended last. None while it is open."""
+    """With no id, it takes the run that ended last. Returns None while the run is open."""
     which, values = ("run_id = ?", [run_id]) if run_id else (_ENDED_LAST, [pid, pid])
     row = tx.one(f"SELECT finished_at, run_id, status, text, error FROM runs WHERE pid = ? AND {which}", pid, *values)
     return RunOutcome(*row[1:]) if row and row[0] is not None else None
 
 
 def recovered(tx: Tx, pid: str, run_id: str) -> Finished | None:
-    """For someone who missed the signal. None while the run is open."""
+    """Rebuilds the signal for someone who missed it. Returns None while the run is open."""
     if (run := of_run(tx, pid, run_id)) is None:
         return None
     ((conversation_id, first),) = tx.all("SELECT conversation_id, first_message_id FROM runs WHERE run_id = ?", run_id)
@@ -145,9 +147,3 @@ def _pass_on(tx: Tx, process: Process, run: Run, ending: Ending) -> None:
         )
     for supervisor in tx.extensions.of(Supervisor):
         supervisor.run_ended(tx, process, run, ending)
-
-
-def _settle_state(tx: Tx, process: Process) -> StoredState:
-    state: StoredState = "queued" if inbox.open_runs(tx, process.pid, limit=1) else "idle"
-    processes.set_state(tx, process.pid, state)
-    return state

@@ -1,6 +1,6 @@
 """The process row, and who may see which process."""
 
-from typing import Literal
+from functools import cache
 
 from msgspec import Struct
 
@@ -14,13 +14,12 @@ from gsv.protocol.errors import Invalid, NotFound
 from gsv.protocol.proc import PERSONAL, ContextFile, Mount, personal_pid
 from gsv.protocol.signals import Signal
 from gsv.runtime.engine.wakeups import Wake
+from gsv.runtime.process.state.transitions import INITIAL, TRANSITIONS, Event, IllegalTransition, StoredState
 
 _FAMILY = (
     "WITH RECURSIVE family (member) AS (SELECT CAST(? AS TEXT)"
     " UNION ALL SELECT pid FROM processes JOIN family ON parent_pid = member) SELECT member FROM family"
 )
-
-StoredState = Literal["idle", "queued", "running", "waiting_hil"]
 
 
 class Bound(Struct, frozen=True):
@@ -78,7 +77,7 @@ def by_pid(tx: Tx, pid: str) -> Process | None:
 
 
 def find(tx: Tx, caller: Caller, typed: str | None) -> Process:
-    """By pid or unique prefix. Another person's process is as good as missing."""
+    """Finds a process by pid or unique prefix. Another person's process is as good as missing."""
     own, personal = own_pid(caller), personal_pid(caller.owner.uid)
     aliases = {None: own, "self": own, PERSONAL: personal, "personal": personal}
     pid = aliases.get(typed) or str(typed).strip().lower()
@@ -96,7 +95,7 @@ def find(tx: Tx, caller: Caller, typed: str | None) -> Process:
 
 
 def visible_to(caller: Caller) -> tuple[str, object]:
-    """An SQL condition with its one parameter. A process limited by mounts sees only itself and its descendants."""
+    """Returns an SQL condition and its parameter. A process limited by mounts sees only itself and its descendants."""
     if caller.process and caller.mounts is not None:
         return f"pid IN ({_FAMILY})", caller.process.pid
     # "+ 0" keeps the database from searching by owner, which is slower than by pid.
@@ -104,7 +103,6 @@ def visible_to(caller: Caller) -> tuple[str, object]:
 
 
 def family(tx: Tx, process: Process) -> list[Process]:
-    """It and its descendants, parents first."""
     return select(tx, f"pid IN ({_FAMILY}) ORDER BY position", process.pid)
 
 
@@ -113,10 +111,10 @@ def insert(
 ) -> Process:
     position = tx.value("SELECT COALESCE(MAX(position), 0) + 1 FROM processes WHERE owner_uid = ?", owner_uid)
     facts = pid, owner_uid, uid, parent.pid if parent else None, parent.root_pid if parent else pid, tx.now
-    tx.run("INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, 'idle', 0, 0, 0, NULL, ?)", *facts, position)
+    tx.run("INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, 0, 0, 0, NULL, ?)", *facts, INITIAL, position)
     tx.run("INSERT INTO process_setups VALUES (?, ?, ?)", pid, dump(setup), text := dump(files))
     storage.count(tx, owner_uid, "history", len(text) + storage.ROW_BYTES)
-    return Process(*facts, "idle", 0, 0, None, setup)
+    return Process(*facts, INITIAL, 0, 0, None, setup)
 
 
 def assignment(tx: Tx, pid: str) -> list[ContextFile]:
@@ -139,8 +137,23 @@ def _stored_size(tx: Tx, pid: str) -> Row:
     return tx.all(sql, storage.ROW_BYTES, pid)[0]
 
 
-def set_state(tx: Tx, pid: str, state: StoredState) -> None:
-    tx.run("UPDATE processes SET state = ? WHERE pid = ?", state, pid)
+def change_state(tx: Tx, pid: str, event: Event) -> StoredState:
+    """Checks and makes the transition in one statement, and returns the new state. A killed process counts as idle."""
+    state: StoredState | None = tx.value(_transition_sql(event), pid)
+    if state is None and (process := by_pid(tx, pid)):
+        raise IllegalTransition(f"{pid} is {process.state}, which does not allow {event!r}.")
+    return state or INITIAL
+
+
+@cache
+def _transition_sql(event: Event) -> str:
+    cases = " ".join(f"WHEN '{old}' THEN '{new}'" for old, new in TRANSITIONS[event].items())
+    allowed = ", ".join(f"'{old}'" for old in TRANSITIONS[event])
+    noted = ", revision = revision + 1" if event == "accept" else ""  # as in `note_change`
+    return (
+        f"UPDATE processes SET state = CASE state {cases} END{noted}"
+        f" WHERE pid = ? AND state IN ({allowed}) RETURNING state"
+    )
 
 
 def note_change(tx: Tx, pid: str) -> None:

@@ -39,7 +39,7 @@ def create_personal(tx: Tx, owner: Account) -> None:
 
 
 def run_as(ctx: Context, name: str | None) -> Account:
-    """One of the owner's accounts, by name. A shipped template's is created on first use."""
+    """Returns one of the owner's accounts, by name. A shipped template's is created on first use."""
     finders = [agent_from_template, *(each.account_named for each in ctx.tx.extensions.of(Supervisor))]
     found = (find(ctx.tx, ctx.caller.owner, name.strip().lower()) for find in finders if name)
     return next(filter(None, found), None) or ctx.caller.own_account(ctx.tx, name)
@@ -77,7 +77,7 @@ def draft(ctx: Context, args: Spawn, pid: str) -> tuple[Account, Process | None,
         depth=above.depth + 1,
         mounts=mounts,
         bounds=list(dict.fromkeys([*above.bounds, Bound(account.uid, args.profile)])),
-        budgets=above.budgets + [own_budget] * (args.budget_usd is not None or args.budget_tokens is not None),
+        budgets=above.budgets + ([] if args.budget_usd is None and args.budget_tokens is None else [own_budget]),
     )
     return account, parent, setup
 
@@ -178,7 +178,7 @@ def _cwd(ctx: Context, files: View, wanted: str | None, mounts: list[Mount] | No
 
 
 def _folder(ctx: Context, files: View, path: str) -> Place:
-    """As the child's account sees it. A spawner that is limited by mounts learns nothing of what lies outside them."""
+    """Resolves it as the child would. A spawner that is limited by mounts learns nothing of what lies outside them."""
     if ctx.caller.mounts is not None:
         View(ctx).directory(path)
     return files.directory(path)

@@ -16,14 +16,14 @@ class Supervisor:
     """An extension that is told of every run, and can hold one back."""
 
     def may_start(self, tx: Tx, process: Process) -> bool:
-        """Asked before a queued message starts a run. Whoever says no must wake the process later."""
+        """Is asked before a queued message starts a run. Whoever says no must wake the process later."""
         return True
 
     def run_paused(self, tx: Tx, process: Process) -> None:
-        """The run waits for a person."""
+        """Is called when the run begins to wait for a person."""
 
     def run_ended(self, tx: Tx, process: Process, run: "Run", ending: "Ending") -> None:
-        """For a run that led, or that was cancelled in the queue; not for messages that joined one."""
+        """Is called for a run that led or was cancelled in the queue, not for messages that joined one."""
 
     def task_abandoned(self, tx: Tx, process: Process, ending: "Ending") -> None:
         """The default conversation was reset or killed, perhaps while it only waited for replies."""

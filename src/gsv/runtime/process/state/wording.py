@@ -27,7 +27,7 @@ def quoted(text: str) -> str:
 
 
 def fenced(value: Any) -> str:
-    """One line of JSON, so that nothing in it can close the fence."""
+    """Writes one line of JSON, so that nothing in it can close the fence."""
     return f"```json\n{defused(json.dumps(value, ensure_ascii=False))}\n```"
 
 

@@ -48,7 +48,7 @@ def _indexed_through(tx: Tx) -> int:
 
 
 def index_some(tx: Tx) -> bool:
-    """True if more may be left."""
+    """Returns True if more may be left."""
     rows, more = _take_listed(tx) if tx.dialect == "postgres" else _take_next(tx)
     if rows:
         with INDEX.writing(tx):
@@ -97,7 +97,7 @@ def terms(query: str) -> list[str]:
 
 
 def search(tx: Tx, owner_uid: int, pid: str | None, query: str, limit: int) -> list[tuple[str, int]]:
-    """The pid and id of the messages that hold every word. The query is never read as FTS syntax."""
+    """Returns the pid and id of the messages that hold every word. The query is never read as FTS syntax."""
     with INDEX.reading(tx):
         found = INDEX.matching(tx, Query([f"u{owner_uid}"], [word for word in query.split() if terms(word)]))
         return tx.all(

@@ -64,7 +64,7 @@ def answer(ctx: Context, args: oversight.Answer) -> oversight.AnswerResult:
 
 
 def waiting_for(tx: Tx, uid: int, scopes: list[GrantScope], root_pid: str | None = None) -> list[oversight.Approval]:
-    """The account's requests that these grants would answer. With `root_pid`, only those in that tree of processes."""
+    """Returns the account's requests that these grants would answer, within the tree of `root_pid` if given."""
     own = "EXISTS (SELECT 1 FROM processes WHERE pid = approvals.pid AND uid = ? AND root_pid = COALESCE(?, root_pid))"
     waiting = approvals.pending(tx, own, uid, root_pid)
     return [it for it in waiting if it.remembers and all(grants.include(scopes, scope) for scope in it.remembers)]

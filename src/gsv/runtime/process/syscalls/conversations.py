@@ -185,7 +185,7 @@ def fork(ctx: Context, args: calls.Fork) -> calls.ConversationInfo:
 
 
 def _through(tx: Tx, source: Conversation, message_id: int) -> list[Span]:
-    """Up to a message, and on to the last result of its calls."""
+    """Returns the spans up to a message, and on to the last result of its calls."""
     # A kept task is live too, but the summary before it tells of what came after it.
     segments = archives.segments(tx, source)
     is_compacted = any(journal.split(tx, source.pid, each.spans, message_id) for each in segments)

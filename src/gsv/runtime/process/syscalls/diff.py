@@ -71,7 +71,7 @@ def _may_read(view: View, change: RunChange) -> bool:
 
 
 def to_undo(ctx: Context, args: oversight.Undo) -> tuple[str, str, list[RunChange]]:
-    """The pid, the run's id, and its changes but the skipped ones."""
+    """Returns the pid, the run's id, and its changes but the skipped ones."""
     tx, files = ctx.tx, View(ctx)
     pid, run_id, changes = _changes(tx, ctx.caller, args)
     if not run_id or not changes:

@@ -36,7 +36,7 @@ def get_storage(ctx: Context, args: GetStorage) -> StorageResult:
 
 @table.task(who="people", subject=lambda args: args.what)
 async def drop(kernel: Kernel, caller: Caller, args: DropStorage) -> Finish:
-    """A run or a process at a time, so that other people's writes get in between."""
+    """Deletes a run or a process at a time, so that other people's writes get in between."""
     db, owner_uid = kernel.db, caller.owner.uid
     if args.what == "versions":
         for run_id in await db.read(partial(versions.ended_runs, owner_uid=owner_uid)):

@@ -80,7 +80,7 @@ def read(ctx: Context, args: Read) -> ReadResult:
 
 
 def _stored(tx: Tx, owner_uid: int, span: Span) -> Iterator[Row]:
-    """A few at a time, and fewer after a large one: each may hold many images."""
+    """Reads a few at a time, and fewer after a large one: each may hold many images."""
     sql = f"SELECT id, entry FROM messages WHERE log = ? AND id BETWEEN ? AND ? AND owner_uid + 0 = ? AND {NOT_ERASED}"
     first, limit = span.first, 4
     while True:
