@@ -18,11 +18,11 @@ _Listeners = dict[type, list[Callable[[Any], None]]]
 
 
 class Shared(Struct):
-    """Its fields must survive MessagePack, and its class name must be unique."""
+    """An event that other nodes get too. Its fields must survive MessagePack, and its class name must be unique."""
 
 
 class Addressed(Shared):
-    """For one node only."""
+    """An event that goes to one node only."""
 
     to_node: str
 

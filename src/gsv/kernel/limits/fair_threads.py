@@ -14,7 +14,7 @@ _THREADS = 2 * min(32, (os.cpu_count() or 1) + 4)  # so one person has as many a
 
 
 class FairThreads(ThreadPoolExecutor):
-    """Only for `set_default_executor`: the loop calls it on its own thread, and takes its own kind of future."""
+    """It suits only `set_default_executor`: the loop calls it on its own thread, and takes its kind of future."""
 
     def __init__(self) -> None:
         super().__init__(_THREADS, "gsv-thread")

@@ -1,4 +1,4 @@
-"""For a reading unit whose parts ask the same questions. A snapshot would give the same answers again."""
+"""A snapshot that runs each query once, for a reading unit whose parts ask the same questions."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager

@@ -25,7 +25,9 @@ def add(tx: Tx, index: Definition, rows: list[Row]) -> None:
     for rowid, scope, *texts in rows:
         stems = [next(stemmed) for _ in texts]
         keys = _keys([scope], {"", *(stem for each in stems for stem in each)})
-        stored.append((rowid, keys, 1 + sum(map(len, stems)), *map(_spaced, stems), *texts * index.keeps_text))
+        stored.append(
+            (rowid, keys, 1 + sum(map(len, stems)), *map(_spaced, stems), *(texts if index.keeps_text else []))
+        )
     tx.run_many(
         f"INSERT INTO {index.name} (rowid, keys, length, {', '.join(columns)})"
         f" VALUES (?, string_to_array(?, ' '), ?, {marks(columns)})",

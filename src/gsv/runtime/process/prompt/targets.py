@@ -9,7 +9,7 @@ from gsv.runtime.process.state.processes import Process
 
 class Targets:
     def __init__(self, tx: Tx, owner_uid: int, process: Process | None) -> None:
-        """With no process, they are those of a task that has not been spawned."""
+        """With no process, the targets are those of a task that has not been spawned."""
         is_limited = process is not None and process.setup.mounts is not None
         self.devices = targets.usable(tx, owner_uid, process.pid if process else None, is_limited)
         self.attached = next((WorkingFolder(each.device_id, each.workspace) for each in self.devices if each.pid), None)

@@ -80,7 +80,7 @@ def _aimed(tool: Tool, targets: Targets) -> Tool:
         properties["target"] = {"type": "string", "description": targets.for_schema(with_notes=is_shell)}
     else:
         properties = {name: spec for name, spec in properties.items() if name not in _FOR_DEVICES}
-    description = tool.description + _ON_DEVICES * (is_shell and bool(targets.devices))
+    description = tool.description + (_ON_DEVICES if is_shell and targets.devices else "")
     return Tool(tool.name, description, {**tool.parameters, "properties": properties})
 
 

@@ -48,7 +48,7 @@ class PaidReply(Struct, frozen=True):
 
 
 class Stepping(ABC):
-    """As much of a run as a tool call needs."""
+    """The part of a run that a tool call needs."""
 
     def __init__(self, kernel: Kernel, process: Process, run: Run, inputs: Inputs) -> None:
         self.kernel, self.process, self.run = kernel, process, run
