@@ -32,7 +32,7 @@ def is_reachable(allowed_private: frozenset[str], host: str, ip: str) -> bool:
 
 
 async def reachable_addresses(url: URL, allowed_private: frozenset[str]) -> list[str]:
-    """Returns at least one. The request must go to one of them."""
+    """Returns at least one address. The request must go to one of them."""
     host = url.raw_host or ""
     try:
         addresses = await permitted_addresses(url, partial(is_reachable, allowed_private, host))

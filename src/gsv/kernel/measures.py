@@ -11,7 +11,7 @@ class SyscallEnded(Struct):
 
 
 class ModelCalled(Struct):
-    """Retries included."""
+    """One model call, with all of its retries."""
 
     pid: str
     provider: str  # a preset's name, or "custom"

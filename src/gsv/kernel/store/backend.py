@@ -9,7 +9,7 @@ from gsv.kernel.store.transaction import T, Tx, Unit
 
 @dataclass(slots=True)
 class Counts:
-    """Since the start, by this kernel."""
+    """What this kernel has done since it started."""
 
     commits: int = 0
     conflicts: int = 0  # each made a batch start again
@@ -17,7 +17,7 @@ class Counts:
 
 
 class Writer(Protocol):
-    """Belongs to one thread."""
+    """A writer belongs to one thread."""
 
     def transact(self, lane: int, work: Unit[T]) -> T:
         """Commits the work, which may take several attempts. If it raises, the work is rolled back."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Definition(NamedTuple):
-    """Repeats the schema's."""
+    """A search index, described as the schema creates it."""
 
     name: str
     scope: str  # the column whose one word says whose a row is, so that a search skips other people's

@@ -61,5 +61,5 @@ Unit = Callable[[Tx], T]
 
 
 def marks(values: Sized) -> str:
-    """Placeholders for `IN (...)` or `VALUES (...)`."""
+    """Returns placeholders for `IN (...)` or `VALUES (...)`."""
     return ",".join("?" * len(values))

@@ -55,7 +55,7 @@ class _Flag(Loader):
 
 
 class _Number(NumericBinaryLoader):
-    """What SUM gives."""
+    """The numeric type that SUM gives."""
 
     def load(self, data: Buffer) -> Any:
         number: Decimal = super().load(data)
