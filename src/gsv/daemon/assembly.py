@@ -12,6 +12,7 @@ from gsv.base.home import Home
 from gsv.daemon import local_token
 from gsv.daemon.subsystems import SUBSYSTEMS, SYSCALLS
 from gsv.daemon.upkeep import upkeep
+from gsv.kernel import audit
 from gsv.kernel.budget import ledger
 from gsv.kernel.gate import Gate
 from gsv.kernel.kernel import Kernel
@@ -131,4 +132,5 @@ def _recover(tx: Tx, first_person: str, is_alone: bool) -> None:
     people.found_installation(tx, first_person)
     if is_alone:  # so whatever is under way was left by a kernel that has ended
         ledger.settle_interrupted(tx)
+        audit.settle_interrupted(tx)
         _clean_up(tx, None)

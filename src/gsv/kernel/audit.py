@@ -55,6 +55,12 @@ def settle_stopped(tx: Tx, owner_uid: int, pid: str) -> None:
     tx.run(sql, owner_uid, pid)
 
 
+def settle_interrupted(tx: Tx) -> None:
+    """Settles people's calls that ended with the last kernel. A process settles its own when it resumes."""
+    newest = "SELECT id FROM audit ORDER BY id DESC LIMIT 1000"
+    tx.run(f"UPDATE audit SET outcome = 'stopped' WHERE id IN ({newest}) AND pid IS NULL AND outcome = 'started'")
+
+
 def outcome_word(outcome: object) -> str:
     if isinstance(outcome, Forbidden):
         return "asked" if isinstance(outcome, ApprovalNeeded) else "denied"

@@ -108,10 +108,7 @@ async def compact(kernel: Kernel, caller: Caller, args: calls.Compact, admit: Ad
             "Give --keep-last or --through-message-id, and --summary or --generate-summary, not both of a pair."
         )
     process, conversation_id, planned = await kernel.db.read(lambda tx: _plan(Context(tx, caller), args))
-    if not caller.is_person:
-        await admit(
-            lambda ctx: guards.declare_change(ctx, args, *_find(ctx, args.pid, args.conversation_id), "shorten")
-        )
+    await admit(lambda ctx: guards.declare_change(ctx, args, *_find(ctx, args.pid, args.conversation_id), "shorten"))
     if planned is None:
         return lambda ctx: calls.CompactResult(process.pid, conversation_id, 0, None)
     summary = args.summary or await _summary(kernel, caller, process, planned)
