@@ -13,14 +13,6 @@ SPELLINGS = {
     "sched": "schedules",
     "web": "console",
 }
-# These handlers share a file that is named for their neighbours or their role. The list may only shrink.
-EXCEPTIONS = {
-    "gsv.runtime.fs.syscalls.file_tools": {"fs.read", "fs.write", "fs.edit", "fs.delete", "fs.search"},
-    "gsv.runtime.fs.syscalls.old_versions": {"fs.restore", "fs.purge"},
-    "gsv.runtime.fs.syscalls.shares": {"fs.unshare"},
-    "gsv.runtime.process.syscalls.conversations": {"proc.archive.list", "proc.archive.read"},
-    "gsv.runtime.process.syscalls.history": {"proc.message"},
-}
 
 
 def is_named_for(syscall: str, module: str) -> bool:
@@ -30,11 +22,8 @@ def is_named_for(syscall: str, module: str) -> bool:
 
 
 def test_every_handler_is_in_a_file_named_for_its_syscall():
-    misplaced = {}
-    for entry in [*SYSCALLS.entries.values(), *SYSCALLS.on_devices.values()]:
-        if not is_named_for(entry.name, module := entry.handler.__module__):
-            misplaced.setdefault(module, set()).add(entry.name)
-    assert misplaced == EXCEPTIONS
+    entries = [*SYSCALLS.entries.values(), *SYSCALLS.on_devices.values()]
+    assert [entry.name for entry in entries if not is_named_for(entry.name, entry.handler.__module__)] == []
 
 
 @pytest.mark.parametrize("module", ["gsv.services.devices.undoing", "gsv.services.devices.syscalls", "gsv.undo.calls"])

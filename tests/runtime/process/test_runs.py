@@ -256,7 +256,7 @@ def test_a_large_result_is_cut_for_the_model_and_stays_whole_in_history(me, mode
 
 
 def test_a_page_of_long_messages_ends_early_and_says_so(me, model, monkeypatch):
-    monkeypatch.setattr("gsv.runtime.process.syscalls.history._PAGE_CHARS", 250)
+    monkeypatch.setattr("gsv.runtime.process.syscalls.history_message._PAGE_CHARS", 250)
     model.script("b" * 100, "d" * 300)
     for letter in "ac":
         me.chat(letter * 100)

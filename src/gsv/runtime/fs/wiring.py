@@ -5,7 +5,7 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
 from gsv.runtime.fs import blobs, chunk_upkeep, large_files, temporary, versions
 from gsv.runtime.fs.live import etc, sys
-from gsv.runtime.fs.syscalls import file_tools, list_get_put, old_versions, shares
+from gsv.runtime.fs.syscalls import list_get_put, read_search, share_unshare, versions_restore_purge, write_edit_delete
 
 
 def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
@@ -14,11 +14,10 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
 
 
 SUBSYSTEM = Subsystem(
-    tables=(file_tools.table, list_get_put.table, shares.table, old_versions.table),
-    extensions=(
-        etc.ETC,
-        sys.SYS,
-    ),
+    tables=[
+        part.table for part in (read_search, write_edit_delete, list_get_put, share_unshare, versions_restore_purge)
+    ],
+    extensions=(etc.ETC, sys.SYS),
     pruners=(versions.prune,),
     hourly_tasks=(temporary.empty, chunk_upkeep.sweep),
     start=_start,

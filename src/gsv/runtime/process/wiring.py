@@ -11,10 +11,10 @@ from gsv.runtime.process.state import calls, erasure, outcomes
 from gsv.runtime.process.syscalls import (
     approvals,
     audit,
-    conversations,
+    conversations_archives,
     diff,
     grants,
-    history,
+    history_message,
     policy,
     proc,
     search,
@@ -23,7 +23,7 @@ from gsv.runtime.process.syscalls import (
     wait,
 )
 
-_PROC_CALLS = proc, conversations, diff, history, search, wait
+_PROC_CALLS = proc, conversations_archives, diff, history_message, search, wait
 
 
 def _start(kernel: Kernel, stack: AsyncExitStack) -> None:

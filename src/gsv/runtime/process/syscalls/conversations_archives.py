@@ -35,7 +35,7 @@ from gsv.runtime.process.state.archives import Archive
 from gsv.runtime.process.state.conversations import Conversation
 from gsv.runtime.process.state.journal import Span
 from gsv.runtime.process.state.processes import Process
-from gsv.runtime.process.syscalls.history import split_at
+from gsv.runtime.process.syscalls.history_message import split_at
 
 table = Table()
 

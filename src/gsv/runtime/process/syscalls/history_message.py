@@ -1,5 +1,3 @@
-"""proc.history, and reading one message of it."""
-
 from bisect import bisect_right
 from itertools import accumulate
 

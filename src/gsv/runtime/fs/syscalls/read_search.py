@@ -1,0 +1,37 @@
+from gsv.base.tools import read, search
+from gsv.kernel.arguments import arguments_of
+from gsv.kernel.context import Context
+from gsv.kernel.table import Table
+from gsv.protocol import fs
+from gsv.runtime.fs import large_files
+from gsv.runtime.fs.commit import commit
+from gsv.runtime.fs.large_files import WorkResult
+from gsv.runtime.fs.syscalls.file_tools import large_file, opened
+
+table = Table()
+
+
+@table.write(by_effects=True, changes=False)  # in the writer, since it notes the version that the process saw
+def read_file(ctx: Context, args: fs.Read, worked: WorkResult | None = None) -> fs.ReadResult:
+    with opened(ctx, args) as (files, path):
+        place = files.existing(path)[0]
+        files.declare_read(place.path, arguments_of(args))
+        if node := large_file(place):
+            files.readable_file(path)
+            # A moment's older version will do, or a log that keeps growing could never be read.
+            if worked is None or worked.node is None or worked.path != place.path:
+                raise large_files.continue_in_child(read.of_content, place.path, node, args, read_file, worked)
+            result: fs.ReadResult = worked.result()
+            files.overlay.note_read(place.path, worked.node)
+        else:
+            result = read.read(files, place.path, args)
+        commit(files)
+        return result
+
+
+@table.read(by_effects=True)
+def search_files(ctx: Context, args: fs.Search) -> fs.SearchResult:
+    with opened(ctx, args) as (files, path):
+        real = files.existing(path)[0].path
+        ctx.declare(files.action(args.syscall, real, arguments_of(args)))
+        return search.search(files, real, args, large_files.matches_in)
