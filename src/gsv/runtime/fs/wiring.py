@@ -5,7 +5,9 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
 from gsv.runtime.fs import blobs, chunk_upkeep, large_files, temporary, versions
 from gsv.runtime.fs.live import etc, sys
-from gsv.runtime.fs.syscalls import list_get_put, read_search, share_unshare, versions_restore_purge, write_edit_delete
+from gsv.runtime.fs.syscalls import list_get_put, read_search, shares_unshare, versions_restore_purge, write_edit_delete
+
+_HANDLERS = read_search, write_edit_delete, list_get_put, shares_unshare, versions_restore_purge
 
 
 def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
@@ -14,9 +16,7 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
 
 
 SUBSYSTEM = Subsystem(
-    tables=[
-        part.table for part in (read_search, write_edit_delete, list_get_put, share_unshare, versions_restore_purge)
-    ],
+    tables=[each.table for each in _HANDLERS],
     extensions=(etc.ETC, sys.SYS),
     pruners=(versions.prune,),
     hourly_tasks=(temporary.empty, chunk_upkeep.sweep),
