@@ -154,3 +154,15 @@ def test_old_versions_are_pruned_by_age_and_size_a_whole_run_at_a_time(me, work,
     assert me.call(Diff(run_id=new)).changes and me.cat(f"{AGENT_HOME}/a") == "short\n"
     with opened(kernel) as tx:
         assert not tx.all("SELECT 1 FROM blobs WHERE data = ?", b"x" * 100)
+
+
+def test_a_start_settles_only_the_unfinished_entries_of_people(me, kernel, work):
+    me.put("mine", "x")
+    work("echo x > a")
+    with opened(kernel) as tx:
+        tx.run("UPDATE audit SET outcome = 'started' WHERE syscall != 'shell.exec'")
+        tx.run("UPDATE audit SET pid = NULL WHERE syscall = 'shell.exec'")
+    kernel.restart()
+    with opened(kernel) as tx:
+        found = {(pid, outcome) for pid, outcome in tx.all("SELECT pid, outcome FROM audit")}
+    assert found == {(None, "stopped"), (None, "ok"), ("init:1000", "started")}
