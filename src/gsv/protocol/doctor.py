@@ -1,14 +1,11 @@
 """Checks of an installation's health."""
 
-import re
 from typing import Literal, Self
 
 from gsv.protocol.calls import Call, Record, Result
 
 Status = Literal["ok", "warning", "problem"]
 CONFINE_ANOTHER_WAY = "Use Linux 5.13 or newer with Landlock enabled, or run it as an OS user of its own."
-
-_FIRST_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z`])(?![^(]*\))")  # outside brackets, which quote someone else
 
 
 class Check(Record):
@@ -19,8 +16,8 @@ class Check(Record):
 
     @classmethod
     def of_error(cls, name: str, message: str) -> Self:
-        """An error's message is its cause, and then its remedy."""
-        return cls(name, "problem", *_FIRST_SENTENCE_END.split(message, maxsplit=1))
+        """An error's message gives its own remedy, so the whole of it is the finding."""
+        return cls(name, "problem", message, "Mend that, and run `gsv doctor` again.")
 
 
 class ChecksResult(Result):

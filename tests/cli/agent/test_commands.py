@@ -16,7 +16,7 @@ def test_the_documented_setup_then_status_and_forget(agent, model, me):
         assert KEY not in agent("config", name, value).stdout
     own = [each.key for each in me.call(config.GetConfig("users")).entries]
     assert len(own) == 6 and all(key.startswith("users/1000/ai/agent/") for key in own)
-    assert "max-tools is unchanged" in agent("config", "max-tools", "0", status=1).stderr
+    assert "ai/agent/max_tools is unchanged" in agent("config", "max-tools", "0", status=1).stderr
 
     model.script(call("Read", path="calc.py"), refuse(401, f"{KEY} is wrong"))
     assert "`agent config key`" in agent("ask", "Read it", status=1).stderr

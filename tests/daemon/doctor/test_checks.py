@@ -28,7 +28,8 @@ def test_the_model_is_tried_within_the_budget(me, model):
     assert asked(me, "model")[0].status == "ok" and me.call(oversight.GetUsage()).models[0].calls == 1
     model.script(refuse(401, "Wrong key. You sent zebra-key. Sorry."))
     (refused,) = asked(me, "model")
-    assert refused.status == "problem" and "Sorry" in refused.finding and "ai/api_key" in refused.remedy
+    assert refused.status == "problem" and "Sorry" in refused.finding and "ai/api_key" in refused.finding
+    assert "gsv config set" in refused.remedy
     assert "zebra" not in repr(refused)
     me.set("config/ai/budget/daily_tokens", 1)
     assert "budget" in asked(me, "model")[0].finding and len(model.requests) == 2

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from gsv.cli.agent.opening import Opened
-from gsv.cli.agent.settings import in_app_terms
+from gsv.cli.agent.settings import failure_of
 from gsv.cli.chat.plain_view import PlainView
 from gsv.cli.host import Host
 from gsv.protocol.errors import Conflict, SyscallError
@@ -32,5 +32,5 @@ def answer_of(finished: Finished | None) -> str:
     if finished is None or finished.status == "aborted":
         raise SyscallError("The request was cancelled.")
     if finished.error:
-        raise SyscallError(in_app_terms(finished.error))
+        raise SyscallError(failure_of(finished))
     return finished.text

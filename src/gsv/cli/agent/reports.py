@@ -6,7 +6,7 @@ from gsv.base.commands.declare import action
 from gsv.base.commands.invocation import Invocation
 from gsv.base.commands.text import one_line, size
 from gsv.cli.agent import runtimes
-from gsv.cli.agent.settings import aligned, in_app_terms, in_force
+from gsv.cli.agent.settings import aligned, in_force
 from gsv.protocol import apps
 
 _DISPOSITIONS = {"auto": "allow", "ask": "confirm", "deny": "deny"}
@@ -30,7 +30,7 @@ def status(invocation: Invocation, args: Namespace) -> None:
         used = f"{last.tools_used}/{last.max_tools} tool calls"
         fields["last request"] = f"{last.status}, {used}, {last.duration_ms / 1000:.1f} s"
     if tally.last_failure:
-        fields["last failure"] = one_line(in_app_terms(tally.last_failure))
+        fields["last failure"] = one_line(tally.last_failure)
     fields["memory"] = (
         f"{size(result.available_memory_bytes)} available of {size(result.total_memory_bytes)};"
         f" the kernel uses {size(result.kernel_memory_bytes)}"

@@ -1,14 +1,14 @@
 """`agent config` and `agent forget`. They write only the person's own `ai/agent/*` keys."""
 
 import os
-import re
 from argparse import Namespace
 
 from gsv.base.commands.declare import Option, action
 from gsv.cli.host import STDIN, Host
 from gsv.protocol import apps
 from gsv.protocol.config import SetConfig, UnsetConfig
-from gsv.protocol.errors import Conflict, Invalid
+from gsv.protocol.errors import Conflict
+from gsv.protocol.signals import Finished
 
 _KEYS = {
     "endpoint": "endpoint",
@@ -19,15 +19,14 @@ _KEYS = {
     "max-tools": "max_tools",
     "slots": "slots",
 }
-_NAMES = {key: name for name, key in _KEYS.items()}
-_MENTION = re.compile(r"(?<![\w/])ai/(?:agent/)?(endpoint|model|api_key|reasoning|max_tools)\b")
-_GENERAL_HINT = " (`gsv config set config/ai/KEY VALUE`)"
+_SETTING_BY_FAILURE = {"auth": "key", "model": "model", "endpoint": "endpoint", "setup": "SETTING"}
 
 
-def in_app_terms(error: str) -> str:
+def failure_of(finished: Finished) -> str:
     """The kernel's errors name the usual settings, which the app's own would override."""
-    said = _MENTION.sub(lambda found: f"`agent config {_NAMES[found[1]]}`", error)
-    return said if " ai/" in said else said.removesuffix(_GENERAL_HINT)
+    if name := _SETTING_BY_FAILURE.get(finished.reason):
+        return f"{finished.error} Set `agent config {name}` to change it for this app, whose own settings come first."
+    return finished.error or ""
 
 
 def in_force(status: apps.StatusResult) -> dict[str, object]:
@@ -53,11 +52,7 @@ def _full(host: Host, name: str) -> str:
 
 def _change(host: Host, name: str, value: str) -> None:
     key = _full(host, name)
-    try:
-        changed = host.call(UnsetConfig(key) if value == "clear" else SetConfig(key, _text(host, name, value)))
-    except Invalid as error:
-        said = error.message.replace(key, name)
-        raise Invalid(said.replace("gsv config unset", f"agent config {name} clear")) from error
+    changed = host.call(UnsetConfig(key) if value == "clear" else SetConfig(key, _text(host, name, value)))
     if changed.entries[1:]:
         host.note("The key was for another address, so it is forgotten. If this one needs a key: `agent config key -`.")
 

@@ -15,7 +15,7 @@ from gsv.protocol.doctor import Check
 from gsv.protocol.errors import SyscallError
 from gsv.protocol.proc import personal_pid
 from gsv.runtime.process.run.metering import Payers
-from gsv.runtime.process.run.model_choice import embedded_model_name, is_remote
+from gsv.runtime.process.run.model_choice import ErrorWithOwnRemedy, embedded_model_name, is_remote
 from gsv.runtime.process.run.trial import try_model
 from gsv.runtime.process.state import processes
 from gsv.runtime.process.state.inbox import Origin
@@ -33,14 +33,11 @@ async def model(kernel: Kernel, caller: Caller) -> Check:
         if not is_remote(settings):
             return await asyncio.to_thread(_embedded, embedded_model_name(settings), kernel.home.models)
         name, milliseconds = await try_model(kernel, settings, payers)
+    except (ErrorWithOwnRemedy, SyscallError) as error:
+        return Check.of_error("model", str(error))
     except ModelError as error:
-        check = Check.of_error("model", str(error))
-        if " ai/" in (check.remedy or "") and "gsv config" not in str(error):
-            scope = "config" if caller.admin else f"users/{caller.owner.uid}"
-            check.remedy = f"{check.remedy} (`gsv config set {scope}/ai/KEY VALUE`)"
-        return check
-    except SyscallError as error:
-        return Check.of_error("model", error.message)
+        scope = "config" if caller.admin else f"users/{caller.owner.uid}"
+        return Check("model", "problem", str(error), f"To change a setting: `gsv config set {scope}/ai/KEY VALUE`.")
     return Check("model", "ok", f"{name} answered in {milliseconds} ms.")
 
 

@@ -125,7 +125,8 @@ class Activity(Item):
             return [more_lines(hidden), *ending] if hidden > 0 else ending
         if self._failed:
             return [plain(one_line(self._result, _SUBJECT_CHARS), "red")]
-        if self.name in ("Read", "Search") and lines != ["No matches."]:
-            unit = ("line", "lines") if self.name == "Read" else ("match", "matches")
-            return [Text(f"{len(lines)} {unit[len(lines) != 1]}", "dim")]
-        return [clipped(lines[0], "dim")] if self.name == "Search" else []
+        if self.name == "Read":
+            return [Text("1 line" if len(lines) == 1 else f"{len(lines)} lines", "dim")]
+        if self.name != "Search":
+            return []
+        return [clipped(lines[0], "dim"), more_lines(len(lines) - 1)] if lines[1:] else [clipped(lines[0], "dim")]

@@ -15,7 +15,7 @@ from gsv.cli.agent.screen.items import Item, Note, Prose, Reply, Said
 from gsv.cli.agent.screen.kernel_thread import Failed
 from gsv.cli.agent.screen.painting import plain
 from gsv.cli.agent.screen.transcript import Transcript
-from gsv.cli.agent.settings import in_app_terms
+from gsv.cli.agent.settings import failure_of
 from gsv.protocol import apps, oversight, proc, signals
 from gsv.protocol.calls import Call
 from gsv.protocol.errors import NotFound
@@ -167,7 +167,7 @@ class Chat:
         if finished.status == "aborted":
             self._add(Note("Cancelled."))
         elif finished.error:
-            self._add(Note(in_app_terms(finished.error), "red"))
+            self._add(Note(failure_of(finished), "red"))
         elif finished.reason != "answered":
             self._add(Note("The answer was cut at ai/max_tokens." if finished.text else "The answer was empty."))
         self.doing, self.finished = "", finished
