@@ -1,4 +1,4 @@
-"""The only way to plug into the kernel. A package declares one in `wiring.py`, and `daemon/subsystems.py` lists it."""
+"""The only way to plug into the kernel. A layer declares its own in `wiring.py`; `daemon/subsystems.py` lists all."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack

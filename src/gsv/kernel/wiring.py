@@ -18,7 +18,7 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
     kernel.provide(ProcessEvents(kernel.events))
 
 
-SUBSYSTEM = Subsystem(
+KERNEL = Subsystem(
     tables=(config.table, usage.table, notices.table, status.table),
     pruners=(grants.prune, links.prune, audit.prune, notices.prune, usage.prune),
     cleanups=(request_holds.settle_left_by,),

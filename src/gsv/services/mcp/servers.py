@@ -64,9 +64,10 @@ def find(tx: Tx, owner_uid: int, name: str) -> Server:
     return known[name]
 
 
-def ready_names(tx: Tx, owner_uid: int) -> list[str]:
-    """A server counts as ready once it has answered, whatever has happened to it since."""
-    return tx.column("SELECT name FROM mcp_servers WHERE owner_uid = ? AND tools IS NOT NULL ORDER BY name", owner_uid)
+def for_prompt(tx: Tx, owner_uid: int) -> str:
+    """Names each server that has answered once, whatever has happened to it since."""
+    names = tx.column("SELECT name FROM mcp_servers WHERE owner_uid = ? AND tools IS NOT NULL ORDER BY name", owner_uid)
+    return f"{', '.join(names)} (in Shell: `mcp tools SERVER`, `mcp describe`, `mcp call`)" if names else "none"
 
 
 def insert(tx: Tx, server: Server) -> None:

@@ -5,6 +5,10 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
 from gsv.models.client import ModelClient
 from gsv.models.local.runner import LocalModels
+from gsv.runtime.fs import blobs, chunk_upkeep, large_files, temporary, versions
+from gsv.runtime.fs.live import etc, sys
+from gsv.runtime.fs.overlay import Allowance
+from gsv.runtime.fs.syscalls import list_get_put, read_search, shares_unshare, versions_restore_purge, write_edit_delete
 from gsv.runtime.process import procfs
 from gsv.runtime.process.state import approvals as stored_approvals
 from gsv.runtime.process.state import calls, erasure, outcomes
@@ -22,21 +26,42 @@ from gsv.runtime.process.syscalls import (
     transcripts,
     wait,
 )
+from gsv.runtime.shell import syscalls as shell_calls
+from gsv.runtime.shell.pool import ShellPool
 
+_FS_CALLS = read_search, write_edit_delete, list_get_put, shares_unshare, versions_restore_purge
 _PROC_CALLS = proc, conversations_archives, diff, history_message, search, wait
 
 
-def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
+def _start_fs(kernel: Kernel, stack: AsyncExitStack) -> None:
+    kernel.provide(large_files.WorkerSlots())
+    after_each(blobs.ChunksLoose, chunk_upkeep.sweep_all, "Freeing the space of large files", kernel, stack)
+
+
+def _start_shell(kernel: Kernel, stack: AsyncExitStack) -> None:
+    kernel.provide(Allowance(shell_calls.STAGED_BYTES_IN_KERNEL))
+    stack.push_async_callback(kernel.provide(ShellPool()).close)
+
+
+def _start_process(kernel: Kernel, stack: AsyncExitStack) -> None:
     after_each(erasure.ErasureBegun, erasure.finish_all, "Deleting erased history", kernel, stack)
     stack.push_async_callback(kernel.provide(ModelClient()).close)
     stack.push_async_callback(kernel.provide(LocalModels(kernel.home.models)).close)
 
 
-SUBSYSTEM = Subsystem(
+FS = Subsystem(
+    tables=[part.table for part in _FS_CALLS],
+    extensions=(etc.ETC, sys.SYS),
+    pruners=(versions.prune,),
+    hourly_tasks=(temporary.empty, chunk_upkeep.sweep),
+    start=_start_fs,
+)
+SHELL = Subsystem(tables=(shell_calls.table,), start=_start_shell)
+PROCESS = Subsystem(
     tables=[part.table for part in (*_PROC_CALLS, approvals, audit, grants, policy, storage, transcripts)],
     extensions=(procfs.PROC,),
     timers={stored_approvals.EXPIRY_TIMER: stored_approvals.expire, calls.TIMEOUT_TIMER: calls.time_out},
     pruners=(stored_approvals.prune, outcomes.prune),
     hourly_tasks=(erasure.finish_all, search.catch_up_index),
-    start=_start,
+    start=_start_process,
 )

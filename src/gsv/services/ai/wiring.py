@@ -1,4 +1,0 @@
-from gsv.kernel.subsystem import Subsystem
-from gsv.services.ai import setup
-
-SUBSYSTEM = Subsystem(tables=(setup.table,))

@@ -1,0 +1,98 @@
+from contextlib import AsyncExitStack
+from functools import partial
+
+from gsv.kernel.background import after_each
+from gsv.kernel.kernel import Kernel
+from gsv.kernel.subsystem import Subsystem
+from gsv.runtime.accounts import tokens
+from gsv.runtime.accounts.passwords import Passwords
+from gsv.runtime.fs.commit import MuchStored
+from gsv.runtime.process.prompt.extensions import PromptIndex, PromptVariable
+from gsv.services.agent_app import slots as app_slots
+from gsv.services.agent_app import syscalls as app_calls
+from gsv.services.agent_app.kind import AppKind
+from gsv.services.agent_app.turns import TurnRecorder
+from gsv.services.ai import setup as ai_setup
+from gsv.services.devices import copy, fs, registry, sessions, shell, undo
+from gsv.services.devices import syscalls as device_calls
+from gsv.services.devices.connected import ConnectedDevices
+from gsv.services.hooks import syscalls as hook_calls
+from gsv.services.knowledge import syscalls as knowledge_calls
+from gsv.services.knowledge.skills import prompt
+from gsv.services.knowledge.skills import syscalls as skill_calls
+from gsv.services.mcp import servers
+from gsv.services.mcp import syscalls as mcp_calls
+from gsv.services.mcp.pool import Pool
+from gsv.services.net import secrets
+from gsv.services.net import syscalls as net_calls
+from gsv.services.net.pages import Pages
+from gsv.services.net.requests import Requests
+from gsv.services.packages import add, confinement, run
+from gsv.services.packages import syscalls as package_calls
+from gsv.services.packages.repos import http
+from gsv.services.packages.repos import syscalls as repo_calls
+from gsv.services.people import accounts, disabling, setup
+from gsv.services.people import tokens as token_calls
+from gsv.services.schedules import clock_steps, dispatch, endings, firing, jobs, removal, schedules, slots
+from gsv.services.schedules import syscalls as schedule_calls
+from gsv.services.schedules.supervision import JobSupervisor
+from gsv.services.voice import speech, transcription
+from gsv.services.voice.backends import VoiceBackends
+
+
+def _start_net(kernel: Kernel, stack: AsyncExitStack) -> None:
+    kernel.provide(Pages())
+    kernel.provide(Requests())
+
+
+def _start_voice(kernel: Kernel, stack: AsyncExitStack) -> None:
+    stack.push_async_callback(kernel.provide(VoiceBackends(kernel, kernel.home.models / "voice")).close)
+
+
+PEOPLE = Subsystem(
+    tables=(accounts.table, setup.table, token_calls.table),
+    extensions=(disabling.HoldWhileDisabled(),),
+    timers={tokens.EXPIRY_TIMER: tokens.expire},
+    pruners=(tokens.prune,),
+    start=lambda kernel, stack: kernel.provide(Passwords(kernel.db)),
+)
+SCHEDULES = Subsystem(
+    tables=(schedule_calls.table, jobs.table),
+    extensions=(JobSupervisor(),),
+    timers={
+        schedules.TIMER: firing.fire,
+        endings.TIMEOUT_TIMER: endings.time_out,
+        slots.DISPATCH_TIMER: dispatch.dispatch,
+    },
+    pruners=(removal.prune,),
+    singletons={"clock steps": clock_steps.follow_corrections},
+)
+DEVICES = Subsystem(
+    tables=[part.table for part in (device_calls, fs, shell, copy, undo)],
+    extensions=(sessions.EndWithRun(),),
+    pruners=(sessions.prune,),
+    cleanups=(registry.mark_offline_on,),
+    start=lambda kernel, stack: stack.callback(kernel.provide(ConnectedDevices(kernel)).close),
+)
+PACKAGES = Subsystem(
+    tables=(add.table, package_calls.table, run.table, repo_calls.table),
+    extensions=(confinement.Review(), confinement.PackageAccounts()),
+    routes=http.routes,
+)
+MCP = Subsystem(
+    tables=(mcp_calls.table,),
+    extensions=(PromptVariable("mcpServers", lambda tx, reader: servers.for_prompt(tx, reader.owner.uid)),),
+    start=lambda kernel, stack: stack.push_async_callback(kernel.provide(Pool(kernel)).close),
+)
+NET = Subsystem(tables=(net_calls.table, secrets.table), start=_start_net)
+KNOWLEDGE = Subsystem(
+    tables=(skill_calls.table, knowledge_calls.table),
+    extensions=(PromptIndex("skills", prompt.index),),
+    hourly_tasks=(knowledge_calls.catch_up,),
+    # An import is indexed as it arrives, so that the first search need not. No search depends on this.
+    start=partial(after_each, MuchStored, knowledge_calls.catch_up, "Indexing new notes"),
+)
+AI = Subsystem(tables=(ai_setup.table,))
+VOICE = Subsystem(tables=(transcription.table, speech.table), start=_start_voice)
+AGENT_APP = Subsystem(tables=(app_calls.table,), extensions=(AppKind(), TurnRecorder()), pruners=(app_slots.prune,))
+HOOKS = Subsystem(tables=(hook_calls.table,))
