@@ -1,5 +1,3 @@
-"""sys.status."""
-
 import asyncio
 
 from gsv import __version__

@@ -1,5 +1,3 @@
-"""How a model call fails."""
-
 from typing import Literal
 
 ErrorKind = Literal[

@@ -1,5 +1,3 @@
-"""`audit`: the record of what was done."""
-
 from argparse import Namespace
 
 from gsv.base.commands.declare import Option, action

@@ -1,5 +1,3 @@
-"""`config`: the kernel's settings."""
-
 from argparse import Namespace
 
 from gsv.base.commands.declare import Option, action, subcommands

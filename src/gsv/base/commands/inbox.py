@@ -1,5 +1,3 @@
-"""`inbox` and `notify`."""
-
 from argparse import Namespace
 from typing import TYPE_CHECKING
 

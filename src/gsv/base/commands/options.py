@@ -1,5 +1,3 @@
-"""Options that several commands share."""
-
 from argparse import SUPPRESS
 
 from gsv.base.commands.declare import Option

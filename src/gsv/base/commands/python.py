@@ -1,5 +1,3 @@
-"""`python`."""
-
 import os
 import re
 import shlex

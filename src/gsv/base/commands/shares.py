@@ -1,5 +1,3 @@
-"""`fs share`, `unshare` and `shares`."""
-
 from argparse import Namespace
 
 from gsv.base.commands.declare import Option, action, flag, subcommands

@@ -1,5 +1,3 @@
-"""`transcribe` and `speak`."""
-
 import os
 import posixpath
 import threading

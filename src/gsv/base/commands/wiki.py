@@ -1,5 +1,3 @@
-"""`wiki`."""
-
 from argparse import Namespace
 
 from gsv.base.commands.declare import Option, action, subcommands

@@ -1,5 +1,3 @@
-"""Unified diffs of file versions."""
-
 import difflib
 
 from gsv.base.tools import text

@@ -1,6 +1,7 @@
 """Words a filesystem's failures for people and models."""
 
 import errno
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -14,6 +15,10 @@ _WORDING: dict[int | None, tuple[type[SyscallError], str]] = {
     errno.EISDIR: (Invalid, " Give the path of a file."),
     errno.EFBIG: (TooLarge, ""),
 }
+
+
+def failure(number: int, path: str, reason: str | None = None) -> OSError:
+    return OSError(number, reason or os.strerror(number), path)
 
 
 @contextmanager

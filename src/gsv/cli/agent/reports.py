@@ -1,5 +1,3 @@
-"""`agent status` and `agent tools`."""
-
 from argparse import Namespace
 
 from gsv.base.commands.declare import action

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
+from gsv.base.tools.errors import failure
 from gsv.base.tools.files import Stat
 from gsv.device.files import ripgrep, versions
-from gsv.device.files.versions import failure
 from gsv.device.workspace import Workspace
 from gsv.protocol.driver import MAX_CHANGED_BYTES, Change, Version
 from gsv.protocol.fs import MAX_FILE_BYTES

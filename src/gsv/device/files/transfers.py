@@ -7,6 +7,7 @@ import threading
 import time
 from pathlib import Path
 
+from gsv.base.tools.errors import failure
 from gsv.base.tools.hashing import CHUNK_BYTES
 from gsv.device.files import versions
 from gsv.device.files.changes import Draft
@@ -35,12 +36,12 @@ def require_readable(source: Path) -> None:
 
 def require_writable(destination: Path) -> None:
     if not stat.S_ISDIR(destination.parent.stat().st_mode):  # so the error names the folder, not the temporary file
-        raise versions.failure(errno.ENOTDIR, str(destination.parent))
+        raise failure(errno.ENOTDIR, str(destination.parent))
     if destination.is_dir():
-        raise versions.failure(errno.EISDIR, str(destination))
+        raise failure(errno.EISDIR, str(destination))
     for path in (destination.parent, destination):
         if path.exists() and not os.access(path, os.W_OK):
-            raise versions.failure(errno.EACCES, str(path))
+            raise failure(errno.EACCES, str(path))
 
 
 class _Upload(Draft):

@@ -6,13 +6,10 @@ import stat
 from io import BufferedReader
 from pathlib import Path
 
+from gsv.base.tools.errors import failure
 from gsv.base.tools.hashing import CHUNK_BYTES, hash_of, hash_of_chunks
 from gsv.protocol.driver import MAX_CHANGED_BYTES, Version
 from gsv.protocol.fs import Kind
-
-
-def failure(number: int, path: str, reason: str | None = None) -> OSError:
-    return OSError(number, reason or os.strerror(number), path)
 
 
 def kind_of(found: os.stat_result) -> Kind:

@@ -1,5 +1,3 @@
-"""Reports of what was used."""
-
 from datetime import date, timedelta
 
 from gsv.base.clock import iso

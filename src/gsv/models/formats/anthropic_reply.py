@@ -1,5 +1,3 @@
-"""Reads Anthropic Messages replies."""
-
 from typing import Any
 
 from msgspec import Struct, structs, to_builtins

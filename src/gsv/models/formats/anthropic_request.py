@@ -1,5 +1,3 @@
-"""Encodes Anthropic Messages requests."""
-
 import re
 from collections.abc import Sequence
 

@@ -1,5 +1,3 @@
-"""Encodes Chat Completions requests."""
-
 from collections.abc import Sequence
 
 from gsv.models.endpoint import Endpoint

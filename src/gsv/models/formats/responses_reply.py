@@ -1,5 +1,3 @@
-"""Reads Responses replies."""
-
 from typing import Any
 
 from msgspec import Struct

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gsv.base.tools.errors import failure
 from gsv.kernel.approval.actions import Action
 from gsv.kernel.context import Context
 from gsv.kernel.limits import storage
@@ -16,7 +17,7 @@ from gsv.protocol.fs import MAX_FILE_BYTES, Delete
 from gsv.runtime.fs import blobs, effects, nodes, seen, versions
 from gsv.runtime.fs.blobs import Content
 from gsv.runtime.fs.live import tree as live
-from gsv.runtime.fs.nodes import Node, denied, failure, too_large
+from gsv.runtime.fs.nodes import Node, denied, too_large
 from gsv.runtime.fs.overlay import Change, changed_meanwhile
 from gsv.runtime.fs.permissions import WRITE
 from gsv.runtime.fs.view import View

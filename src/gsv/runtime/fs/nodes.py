@@ -2,13 +2,13 @@
 
 import codecs
 import errno
-import os
 import posixpath
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import astuple, replace
 
+from gsv.base.tools.errors import failure
 from gsv.base.tools.files import Stat
 from gsv.base.tools.hashing import CHUNK_BYTES, is_chunked
 from gsv.kernel.limits import storage
@@ -23,10 +23,6 @@ _UNDER = "path > ? AND path < ?"
 
 class Node(Stat, frozen=True):
     ref: str = ""  # a file's blob, or a link's target
-
-
-def failure(number: int, path: str, reason: str | None = None) -> OSError:
-    return OSError(number, reason or os.strerror(number), path)
 
 
 def denied(path: str, reason: str = "") -> OSError:

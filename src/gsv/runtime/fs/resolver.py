@@ -3,8 +3,9 @@
 import errno
 from itertools import accumulate
 
+from gsv.base.tools.errors import failure
 from gsv.runtime.fs import nodes
-from gsv.runtime.fs.nodes import Node, denied, failure
+from gsv.runtime.fs.nodes import Node, denied
 from gsv.runtime.fs.overlay import Overlay
 from gsv.runtime.fs.permissions import ENTER, PACKAGES, SOURCES, Permissions, Place
 

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from gsv.base.tools import text
+from gsv.base.tools.errors import failure
 from gsv.base.tools.hashing import hash_of
 from gsv.kernel.approval.actions import Action, absolute, path_tags
 from gsv.kernel.context import Context
 from gsv.runtime.fs import blobs, nodes
 from gsv.runtime.fs.live import tree as live
-from gsv.runtime.fs.nodes import Node, denied, failure
+from gsv.runtime.fs.nodes import Node, denied
 from gsv.runtime.fs.overlay import Allowance, Overlay
 from gsv.runtime.fs.permissions import APPROVED, ENTER, READ, SOURCES, Permissions, Place
 from gsv.runtime.fs.resolver import Resolver

@@ -5,12 +5,13 @@ import posixpath
 
 from msgspec.structs import replace
 
+from gsv.base.tools.errors import failure
 from gsv.kernel import accounts
 from gsv.kernel.approval.actions import is_within
 from gsv.protocol.fs import MAX_FILE_BYTES, Kind
 from gsv.runtime.fs.blobs import Content
 from gsv.runtime.fs.live import tree as live
-from gsv.runtime.fs.nodes import Node, denied, failure, too_large
+from gsv.runtime.fs.nodes import Node, denied, too_large
 from gsv.runtime.fs.permissions import READ, WRITE, Place
 from gsv.runtime.fs.resolver import check_path
 from gsv.runtime.fs.view import View

@@ -1,5 +1,3 @@
-"""The agent.* syscalls."""
-
 import asyncio
 from typing import Literal
 

@@ -1,5 +1,3 @@
-"""Each person's channels."""
-
 from msgspec.structs import astuple
 
 from gsv.kernel.store.transaction import Tx, marks

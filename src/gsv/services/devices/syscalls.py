@@ -1,5 +1,3 @@
-"""The sys.device.* syscalls, and /sys/devices."""
-
 from msgspec.structs import replace
 
 from gsv.kernel import accounts, targets

@@ -1,5 +1,3 @@
-"""Stored servers."""
-
 import posixpath
 
 from msgspec import Struct

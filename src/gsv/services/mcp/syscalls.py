@@ -1,5 +1,3 @@
-"""sys.mcp.*"""
-
 import re
 from functools import partial
 

@@ -1,5 +1,3 @@
-"""net.fetch, net.send and net.search."""
-
 from msgspec.structs import asdict
 
 from gsv.kernel.caller import Caller

@@ -1,5 +1,3 @@
-"""The account.* syscalls."""
-
 from gsv.kernel import accounts
 from gsv.kernel.accounts import Account
 from gsv.kernel.caller import Caller

@@ -1,5 +1,3 @@
-"""The sys.token.* syscalls."""
-
 from gsv.kernel import accounts
 from gsv.kernel.accounts import Account
 from gsv.kernel.context import Context

@@ -1,5 +1,3 @@
-"""The sched.* syscalls."""
-
 import msgspec
 from msgspec.structs import asdict, replace
 

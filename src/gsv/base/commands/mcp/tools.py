@@ -1,5 +1,3 @@
-"""Finding and calling tools."""
-
 from argparse import Namespace
 from base64 import b64decode
 from collections.abc import Callable

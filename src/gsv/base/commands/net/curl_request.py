@@ -1,5 +1,3 @@
-"""From curl's options to a request."""
-
 import mimetypes
 import posixpath
 import secrets

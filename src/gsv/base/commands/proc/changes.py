@@ -1,5 +1,3 @@
-"""A run's file changes."""
-
 from argparse import Namespace
 
 from gsv.base.commands.declare import Option, action

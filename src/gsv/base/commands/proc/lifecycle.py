@@ -1,5 +1,3 @@
-"""Starting, listing and ending processes."""
-
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,5 +1,3 @@
-"""The options that say when."""
-
 from argparse import ArgumentTypeError, Namespace
 
 from gsv.base.commands.declare import Option, UsageError

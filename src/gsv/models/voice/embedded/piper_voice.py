@@ -1,5 +1,3 @@
-"""Speaks with Piper."""
-
 import json
 from collections.abc import Iterator
 from contextlib import AbstractContextManager

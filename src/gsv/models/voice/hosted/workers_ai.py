@@ -1,5 +1,3 @@
-"""Cloudflare Workers AI."""
-
 import asyncio
 import re
 from typing import Generic, TypeVar

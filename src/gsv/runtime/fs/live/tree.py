@@ -6,8 +6,9 @@ from typing import Union
 
 from msgspec import Struct
 
+from gsv.base.tools.errors import failure
 from gsv.kernel.context import Context
-from gsv.runtime.fs.nodes import Node, failure
+from gsv.runtime.fs.nodes import Node
 
 
 class LiveFile(Struct):

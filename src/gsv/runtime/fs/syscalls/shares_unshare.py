@@ -1,5 +1,3 @@
-"""Sharing a folder with another account."""
-
 from gsv.base.tools.errors import file_errors
 from gsv.kernel import accounts
 from gsv.kernel.approval.actions import is_within

@@ -1,5 +1,3 @@
-"""Listing and answering requests for approval."""
-
 from itertools import product
 
 from gsv.kernel.approval import grants

@@ -1,5 +1,3 @@
-"""Conversations, compaction, forks and archives."""
-
 from msgspec.structs import replace
 
 from gsv.kernel.approval import links

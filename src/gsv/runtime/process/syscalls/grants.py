@@ -1,5 +1,3 @@
-"""Listing, adding and revoking grants."""
-
 import posixpath
 
 from gsv.base.tools.errors import file_errors

@@ -1,5 +1,3 @@
-"""proc.search."""
-
 from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel

@@ -1,5 +1,3 @@
-"""proc.wait."""
-
 import asyncio
 from functools import partial
 

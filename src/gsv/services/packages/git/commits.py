@@ -1,5 +1,3 @@
-"""Making commits and patches."""
-
 from io import BytesIO
 
 from dulwich.index import commit_tree, validate_path_element_hfs, validate_path_element_ntfs

@@ -1,5 +1,3 @@
-"""The repo.* syscalls."""
-
 import posixpath
 import re
 from functools import partial

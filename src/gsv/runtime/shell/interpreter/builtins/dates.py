@@ -1,5 +1,3 @@
-"""date and sleep."""
-
 import asyncio
 import re
 
