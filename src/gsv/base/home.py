@@ -87,6 +87,8 @@ class Home:
         self.variables = self.directory / "environment.json"  # from `gsv kernel install`; it may hold passwords
         self.certificate = self.directory / "tls.pem"  # holds its key too
         self.unfinished_restore = self.directory / "restore.tmp"  # names the backup, until its database is in place
+        self.mirrors = self.directory / "mirrors"  # the real shell's copies of native files: a cache
+        self.installed = self.directory / "installed"  # what each account has installed with pip and npm
         self.models = self.directory / "models"
 
     def create(self) -> None:

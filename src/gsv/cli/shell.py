@@ -28,6 +28,11 @@ def _input_for(script: str, *, patient: bool) -> bytes:
     return data
 
 
+def _is_one_stream() -> bool:
+    """Output and errors go to the same place, as on a terminal or after `2>&1`, so their order matters."""
+    return bool(sys.stdout and sys.stderr) and os.path.samestat(os.fstat(1), os.fstat(2))
+
+
 def _execute(host: Host, request: Exec) -> ExecResult:
     result = host.call(request)
     script_output.show(host, result, "Write it to a file and use `gsv fs get`.")
@@ -44,7 +49,7 @@ def _interact(host: Host, args: Namespace) -> int:
             shown = "~" + cwd.removeprefix(me.home) if f"{cwd}/".startswith(f"{me.home}/") else cwd
             if not (line := editor.prompt(harmless(f"{me.username}@gsv:{shown}$ ")).strip()):
                 continue
-            result = _execute(host, Exec(input=line, cwd=cwd, timeout=args.timeout, raw=not host.json))
+            result = _execute(host, Exec(input=line, cwd=cwd, timeout=args.timeout, raw=not host.json, one_stream=True))
         except EOFError:
             return status
         except KeyboardInterrupt:
@@ -81,5 +86,8 @@ def shell(host: Host, args: Namespace) -> int:
     else:
         script, stdin = decode_text(host.read_stdin(), "The script"), b""
     return script_output.exit_status(
-        _execute(host, Exec(script, args.cwd, timeout=args.timeout, stdin=stdin, raw=not host.json))
+        _execute(
+            host,
+            Exec(script, args.cwd, timeout=args.timeout, stdin=stdin, raw=not host.json, one_stream=_is_one_stream()),
+        )
     )

@@ -27,6 +27,7 @@ class Acting(Struct, frozen=True):
     mounts: list[Mount] | None
     record_intent: Callable[[Tx, str], None]  # stores that the tool call can no longer be repeated, and what it did
     schedule_id: str | None = None  # of the schedule that began the chain
+    can_poll: bool = False  # a model makes its calls, so a long script may go on in the background
     approved: frozenset[str] = frozenset()  # fingerprints of the actions that a person allowed in this tool call
     approval_id: str = ""
     shown: str = ""  # the arguments of the tool call, which that approval showed

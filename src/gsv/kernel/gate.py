@@ -34,6 +34,7 @@ from gsv.protocol.calls import Call, Result
 from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import Forbidden, NotFound, SyscallError, Unavailable
 from gsv.protocol.fs import NATIVE_TARGET
+from gsv.protocol.shell import NATIVE_SESSION
 
 T = TypeVar("T")
 Outcome = Result | SyscallError
@@ -136,7 +137,9 @@ class Gate:
     def is_for_device(self, args: Call[Any]) -> bool:
         if args.syscall not in self._on_devices:
             return False
-        return getattr(args, "target", "") not in ("", NATIVE_TARGET) or bool(getattr(args, "session_id", None))
+        if session_id := getattr(args, "session_id", None):
+            return not session_id.startswith(NATIVE_SESSION)
+        return getattr(args, "target", "") not in ("", NATIVE_TARGET)
 
     def is_one_unit(self, args: Call[Any]) -> bool:
         """Says whether all that the call does happens in the transaction that records it."""

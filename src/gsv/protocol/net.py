@@ -75,6 +75,18 @@ def is_plain_read(request: Send) -> bool:
     )
 
 
+class ConnectResult(Result):
+    addresses: list[str] | None  # those that passed the address rules; None for an administrator
+
+
+class Connect(Call[ConnectResult]):
+    """Let a program in the real shell connect to a host. It is judged as sending to that site."""
+
+    syscall = "net.connect"
+    host: Annotated[str, Meta(min_length=1, max_length=253)]
+    port: Annotated[int, Meta(ge=1, le=65_535)]
+
+
 class Hit(Record):
     title: str
     url: str

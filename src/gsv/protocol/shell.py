@@ -9,13 +9,14 @@ from gsv.protocol.fs import NATIVE_TARGET
 
 # As a session's input on a device: the first, alone, kills the command, and the second, last, closes its stdin.
 INTERRUPT, END_OF_INPUT = "\x03", "\x04"
+NATIVE_SESSION = "script"  # begins the id of a running native script
 
 
 class ExecResult(Result):
     bulk = ("output", "stdout", "stderr")
     status: Literal["completed", "failed", "running"]
     exit_code: int | None  # None while it runs
-    output: str  # stdout, then stderr; on a device, as they came
+    output: str  # stdout and stderr as they came; in the emulated shell, one after the other
     error: str | None = None  # why the script was stopped or its changes were not saved
     truncated: bool = False
     cwd: str = ""
@@ -36,8 +37,9 @@ class Exec(Call[ExecResult]):
     timeout: Annotated[Positive, Meta(description="Milliseconds; on a device, 300000 by default")] | None = None
     stdin: bytes = b""
     raw: bool = False
+    one_stream: bool = False  # with `raw`: errors go to `stdout` too, in order
     session_id: (
         Annotated[str, Meta(description="Of a running command: input is its stdin, or empty to poll")] | None
     ) = None
-    yield_ms: Annotated[int, Meta(ge=1, le=30_000)] | None = None  # on a device: how long to wait before `running`
+    yield_ms: Annotated[int, Meta(ge=1, le=30_000)] | None = None  # how long to wait before `running`
     credentials: Annotated[bool, Meta(description="Ask the user to let it use their keys and logins")] = False

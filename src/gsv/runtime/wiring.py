@@ -28,6 +28,8 @@ from gsv.runtime.process.syscalls import (
 )
 from gsv.runtime.shell import syscalls as shell_calls
 from gsv.runtime.shell.pool import ShellPool
+from gsv.runtime.shell.real.mirrors import Mirrors
+from gsv.runtime.shell.real.sessions import Sessions
 
 _FS_CALLS = read_search, write_edit_delete, list_get_put, shares_unshare, versions_restore_purge
 _PROC_CALLS = proc, conversations_archives, diff, history_message, search, wait
@@ -41,6 +43,8 @@ def _start_fs(kernel: Kernel, stack: AsyncExitStack) -> None:
 def _start_shell(kernel: Kernel, stack: AsyncExitStack) -> None:
     kernel.provide(Allowance(shell_calls.STAGED_BYTES_IN_KERNEL))
     stack.push_async_callback(kernel.provide(ShellPool()).close)
+    stack.callback(kernel.provide(Mirrors(kernel)).close)
+    stack.push_async_callback(kernel.provide(Sessions(kernel)).close)
 
 
 def _start_process(kernel: Kernel, stack: AsyncExitStack) -> None:
@@ -56,7 +60,11 @@ FS = Subsystem(
     hourly_tasks=(temporary.empty, chunk_upkeep.sweep),
     start=_start_fs,
 )
-SHELL = Subsystem(tables=(shell_calls.table,), start=_start_shell)
+SHELL = Subsystem(
+    tables=(shell_calls.table,),
+    hourly_tasks=(lambda kernel: kernel.service(Mirrors).remove_unused(),),
+    start=_start_shell,
+)
 PROCESS = Subsystem(
     tables=[part.table for part in (*_PROC_CALLS, approvals, audit, grants, policy, storage, transcripts)],
     extensions=(procfs.PROC,),

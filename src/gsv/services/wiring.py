@@ -23,7 +23,7 @@ from gsv.services.knowledge.skills import syscalls as skill_calls
 from gsv.services.mcp import servers
 from gsv.services.mcp import syscalls as mcp_calls
 from gsv.services.mcp.pool import Pool
-from gsv.services.net import secrets
+from gsv.services.net import connect, secrets
 from gsv.services.net import syscalls as net_calls
 from gsv.services.net.pages import Pages
 from gsv.services.net.requests import Requests
@@ -84,7 +84,7 @@ MCP = Subsystem(
     extensions=(PromptVariable("mcpServers", lambda tx, reader: servers.for_prompt(tx, reader.owner.uid)),),
     start=lambda kernel, stack: stack.push_async_callback(kernel.provide(Pool(kernel)).close),
 )
-NET = Subsystem(tables=(net_calls.table, secrets.table), start=_start_net)
+NET = Subsystem(tables=(net_calls.table, connect.table, secrets.table), start=_start_net)
 KNOWLEDGE = Subsystem(
     tables=(skill_calls.table, knowledge_calls.table),
     extensions=(PromptIndex("skills", prompt.index),),

@@ -19,7 +19,7 @@ def run(*argv, replies=None, stdin=b""):
             raise Forbidden("Not allowed.")
         return json.dumps(replies[name]).encode()
 
-    status, stdout, stderr = native.run(list(argv), call=call, stdin=stdin, cwd="/home/user/work")
+    status, stdout, stderr = native.run_captured(list(argv), call=call, stdin=stdin, cwd="/home/user/work")
     return status, stdout.decode(), stderr.decode(), calls
 
 

@@ -10,7 +10,8 @@ import pytest
 
 from gsv.base.tools.files import Stat
 from gsv.protocol.errors import NotFound
-from gsv.runtime.shell.pool import Script, ShellPool
+from gsv.runtime.shell.messages import Script
+from gsv.runtime.shell.pool import ShellPool
 
 HOME = "/home/owner"
 

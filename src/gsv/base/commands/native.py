@@ -7,30 +7,35 @@ from gsv.base.commands.catalog import JSON, SHARED
 from gsv.base.commands.declare import EXIT_FAILED, EXIT_USAGE, Group, UsageError
 
 if TYPE_CHECKING:
-    from gsv.base.commands.native_invocation import RunPython
+    from gsv.base.commands.native_invocation import NativeInvocation, RunPython
 
 NAMES: tuple[str, ...] = (*(name for name in SHARED if name != "python"), "gsv")  # the interpreter adds that one
 
-_COMMANDS = Group("The commands of the native shell. `gsv` before them is optional.", SHARED, (JSON,))
+COMMANDS = Group("The commands of the native shell. `gsv` before them is optional.", SHARED, (JSON,))
 
 
-def run(
-    argv: list[str], *, call: Callable[[str, bytes], bytes], stdin: bytes, cwd: str, python: "RunPython | None" = None
-) -> tuple[int, bytes, bytes]:
-    """Run one command, and return its exit status, standard output and standard error."""
-    from gsv.base.commands.native_invocation import NativeInvocation
+def run(argv: list[str], invocation: "NativeInvocation") -> int:
+    """Runs one command, and returns its exit status."""
     from gsv.base.commands.parsing import HelpRequested, parse
     from gsv.protocol.errors import SyscallError
 
-    invocation = NativeInvocation(_COMMANDS, call, stdin, cwd, python)
-    status = 0
     try:
-        action, args = parse(_COMMANDS, "gsv", argv[1:]) if argv[0] == "gsv" else parse(_COMMANDS, "", argv)
+        action, args = parse(COMMANDS, "gsv", argv[1:]) if argv[0] == "gsv" else parse(COMMANDS, "", argv)
         invocation.json = args.json
-        status = action.run(invocation, args) or 0
+        return action.run(invocation, args) or 0
     except HelpRequested as text:
         invocation.say(str(text))
+        return 0
     except (UsageError, SyscallError) as error:
         invocation.note(f"{argv[0]}: {error}")
-        status = EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED
-    return status, bytes(invocation.stdout), bytes(invocation.stderr)
+        return EXIT_USAGE if isinstance(error, UsageError) else EXIT_FAILED
+
+
+def run_captured(
+    argv: list[str], *, call: Callable[[str, bytes], bytes], stdin: bytes, cwd: str, python: "RunPython | None" = None
+) -> tuple[int, bytes, bytes]:
+    """Runs one command, and returns its exit status, standard output and standard error."""
+    from gsv.base.commands.native_invocation import NativeInvocation
+
+    invocation = NativeInvocation(COMMANDS, call, stdin, cwd, python)
+    return run(argv, invocation), bytes(invocation.stdout), bytes(invocation.stderr)

@@ -15,6 +15,7 @@ from gsv.models.providers import PROVIDERS
 from gsv.models.voice.hosted.workers_ai import WorkersAi
 from gsv.models.voice.jobs import Task
 from gsv.protocol.fs import MAX_FILE_BYTES
+from gsv.protocol.sizes import parse_size_bytes
 from gsv.protocol.voice import MAX_AUDIO_BYTES, Encoding
 
 V = TypeVar("V")
@@ -139,8 +140,15 @@ AGENT_SLOTS = _declare("ai/agent/slots", _whole, "8", f"{_APP}: saved conversati
 SERVER_NAME = _declare("server/name", _line, "gsv", "The installation's name, shown in /etc/hostname.")
 SERVER_TIMEZONE = _declare("server/timezone", values.zone, None, "The time zone of budget days; unset, the host's.")
 SHELL_TIMEOUT = _declare(
-    "shell/timeout_ms", values.whole(1, 600_000), "30000", "For a native script that sets no timeout of its own."
+    "shell/timeout_ms",
+    values.whole(1, 3_600_000),
+    "30000",
+    "For a native script that sets no timeout of its own. Unless this is set, the real shell allows an hour.",
 )
+SHELL_ENGINE = _declare(
+    "shell/engine", values.one_of("auto", "real", "emulated"), "auto", "`auto` is `real` where bubblewrap works."
+)
+SHELL_MAX_MEMORY = _declare("shell/max_memory", parse_size_bytes, "2G", "For one script in the real shell.")
 SHELL_MAX_OUTPUT = _declare("shell/max_output_bytes", values.whole(1, 2**26), "524288", "Output kept from one script.")
 NETWORK_ENABLED = _declare(
     "shell/network_enabled", values.flag, "true", "For web access: whether native scripts have it."

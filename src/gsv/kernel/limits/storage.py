@@ -11,7 +11,7 @@ from gsv.kernel.notices import Runaway
 from gsv.kernel.store.transaction import Row, Tx
 from gsv.protocol.sizes import size_text
 
-Kind = Literal["files", "versions", "history", "repos"]
+Kind = Literal["files", "versions", "history", "repos", "installed"]
 
 ROW_BYTES = 1024  # for each file, folder, link, old version and process, so that empty ones are not free
 
@@ -27,6 +27,15 @@ def count(tx: Tx, uid: int, kind: Kind, change_bytes: int) -> None:
             " ON CONFLICT (uid, kind) DO UPDATE SET bytes = storage.bytes + excluded.bytes",
             *(uid, kind, uid, change_bytes),
         )
+
+
+def counted(tx: Tx, uid: int, kind: Kind) -> int:
+    return int(tx.value("SELECT bytes FROM storage WHERE uid = ? AND kind = ?", uid, kind) or 0)
+
+
+def room(tx: Tx, uid: int) -> float:
+    _, total, most = _standing(tx, uid)
+    return most - total
 
 
 def uncount(tx: Tx, kind: Kind, deleted: Iterable[Row]) -> None:

@@ -6,6 +6,7 @@ import posixpath
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from gsv.base.tools.errors import failure
@@ -23,6 +24,12 @@ _UNDER = "path > ? AND path < ?"
 
 class Node(Stat, frozen=True):
     ref: str = ""  # a file's blob, or a link's target
+
+
+class FilesChanged(Struct):
+    """The event of a commit that changed these paths, or with None perhaps any."""
+
+    paths: list[str] | None
 
 
 def denied(path: str, reason: str = "") -> OSError:
@@ -96,6 +103,7 @@ def replace_all(tx: Tx, old: Iterable[Node], final: Mapping[str, Node | None]) -
     """`old` is what those paths hold now."""
     nodes = {path: node for path, node in final.items() if node}
     _count(tx, old, nodes.values())
+    tx.emit(FilesChanged(list(final)))
     updates = ", ".join(f"{column} = excluded.{column}" for column in _COLUMNS.split(", "))
     tx.run_many(
         f"INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (path) DO UPDATE SET {updates}",
@@ -115,6 +123,7 @@ def delete(tx: Tx, paths: Sequence[str]) -> None:
 def move_tree(tx: Tx, source: str, destination: str) -> None:
     """Moves without checks or undo, for the kernel's own handling of homes."""
     rest = len(source) + 1
+    tx.emit(FilesChanged(None))
     tx.run(
         f"UPDATE files SET path = ? || substr(path, ?), parent = ? || substr(parent, ?) WHERE {_UNDER}",
         *(destination, rest, destination, rest, *range_under(source)),
@@ -124,6 +133,7 @@ def move_tree(tx: Tx, source: str, destination: str) -> None:
 
 def give_tree(tx: Tx, folder: str, uid: int) -> None:
     rows = tx.all(f"SELECT {_COLUMNS} FROM files WHERE path = ? OR ({_UNDER})", folder, *range_under(folder))
+    tx.emit(FilesChanged(None))
     given = [Node(*row) for row in rows]
     _count(tx, given, (replace(node, uid=uid, gid=uid) for node in given))
     tx.run(f"UPDATE files SET uid = ?, gid = ? WHERE path = ? OR ({_UNDER})", uid, uid, folder, *range_under(folder))
@@ -140,4 +150,5 @@ def delete_tree(tx: Tx, folder: str) -> None:
     sql = f"DELETE FROM files WHERE path = ? OR ({_UNDER}) RETURNING {_COLUMNS}"
     deleted = [Node(*row) for row in tx.all(sql, folder, *range_under(folder))]
     _count(tx, deleted, ())
+    tx.emit(FilesChanged([folder]))
     blobs.release(tx, {node.ref for node in deleted})

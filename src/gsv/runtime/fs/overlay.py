@@ -77,6 +77,9 @@ class Overlay:
         if path not in self.changes:
             self._bases.setdefault(path, node)
 
+    def forget_base(self, path: str) -> None:
+        self._bases.pop(path, None)
+
     def node(self, path: str, prefetched: dict[str, Node] | None = None) -> Node | None:
         if change := self.changes.get(path):
             return change.after

@@ -146,6 +146,11 @@ class View:
             if place := self._place_under(known, path, node):
                 yield place
 
+    def visible(self, path: str) -> Place | None:
+        """Finds what a listing would show at a path, without following any link."""
+        place = self._place_under({"/": self.locate("/")}, path, self.overlay.node(path))
+        return place if place and place.node else None
+
     def scan(self, path: str, containing: str, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
         start, node = self.existing(path)
         if node.kind != "dir":
@@ -184,6 +189,19 @@ class View:
             self.sources[path] = None
         if not self._reads_freely:
             self.declare_read(path)
+
+    def note_outside_read(self, path: str, node: Node, *, is_private: bool) -> None:
+        """Notes that a real program has read this version of a file."""
+        self.note_read(path)
+        self.has_read_private |= is_private
+        if path not in self.overlay.changes:
+            self.overlay.note_read(path, node)
+
+    def assume_all_read(self) -> None:
+        caller = self.ctx.caller
+        self.has_read_private |= caller.account.kind == "human"
+        if caller.borrows_rights:
+            self.sources[f"{caller.account.home}/knowledge"] = None
 
     def _is_hidden_by_policy(self, path: str) -> bool:
         return any(self.ctx.judge(self.action(name, path)).verdict == "deny" for name in ("fs.read", "fs.search"))

@@ -42,8 +42,8 @@ class Workspace(View):
     def write(self, path: str, data: bytes) -> None:
         self.write_content(path, Content.of(data))
 
-    def write_content(self, path: str, content: Content) -> None:
-        place, node = self._writable_file(path, len(content), self.has_read_private)
+    def write_content(self, path: str, content: Content, *, is_public: bool = False) -> None:
+        place, node = self._writable_file(path, len(content), self.has_read_private and not is_public)
         self.overlay.stage(place.path, place.node, self._resized(node, len(content)), content)
 
     def append(self, path: str, data: bytes) -> None:

@@ -35,6 +35,7 @@ class Script(Struct):
     stdin: bytes
     timeout_ms: int
     max_output_bytes: int  # stdout and stderr together
+    one_stream: bool = False  # errors go to standard output, in the order in which they came
 
 
 class Message(Struct, tag=True, array_like=True):

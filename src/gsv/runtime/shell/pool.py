@@ -1,204 +1,16 @@
-"""Runs scripts in worker processes, where time and memory limits hold and a crash harms nothing else."""
+"""The worker processes of both shells."""
 
 import asyncio
-import errno
-import signal
-import socket
-import subprocess
-import sys
-import time
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import AbstractAsyncContextManager
-from contextvars import copy_context
-from pathlib import Path
-from typing import Protocol
 
-from msgspec import Struct
-
-from gsv.base import children
-from gsv.base.tools.files import ShellFiles
 from gsv.kernel.limits.fair_queue import FairQueue
-from gsv.protocol.errors import SyscallError, Unavailable
-from gsv.runtime.shell import messages
-from gsv.runtime.shell.messages import Channel, Disconnected, FileRequest, Finished, Output, Script, SyscallRequest
+from gsv.protocol.errors import Unavailable
+from gsv.runtime.shell.messages import Script
+from gsv.runtime.shell.worker import LAST_CALL_SECONDS, SHUTTING_DOWN, Host, Outcome, Worker
 
-__all__ = ["Host", "Outcome", "Script", "ShellPool"]
-
-_START_SECONDS = 30
-_LAST_CALL_SECONDS = 0.25  # how long the end of a script waits for a host call that is under way
-_TIMED_OUT, _KILLED = 124, 137
-_SHUTTING_DOWN = "The kernel is shutting down. Run the script again when it is back."
-# The worker has no environment, so it is told where the kernel's own modules are.
-_BOOT = (
-    "import sys; sys.path[:] = sys.argv[2:]\n"
-    "from gsv.runtime.shell.interpreter.worker import main; main(int(sys.argv[1]))"
-)
-
-
-class Host(Protocol):
-    """All that a script can reach. It is used on the script's own thread, never on the event loop.
-
-    The script sees an `OSError` from `files` and a `SyscallError` from `syscall`. Any other exception halts it.
-    A call that is still blocked when the script is timed out or cancelled outlives `ShellPool.run`; none follows it.
-    """
-
-    @property
-    def files(self) -> ShellFiles: ...
-
-    def syscall(self, name: str, args: bytes) -> bytes: ...
-
-    def excused_seconds(self) -> float:
-        """Returns the time spent waiting that the deadline does not count. This one is called on the event loop."""
-
-
-class Outcome(Struct):
-    exit_code: int
-    stdout: bytes
-    stderr: bytes
-    truncated: bool
-    cwd: str  # where the script ended; where it began, if its worker was killed
-    stopped: str | None = None  # a limit, the deadline or a crash ended it: cause and remedy
-    halt: Exception | None = None  # what the host raised to end it
-
-
-class _Run:
-    """One script's progress. The script's thread writes it, and the event loop may read it at any time."""
-
-    def __init__(self, script: Script, host: Host) -> None:
-        self.script = script
-        self.host = host
-        self.stdout = bytearray()
-        self.stderr = bytearray()
-
-    def answer(self, request: FileRequest | SyscallRequest) -> messages.Message:
-        if isinstance(request, SyscallRequest):
-            try:
-                return messages.Returned(self.host.syscall(request.name, request.args))
-            except SyscallError as error:
-                return messages.SyscallFailed(error.code, error.message, error.details)
-        try:
-            return messages.Returned(getattr(self.host.files, request.operation)(*request.arguments))
-        except OSError as error:
-            return messages.FileFailed(error.errno or errno.EIO, error.strerror or str(error))
-
-    def outcome(self, end: Finished, halt: Exception | None = None) -> Outcome:
-        output = end.exact or Output(bytes(self.stdout), bytes(self.stderr))
-        limit = self.script.max_output_bytes
-        # A flood on stdout must not hide the errors, which may take half of the room.
-        stderr = output.stderr[: max(limit // 2, limit - len(output.stdout))]
-        stdout = output.stdout[: limit - len(stderr)]
-        truncated = end.truncated or len(output.stdout) + len(output.stderr) > limit
-        return Outcome(end.exit_code, stdout, stderr, truncated, end.cwd, end.stopped, halt)
-
-    def cut_short(self, exit_code: int, stopped: str | None, halt: Exception | None = None) -> Outcome:
-        return self.outcome(Finished(exit_code, self.script.cwd, None, False, stopped), halt)
-
-
-class _Worker:
-    """A worker process, and the one thread that talks to it."""
-
-    def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "gsv-shell")
-        self._process: subprocess.Popen[bytes] | None = None
-        self._channel: Channel | None = None
-        self._ended = False
-        self._reaped: Future[None] | None = None
-
-    @property
-    def usable(self) -> bool:
-        return not self._ended and self._process is not None and self._process.poll() is None
-
-    async def start(self) -> None:
-        try:
-            await asyncio.get_running_loop().run_in_executor(self._thread, self._spawn)
-        except (OSError, Disconnected) as error:
-            raise Unavailable(f"The shell could not start ({error}). See the kernel's log.") from error
-
-    async def run(self, script: Script, host: Host) -> Outcome:
-        run = _Run(script, host)
-        # With the context, the script's commands write in their caller's lane and behind its fence.
-        served = asyncio.get_running_loop().run_in_executor(self._thread, copy_context().run, self._serve, run)
-        try:
-            deadline = time.monotonic() + script.timeout_ms / 1000
-            while (left := deadline + host.excused_seconds() - time.monotonic()) > 0:
-                await asyncio.wait([served], timeout=max(left, 0.01))
-                if served.done():
-                    return served.result()
-        finally:
-            if not served.done():
-                self.kill()
-                await asyncio.wait([served], timeout=_LAST_CALL_SECONDS)
-                served.cancel()
-        return run.cut_short(
-            _TIMED_OUT,
-            f"The script was stopped after {script.timeout_ms / 1000:g} s. "
-            "Do less in one script, or raise config/shell/timeout_ms.",
-        )
-
-    def kill(self) -> None:
-        self._ended = True
-        if self._process is not None:
-            children.kill(self._process)  # the Python processes that it started die too
-
-    def close(self) -> Future[None]:
-        if self._reaped is None:
-            self.kill()
-            self._reaped = self._thread.submit(self._reap)
-            self._thread.shutdown(wait=False)
-        return self._reaped
-
-    def _spawn(self) -> None:
-        ours, theirs = socket.socketpair()
-        self._channel = Channel(ours)
-        paths = [str(Path(path).absolute()) for path in sys.path]
-        with theirs:
-            self._process = children.start(
-                [sys.executable, "-I", "-S", "-X", "utf8", "-c", _BOOT, str(theirs.fileno()), *paths],
-                stdout=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                env={},
-                cwd="/",
-            )
-        ours.settimeout(_START_SECONDS)
-        self._channel.receive(messages.Ready)
-        ours.settimeout(None)
-
-    def _serve(self, run: _Run) -> Outcome:
-        assert self._channel is not None
-        try:
-            self._channel.send(run.script)
-            while True:
-                message: messages.FromWorker = self._channel.receive(messages.FromWorker)
-                if isinstance(message, Output):
-                    run.stdout += message.stdout
-                    run.stderr += message.stderr
-                elif self._ended:
-                    return run.cut_short(_KILLED, _SHUTTING_DOWN)
-                elif isinstance(message, Finished):
-                    if not message.reusable:
-                        self.kill()
-                    return run.outcome(message)
-                else:
-                    self._channel.send(run.answer(message))
-        except Disconnected:
-            return run.cut_short(_KILLED, _SHUTTING_DOWN if self._ended else self._cause_of_death())
-        except Exception as halt:  # noqa: BLE001 - handed to the caller
-            self.kill()
-            return run.cut_short(1, None, halt)
-
-    def _cause_of_death(self) -> str:
-        assert self._process is not None
-        self.kill()
-        status = self._process.wait()
-        if status == -signal.SIGABRT:  # what a failed allocation raises
-            return "The script ran out of memory. Work on less data at a time, or run it on a device."
-        return f"The shell crashed (status {status}). Try the script again, or write it another way."
-
-    def _reap(self) -> None:
-        if self._process is not None:
-            children.reap(self._process)
-        if self._channel is not None:
-            self._channel.close()
+_MOST_IDLE = 32
 
 
 class ShellPool:
@@ -207,18 +19,18 @@ class ShellPool:
     def __init__(self, *, max_per_owner: int = 8, max_running: int = 32, idle_seconds: float = 60) -> None:
         self._turns = FairQueue(max_running, max_per_owner)
         self._idle_seconds = idle_seconds
-        self._idle: dict[_Worker, asyncio.TimerHandle] = {}
-        self._workers: set[_Worker] = set()
+        self._idle: dict[Worker, asyncio.TimerHandle] = {}
+        self._workers: set[Worker] = set()
         self._closed = False
 
     def turn(self, owner_uid: int) -> AbstractAsyncContextManager[None]:
         """Goes around `run`, and around whatever else a script holds, so that one that waits holds nothing."""
         return self._turns.taken(owner_uid)
 
-    async def run(self, script: Script, host: Host) -> Outcome:
-        """Raises `Unavailable` if no worker can start."""
+    async def run(self, script: Script, host: Host, kind: str = "", new: Callable[[], Worker] = Worker) -> Outcome:
+        """Uses a worker of that kind, which `new` makes if none is idle. Raises `Unavailable` if it cannot start."""
         self._check_open()
-        worker = self._take_idle() or await self._start()
+        worker = self._take_idle(kind) or await self._start(new())
         try:
             return await worker.run(script, host)
         finally:
@@ -226,28 +38,29 @@ class ShellPool:
                 self._idle[worker] = asyncio.get_running_loop().call_later(self._idle_seconds, self._retire, worker)
             else:
                 self._retire(worker)
+            if len(self._idle) > _MOST_IDLE:
+                self._retire(next(iter(self._idle)))
 
     async def close(self) -> None:
         self._closed = True
         reaped = [self._retire(worker) for worker in list(self._workers)]
         if reaped:
-            await asyncio.to_thread(wait, reaped, _LAST_CALL_SECONDS)
+            await asyncio.to_thread(wait, reaped, LAST_CALL_SECONDS)
 
     def _check_open(self) -> None:
         if self._closed:
-            raise Unavailable(_SHUTTING_DOWN)
+            raise Unavailable(SHUTTING_DOWN)
 
-    def _take_idle(self) -> _Worker | None:
-        while self._idle:
-            worker, timer = self._idle.popitem()  # the latest, so that spare workers grow old and end
-            timer.cancel()
+    def _take_idle(self, kind: str) -> Worker | None:
+        # The latest comes first, so that spare workers grow old and end.
+        for worker in [worker for worker in reversed(self._idle) if worker.kind == kind]:
+            self._idle.pop(worker).cancel()
             if worker.usable:
                 return worker
             self._retire(worker)
         return None
 
-    async def _start(self) -> _Worker:
-        worker = _Worker()
+    async def _start(self, worker: Worker) -> Worker:
         self._workers.add(worker)
         try:
             await worker.start()
@@ -257,7 +70,7 @@ class ShellPool:
             raise
         return worker
 
-    def _retire(self, worker: _Worker) -> Future[None]:
+    def _retire(self, worker: Worker) -> Future[None]:
         if timer := self._idle.pop(worker, None):
             timer.cancel()
         self._workers.discard(worker)

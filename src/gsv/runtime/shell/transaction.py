@@ -12,11 +12,14 @@ from msgspec.structs import astuple, replace
 from gsv.base.tools.errors import file_errors
 from gsv.kernel.approval.actions import Action
 from gsv.kernel.approval.judge import ApprovalNeeded, Denied, Judged
+from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.kernel.gate import Gate, Outcome
 from gsv.kernel.kernel import Kernel
+from gsv.kernel.table import Finish
 from gsv.protocol.calls import Call
 from gsv.protocol.errors import SyscallError
+from gsv.protocol.net import Connect
 from gsv.protocol.phrases import quoted
 from gsv.protocol.proc import Wait
 from gsv.protocol.shell import Exec, ExecResult
@@ -26,8 +29,10 @@ from gsv.runtime.fs.commit import commit, stage_again
 from gsv.runtime.fs.overlay import Allowance, Change
 from gsv.runtime.fs.view import View
 from gsv.runtime.fs.workspace import Workspace
+from gsv.runtime.shell import worker
 
-# The native shell has none of these programs, but a policy may still want to hear of the attempt.
+_MOST_HELD_BYTES = 2**25
+# A policy may want to hear of these programs, whether or not they can do anything here.
 _COMMAND_START = r"(?:^|[;&|(`\n])[ \t]*+(?:[^\s;&|(`]*/)?"
 _TAGGED_COMMANDS = {
     "privileged": re.compile(_COMMAND_START + r"(?:sudo|su|u?mount|passwd|service|systemctl|useradd|userdel)\b"),
@@ -49,21 +54,35 @@ class Held(Struct):
     command: Command | None
     result: ExecResult
     done: list[str]
+    script: str = ""
+    session_id: str = ""  # of the sandbox that waits at the command
 
 
 class Transaction:
-    def __init__(self, ctx: Context, kernel: Kernel, args: Exec) -> None:
+    def __init__(self, ctx: Context, kernel: Kernel, args: Exec, session_id: str = "") -> None:
         self.files = Workspace(ctx, kernel.service(Allowance), args.input)
         self.done: list[str] = []  # outside effects so far; with any, the script cannot be repeated
         self._kernel, self._gate, self._args, self._caller = kernel, kernel.service(Gate), args, ctx.caller
         self._under_way: list[str] = []
         self._unsaved: SyscallError | None = None  # the latest attempt to settle sets it
         self._restored = False
+        self._session_id = session_id  # a script in the real shell has one
         self._met: set[str] = set()  # fingerprints of its commands' actions, once something has been approved
 
     def restore(self, held: Held) -> None:
         self.files.overlay.changes = {change.path: change for change in held.changes}
         self.done, self._restored = held.done, True
+
+    def continue_as(self, caller: Caller, asked: ApprovalNeeded | None) -> None:
+        """Goes on in another tool call. An answer adds what it allowed, and revives no approval that was used up."""
+        if (acting := caller.process) and (before := self._caller.process):
+            allowed = {judged.action.fingerprint() for judged in asked.asked} & acting.approved if asked else set()
+            acting = replace(acting, approved=before.approved | allowed, shown=acting.shown or before.shown)
+            acting = replace(acting, approval_id=acting.approval_id or before.approval_id)
+        self._caller = replace(caller, cwd=self._caller.cwd, in_shell=True, process=acting)
+
+    def may_change_files(self, name: str) -> bool:
+        return self._gate.entry(name).changes or name == Wait.syscall
 
     def stops_the_clock(self, name: str) -> bool:
         """Waiting for a model or a server has its own limit. A process that waits for another holds a shell idle."""
@@ -77,11 +96,17 @@ class Transaction:
             # What the script has read must be allowed before any of it can leave.
             first = partial(self._settle, changes={}) if entry.outside else None
             passed = await self._gate.call_after(self._caller, args, first)
+        elif isinstance(args, Connect):  # a program that connects is in mid-work, so its files are not saved yet
+            steps = [] if _in_brief(args) in self.done else [_in_brief(args)]
+            passed = await self._gate.call_after(self._caller, args, partial(self._settle_and_mark, steps, {}))
+            if passed.first_stands:
+                self.done += steps
         else:
             await self.store_ahead()
             steps = [*self._saved_paths(), _in_brief(args)]
             self._under_way = steps  # it stays if the deadline cancels the wait, which does not stop the command
-            passed = await self._gate.call_after(self._caller, args, partial(self._settle_and_mark, steps))
+            settle = partial(self._settle_and_mark, steps, self.files.overlay.changes)
+            passed = await self._gate.call_after(self._caller, args, settle)
             self._under_way = []
             if passed.first_stands:
                 self.done += steps
@@ -99,15 +124,20 @@ class Transaction:
     async def store_ahead(self) -> None:
         await store_ahead(self._kernel, whole_files(self.files.overlay.changes.values()))
 
-    def end(self, result: ExecResult, halted: "Halted | None") -> None:
-        """Call this once the script has stopped. It raises if the policy stopped it."""
+    def report(self) -> str:
+        return _report(self.done)
+
+    def end(self, result: ExecResult, halted: "Halted | None") -> Finish:
+        """Returns the last unit of work of a script that has stopped. It raises if the policy stopped it."""
         self.done += [f"perhaps {step}" for step in self._under_way]
         if halted and isinstance(halted.cause, ApprovalNeeded | Denied):
             self._explain(halted.cause, result, halted.command)
             raise halted.cause
+        return lambda ctx: self._finish(Context(ctx.tx, self._caller, ctx.judged), result, halted, ctx)
 
-    def finish(self, ctx: Context, result: ExecResult, halted: "Halted | None") -> ExecResult:
-        """Does the last unit of work. If the script was stopped, what is staged is dropped."""
+    def _finish(self, ctx: Context, result: ExecResult, halted: "Halted | None", outer: Context) -> ExecResult:
+        """If the script was stopped, what is staged is dropped."""
+        outer.note_outside(self.files.ctx.outside)
         try:
             if cause := halted.cause.message if halted else result.error or self._try_to_save(ctx):
                 result = replace(result, ok=False, status="failed", exit_code=result.exit_code or 1, error=cause)
@@ -132,10 +162,10 @@ class Transaction:
             return error.message
         return None
 
-    def _settle_and_mark(self, steps: list[str], ctx: Context) -> None:
+    def _settle_and_mark(self, steps: list[str], changes: dict[str, Change], ctx: Context) -> None:
         self._unsaved = None
         try:
-            self._settle(ctx, self.files.overlay.changes)
+            self._settle(ctx, changes)
         except SyscallError as error:
             self._unsaved = error
             raise
@@ -178,11 +208,24 @@ class Transaction:
 
     def _explain(self, objection: ApprovalNeeded | Denied, result: ExecResult, command: Command | None) -> None:
         """Says what stands, and holds the rest of a script that cannot simply run again."""
-        if isinstance(objection, ApprovalNeeded) and (self.done or self._may_vary(command)):
+        if isinstance(objection, ApprovalNeeded) and (self.done or self._may_vary(command) or self._is_real(command)):
             changes = [] if result.error else list(self.files.overlay.changes.values())
-            objection.held = msgspec.msgpack.encode(Held(changes, command, result, self.done))
-            objection.report, objection.ends_script = _report(self.done), command is not None
+            held = Held(
+                changes if self.done or not command else [],
+                command,
+                result,
+                self.done,
+                self._args.input,
+                self._session_id,
+            )
+            objection.held, objection.report = msgspec.msgpack.encode(held), _report(self.done)
+            objection.ends_script = command is not None and not self._session_id
         objection.message += f" {self._what_stands()}"
+
+    def _is_real(self, command: Command | None) -> bool:
+        """Real programs are slow and put times into their files, so what they did is kept unless it is large."""
+        size = sum(len(change.data or b"") for change in self.files.overlay.changes.values())
+        return bool(self._session_id) and (command is not None or size <= _MOST_HELD_BYTES)
 
     def _may_vary(self, command: Command | None) -> bool:
         """A script that asks again without having done what was approved differs at every run, as with `date`."""
@@ -197,6 +240,24 @@ class Transaction:
         if self.done:
             return f"Already done, and not to be repeated: {_report(self.done)}. Nothing after that was saved."
         return "None of the script's changes were saved."
+
+
+def ending_of(outcome: worker.Outcome, raw: bool) -> "tuple[ExecResult, Halted | None]":
+    result = ExecResult(
+        status="failed" if outcome.exit_code else "completed",
+        exit_code=outcome.exit_code,
+        output="" if raw else (outcome.stdout + outcome.stderr).decode(errors="replace"),
+        error=outcome.stopped,
+        truncated=outcome.truncated,
+        cwd=outcome.cwd,
+        stdout=outcome.stdout if raw else None,
+        stderr=outcome.stderr if raw else None,
+    )
+    if isinstance(outcome.halt, SyscallError):
+        return result, Halted(outcome.halt, None)
+    if outcome.halt is None or isinstance(outcome.halt, Halted):
+        return result, outcome.halt
+    raise outcome.halt
 
 
 def _in_brief(args: Call[Any]) -> str:

@@ -23,9 +23,9 @@ CALLS: dict[str, type[Call[Any]]] = {
     "Search": fs.Search,
     "Shell": shell.Exec,
 }
-_FOR_CLIENTS = ("stdin", "raw")
+_FOR_CLIENTS = ("stdin", "raw", "oneStream")
 _UNADVERTISED = ("yieldMs", *_FOR_CLIENTS)
-_FOR_DEVICES = ("timeout", "sessionId", "credentials")
+_FOR_DEVICES = ("timeout", "credentials")
 _ON_DEVICES = " On a device it is real bash, and a long command returns a sessionId."
 _LEFT_OUT_NAMED = 10
 STILL_RUNNING = "[Still running as sessionId "
@@ -164,8 +164,8 @@ def _words(outcome: object) -> str:
                 f"Error: {outcome.error}": outcome.error,
                 f"[Exit status {outcome.exit_code}]": outcome.exit_code,
                 **{f"[{note}]": True for note in outcome.notes},
-                f"{STILL_RUNNING}{outcome.session_id}. Poll with empty input. Input \\u0003 kills it, and a final"
-                " \\u0004 closes its stdin.]": outcome.session_id,
+                f"{STILL_RUNNING}{outcome.session_id}. Poll with empty input. Input \\u0003 kills it, and on a device"
+                " a final \\u0004 closes its stdin.]": outcome.session_id,
             }
             lines = [outcome.output.removesuffix("\n"), *(note for note, holds in notes.items() if holds)]
             return "\n".join(line for line in lines if line) or "[No output]"

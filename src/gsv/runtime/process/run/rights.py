@@ -35,6 +35,7 @@ def caller_for(tx: Tx, process: Process, run_id: str, conversation_id: str, orig
         setup.mounts,
         partial(_record_intent, process),
         origin.schedule_id if origin else None,
+        can_poll=origin is not None and origin.purpose != "script",
     )
     capabilities = tuple(account.capabilities for account in bound.values())
     return Caller(bound[process.uid], owner, setup.cwd, capabilities, tuple(policies), acting)

@@ -42,7 +42,7 @@ class Python:
         argv = ["python", *_ending_options(words)]
         try:
             return await asyncio.to_thread(
-                native.run, argv, call=self._shell.syscall, stdin=stdin, cwd=cwd, python=sandbox.run
+                native.run_captured, argv, call=self._shell.syscall, stdin=stdin, cwd=cwd, python=sandbox.run
             )
         finally:
             sandbox.end()  # `timeout` may have given up on it

@@ -1,0 +1,1 @@
+"""The real shell: bash and the host's programs, confined by bubblewrap, over an overlay of the native files."""

@@ -1,0 +1,41 @@
+"""The sandbox's end of gsv's commands. It imports next to nothing, since it starts once for each command."""
+
+import _socket
+import posix
+import sys
+from _json import encode_basestring_ascii as _quoted
+
+_FLAGS = {b"read": posix.O_RDONLY, b"write": posix.O_WRONLY | posix.O_CREAT | posix.O_TRUNC}
+
+
+def _send(connection: _socket.socket, data: bytes, *descriptors: int) -> None:
+    packed = b"".join(each.to_bytes(4, sys.byteorder) for each in descriptors)
+    connection.sendmsg([data], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, packed)] if packed else [])
+
+
+def ask(request: str, *streams: int) -> int:
+    """Hands the runner a request and its streams, opens the files that it needs, and returns the exit status."""
+    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
+    with open(posix.memfd_create("request"), "w+") as file:
+        file.write(request)
+        file.seek(0)
+        connection.connect("\0gsv")
+        _send(connection, b".", file.fileno(), *streams)
+    while True:
+        verb, _, rest = connection.recv(8192).partition(b" ")
+        if verb not in _FLAGS:
+            connection.close()
+            return int(rest) if verb else 141
+        path = posix.environ.get(b"HOME", b"") + rest[1:] if rest.partition(b"/")[0] == b"~" else rest
+        try:
+            descriptor = posix.open(path, _FLAGS[verb], 0o666)
+        except OSError as error:
+            _send(connection, str(error.errno).encode())
+        else:
+            _send(connection, b".", descriptor)
+            posix.close(descriptor)
+
+
+def run_command() -> None:
+    argv = ",".join(map(_quoted, [sys.argv[0].rpartition("/")[2], *sys.argv[1:]]))
+    posix._exit(ask(f'{{"argv": [{argv}], "cwd": {_quoted(posix.getcwd())}}}', 0, 1, 2))

@@ -1,0 +1,57 @@
+"""What the kernel and a runner say to each other, besides the messages that both shells use.
+
+The kernel sends a `Job`. Before each request and at the end, the runner reports what was read and what has changed.
+Before each answer, the kernel sends what others have changed.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from gsv.runtime.shell.messages import Finished, Message, Output, Script, SyscallRequest
+
+# The runner's own view. The sandbox sees `SYSTEM`'s folders at its top.
+LOWER, SCRATCH, MERGED, SYSTEM = "/.gsv/lower", "/.gsv/scratch", "/.gsv/merged", "/.gsv/system"
+INSTALLED = "/opt/installed"
+PROXY = ("127.0.0.1", 3128)
+SYSTEM_FOLDERS = ("usr", "etc", "opt")
+
+
+class Entry(Message):
+    """The present state of one path."""
+
+    bulk = ("data",)
+    path: str
+    kind: Literal["file", "dir", "link", "gone"]
+    mode: int = 0
+    modified_at: int | None = None  # None for a time at which the script was running
+    data: bytes = b""  # a file's content, or a link's target
+
+
+class WasRead(Message):
+    paths: list[str]
+    is_complete: bool
+
+
+class InstalledSize(Message):
+    size: int
+
+
+class Limits(Struct):
+    memory_bytes: int
+    processes: int
+    scratch_bytes: int
+    installed_bytes: int
+
+
+class Job(Message):
+    script: Script
+    limits: Limits
+    umask: int
+    may_install: bool
+    watched: list[str]  # the folders in which reads are reported
+    etc: dict[str, str]
+    extras: list[Entry]  # what this script sees beyond the mirror
+
+
+FromRunner = Entry | WasRead | InstalledSize | SyscallRequest | Output | Finished

@@ -1,0 +1,52 @@
+"""Which files a script has read, as inotify reports it for the folders that the kernel asks about."""
+
+import os
+import struct
+from contextlib import suppress
+
+from gsv.runtime.shell.real.messages import MERGED, WasRead
+from gsv.runtime.shell.real.runner import linux
+
+_ACCESS, _OVERFLOW, _ONLY_FOLDER, _NO_FOLLOW, _IS_FOLDER = 0x1, 0x4000, 0x1000000, 0x2000000, 0x40000000
+_EVENT = struct.Struct("iIII")
+
+
+class Reads:
+    def __init__(self) -> None:
+        self._events = linux.call("inotify_init1", os.O_NONBLOCK | os.O_CLOEXEC)  # closing one takes many ms
+        self._folders: dict[int, str] = {}
+        self._read: set[str] = set()
+        self._is_complete = True
+
+    def watch(self, folders: list[str]) -> None:
+        """The watches of the last script ended with its overlay."""
+        self.take()
+        self._folders = {}
+        for folder in folders:
+            try:
+                number = linux.call(
+                    "inotify_add_watch", self._events, MERGED + folder, _ACCESS | _ONLY_FOLDER | _NO_FOLLOW
+                )
+                self._folders[number] = folder.rstrip("/")
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError:  # the host allows no more watches
+                self._is_complete = False
+
+    def drain(self) -> None:
+        with suppress(BlockingIOError):
+            while data := os.read(self._events, 2**16):
+                at = 0
+                while at < len(data):
+                    number, mask, _, length = _EVENT.unpack_from(data, at)
+                    name = data[at + _EVENT.size : at + _EVENT.size + length].rstrip(b"\0").decode(errors="replace")
+                    at += _EVENT.size + length
+                    if mask & _OVERFLOW:
+                        self._is_complete = False
+                    elif mask & _ACCESS and not mask & _IS_FOLDER and number in self._folders:
+                        self._read.add(f"{self._folders[number]}/{name}")
+
+    def take(self) -> WasRead:
+        self.drain()
+        read, self._read, is_complete, self._is_complete = self._read, set(), self._is_complete, True
+        return WasRead(sorted(read), is_complete)

@@ -1,0 +1,183 @@
+"""Turns what a sandbox changed into staged changes, under the rules that every other change obeys."""
+
+import errno
+import posixpath
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from gsv.base.tools.hashing import hash_of
+from gsv.protocol.errors import Conflict
+from gsv.runtime.fs.blobs import Content
+from gsv.runtime.fs.live import tree as live
+from gsv.runtime.fs.nodes import denied
+from gsv.runtime.fs.overlay import changed_meanwhile
+from gsv.runtime.fs.versions import identity
+from gsv.runtime.fs.workspace import Workspace
+from gsv.runtime.shell.real.manifest import Shown
+from gsv.runtime.shell.real.messages import Entry, WasRead
+from gsv.runtime.shell.real.mirror import Mirror, Pending
+from gsv.runtime.shell.real.visibility import Visibility
+
+_SETS_MODES = re.compile(r"\bchmod\b|\b(?:mkdir|install)\b[^;&|\n]*\s(?:-\w*m|--mode)")
+
+
+class Staging:
+    """One script's files. It knows the version of each that the sandbox has, which is what a change is based on."""
+
+    def __init__(self, files: Workspace, mirror: Mirror, script: str) -> None:
+        self.files, self._mirror, self._script = files, mirror, script
+        self.umask = 0o022 if files.ctx.caller.account.kind == "human" else 0o077
+        self.changed_elsewhere = Pending(set())
+        self.earlier: dict[str, Shown | None] = {}
+        self._newer: dict[str, Shown | None] = {}  # what the sandbox has in place of the mirror's entries
+        self._public_refs: set[str] = set()
+        self._sets_modes = bool(_SETS_MODES.search(script))
+
+    def shown(self, path: str) -> Shown | None:
+        if path in self._newer:
+            return self._newer[path]
+        with self._mirror.lock:
+            return self.earlier[path] if path in self.earlier else self._mirror.manifest.get(path)
+
+    def note_reads(self, read: WasRead) -> None:
+        for path in read.paths:
+            if (shown := self.shown(path)) and shown.node.kind == "file" and not live.is_live(path):
+                self.files.note_outside_read(path, shown.node, is_private=shown.is_private)
+                if not shown.is_private:
+                    self._public_refs.add(shown.node.ref)
+        if not read.is_complete:
+            self.files.assume_all_read()
+
+    def stage(self, entry: Entry) -> None:
+        path, old = entry.path, self.shown(entry.path)
+        if old and old.is_hidden and not (old.node.kind == entry.kind == "dir" and old.mode == entry.mode):
+            raise denied(path, "it may not be read here, so a script cannot change it")
+        if old and old.node.kind != entry.kind:
+            self._remove(path, old)
+            old = None
+        if entry.kind == "gone":
+            return
+        content = Content.of(entry.data)
+        if entry.kind == "file":
+            self._stage_file(entry, content, old)
+        elif entry.kind == "link":
+            self._stage_link(entry, old)
+        elif old is None:
+            self.files.mkdir(path, parents=True)
+        if entry.kind == "dir" and old and old.mode == entry.mode:
+            return
+        if entry.kind != "link" and not live.is_live(path):
+            self._stage_mode(entry, old)
+        node = replace(self.files.lstat(path), size=len(entry.data))
+        node = replace(node, ref=content.ref()) if entry.kind == "file" else node
+        self._newer[path] = Shown(node, entry.mode, is_private=bool(old and old.is_private))
+
+    def updates(self, visibility: Visibility) -> Iterator[Entry]:
+        """Yields what others have changed since the last look, where this script has no unsaved change."""
+        paths = self.changed_elsewhere.take()
+        if paths is None:
+            paths = {*self._all_under("/"), *_walk(visibility, "/")}
+        for path in sorted(paths - self.files.overlay.changes.keys() - {"/"}):
+            old, new = self.shown(path), visibility.of_path(path)
+            above = self.shown(folder := posixpath.dirname(path))
+            if _content_of(old) != _content_of(new) and (folder == "/" or (above and not above.is_hidden)):
+                try:
+                    yield self.provide(path, new, visibility.content(new) if new else b"")
+                except Conflict:  # it has been replaced again, and so is among the next look's paths
+                    continue
+
+    def provide(self, path: str, shown: Shown | None, data: bytes) -> Entry:
+        """Notes that the sandbox is about to be given this version."""
+        self._newer[path] = shown
+        self.files.overlay.forget_base(path)
+        if shown is None:
+            self._newer.update(dict.fromkeys(self._all_under(path)))
+            return Entry(path, "gone")
+        return Entry(path, shown.node.kind, shown.mode, shown.node.modified_at, data)
+
+    def _stage_file(self, entry: Entry, content: Content, old: Shown | None) -> None:
+        path = entry.path
+        if old and old.node.ref == content.ref():
+            if entry.modified_at != old.node.modified_at and not live.is_live(path):
+                self.files.touch(path, entry.modified_at)
+            return
+        if (kept := self._kept_bytes(entry, old)) is not None:
+            self.files.append(path, entry.data[kept:])
+        else:
+            self._require_unchanged(path, old)
+            self.files.write_content(path, content, is_public=content.ref() in self._public_refs)
+        if entry.modified_at is not None:
+            self.files.touch(path, entry.modified_at)
+
+    def _kept_bytes(self, entry: Entry, old: Shown | None) -> int | None:
+        """A file that only grew is staged as an append, so that two scripts that add to it both succeed."""
+        if live.is_live(entry.path):
+            return None
+        if old and old.node.size:
+            grew = len(entry.data) > old.node.size and hash_of(entry.data[: old.node.size]) == old.node.ref
+            return old.node.size if grew else None
+        return 0 if re.search(rf">>\s*\S*{re.escape(posixpath.basename(entry.path))}", self._script) else None
+
+    def _require_unchanged(self, path: str, old: Shown | None) -> None:
+        """The stored file must still be the one that the sandbox had. The commit checks it once more."""
+        if live.is_live(path) or path in self.files.overlay.changes:
+            return
+        now = self.files.overlay.node(path)
+        if identity(now) != identity(old.node if old else None):
+            raise changed_meanwhile(path)
+
+    def _stage_link(self, entry: Entry, old: Shown | None) -> None:
+        if old:
+            self._remove(entry.path, old)
+        self.files.symlink(entry.data.decode(), entry.path)
+
+    def _stage_mode(self, entry: Entry, old: Shown | None) -> None:
+        """Only a script that sets modes opens a file up. Any program may close one, or make it executable."""
+        node = self.files.lstat(entry.path)
+        usual = old.mode if old else (0o777 if entry.kind == "dir" else 0o666) & ~self.umask
+        if entry.mode == usual:
+            return
+        runs = entry.mode & 0o100
+        if not self.files.permissions.owns(node):
+            mode = node.mode & ~0o100 | runs if entry.kind == "file" else node.mode
+        elif self._sets_modes and (old or self.files.ctx.caller.account.kind == "human"):
+            mode = entry.mode
+        else:
+            mode = entry.mode & (node.mode | 0o700 | (node.mode & 0o044) >> 2)
+        if mode != node.mode:
+            self.files.chmod(entry.path, mode)
+
+    def _remove(self, path: str, old: Shown) -> None:
+        """It removes what the sandbox had, and not what others have put there since."""
+        inside = self._all_under(path) if old.node.kind == "dir" else {}
+        for each, shown in sorted({path: old, **inside}.items(), reverse=True):
+            if shown.is_hidden:
+                raise denied(each, "it may not be read here, so a script cannot move or delete it")
+            self._newer[each] = None
+            if self.files.overlay.node(each):
+                self._require_unchanged(each, shown)
+                try:
+                    self.files.remove(each, recursive=False)
+                except OSError as error:
+                    if error.errno == errno.ENOTEMPTY:
+                        raise changed_meanwhile(each) from error
+                    raise
+
+    def _all_under(self, folder: str) -> dict[str, Shown]:
+        with self._mirror.lock:
+            found = self._mirror.manifest.under(folder) | self.earlier | self._newer
+        start = folder.rstrip("/") + "/"
+        return {path: shown for path, shown in found.items() if shown and path.startswith(start)}
+
+
+def _content_of(shown: Shown | None) -> tuple[str, str, bool] | None:
+    return (shown.node.kind, shown.node.ref, shown.is_hidden) if shown else None
+
+
+def _walk(visibility: Visibility, folder: str) -> Iterator[str]:
+    for path, shown in visibility.children(folder).items():
+        yield path
+        if shown.node.kind == "dir":
+            yield from _walk(visibility, path)
