@@ -28,13 +28,18 @@ def connect(kernel, **options):
     return Person.connect(kernel.url, kernel.home.token.read_text(), **options)
 
 
-def _make_template(kernel):
+def pytest_addoption(parser):
+    parser.addoption("--shell", choices=["emulated", "real"], default="emulated", help="for tests that choose none")
+
+
+def _make_template(kernel, config):
     """After a first start, it has chosen the model `mock` and looked up its price, which takes a subprocess."""
     model = ScriptedModel()
     kernel.start()
     with connect(kernel) as person:
         person.set("config/ai/endpoint", model.url)
         person.set("config/ai/model", "mock")
+        person.set("config/shell/engine", config.getoption("shell"))
         pid = person.spawn()
         person.chat("hello", pid)
         person.call(proc.Kill(pid, archive=False))
@@ -47,14 +52,15 @@ def _make_template(kernel):
 
 
 @pytest.fixture(scope="session")
-def home_template(tmp_path_factory):
+def home_template(tmp_path_factory, pytestconfig):
     """Always on SQLite."""
-    return _make_template(ThreadKernel(tmp_path_factory.mktemp("template"))).home.directory
+    return _make_template(ThreadKernel(tmp_path_factory.mktemp("template")), pytestconfig).home.directory
 
 
 @pytest.fixture(scope="session")
-def postgres_template_kernel(tmp_path_factory, postgres_server):
-    return _make_template(ThreadKernel(tmp_path_factory.mktemp("template"), postgres_server.new_database()))
+def postgres_template_kernel(tmp_path_factory, postgres_server, pytestconfig):
+    kernel = ThreadKernel(tmp_path_factory.mktemp("template"), postgres_server.new_database())
+    return _make_template(kernel, pytestconfig)
 
 
 @pytest.fixture(scope="session")
@@ -101,6 +107,22 @@ def me(kernel, model):
     with connect(kernel) as person:
         person.set("config/ai/endpoint", model.url)
         yield person
+
+
+@pytest.fixture
+def real_shell(me):
+    me.set("config/shell/engine", "real")
+
+
+@pytest.fixture
+def emulated_shell(me):
+    me.set("config/shell/engine", "emulated")
+
+
+@pytest.fixture(params=["real", "emulated"])
+def each_shell(request, me):
+    me.set("config/shell/engine", request.param)
+    return request.param
 
 
 @pytest.fixture

@@ -67,9 +67,10 @@ def _approved_reads(
     named: dict[str, Shown], staging: Staging, mirror: Mirror, visibility: Visibility
 ) -> Iterator[Entry]:
     """The mirror lacks what a rule guards. If the script names such a file or its folder, the question comes first."""
-    files, guarded = staging.files, {}
     if visibility.reads_freely:
         return
+    files = staging.files
+    guarded: dict[str, Shown] = {}
     for path, shown in named.items():
         if shown.node.kind == "dir" and not shown.is_hidden:
             with mirror.lock:

@@ -103,7 +103,8 @@ class Session:
         deadline = self._loop.time() + yield_ms / 1000 if yield_ms else None
         while not self._task.done():
             left = None if deadline is None else max(0, deadline - self._loop.time())
-            await asyncio.wait([self._task, self._asked], timeout=left, return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [self._task, self._asked]
+            await asyncio.wait(either, timeout=left, return_when=asyncio.FIRST_COMPLETED)
             if self._asked.done() and not self._task.done():
                 await self._run_command(caller)
             elif not self._task.done():

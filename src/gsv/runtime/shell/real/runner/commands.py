@@ -63,10 +63,10 @@ class _Invocation(NativeInvocation):
         self, kernel: KernelClient, client: socket.socket, cwd: str, stdin: BinaryIO, stdout: BinaryIO, stderr: BinaryIO
     ) -> None:
         super().__init__(native.COMMANDS, kernel.syscall, b"", cwd, None)
-        self._client, self._stdin, self._stdout, self._stderr = client, stdin, stdout, stderr
+        self._client, self._input, self._output, self._errors = client, stdin, stdout, stderr
 
     def read_stdin(self) -> bytes:
-        return _whole(self._stdin)
+        return _whole(self._input)
 
     def read_file(self, path: str) -> bytes:
         with self._open(path, "read") as file:
@@ -77,10 +77,10 @@ class _Invocation(NativeInvocation):
             _write_all(file, data)
 
     def write(self, data: bytes) -> None:
-        _write_all(self._stdout, data)
+        _write_all(self._output, data)
 
     def write_error(self, data: bytes) -> None:
-        _write_all(self._stderr, data)
+        _write_all(self._errors, data)
 
     def _open(self, path: str, purpose: str) -> BinaryIO:
         self._client.send(f"{purpose} {path}".encode(errors="surrogateescape"))
