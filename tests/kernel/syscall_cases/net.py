@@ -8,6 +8,7 @@ AIMED = {
 }
 SWEEPING = {
     "net.fetch": lambda v: net.Fetch(f"{v.site.url}/echo"),
+    "net.connect": lambda v: net.Connect("127.0.0.1", int(v.site.url.rpartition(":")[2])),
     "net.search": lambda v: net.Search("tea"),
     "net.secret.list": lambda v: net.ListSecrets(),
     "net.secret.set": lambda v: net.SetSecret("same-name", "site.test", "another value"),

@@ -21,7 +21,7 @@ _READS_STDIN = re.compile(r"\bstdin\b|\binput\(")
     flag("-V", "--version", help="print the version"),
 )
 def python(invocation: Invocation, args: Namespace) -> int:
-    """Run a program in Monty, a sandboxed subset of Python 3.14.
+    """Run a Python program in the native shell.
 
     open(), pathlib and os work on the native files, and changes are saved
     with the script's. `import gsv` gives the rest:
@@ -29,6 +29,8 @@ def python(invocation: Invocation, args: Namespace) -> int:
     gsv.shell(script, input="")    its output; raises if it fails
     gsv.mcp(server, tool, **args)  an MCP tool's structured result, or its text
     gsv.call(syscall, **args)      any syscall's result, as a dict
+
+    The real shell has CPython. The emulated one has Monty, a subset of 3.14:
 
     Modules: asyncio base64 binascii bisect collections colorsys copy csv
     dataclasses datetime decimal fnmatch functools hashlib itertools json
@@ -39,6 +41,9 @@ def python(invocation: Invocation, args: Namespace) -> int:
     @property, @staticmethod, @classmethod, subclasses of built-in types and
     exceptions, and file encodings other than UTF-8.
     """
+    is_on_host = not isinstance(invocation, NativeInvocation)
+    if is_on_host and (args.version or args.module):
+        return _run_in_kernel(invocation, ["-V"] if args.version else ["-m", args.module, *args.words], b"")
     if args.version:
         invocation.say("Python 3.14 (Monty, a sandboxed subset; see `python --help`)")
         return 0
@@ -47,7 +52,8 @@ def python(invocation: Invocation, args: Namespace) -> int:
     program = _program(invocation, args)
     if isinstance(invocation, NativeInvocation):
         return invocation.run_python(program)
-    return _run_in_kernel(invocation, program)
+    words = [f"--name={program.argv[0]}", "-c", program.code, *program.argv[1:]]
+    return _run_in_kernel(invocation, words, program.stdin)
 
 
 def _program(invocation: Invocation, args: Namespace) -> Program:
@@ -68,8 +74,7 @@ def _stdin_is_terminal(invocation: Invocation) -> bool:
     return not isinstance(invocation, NativeInvocation) and os.isatty(0)
 
 
-def _run_in_kernel(invocation: Invocation, program: Program) -> int:
-    script = shlex.join(["python", f"--name={program.argv[0]}", "-c", program.code, *program.argv[1:]])
-    result = invocation.call(Exec(script, stdin=program.stdin, raw=not invocation.json))
+def _run_in_kernel(invocation: Invocation, words: list[str], stdin: bytes) -> int:
+    result = invocation.call(Exec(shlex.join(["gsv", "python", *words]), stdin=stdin, raw=not invocation.json))
     script_output.show(invocation, result, "Write it to a file instead.")
     return script_output.exit_status(result)

@@ -1,35 +1,19 @@
 """cp, for a script that may name a device's file as DEVICE:PATH."""
 
-import re
-
-import msgspec
-
-from gsv.protocol.devices import Copy, DevicesResult, ListDevices, Location
-from gsv.protocol.errors import SyscallError
-from gsv.protocol.fs import NATIVE_TARGET
-from gsv.runtime.shell.interpreter.builtins.invocation import Failure, Invocation
+from gsv.base.commands import device_copy, native
+from gsv.base.commands.native_invocation import NativeInvocation
+from gsv.runtime.shell.interpreter.builtins.invocation import Invocation
 from gsv.runtime.shell.interpreter.builtins.stock import run_stock
-
-_ON_TARGET = re.compile(r"([A-Za-z0-9][\w.~-]*):(.*)", re.DOTALL)
 
 
 async def cp(call: Invocation) -> None:
-    if not any(map(_ON_TARGET.fullmatch, call.arguments)):
+    if not any(map(device_copy.ON_TARGET.fullmatch, call.arguments)):
         return await _copy_natively(call, call.arguments)
-    targets = _targets(call)
-    locations = {word: _location(call, word, targets) for word in call.arguments if not word.startswith("-")}
-    if all(location.target == NATIVE_TARGET for location in locations.values()):
-        words = [locations[word].path if word.startswith(f"{NATIVE_TARGET}:") else word for word in call.arguments]
-        return await _copy_natively(call, words)
-    _, (*sources, destination) = call.parse("fprR", {}, min_operands=2)
-    goal = _location(call, destination, targets)
-    if len(sources) > 1:
-        goal.path += "/"  # so it must be a directory
-    for source in sources:
-        try:
-            call.shell.syscall(Copy.syscall, msgspec.json.encode(Copy(_location(call, source, targets), goal)))
-        except SyscallError as error:
-            call.complain(str(error))
+    invocation = NativeInvocation(native.COMMANDS, call.shell.syscall, b"", call.cwd, None)
+    if isinstance(outcome := device_copy.copy(invocation, call.arguments), list):
+        return await _copy_natively(call, outcome)
+    call.stderr.append(invocation.stderr.decode())
+    call.status = outcome
     return None
 
 
@@ -46,20 +30,3 @@ async def _copy_natively(call: Invocation, words: list[str]) -> None:
 
 def _kind(call: Invocation, path: str) -> str | None:
     return call.files.lstat(path).kind if call.files.exists(path) else None
-
-
-def _targets(call: Invocation) -> set[str]:
-    try:
-        listed = msgspec.json.decode(call.shell.syscall(ListDevices.syscall, b"{}"), type=DevicesResult)
-    except SyscallError as error:
-        raise Failure(f"{error} Write a native name with a colon as ./NAME.") from error
-    return {NATIVE_TARGET, *(device.device_id for device in listed.devices)}
-
-
-def _location(call: Invocation, word: str, targets: set[str]) -> Location:
-    """A name such as 10:30 is a native file, but a misspelt device before a path must not become one."""
-    found = _ON_TARGET.fullmatch(word)
-    if found and found[1] != NATIVE_TARGET and (found[1] in targets or found[2].startswith(("/", "~"))):
-        return Location(found[2] or ".", found[1])
-    typed = (found[2] or ".") if found and found[1] == NATIVE_TARGET else word
-    return Location(typed if typed.partition("/")[0] == "~" else call.path(typed) + "/" * typed.endswith("/"))

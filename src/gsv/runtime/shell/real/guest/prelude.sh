@@ -11,16 +11,38 @@ jobs() {
 
 # A name such as laptop:notes.md is a file on a device.
 cp() {
-    local word
+    local word status=77 words=()
     for word; do
-        if [[ $word =~ ^[A-Za-z0-9][A-Za-z0-9_.~-]*: && ! -e $word && ! $word =~ ^[0-9]+:[0-9] ]]; then
-            /opt/gsv/bin/gsv cp "$@"
-            return
+        if [[ $status == 77 && $word =~ ^[A-Za-z0-9][A-Za-z0-9_.~-]*: && ! -e $word ]]; then
+            /opt/gsv/bin/gsv cp "$@" && return || status=$?
+            [[ $status == 77 ]] || return "$status"
         fi
+        case $word in
+            gsv:) word=. ;;
+            gsv:\~ | gsv:\~/*) word=$HOME${word#gsv:\~} ;;
+            gsv:*) word=${word#gsv:} ;;
+        esac
+        words+=("$word")
     done
-    command cp "$@"
+    command cp "${words[@]}"
 }
 export -f cp
+
+# `gsv python` on the host sends its program as `--name=FILE -c CODE`. As a file, it gets whole tracebacks.
+gsv() {
+    if [[ ${1-} != python ]]; then
+        /opt/gsv/bin/gsv "$@"
+    elif [[ ${2-} != --name=* ]]; then
+        "$@"
+    elif [[ $2 == --name=-c ]]; then
+        python "${@:3}"
+    else
+        local name=${2#--name=}
+        mkdir -p /run/program
+        printf %s "$4" >"/run/program/${name##*/}"
+        PYTHONPATH=$PYTHONPATH:$PWD python "/run/program/${name##*/}" "${@:5}"
+    fi
+}
 
 __gsv_end() {
     { set +efux; } 2>/dev/null

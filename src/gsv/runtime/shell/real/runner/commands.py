@@ -10,7 +10,7 @@ import socket
 from contextlib import ExitStack, suppress
 from typing import Any, BinaryIO
 
-from gsv.base.commands import native
+from gsv.base.commands import device_copy, native
 from gsv.base.commands.native_invocation import NativeInvocation
 from gsv.protocol.errors import Forbidden, NotFound, SyscallError, TooLarge
 from gsv.protocol.fs import MAX_FILE_BYTES
@@ -19,6 +19,7 @@ from gsv.runtime.shell.real.runner.kernel_client import KernelClient
 
 ADDRESS = "\0gsv"  # abstract, so it exists only in the runner's own network namespace
 _ANSWER_BYTES = 2**10
+_NO_DEVICE = 77  # `cp` in guest/prelude.sh then copies by itself
 
 
 def serve(client: socket.socket, kernel: KernelClient) -> None:
@@ -30,8 +31,15 @@ def serve(client: socket.socket, kernel: KernelClient) -> None:
             _write_all(streams[0], json.dumps(_answer(kernel, asked)).encode())
             client.send(b"exit 0")
         else:
-            status = native.run(asked["argv"], _Invocation(kernel, client, asked["cwd"], *streams))
+            status = _run(asked["argv"], _Invocation(kernel, client, asked["cwd"], *streams))
             client.send(f"exit {status}".encode())
+
+
+def _run(argv: list[str], invocation: NativeInvocation) -> int:
+    if argv[:2] != ["gsv", "cp"]:
+        return native.run(argv, invocation)
+    outcome = device_copy.copy(invocation, argv[2:])
+    return _NO_DEVICE if isinstance(outcome, list) else outcome
 
 
 def _answer(kernel: KernelClient, asked: dict[str, Any]) -> dict[str, Any]:
