@@ -222,7 +222,8 @@ class GetAudit(Call[AuditResult]):
 
 class FileChange(Record):
     path: str
-    change: Literal["created", "modified", "deleted"]
+    change: Literal["created", "modified", "deleted", "renamed"]
+    renamed_to: str | None = None  # that path is listed too only if it had other content before
 
 
 class DiffResult(Result):

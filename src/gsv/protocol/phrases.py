@@ -24,6 +24,11 @@ class WorkingFolder(NamedTuple):
         return local.removeprefix(f"{self.folder}/") if local != self.folder else "."
 
 
+def plain_path(path: str) -> str:
+    """A file's name cannot pose as a line of ours."""
+    return path if path.isprintable() else ascii(path)
+
+
 def quoted(text: str, most: int = 70, *, keep_end: bool = False) -> str:
     """Others wrote the text, so it can neither end the quotation nor add a line."""
     line = " ".join("".join(each if each.isprintable() else " " for each in text[:2000]).split())

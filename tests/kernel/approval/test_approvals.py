@@ -92,7 +92,7 @@ def test_aborting_the_run_withdraws_its_approval(me, attempt):
         "bash -c 'rm old.txt'",
         "x=r; ${x}m old.txt",
         "echo old.txt | xargs rm",
-        "mv old.txt b",
+        "mv old.txt /tmp/b",
     ],
 )
 def test_no_spelling_of_a_deletion_gets_past(me, attempt, script):

@@ -131,12 +131,12 @@ def test_the_default_policy(me):
 
 def test_an_explanation_names_the_rule_or_grant_for_each_real_effect(me):
     me.put("/home/agent/old", "x")
-    asked = ExplainPolicy("shell.exec", {"input": "mv old new"})
+    asked = ExplainPolicy("shell.exec", {"input": "rm old; echo y > new"})
     result = me.call(asked)
     assert result.rule.startswith("rule 1 of the built-in policy")
     assert [(ruling.verdict, ruling.syscall, ruling.subject) for ruling in result.rulings] == [
         ("ask", "fs.delete", "/home/agent/old"),
-        ("auto", "shell.exec", "mv old new"),
+        ("auto", "shell.exec", "rm old; echo y > new"),
         ("auto", "fs.write", "/home/agent/new"),
     ]
     grant = me.call(AddGrant("folder", "/home/agent", "fs.delete")).grants[0]

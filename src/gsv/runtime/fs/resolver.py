@@ -20,6 +20,10 @@ def private_tmp(owner_uid: int) -> str:
     return f"/var/tmp/{owner_uid}"
 
 
+def is_temporary(path: str) -> bool:
+    return path.startswith("/var/tmp/")
+
+
 def package_sources(owner_uid: int) -> str:
     return f"{SOURCES}/{owner_uid}"
 

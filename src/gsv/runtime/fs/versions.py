@@ -130,6 +130,17 @@ def of_run(tx: Tx, pid: str, run_id: str) -> list[RunChange]:
     return [change for change in changes if change.before or change.after]
 
 
+def is_made_by_run(tx: Tx, run_id: str, path: str) -> bool:
+    """Says whether the run created the file, other than by renaming one that was there before."""
+    return bool(
+        tx.value(
+            "SELECT 1 FROM file_changes AS made WHERE run_id = ? AND path = ? AND before IS NULL AND NOT EXISTS"
+            " (SELECT 1 FROM file_changes WHERE run_id = made.run_id AND before_ref = made.after_ref)",
+            *(run_id, path),
+        )
+    )
+
+
 def last_run(tx: Tx, pid: str, conversation_id: str | None) -> str | None:
     run_id: str | None = tx.value(
         "SELECT run_id FROM file_changes WHERE pid = ? AND COALESCE(before, after) IS NOT NULL"

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from gsv.kernel.approval.actions import Action
 from gsv.protocol.fs import NATIVE_TARGET
-from gsv.protocol.phrases import FILE_VERBS, WorkingFolder, quoted
+from gsv.protocol.phrases import FILE_VERBS, WorkingFolder, plain_path, quoted
 from gsv.protocol.shell import Exec
 
 _MOST_PHRASES = 3
@@ -35,7 +35,7 @@ def detail(action: Action, here: WorkingFolder | None = None) -> str:
         name = action.path if action.target == NATIVE_TARGET else action.subject
         if here and action.target == here.device_id:
             name = here.path(name)
-        return f"{FILE_VERBS.get(action.syscall, action.syscall)} {name if name.isprintable() else ascii(name)}"
+        return f"{FILE_VERBS.get(action.syscall, action.syscall)} {plain_path(name)}"
     return "\n".join([action.syscall, *outline(action.args, "  ")])
 
 

@@ -15,7 +15,7 @@ from gsv.kernel.table import Finish, Table
 from gsv.protocol import oversight
 from gsv.protocol.errors import Conflict, NotFound
 from gsv.protocol.oversight import FileChange
-from gsv.runtime.fs import effects, nodes, versions
+from gsv.runtime.fs import effects, nodes, renames, versions
 from gsv.runtime.fs.commit import commit, stage_again
 from gsv.runtime.fs.overlay import Change
 from gsv.runtime.fs.permissions import READ
@@ -36,25 +36,34 @@ def _changes(tx: Tx, caller: Caller, args: oversight.Diff | oversight.Undo) -> t
 
 
 def summary(changes: list[RunChange]) -> list[FileChange]:
-    return [FileChange(c.path, "created" if not c.before else "modified" if c.after else "deleted") for c in changes]
+    new_paths = renames.find({change.path: (change.before, change.after) for change in changes if change.is_native})
+    arrived = set(new_paths.values())
+    return [
+        FileChange(c.path, "renamed", new_paths[c.path])
+        if c.path in new_paths
+        else FileChange(c.path, "created" if not c.before else "modified" if c.after else "deleted")
+        for c in changes
+        if c.before or c.path not in arrived
+    ]
 
 
 @table.task(changes=False)
 async def diff(kernel: Kernel, caller: Caller, args: oversight.Diff) -> Finish:
-    def read(tx: Tx) -> tuple[oversight.DiffResult, dict[str, Versions]]:
+    def read(tx: Tx) -> tuple[oversight.DiffResult, dict[str, Versions], int]:
         pid, run_id, changes = _changes(tx, caller, args)
-        view = View(Context(tx, caller))
+        view, listed = View(Context(tx, caller)), summary(changes)
+        edited = {change.path for change in listed if not change.renamed_to}
         files = {
             c.path: (effects.content_for_diff(tx, c.before), effects.content_for_diff(tx, c.after))
-            for c in changes[:_FILES_DIFFED]
+            for c in [c for c in changes if c.path in edited][:_FILES_DIFFED]
             if caller.is_person or _may_read(view, c)
         }
-        return oversight.DiffResult(pid, run_id, summary(changes), ""), files
+        return oversight.DiffResult(pid, run_id, listed, ""), files, len(listed) - len(edited)
 
-    result, files = await kernel.db.read(read)
+    result, files, renamed = await kernel.db.read(read)
     result.diff = await diff_of(files)
-    if len(files) < len(result.changes):
-        result.diff += f"(Only {len(files)} of the {len(result.changes)} changes are shown in full.)\n"
+    if (shown := len(files) + renamed) < len(result.changes):
+        result.diff += f"(Only {shown} of the {len(result.changes)} changes are shown in full.)\n"
     return lambda ctx: result
 
 
@@ -79,7 +88,9 @@ def to_undo(ctx: Context, args: oversight.Undo) -> tuple[str, str, list[RunChang
     if any(run.id == run_id for run in inbox.open_runs(tx, pid)):
         raise Conflict("That run is still going. Wait for it, or use `proc abort` first.")
     skipped = [_skipped(files, typed, changes) for typed in args.skip]
-    return pid, run_id, [c for c in changes if not any(is_within(c.path, path) for path in skipped)]
+    kept = {c.path for c in changes if any(is_within(c.path, path) for path in skipped)}
+    kept |= {each.renamed_to for each in summary(changes) if each.renamed_to and each.path in kept}  # or it is lost
+    return pid, run_id, [change for change in changes if change.path not in kept]
 
 
 def undo_native(ctx: Context, run_id: str, changes: list[RunChange], moved_on: list[str]) -> list[RunChange]:
