@@ -20,11 +20,11 @@ def start(installation, *args):
 
 def test_commands_at_once_get_one_kernel_and_status_starts_none(empty_installation):
     gsv = empty_installation
-    assert status(gsv) == {"running": False, "pid": None, "url": None}
+    assert status(gsv) == {"running": False, "pid": None, "url": None, "shell": None}
     assert not gsv.home.directory.exists()
     with ThreadPoolExecutor() as pool:
         answers = list(pool.map(lambda _: gsv.run("kernel", "start", "--json").stdout, range(3)))
-    assert [json.loads(answer) for answer in answers] == [status(gsv)] * 3
+    assert [json.loads(answer) | {"shell": "real"} for answer in answers] == [status(gsv)] * 3
     assert "already running" in gsv.run("kernel", "run", status=1).stderr
     gsv.run("kernel", "stop")
     assert not status(gsv)["running"]

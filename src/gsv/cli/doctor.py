@@ -23,7 +23,7 @@ _NEEDED_TO_START = ("database", "settings", "network")
 
 @action()
 def doctor(host: Host, args: Namespace) -> int:
-    """Check the model, disk, database, network, devices and confinement, and say how to fix each.
+    """Check the model, disk, database, network, shell, devices and confinement, and say how to fix each.
 
     It sends your model one short request, and downloads nothing. If the
     kernel cannot start, it says why. The exit status is 1 if there is a

@@ -9,44 +9,57 @@ from gsv.base.commands.values import count
 from gsv.base.home import Address, Home, write_private
 from gsv.cli.host import Host
 from gsv.cli.service import NO_ENABLE, Program, install_service
+from gsv.client import Client
 from gsv.client.launcher import DAEMON_COMMAND, ensure_kernel, stop_kernel
-from gsv.protocol.errors import NotFound
+from gsv.protocol import shell
+from gsv.protocol.errors import NotFound, SyscallError
 
 _SAVED_VARIABLES = ("GSV_DATABASE_URL", "GSV_TEMPORAL_", "TEMPORAL_", "OTEL_")
 
 
-def _report(host: Host, address: Address | None, absence: str = "is not running") -> None:
+def _described(address: Address | None, absence: str = "is not running") -> tuple[dict[str, object], str]:
     if address is None:
-        host.report({"running": False, "pid": None, "url": None}, f"The kernel {absence}.")
-    else:
-        result = {"running": True, "pid": address.pid, "url": address.url}
-        host.report(result, f"The kernel is running at {address.url}, with pid {address.pid}.")
+        return {"running": False, "pid": None, "url": None}, f"The kernel {absence}."
+    text = f"The kernel is running at {address.url}, with pid {address.pid}."
+    return {"running": True, "pid": address.pid, "url": address.url}, text
 
 
 @action()
 def start(host: Host, args: Namespace) -> None:
     """Start the kernel in the background, as any other command would."""
-    _report(host, ensure_kernel(Home()))
+    host.report(*_described(ensure_kernel(Home())))
 
 
 @action()
 def stop(host: Host, args: Namespace) -> None:
     """Stop the kernel. Unfinished runs go on at its next start."""
     stop_kernel(Home())
-    _report(host, None, "is stopped")
+    host.report(*_described(None, "is stopped"))
 
 
 @action()
 def restart(host: Host, args: Namespace) -> None:
     """Stop the kernel and start it again."""
     stop_kernel(Home())
-    _report(host, ensure_kernel(Home()))
+    host.report(*_described(ensure_kernel(Home())))
 
 
 @action()
 def status(host: Host, args: Namespace) -> None:
-    """Say whether the kernel is running, and where. This never starts it."""
-    _report(host, Home().running_kernel())
+    """Say whether the kernel is running, where, and with which shell. This never starts it."""
+    home = Home()
+    address = home.running_kernel()
+    result, text = _described(address)
+    engine = None
+    if address:
+        try:
+            with Client.connect(address.url, home.token.read_text().strip()) as client:
+                found = client.call(shell.Status())
+            engine = found.engine
+            text += f"\nIts shell is the {engine} one. {found.obstacle or ''}".rstrip()
+        except (SyscallError, OSError) as error:
+            host.note(f"The kernel did not say which shell it has: {error}")
+    host.report(result | {"shell": engine}, text)
 
 
 @action()

@@ -43,3 +43,14 @@ class Exec(Call[ExecResult]):
     ) = None
     yield_ms: Annotated[int, Meta(ge=1, le=30_000)] | None = None  # how long to wait before `running`
     credentials: Annotated[bool, Meta(description="Ask the user to let it use their keys and logins")] = False
+
+
+class StatusResult(Result):
+    engine: Literal["real", "emulated"]
+    obstacle: str | None  # why the real shell cannot run, with the remedy; None too where it is turned off
+
+
+class Status(Call[StatusResult]):
+    """Which shell runs the native scripts on this kernel."""
+
+    syscall = "shell.status"

@@ -12,6 +12,7 @@ class StorageResult(Result):
     repos_bytes: int
     used_bytes: int
     limit_bytes: int | None
+    installed_bytes: int = 0  # what pip and npm have put on the disk
 
 
 class GetStorage(Call[StorageResult]):
@@ -22,7 +23,7 @@ class GetStorage(Call[StorageResult]):
 
 
 class DropStorage(Call[StorageResult]):
-    """Delete for good your old versions of files, or the history of your killed processes."""
+    """Delete for good your old versions of files, your killed processes' history, or what pip and npm installed."""
 
     syscall = "sys.storage.drop"
-    what: Literal["versions", "archives"]
+    what: Literal["versions", "archives", "installed"]

@@ -26,6 +26,7 @@ from gsv.runtime.process.syscalls import (
     transcripts,
     wait,
 )
+from gsv.runtime.shell import status as shell_status
 from gsv.runtime.shell import syscalls as shell_calls
 from gsv.runtime.shell.pool import ShellPool
 from gsv.runtime.shell.real.mirrors import Mirrors
@@ -41,6 +42,7 @@ def _start_fs(kernel: Kernel, stack: AsyncExitStack) -> None:
 
 
 def _start_shell(kernel: Kernel, stack: AsyncExitStack) -> None:
+    shell_status.try_sandbox_early()
     kernel.provide(Allowance(shell_calls.STAGED_BYTES_IN_KERNEL))
     stack.push_async_callback(kernel.provide(ShellPool()).close)
     stack.callback(kernel.provide(Mirrors(kernel)).close)
@@ -61,7 +63,7 @@ FS = Subsystem(
     start=_start_fs,
 )
 SHELL = Subsystem(
-    tables=(shell_calls.table,),
+    tables=(shell_calls.table, shell_status.table),
     hourly_tasks=(lambda kernel: kernel.service(Mirrors).remove_unused(),),
     start=_start_shell,
 )

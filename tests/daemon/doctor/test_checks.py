@@ -61,7 +61,7 @@ def test_devices_are_checked_and_a_stranger_learns_nothing(kernel, me, other, tm
     assert "gsv device start --id zebra" in asked(me, "devices")[0].remedy
     assert "--unconfined" in asked(me, "confinement")[0].remedy
     told = other.call(Examine()).checks
-    assert [check.name for check in told] == ["model", "devices"] and "zebra" not in repr(told)
+    assert [check.name for check in told] == ["model", "shell", "devices"] and "zebra" not in repr(told)
 
 
 @pytest.mark.parametrize(("free_mib", "status"), [(5000, "ok"), (500, "warning"), (100, "problem")])

@@ -28,7 +28,7 @@ def stopped(tmp_path, home_template):
 
 def test_a_sound_installation_passes_with_one_request_to_the_model(installation, model):
     checks = doctor(installation, 0)
-    assert set(checks) == {"kernel", "home", "disk", "database", "network", "model", "devices", "confinement"}
+    assert set(checks) == {"kernel", "home", "disk", "database", "network", "model", "shell", "devices", "confinement"}
     assert len(model.requests) == 1 and "mock answered" in checks["model"]["finding"]
 
 

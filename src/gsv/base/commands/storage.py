@@ -12,8 +12,8 @@ from gsv.protocol.storage import DropStorage, GetStorage
 @action(
     Option(
         "--drop",
-        choices=("versions", "archives"),
-        help="first delete for good all old versions of files, or the history of all killed processes",
+        choices=("versions", "archives", "installed"),
+        help="first delete for good old versions of files, killed processes' history, or what pip and npm installed",
     ),
     Option("--uid", type=count, metavar="N", help="another person's, for administrators"),
 )
@@ -27,6 +27,7 @@ def storage(invocation: Invocation, args: Namespace) -> None:
         ("old versions", result.versions_bytes, "gsv storage --drop versions"),
         ("history", result.history_bytes, "gsv storage --drop archives, or gsv proc kill --no-archive PID"),
         ("repositories", result.repos_bytes, "gsv repo remove NAME"),
+        ("installed", result.installed_bytes, "gsv storage --drop installed"),
     )
     table = invocation.table("WHAT SIZE FREED-BY", ((name, size_text(used), how) for name, used, how in parts))
     limit = "no limit" if result.limit_bytes is None else size_text(result.limit_bytes)

@@ -2,6 +2,7 @@ import asyncio
 from functools import partial
 
 from gsv.daemon.doctor.devices import devices
+from gsv.daemon.doctor.shell import shell
 from gsv.daemon.doctor.temporal import temporal
 from gsv.daemon.telemetry.tracing import Tracing
 from gsv.kernel.caller import Caller
@@ -20,7 +21,7 @@ async def examine(kernel: Kernel, caller: Caller, args: Examine) -> Finish:
     of_host, of_model = await asyncio.gather(
         _host(kernel) if caller.admin and args.host else asyncio.sleep(0, []), model(kernel, caller)
     )
-    checks = [*of_host, of_model, *await kernel.db.read(partial(devices, caller=caller))]
+    checks = [*of_host, of_model, await kernel.db.read(shell), *await kernel.db.read(partial(devices, caller=caller))]
     if caller.admin and kernel.is_node:
         checks.append(await kernel.db.read(temporal))
     if caller.admin and (tracing := kernel.service(Tracing)).obstacle:

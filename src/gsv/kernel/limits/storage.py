@@ -47,6 +47,10 @@ def uncount(tx: Tx, kind: Kind, deleted: Iterable[Row]) -> None:
         count(tx, uid, kind, -size)
 
 
+def uncount_all(tx: Tx, owner_uid: int, kind: Kind) -> None:
+    tx.run("UPDATE storage SET bytes = 0 WHERE owner_uid = ? AND kind = ?", owner_uid, kind)
+
+
 def used(tx: Tx, owner_uid: int) -> dict[Kind, int]:
     rows = tx.all("SELECT kind, SUM(bytes) FROM storage WHERE owner_uid = ? GROUP BY kind", owner_uid)
     return {kind: int(total) for kind, total in rows}

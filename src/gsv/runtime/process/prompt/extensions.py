@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from gsv.kernel.accounts import Account
 from gsv.kernel.store.transaction import Tx
+from gsv.runtime.process.prompt import shell
 from gsv.runtime.process.prompt.targets import Targets
 from gsv.runtime.process.state.processes import Process
 
@@ -30,6 +31,7 @@ _VARIABLES: dict[str, Text] = {
     "identity.cwd": lambda tx, reader: reader.cwd,
     "owner.username": lambda tx, reader: reader.owner.username,
     "owner.home": lambda tx, reader: reader.owner.home,
+    "shell": lambda tx, reader: shell.description(tx),
     "devices": lambda tx, reader: Targets(tx, reader.owner.uid, reader.process).for_context(),
 }
 

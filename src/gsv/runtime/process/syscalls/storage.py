@@ -1,7 +1,9 @@
 """Showing what a person has stored, and deleting the parts that no other syscall reaches."""
 
+import asyncio
 import math
 from functools import partial
+from pathlib import Path
 
 from gsv.kernel import accounts
 from gsv.kernel.caller import Caller
@@ -13,6 +15,7 @@ from gsv.kernel.table import Finish, Table
 from gsv.protocol.storage import DropStorage, GetStorage, StorageResult
 from gsv.runtime.fs import versions
 from gsv.runtime.process.state import erasure
+from gsv.runtime.shell.real.mirror import remove_tree
 
 table = Table()
 
@@ -29,6 +32,7 @@ def get_storage(ctx: Context, args: GetStorage) -> StorageResult:
         versions_bytes=used.get("versions", 0),
         history_bytes=used.get("history", 0),
         repos_bytes=used.get("repos", 0),
+        installed_bytes=used.get("installed", 0),
         used_bytes=sum(used.values()),
         limit_bytes=None if math.isinf(most) else int(most),
     )
@@ -41,11 +45,21 @@ async def drop(kernel: Kernel, caller: Caller, args: DropStorage) -> Finish:
     if args.what == "versions":
         for run_id in await db.read(partial(versions.ended_runs, owner_uid=owner_uid)):
             await db.write(partial(versions.forget_run, run_id=run_id))
+    elif args.what == "installed":
+        for account in await db.read(partial(accounts.household, owner_uid=owner_uid)):
+            await asyncio.to_thread(_empty, kernel.home.installed / str(account.uid))
+        await db.write(partial(storage.uncount_all, owner_uid=owner_uid, kind="installed"))
     else:
         for pid in await db.read(partial(_killed, owner_uid=owner_uid)):
             await db.write(partial(erasure.erase_process, pid=pid))
         await erasure.finish_all(kernel)
     return lambda ctx: get_storage(ctx, GetStorage())
+
+
+def _empty(folder: Path) -> None:
+    """The folder itself stays, since a runner may have it mounted."""
+    for entry in list(folder.glob("*")):
+        remove_tree(entry)
 
 
 def _killed(tx: Tx, owner_uid: int) -> list[str]:

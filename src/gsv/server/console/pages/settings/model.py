@@ -4,7 +4,7 @@ from aiohttp import web
 
 from gsv.kernel.config.keys import KEYS
 from gsv.models.providers import PROVIDERS
-from gsv.protocol import config
+from gsv.protocol import config, shell
 from gsv.protocol.web import SetUpModel
 from gsv.server.console.page_request import PageRequest, done
 from gsv.server.console.routing import MenuEntry, Pages, Tab
@@ -48,7 +48,11 @@ async def model(request: PageRequest) -> web.Response:
     for_everyone = request.caller.admin and not request["mine"]
     found = await config_of(request, "config" if for_everyone else f"users/{request.caller.owner.uid}")
     return await request.page(
-        "settings.html", config=found, for_everyone=for_everyone, has_model=await has_model(request)
+        "settings.html",
+        config=found,
+        for_everyone=for_everyone,
+        has_model=await has_model(request),
+        shell=await request.call(shell.Status()),
     )
 
 
