@@ -12,6 +12,9 @@ from gsv.protocol.errors import Conflict, TooLarge
 from gsv.protocol.shell import Exec
 from gsv.runtime.fs import overlay
 
+pytestmark = pytest.mark.usefixtures("each_shell")
+
+STOP = "echo many > /sys/config/ai/max_tools"
 NOTHING_SAVED = "None of the script's changes were saved."
 HALFWAY = "proc list > /dev/null; until [ -e /tmp/go ]; do sleep 0.01; done"
 
@@ -166,7 +169,7 @@ def test_concurrent_appends_lose_nothing(me):
 
 def test_an_outside_effect_settles_the_files_first_and_a_later_stop_reports_it(me, model):
     model.script(pause := Pause())
-    result = me.call(Exec("echo a > f; proc send hello; echo b > f; rm -f /etc/passwd"))
+    result = me.call(Exec(f"echo a > f; proc send hello; echo b > f; {STOP}"))
     pause.reached()
     assert me.cat("f") == "a\n"
     assert "Already done, and not to be repeated: saved the changes to /home/user/f; proc.send" in result.error
@@ -180,7 +183,7 @@ def test_an_outside_effect_does_not_happen_if_the_files_cannot_be_settled(me, in
 
 
 def test_a_failed_command_settles_nothing(me):
-    result = me.call(Exec("echo a > f; proc send --pid proc:none hello; rm -f /etc/passwd"))
+    result = me.call(Exec(f"echo a > f; proc send --pid proc:none hello; {STOP}"))
     assert (result.error.endswith(NOTHING_SAVED), me.cat("f")) == (True, None)
 
 
@@ -218,10 +221,10 @@ def test_a_question_after_an_outside_effect_does_not_run_the_script_again(me, mo
 def test_the_output_of_a_stopped_script_still_needs_approval_for_what_it_read(me, model):
     me.put(f"{AGENT_HOME}/f", "private")
     set_policy(me, {"match": "fs.read", "action": "ask"})
-    model.script(shell("proc spawn; cat f; echo a > g; rm -f /etc/passwd"), "done")
+    model.script(shell(f"proc spawn; cat f; echo a > g; {STOP}"), "done")
     waiting = me.run()
     assert me.results() == []
     me.answer(waiting)
     assert "private" in me.results()[0]
-    assert "/etc/passwd: Permission denied" in me.results()[0]
+    assert "max_tools" in me.results()[0]
     assert (agents(me, "g"), len(me.call(proc.List()).processes)) == (None, 2)

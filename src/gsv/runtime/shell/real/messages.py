@@ -1,7 +1,7 @@
 """What the kernel and a runner say to each other, besides the messages that both shells use.
 
 The kernel sends a `Job`. Before each request and at the end, the runner reports what was read and what has changed.
-Before each answer, the kernel sends what others have changed.
+Before each answer, the kernel sends what others have changed. A long script also asks for that by itself.
 """
 
 from typing import Literal
@@ -33,6 +33,14 @@ class WasRead(Message):
     is_complete: bool
 
 
+class AnyNews(Message):
+    """Asks whether others have changed what the sandbox shows."""
+
+
+class Refresh(Message):
+    """Asks for those changes."""
+
+
 class InstalledSize(Message):
     size: int
 
@@ -54,4 +62,4 @@ class Job(Message):
     extras: list[Entry]  # what this script sees beyond the mirror
 
 
-FromRunner = Entry | WasRead | InstalledSize | SyscallRequest | Output | Finished
+FromRunner = Entry | WasRead | AnyNews | Refresh | InstalledSize | SyscallRequest | Output | Finished

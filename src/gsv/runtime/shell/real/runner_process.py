@@ -19,9 +19,10 @@ from gsv.protocol.errors import Unavailable
 from gsv.protocol.net import Connect, ConnectResult
 from gsv.runtime.shell.messages import Channel, Message, Returned, SyscallFailed, SyscallRequest
 from gsv.runtime.shell.real import bubblewrap
-from gsv.runtime.shell.real.messages import Entry, FromRunner, InstalledSize, Job, WasRead
+from gsv.runtime.shell.real.messages import AnyNews, Entry, FromRunner, InstalledSize, Job, Refresh, WasRead
 from gsv.runtime.shell.real.mirror import Mirror
 from gsv.runtime.shell.real.staging import Staging
+from gsv.runtime.shell.real.visibility import Visibility
 from gsv.runtime.shell.worker import Run, Worker, start_python
 
 _CONNECT_SECONDS = 15
@@ -34,6 +35,8 @@ class Script(Protocol):
     staging: Staging
     installed_bytes: int | None
     run: Run | None
+
+    def visibility(self) -> Visibility: ...
 
     def updates(self) -> Iterator[Entry]: ...
 
@@ -68,6 +71,11 @@ class RunnerProcess(Worker):
                 case Entry():
                     with file_errors():
                         script.staging.stage(message)
+                case AnyNews():
+                    channel.send(Returned(b"yes" if script.staging.has_news(script.visibility) else b""))
+                case Refresh():
+                    for each in (*script.staging.updates(script.visibility, is_own=False), Returned(b"")):
+                        channel.send(each)
                 case InstalledSize():
                     script.installed_bytes = message.size
                 case SyscallRequest(name=Connect.syscall):

@@ -180,7 +180,7 @@ class Session:
 
     def _prepare(self) -> Mirror:
         files, mirrors = self._transaction.files, self._kernel.service(Mirrors)
-        visibility = self._visibility()
+        visibility = self.visibility()
         mirror = mirrors.get(visibility.key())
         staging = self.staging = Staging(files, mirror, self._script.text)
         mirrors.followers.add(staging.changed_elsewhere)
@@ -192,7 +192,7 @@ class Session:
         self.job = jobs.job_for(self._script, staging, mirror, visibility)
         return mirror
 
-    def _visibility(self) -> Visibility:
+    def visibility(self) -> Visibility:
         """It is made anew for each use, since it remembers shares and grants."""
         tx = self._transaction.files.ctx.tx
         tx.now = self._kernel.clock.now_ms()
@@ -219,7 +219,7 @@ class Session:
     def updates(self) -> Iterator[Entry]:
         if self._may_have_changed:
             self._kernel.service(Mirrors).doubt(self.staging.changed_elsewhere)
-            yield from self.staging.updates(self._visibility())
+            yield from self.staging.updates(self.visibility, is_own=True)
 
     def excused_seconds(self) -> float:
         waited = self._loop.time() - self._asked_at if self.question else 0

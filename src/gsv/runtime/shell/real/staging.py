@@ -3,7 +3,8 @@
 import errno
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -32,6 +33,8 @@ class Staging:
         self.changed_elsewhere = Pending(set())
         self.earlier: dict[str, Shown | None] = {}
         self._newer: dict[str, Shown | None] = {}  # what the sandbox has in place of the mirror's entries
+        self._news: set[str] = set()
+        self._overtaken: set[str] = set()  # changed by others under the script, which may then only append to them
         self._public_refs: set[str] = set()
         self._sets_modes = bool(_SETS_MODES.search(script))
 
@@ -74,19 +77,34 @@ class Staging:
         node = replace(node, ref=content.ref()) if entry.kind == "file" else node
         self._newer[path] = Shown(node, entry.mode, is_private=bool(old and old.is_private))
 
-    def updates(self, visibility: Visibility) -> Iterator[Entry]:
-        """Yields what others have changed since the last look, where this script has no unsaved change."""
-        paths = self.changed_elsewhere.take()
-        if paths is None:
-            paths = {*self._all_under("/"), *_walk(visibility, "/")}
-        for path in sorted(paths - self.files.overlay.changes.keys() - {"/"}):
-            old, new = self.shown(path), visibility.of_path(path)
-            above = self.shown(folder := posixpath.dirname(path))
-            if _content_of(old) != _content_of(new) and (folder == "/" or (above and not above.is_hidden)):
-                try:
+    def has_news(self, new_visibility: Callable[[], Visibility]) -> bool:
+        """Notes the paths at which others have changed what the sandbox shows."""
+        if (paths := self.changed_elsewhere.take()) != set():
+            visibility = new_visibility()
+            paths = {*self._all_under("/"), *_walk(visibility, "/")} if paths is None else paths
+            self._news |= {it for it in paths - {"/"} if self._is_outdated(it, visibility.of_path(it))}
+        return bool(self._news)
+
+    def updates(self, new_visibility: Callable[[], Visibility], *, is_own: bool) -> Iterator[Entry]:
+        """Yields the news. Unless the script's own command brought it, what the script read before may be outdated."""
+        if not self.has_news(new_visibility):
+            return
+        paths, self._news, visibility = self._news, set(), new_visibility()
+        for path in sorted(paths):
+            new, above = visibility.of_path(path), self.shown(folder := posixpath.dirname(path))
+            if self._is_outdated(path, new) and (folder == "/" or (above and not above.is_hidden)):
+                with suppress(Conflict):  # it has been replaced again, and so is among the next look's paths
                     yield self.provide(path, new, visibility.content(new) if new else b"")
-                except Conflict:  # it has been replaced again, and so is among the next look's paths
-                    continue
+                    if not is_own and not (new and new.node.kind == "dir"):
+                        self._overtaken.add(path)
+
+    def _is_outdated(self, path: str, new: Shown | None) -> bool:
+        if _content_of(self.shown(path)) == _content_of(new):
+            return False
+        changes = (
+            self.files.overlay.changes
+        )  # the script's unsaved changes stay, and so does the folder that they are in
+        return path not in changes and not any(each.startswith(f"{path}/") for each in changes)
 
     def provide(self, path: str, shown: Shown | None, data: bytes) -> Entry:
         """Notes that the sandbox is about to be given this version."""
@@ -125,7 +143,7 @@ class Staging:
         if live.is_live(path) or path in self.files.overlay.changes:
             return
         now = self.files.overlay.node(path)
-        if identity(now) != identity(old.node if old else None):
+        if path in self._overtaken or identity(now) != identity(old.node if old else None):
             raise changed_meanwhile(path)
 
     def _stage_link(self, entry: Entry, old: Shown | None) -> None:

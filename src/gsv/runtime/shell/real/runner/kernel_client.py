@@ -7,7 +7,7 @@ from typing import Any
 from gsv.protocol.errors import Unavailable, error_for
 from gsv.protocol.net import Connect
 from gsv.runtime.shell.messages import Channel, Message, Returned, SyscallFailed, SyscallRequest
-from gsv.runtime.shell.real.messages import Entry
+from gsv.runtime.shell.real.messages import AnyNews, Entry, Refresh
 from gsv.runtime.shell.real.runner.layer import Layer, Unsavable
 from gsv.runtime.shell.real.runner.reads import Reads
 
@@ -40,9 +40,22 @@ class KernelClient:
                 self.report_files()
             if self.layer is None or self.fault:
                 raise Unavailable(self.fault or "The script has ended.")
-            self.send(SyscallRequest(name, args))
-            while isinstance(answer := self._channel.receive(Entry | Returned[bytes] | SyscallFailed), Entry):
-                self.layer.put(answer)
+            return self._ask(SyscallRequest(name, args), self.layer)
+
+    def refresh(self) -> None:
+        """Lets a script that waits for a file see it. While a command is under way, its answer does that."""
+        if self.requesting.acquire(blocking=False):
+            try:
+                if self.layer and self._ask(AnyNews(), self.layer):
+                    self.report_files()
+                    self._ask(Refresh(), self.layer)
+            finally:
+                self.requesting.release()
+
+    def _ask(self, request: Message, layer: Layer) -> bytes:
+        self.send(request)
+        while isinstance(answer := self._channel.receive(Entry | Returned[bytes] | SyscallFailed), Entry):
+            layer.put(answer)
         return _value_of(answer)
 
     def connect(self, args: bytes) -> socket.socket:

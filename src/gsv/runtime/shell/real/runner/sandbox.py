@@ -7,6 +7,7 @@ import selectors
 import signal
 import subprocess
 import threading
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from gsv.runtime.shell.real.runner.layer import Layer
 from gsv.runtime.shell.real.runner.watchdog import INSTALLED_HERE, Watchdog, size_of
 
 _LOOK_EVERY_SECONDS = 0.03
+_REFRESH_EVERY_SECONDS = 0.2
 _LONGEST_ARGUMENT = 100_000
 _KILLED = 137
 _NICENESS = 10  # so that no number of busy processes starves the watchdog
@@ -99,10 +101,14 @@ class Sandboxes:
     def _wait(self, process: subprocess.Popen[bytes], info: int, watchdog: Watchdog) -> str | None:
         """Returns once every process of the sandbox has gone, with the limit that ended them if one did."""
         breach, ended = None, os.pidfd_open(process.pid)
+        refresh_at = time.monotonic() + _REFRESH_EVERY_SECONDS
         while not breach and not select.select([ended], [], [], _LOOK_EVERY_SECONDS)[0]:
             if init_pid := _init_pid(info):
                 breach = self._kernel.fault or watchdog.breach(init_pid)
             self._kernel.reads.drain()
+            if not breach and time.monotonic() > refresh_at:
+                self._kernel.refresh()
+                refresh_at = time.monotonic() + _REFRESH_EVERY_SECONDS
         os.close(ended)
         if init_pid := _init_pid(info):
             with suppress(ProcessLookupError):  # it has ended by itself
