@@ -56,9 +56,16 @@ def test_a_failing_command_or_an_unreadable_file_does_not_take_back_the_rest(me)
     assert result.output.count("Permission denied") == 1
 
 
-def test_rm_f_cannot_hide_a_refusal_in_a_folder_that_is_closed(me):
-    result = me.call(Exec("echo a > f; rm -f /root/x"))
-    assert ("Permission denied" in result.error, me.cat("f")) == (True, None)
+@pytest.mark.parametrize("change", ["rm -f /root/x", "rm -f /etc/passwd", "echo x > locked"])
+def test_a_forbidden_change_fails_as_in_bash_or_ends_an_emulated_script(me, each_shell, change):
+    me.sh("touch locked; chmod 400 locked")
+    result = me.call(Exec(f"echo a > f; {change} || echo refused"))
+    if each_shell == "real":
+        assert (result.output.endswith("refused\n"), me.cat("f")) == (True, "a\n")
+    else:
+        assert ("Permission denied" in result.error, result.error.endswith(NOTHING_SAVED)) == (True, True)
+        assert me.cat("f") is None
+    assert me.cat("locked") == ""
 
 
 @pytest.mark.parametrize(
@@ -66,8 +73,6 @@ def test_rm_f_cannot_hide_a_refusal_in_a_folder_that_is_closed(me):
     [
         ("sleep 20", "stopped after 0.5 s"),
         ("while true; do echo x >> f; done", "stopped after 0.5 s"),
-        ("rm -f /etc/passwd; true", "/etc/passwd: Permission denied"),
-        ("echo x > locked || true", "locked: Permission denied"),
         ("echo many > /sys/config/ai/max_tools", "max_tools"),
         ("for i in $(seq 100); do touch $i || true; done", "50 files at most"),
         ("for i in $(seq 40); do seq 20000 > $i || true; done", "1 MiB at most"),
@@ -76,7 +81,7 @@ def test_rm_f_cannot_hide_a_refusal_in_a_folder_that_is_closed(me):
 def test_a_stopped_script_saves_nothing_and_says_so(me, monkeypatch, ending, cause):
     monkeypatch.setattr(overlay, "MAX_STAGED_ENTRIES", 50)
     monkeypatch.setattr(overlay, "MAX_STAGED_BYTES", 2**20)
-    me.sh("echo old > f; touch locked; chmod 400 locked")
+    me.sh("echo old > f")
     before = me.call(fs.List(recursive=True))
     result = me.call(Exec(f"echo new > f; mkdir d; {ending}", timeout=500 if "stopped" in cause else None))
     assert (result.ok, result.status) == (False, "failed")
@@ -167,6 +172,17 @@ def test_concurrent_appends_lose_nothing(me):
     assert sorted(me.cat("d/log").split()) == sorted(f"{number}-{turn}" for number in range(4) for turn in range(15))
 
 
+def test_equal_lines_that_are_appended_at_once_all_count(me):
+    def append(client):
+        with client:
+            for _ in range(10):
+                client.sh("echo x >> log; echo x >> log")
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(append, [me.token_client() for _ in range(4)]))
+    assert me.cat("log") == "x\n" * 80
+
+
 def test_an_outside_effect_settles_the_files_first_and_a_later_stop_reports_it(me, model):
     model.script(pause := Pause())
     result = me.call(Exec(f"echo a > f; proc send hello; echo b > f; {STOP}"))
@@ -218,13 +234,14 @@ def test_a_question_after_an_outside_effect_does_not_run_the_script_again(me, mo
     assert len(me.call(proc.List()).processes) == 2
 
 
-def test_the_output_of_a_stopped_script_still_needs_approval_for_what_it_read(me, model):
+def test_the_output_of_a_stopped_script_still_needs_approval_for_what_it_read(me, model, monkeypatch):
+    monkeypatch.setattr(overlay, "MAX_STAGED_ENTRIES", 50)
     me.put(f"{AGENT_HOME}/f", "private")
     set_policy(me, {"match": "fs.read", "action": "ask"})
-    model.script(shell(f"proc spawn; cat f; echo a > g; {STOP}"), "done")
+    model.script(shell("proc spawn; cat f; echo a > g; touch $(seq 60)"), "done")
     waiting = me.run()
     assert me.results() == []
     me.answer(waiting)
     assert "private" in me.results()[0]
-    assert "max_tools" in me.results()[0]
+    assert "50 files at most" in me.results()[0]
     assert (agents(me, "g"), len(me.call(proc.List()).processes)) == (None, 2)

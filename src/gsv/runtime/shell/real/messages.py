@@ -14,6 +14,9 @@ from gsv.runtime.shell.messages import Finished, Message, Output, Script, Syscal
 LOWER, SCRATCH, MERGED, SYSTEM = "/.gsv/lower", "/.gsv/scratch", "/.gsv/merged", "/.gsv/system"
 INSTALLED = "/opt/installed"
 PROXY = ("127.0.0.1", 3128)
+# A file that enters the mirror under a running script says in this attribute which version it is. The overlay copies
+# the attribute with the file, so the kernel learns which version the script appended to.
+ORIGIN = "user.gsv.origin"
 SYSTEM_FOLDERS = ("usr", "etc", "opt")
 
 
@@ -26,6 +29,7 @@ class Entry(Message):
     mode: int = 0
     modified_at: int | None = None  # None for a time at which the script was running
     data: bytes = b""  # a file's content, or a link's target
+    origin: str = ""  # the file's `ORIGIN`
 
 
 class WasRead(Message):

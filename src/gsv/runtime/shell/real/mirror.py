@@ -13,7 +13,7 @@ from gsv.kernel.store.columns import new_id
 from gsv.protocol.errors import Conflict
 from gsv.runtime.shell.real.bubblewrap import top_links
 from gsv.runtime.shell.real.manifest import Manifest, Shown
-from gsv.runtime.shell.real.messages import INSTALLED, SYSTEM_FOLDERS
+from gsv.runtime.shell.real.messages import INSTALLED, ORIGIN, SYSTEM_FOLDERS
 from gsv.runtime.shell.real.visibility import Visibility
 
 _MOST_PENDING = 10_000
@@ -48,6 +48,7 @@ class Mirror:
         self.pending = Pending(None)
         self.generation = ""  # new each time that it is opened, since a runner keeps the folder that it began with
         self.earlier: dict[str, dict[str, Shown | None]] = {}  # by running script: what was replaced under it
+        self.marks_origins = True  # unless the disk has no attributes
         self._terms: object = None
         self._whole = folder / "whole"  # absent during an update, and stale after the machine has restarted
         self._root = -1
@@ -143,8 +144,16 @@ class Mirror:
         with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, dir_fd=self._root), "wb") as file:
             file.write(data)
             file.flush()
+            if self.earlier:
+                self._mark_origin(file.fileno(), f"{shown.node.size} {shown.node.ref} /{name}")
             os.chmod(file.fileno(), shown.mode)
             os.utime(file.fileno(), ns=(shown.node.modified_at * 10**6,) * 2)
+
+    def _mark_origin(self, file: int, origin: str) -> None:
+        try:
+            os.setxattr(file, ORIGIN, origin.encode())
+        except OSError:
+            self.marks_origins = False
 
     @contextmanager
     def _opened(self, folder: str) -> Iterator[None]:

@@ -34,6 +34,7 @@ class Staging:
         self.earlier: dict[str, Shown | None] = {}
         self._newer: dict[str, Shown | None] = {}  # what the sandbox has in place of the mirror's entries
         self._news: set[str] = set()
+        self._opened: set[str] = set()  # the script has written these, and may hold them open
         self._overtaken: set[str] = set()  # changed by others under the script, which may then only append to them
         self._public_refs: set[str] = set()
         self._sets_modes = bool(_SETS_MODES.search(script))
@@ -64,6 +65,8 @@ class Staging:
             return
         content = Content.of(entry.data)
         if entry.kind == "file":
+            self._opened.add(path)
+        if entry.kind == "file":
             self._stage_file(entry, content, old)
         elif entry.kind == "link":
             self._stage_link(entry, old)
@@ -92,6 +95,8 @@ class Staging:
         paths, self._news, visibility = self._news, set(), new_visibility()
         for path in sorted(paths):
             new, above = visibility.of_path(path), self.shown(folder := posixpath.dirname(path))
+            if path in self._opened and not is_own:
+                continue
             if self._is_outdated(path, new) and (folder == "/" or (above and not above.is_hidden)):
                 with suppress(Conflict):  # it has been replaced again, and so is among the next look's paths
                     yield self.provide(path, new, visibility.content(new) if new else b"")
@@ -133,6 +138,11 @@ class Staging:
         """A file that only grew is staged as an append, so that two scripts that add to it both succeed."""
         if live.is_live(entry.path):
             return None
+        if entry.path in self.earlier and entry.path not in self._newer:
+            if not self._mirror.marks_origins:
+                return None
+            if origin := re.fullmatch(rf"(\d{{1,12}}) (\S+) {re.escape(entry.path)}", entry.origin):
+                return int(origin[1]) if hash_of(entry.data[: int(origin[1])]) == origin[2] else None
         if old and old.node.size:
             grew = len(entry.data) > old.node.size and hash_of(entry.data[: old.node.size]) == old.node.ref
             return old.node.size if grew else None

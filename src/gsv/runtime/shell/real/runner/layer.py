@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from gsv.protocol.fs import MAX_FILE_BYTES
 from gsv.protocol.sizes import size_text
-from gsv.runtime.shell.real.messages import LOWER, MERGED, SCRATCH, Entry
+from gsv.runtime.shell.real.messages import LOWER, MERGED, ORIGIN, SCRATCH, Entry
 from gsv.runtime.shell.real.runner import linux
 
 _OPAQUE = "user.overlay.opaque"
@@ -56,6 +56,9 @@ class Layer:
     def put(self, entry: Entry) -> None:
         """Gives the sandbox the kernel's version of a path. That does not count as a change."""
         *folders, name = entry.path[1:].split("/")
+        with suppress(NotADirectoryError, FileNotFoundError), _walked(self._upper, folders) as folder:
+            if _signature(os.lstat(name, dir_fd=folder)) != self._reported.get(entry.path):
+                return  # the script has just changed it, which the next report will show to be a conflict
         with suppress(NotADirectoryError, FileNotFoundError), _walked(MERGED, folders) as folder:  # or it was removed
             _put(folder, name, entry)
             for depth, each in enumerate([*folders, name]):
@@ -95,9 +98,12 @@ class Layer:
             if status.st_size > MAX_FILE_BYTES:
                 raise Unsavable(f"{path} is too large: a file may have {size_text(MAX_FILE_BYTES)}. Split it.")
             data = file.read(status.st_size)
+            origin = os.getxattr(file.fileno(), ORIGIN) if ORIGIN in os.listxattr(file.fileno()) else b""
         at = status.st_mtime_ns // 10**6
         is_now = self._began_at <= at <= time.time_ns() // 10**6 and status.st_mtime_ns % 10**6
-        return Entry(path, "file", status.st_mode & 0o777, None if is_now else max(at, 0), data)
+        return Entry(
+            path, "file", status.st_mode & 0o777, None if is_now else max(at, 0), data, origin.decode(errors="replace")
+        )
 
 
 def _mount_memory(folder: str, size: int, stack: ExitStack) -> bool:
