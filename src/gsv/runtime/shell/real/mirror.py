@@ -118,11 +118,12 @@ class Mirror:
 
     def _replace(self, visibility: Visibility, path: str, old: Shown | None, new: Shown | None) -> None:
         name, stays_folder = path[1:], old and new and old.node.kind == new.node.kind == "dir"
+        is_swapped = self.earlier and old and new and old.node.kind == new.node.kind == "file"
         for earlier in list(self.earlier.values()):
             gone = self.manifest.under(path) if old and old.node.kind == "dir" and not stays_folder else {}
             for each, shown in {path: old, **gone}.items():
                 earlier.setdefault(each, shown)
-        if old and not stays_folder:
+        if old and not stays_folder and not is_swapped:
             remove_tree(Path(name), self._root)
             self.manifest.remove_tree(path)
         if new is None:
@@ -135,19 +136,23 @@ class Mirror:
             os.symlink(new.node.ref, name, dir_fd=self._root)
         else:
             try:
-                self._write(name, visibility.content(new), new)
+                self._write(name, visibility.content(new), new, is_watched=bool(is_swapped or self.earlier))
             except Conflict:  # it has just been replaced
-                return self._replace(visibility, path, None, visibility.of_path(path))
+                return self._replace(visibility, path, old if is_swapped else None, visibility.of_path(path))
         return self.manifest.put(path, new)
 
-    def _write(self, name: str, data: bytes, shown: Shown) -> None:
-        with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, dir_fd=self._root), "wb") as file:
+    def _write(self, name: str, data: bytes, shown: Shown, *, is_watched: bool) -> None:
+        """A running script must never meet a file that is missing or half written."""
+        draft = str(self.folder.absolute() / "draft") if is_watched else name
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, dir_fd=self._root), "wb") as file:
             file.write(data)
             file.flush()
-            if self.earlier:
+            if is_watched:
                 self._mark_origin(file.fileno(), f"{shown.node.size} {shown.node.ref} /{name}")
             os.chmod(file.fileno(), shown.mode)
             os.utime(file.fileno(), ns=(shown.node.modified_at * 10**6,) * 2)
+        if is_watched:
+            os.rename(draft, name, dst_dir_fd=self._root)
 
     def _mark_origin(self, file: int, origin: str) -> None:
         try:
