@@ -11,7 +11,7 @@ from gsv.runtime.fs.overlay import Allowance
 from gsv.runtime.fs.syscalls import list_get_put, read_search, shares_unshare, versions_restore_purge, write_edit_delete
 from gsv.runtime.process import procfs
 from gsv.runtime.process.state import approvals as stored_approvals
-from gsv.runtime.process.state import calls, erasure, outcomes
+from gsv.runtime.process.state import calls, erasure, outcomes, unpolled
 from gsv.runtime.process.syscalls import (
     approvals,
     audit,
@@ -46,7 +46,7 @@ def _start_shell(kernel: Kernel, stack: AsyncExitStack) -> None:
     kernel.provide(Allowance(shell_calls.STAGED_BYTES_IN_KERNEL))
     stack.push_async_callback(kernel.provide(ShellPool()).close)
     stack.callback(kernel.provide(Mirrors(kernel)).close)
-    stack.push_async_callback(kernel.provide(Sessions(kernel)).close)
+    stack.push_async_callback(kernel.provide(Sessions(kernel, unpolled.remind)).close)
 
 
 def _start_process(kernel: Kernel, stack: AsyncExitStack) -> None:

@@ -62,6 +62,7 @@ class ApprovalNeeded(Forbidden):
         readers = [(action.subject, action.versions) for action in self.actions if action.versions]
         self.files: dict[str, Versions] = {path: read() for path, read in readers[:_FILES_SHOWN]}
         self.files_not_shown = len(readers[_FILES_SHOWN:])
+        self.script = ""  # the native script that asks, since the call may be only a poll of it
         self.report = ""  # what the call has already done
         self.ends_script = False  # only the step that asks will run, and not the rest of its script
         self.held: bytes | None = None  # what it will do once approved, when it cannot simply run again

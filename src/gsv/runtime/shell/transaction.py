@@ -220,6 +220,8 @@ class Transaction:
             )
             objection.held, objection.report = msgspec.msgpack.encode(held), _report(self.done)
             objection.ends_script = command is not None and not self._session_id
+        if isinstance(objection, ApprovalNeeded):
+            objection.script = self._args.input
         objection.message += f" {self._what_stands()}"
 
     def _is_real(self, command: Command | None) -> bool:
@@ -234,7 +236,8 @@ class Transaction:
 
     def _saved_paths(self) -> list[str]:
         paths = [path for path, change in self.files.overlay.changes.items() if change.before or change.after]
-        return [f"saved the changes to {', '.join(paths[:10])}{' and more' * (len(paths) > 10)}"] if paths else []
+        more = " and more" if len(paths) > 10 else ""
+        return [f"saved the changes to {', '.join(paths[:10])}{more}"] if paths else []
 
     def _what_stands(self) -> str:
         if self.done:

@@ -28,11 +28,12 @@ def as_ordinary_user(folder):
         return []
     os.chown(folder, int(NOBODY), int(NOBODY))
     view = []
-    for needed in {Path(path).resolve() for path in (sys.base_prefix, sys.prefix, gsv.__path__[0])}:
+    for needed in map(Path, (sys.base_prefix, sys.prefix, gsv.__path__[0])):
         closed = next((above for above in reversed(needed.parents) if not above.stat().st_mode & 0o001), None)
-        view += [("--tmpfs", str(closed)), ("--ro-bind", str(needed), str(needed))] if closed else []
-    ordered = sorted(set(view), key=lambda words: words[0] != "--tmpfs")
-    mounts = [word for words in ordered for word in words]
+        if closed:
+            between = [("--dir", str(above)) for above in reversed(needed.parents) if closed in above.parents]
+            view += [("--tmpfs", str(closed)), *between, ("--ro-bind", str(needed), str(needed))]
+    mounts = [word for words in dict.fromkeys(view) for word in words]
     drop = ["setpriv", "--reuid", NOBODY, "--regid", NOBODY, "--clear-groups"]
     return ["bwrap", "--dev-bind", "/", "/", *mounts, *drop] if mounts else drop
 

@@ -61,6 +61,14 @@ def test_git_works_across_scripts_with_no_question(me, model):
     assert me.results()[-1] == "second\nfirst"
 
 
+def test_read_only_files_and_folders_behave_as_in_bash(me):
+    me.sh("mkdir -p d/e; echo a > d/e/f; chmod -R a-w d")
+    me.sh("chmod u+w d/e; sed -i s/a/b/ d/e/f; chmod u-w d/e")
+    assert me.sh("stat -c %a d d/e d/e/f; cat d/e/f") == "555\n555\n444\nb\n"
+    me.sh("chmod -R u+w d; rm -r d")
+    assert me.cat("d/e/f") is None
+
+
 def test_output_is_in_order_and_times_are_the_persons(me):
     me.set("config/server/timezone", "Asia/Tokyo")
     assert me.sh("echo a; echo b >&2; python -c 'print(1); exit(\"c\")'; date -d @0 +%H") == "a\nb\n1\nc\n09\n"

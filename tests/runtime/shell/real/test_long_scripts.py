@@ -61,7 +61,7 @@ def test_a_question_at_the_end_of_a_polled_script_shows_the_script(me, model):
 
 def test_an_agent_that_stopped_polling_is_told_when_its_script_ends(me, model):
     model.script(shell(WAITING), "It is running.", poll, "It is done.")
-    assert me.chat("go").text == "It is running."
+    assert me.chat("go") == "It is running."
     me.put("/tmp/go", "")
     eventually(lambda: me.cat(f"{AGENT_HOME}/f") == "made\n")
 

@@ -91,7 +91,8 @@ async def approval_for(
     assert acting is not None
     asker, mark = await kernel.db.read(lambda tx: (askers.of(tx, caller, process), marks.of_caller(tx, caller)))
     scopes = {dump(scope): scope for judged in question.asked if (scope := grants.narrowest_scope(judged.action))}
-    asked, script = [judged.action for judged in question.asked], args["input"] if syscall == Exec.syscall else None
+    asked = [judged.action for judged in question.asked]
+    script = question.script or args.get("input", "") if syscall == Exec.syscall else None
     return Approval(
         request_id=new_id("approval"),
         pid=acting.pid,

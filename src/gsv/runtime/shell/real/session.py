@@ -15,7 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from gsv.kernel.approval.judge import ApprovalNeeded
-from gsv.kernel.caller import Caller
+from gsv.kernel.caller import Acting, Caller
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.limits import storage
@@ -65,6 +65,7 @@ class Session:
         self._asked: asyncio.Future[tuple[Command, Future[Any]]] = self._loop.create_future()
         self._asked_at = self._waited_seconds = 0.0  # waiting for a person is not the script's time
         self._shown = (0, 0)  # how much of each stream has been returned
+        self._poller = caller.process
         self._expiry: asyncio.TimerHandle | None = None
         self.is_attended = self._may_have_changed = False
         self._task = asyncio.create_task(self._run())
@@ -75,6 +76,7 @@ class Session:
             raise Conflict("Another call is waiting for that script.")
         self._waited_seconds = self.excused_seconds() - self._excused.seconds()
         self.is_attended, asked, self.question = True, self.question, None
+        self._poller = caller.process
         self._transaction.continue_as(caller, asked)
         if self._expiry:
             self._expiry.cancel()
@@ -88,6 +90,16 @@ class Session:
         finally:
             if self.is_attended:
                 await self.close()
+
+    def take_last_poller(self) -> Acting | None:
+        """Gives it once for each call, so that a process that ignores its reminder gets no other."""
+        poller, self._poller = self._poller, None
+        return poller
+
+    async def needs_a_call(self, most_seconds: float | None = None) -> None:
+        """Returns when the script has ended, or waits at a command."""
+        either: list[asyncio.Future[Any]] = [self._task, self._asked]
+        await asyncio.wait(either, timeout=most_seconds, return_when=asyncio.FIRST_COMPLETED)
 
     async def close(self) -> None:
         self._sessions.forget(self)
@@ -103,8 +115,7 @@ class Session:
         deadline = self._loop.time() + yield_ms / 1000 if yield_ms else None
         while not self._task.done():
             left = None if deadline is None else max(0, deadline - self._loop.time())
-            either: list[asyncio.Future[Any]] = [self._task, self._asked]
-            await asyncio.wait(either, timeout=left, return_when=asyncio.FIRST_COMPLETED)
+            await self.needs_a_call(left)
             if self._asked.done() and not self._task.done():
                 await self._run_command(caller)
             elif not self._task.done():

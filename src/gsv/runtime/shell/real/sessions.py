@@ -1,8 +1,10 @@
 """The scripts that this node's real shell has under way."""
 
 import asyncio
+from collections.abc import Callable, Coroutine
+from functools import partial
 
-from gsv.kernel.caller import Caller
+from gsv.kernel.caller import Acting, Caller
 from gsv.kernel.events import Announce
 from gsv.kernel.kernel import Kernel
 from gsv.protocol import signals
@@ -16,10 +18,10 @@ _MOST_UNATTENDED = 8  # for one person
 
 
 class Sessions:
-    def __init__(self, kernel: Kernel) -> None:
-        self._kernel = kernel
+    def __init__(self, kernel: Kernel, remind: Callable[..., None]) -> None:
+        self._kernel, self._remind = kernel, remind
         self._by_id: dict[str, Session] = {}
-        self._closing: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
         kernel.events.subscribe(Announce, self._hear)
 
     def start(self, caller: Caller, args: Exec, script: Script) -> Session:
@@ -52,11 +54,20 @@ class Sessions:
 
     def drop(self, session: Session) -> None:
         self.forget(session)
-        self._closing.add(task := asyncio.create_task(session.close()))
-        task.add_done_callback(self._closing.discard)
+        self._in_background(session.close())
 
     async def close(self) -> None:
-        await asyncio.gather(*self._closing, *(session.close() for session in list(self._by_id.values())))
+        await asyncio.gather(*self._tasks, *(session.close() for session in list(self._by_id.values())))
+
+    def _in_background(self, work: Coroutine[None, None, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+    async def _remind_when_due(self, session: Session, acting: Acting) -> None:
+        """Nobody polls it, so its work would be lost."""
+        await session.needs_a_call()
+        if session.id in self._by_id and not session.is_attended:
+            await self._kernel.db.write(partial(self._remind, acting=acting, session_id=session.id))
 
     def _hear(self, event: Announce) -> None:
         """A script ends with its process or an aborted run, and so does one whose question was not approved."""
@@ -69,3 +80,5 @@ class Sessions:
             for session in [it for it in self._by_id.values() if it.starter == signal.pid and not it.is_attended]:
                 if ends_all or session.question:
                     self.drop(session)
+                elif acting := session.take_last_poller():
+                    self._in_background(self._remind_when_due(session, acting))

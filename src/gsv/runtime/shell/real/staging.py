@@ -4,7 +4,7 @@ import errno
 import posixpath
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
@@ -55,6 +55,22 @@ class Staging:
             self.files.assume_all_read()
 
     def stage(self, entry: Entry) -> None:
+        with self._writable(posixpath.dirname(entry.path)):
+            self._stage(entry)
+
+    @contextmanager
+    def _writable(self, path: str) -> Iterator[None]:
+        """The script may have made a thing read-only after changing it, and its owner may always undo that."""
+        node = None if live.is_live(path) else self.files.overlay.node(path)
+        if node is None or node.kind == "link" or node.mode & 0o200 or not self.files.permissions.owns(node):
+            yield
+            return
+        self.files.chmod(path, node.mode | 0o700)
+        yield
+        if now := self.files.overlay.node(path):
+            self.files.chmod(path, now.mode & 0o077 | node.mode & 0o700)
+
+    def _stage(self, entry: Entry) -> None:
         path, old = entry.path, self.shown(entry.path)
         if old and old.is_hidden and not (old.node.kind == entry.kind == "dir" and old.mode == entry.mode):
             raise denied(path, "it may not be read here, so a script cannot change it")
@@ -127,10 +143,12 @@ class Staging:
                 self.files.touch(path, entry.modified_at)
             return
         if (kept := self._kept_bytes(entry, old)) is not None:
-            self.files.append(path, entry.data[kept:])
+            with self._writable(path):
+                self.files.append(path, entry.data[kept:])
         else:
             self._require_unchanged(path, old)
-            self.files.write_content(path, content, is_public=content.ref() in self._public_refs)
+            with self._writable(path):
+                self.files.write_content(path, content, is_public=content.ref() in self._public_refs)
         if entry.modified_at is not None:
             self.files.touch(path, entry.modified_at)
 
@@ -187,7 +205,8 @@ class Staging:
             if self.files.overlay.node(each):
                 self._require_unchanged(each, shown)
                 try:
-                    self.files.remove(each, recursive=False)
+                    with self._writable(posixpath.dirname(each)):
+                        self.files.remove(each, recursive=False)
                 except OSError as error:
                     if error.errno == errno.ENOTEMPTY:
                         raise changed_meanwhile(each) from error
