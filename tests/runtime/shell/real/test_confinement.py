@@ -73,6 +73,7 @@ def test_the_host_is_out_of_reach(host):
     assert sh("grep CapEff /proc/self/status").split() == ["CapEff:", "0" * 16]
     assert sh("touch /usr/x /etc/x /opt/gsv/guest/x /opt/gsv/libraries/x /dev/x 2>&1 | grep -c Read-only") == "5\n"
     assert sh("for f in /proc/sys/kernel/core_pattern /proc/sysrq-trigger; do [ -w $f ] || echo no; done") == "no\nno\n"
+    assert sh("grep -E ' /dev/(null|zero|tty) ' /proc/self/mountinfo | grep -c ' ro,'") == "3\n"
     with Site() as site:
         assert "refused" in sh(f"echo > /dev/tcp/127.0.0.1/{site.server_port}")
         assert site.seen == []

@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import stat
 import sys
 import threading
 from collections.abc import Callable
@@ -18,13 +19,17 @@ from gsv.runtime.shell.real.runner.sandbox import Sandboxes
 
 _NICENESS = 5  # busy scripts give way to the kernel
 _MOST_CLIENTS = 128
-_READ_ONLY_AGAIN = 0x1 | 0x2 | 0x4 | 0x20 | 0x1000  # read-only, nosuid, nodev, remount, bind
+_READ_ONLY_AGAIN = 0x1 | 0x2 | 0x20 | 0x1000  # read-only, nosuid, remount, bind
 
 
 def main(channel_fd: int, sockets_fd: int, bwrap: str, python: str) -> None:
     os.nice(_NICENESS)
     Path("/proc/self/oom_score_adj").write_text("1000")  # short of memory, Linux ends a script before the kernel
-    linux.call("mount", "", "/dev", "", _READ_ONLY_AGAIN, "")  # all sandboxes share it
+    # All sandboxes share /dev, and its devices are the host's. They still work when their mounts are read-only.
+    devices = [str(path) for path in Path("/dev").iterdir() if stat.S_ISCHR(path.lstat().st_mode)]
+    for path in ("/dev", *devices):
+        locked = os.statvfs(path).f_flag & (os.ST_NODEV | os.ST_NOEXEC)  # these have the values of the mount flags
+        linux.call("mount", "", path, "", _READ_ONLY_AGAIN | locked, "")
     _write_programs(python)
     channel = Channel(socket.socket(fileno=channel_fd))
     kernel = KernelClient(channel, socket.socket(fileno=sockets_fd))

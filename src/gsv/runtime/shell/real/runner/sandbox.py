@@ -48,6 +48,7 @@ class Sandboxes:
             end = self._execute(job, layer, watchdog, stack)
             with kernel.requesting:
                 end.stopped = end.stopped or watchdog.breach(None)
+                watchdog.take_back_excess()
                 if not end.stopped:
                     kernel.report_files()
                 kernel.layer = None
@@ -95,7 +96,8 @@ class Sandboxes:
             *(word for name in SYSTEM_FOLDERS for word in ("--ro-bind", f"{SYSTEM}/{name}", f"/{name}")),
             *("--bind" if job.may_install else "--ro-bind", INSTALLED_HERE, INSTALLED, "--bind", str(scratch), "/run"),
             *("--proc", "/proc", "--dev-bind", "/dev", "/dev", "--bind", f"{scratch}/shm", "/dev/shm"),
-            *("--chdir", script.cwd),
+            # Under a kernel that runs as root, the sandbox's user owns the host's settings in /proc.
+            *("--remount-ro", "/proc", "--chdir", script.cwd),
         ]
 
     def _wait(self, process: subprocess.Popen[bytes], info: int, watchdog: Watchdog) -> str | None:

@@ -18,6 +18,7 @@ _MEASURING_SHARE = 0.1
 class Watchdog:
     def __init__(self, limits: Limits, layer: Layer, installed_bytes: int) -> None:
         self._limits, self._layer = limits, layer
+        self._installed_before, self._began_at = installed_bytes, time.time() - 0.01  # files have a coarse clock
         self.installed_bytes, self._layer_bytes = installed_bytes, 0
         self._free_bytes, self._measure_at = _free_bytes(INSTALLED_HERE), 0.0
 
@@ -40,6 +41,16 @@ class Watchdog:
                 f"Storage is full, so the script was stopped. `gsv storage` shows what takes the room, {INSTALLED} too."
             )
         return None
+
+    def take_back_excess(self) -> None:
+        """What is installed is not staged, so a script that has filled the storage loses here what it wrote."""
+        if self.installed_bytes > max(self._limits.installed_bytes, self._installed_before):
+            for _, _, names, folder in os.fwalk(INSTALLED_HERE):
+                for name in names:
+                    with suppress(FileNotFoundError):
+                        if os.lstat(name, dir_fd=folder).st_ctime >= self._began_at:
+                            os.unlink(name, dir_fd=folder)
+            self.installed_bytes = size_of(INSTALLED_HERE)
 
     def _is_memory_full(self) -> bool:
         room = os.statvfs(self._layer.folder)
