@@ -73,6 +73,8 @@ class Events:
         self._listeners: _Listeners = defaultdict(list)
         self._remote_listeners: _Listeners = defaultdict(list)
         self.pass_on: Callable[[object], None] | None = None  # to the other nodes
+        # It blocks until the events of all that other nodes have committed are delivered, and says whether they were.
+        self.catch_up: Callable[[], bool] = lambda: True
 
     def subscribe(self, kind: type[E], listener: Callable[[E], None]) -> None:
         self.subscribe_local(kind, listener)

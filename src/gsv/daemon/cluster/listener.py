@@ -61,7 +61,7 @@ class Listener:
         unpacker = payloads.Unpacker(self._node_id)
         while not self._closed.is_set():
             for notification in connection.notifies(timeout=_LOOK_SECONDS):
-                if batch := unpacker.add(notification.payload):
+                if batch := unpacker.add(notification.payload, notification.channel):
                     self._on_events(*batch)
 
     def _reconnect(self) -> psycopg.Connection[Any] | None:

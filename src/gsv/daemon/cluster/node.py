@@ -4,6 +4,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
+from gsv.daemon.cluster.echoes import Echo, Echoes
 from gsv.daemon.cluster.interest import Here, Interest
 from gsv.daemon.cluster.listener import Listener, listening_nodes
 from gsv.daemon.cluster.sender import Sender
@@ -32,7 +33,8 @@ async def in_cluster(kernel: Kernel, work: Work, database_url: str, temporal_add
 
     def receive(node_id: str, received: list[Shared]) -> None:
         for event in received:
-            if not interest.is_stale(node_id, event):
+            is_news = node_id != kernel.node_id or isinstance(event, Echo)
+            if is_news and not interest.is_stale(node_id, event):
                 events.receive(event)
 
     def note_gap(goes_on: bool) -> None:
@@ -47,6 +49,7 @@ async def in_cluster(kernel: Kernel, work: Work, database_url: str, temporal_add
         sender = Sender(database_url, kernel.node_id, interest.routes)
         started.push_async_callback(asyncio.to_thread, sender.close)
         events.pass_on, kernel.db.before_commit = sender.send, before_commit
+        events.catch_up = Echoes(kernel, sender.send).catch_up
         listener = await asyncio.to_thread(
             Listener,
             database_url,

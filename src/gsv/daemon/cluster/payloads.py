@@ -41,10 +41,10 @@ class Unpacker:
         self._own_node_id = own_node_id
         self._data = bytearray()
 
-    def add(self, payload: str) -> tuple[str, list[Shared]] | None:
-        """The sender and its events, once another node's batch is whole."""
+    def add(self, payload: str, channel: str = EVERYONE) -> tuple[str, list[Shared]] | None:
+        """The sender and its events, once a batch is whole. It leaves out what this node has sent to the others."""
         node_id, _, is_last, piece = payload.split(" ")
-        if node_id == self._own_node_id:
+        if node_id == self._own_node_id and channel != node_id:
             return None
         self._data += base64.b64decode(piece)
         if is_last == "0":

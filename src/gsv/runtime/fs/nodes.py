@@ -6,18 +6,19 @@ import posixpath
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from gsv.base.tools.errors import failure
 from gsv.base.tools.files import Stat
 from gsv.base.tools.hashing import CHUNK_BYTES, is_chunked
+from gsv.kernel.events import Shared
 from gsv.kernel.limits import storage
 from gsv.kernel.store.transaction import Tx, marks
 from gsv.protocol.fs import MAX_FILE_BYTES
 from gsv.runtime.fs import blobs
 
 NOBODY_UID = 1  # of no account, so that nobody owns what it holds
+MOST_NAMED_CHANGES = 10_000
 _COLUMNS = "kind, size, mode, uid, gid, modified_at, ref"
 _UNDER = "path > ? AND path < ?"
 
@@ -26,7 +27,7 @@ class Node(Stat, frozen=True):
     ref: str = ""  # a file's blob, or a link's target
 
 
-class FilesChanged(Struct):
+class FilesChanged(Shared):
     """The event of a commit that changed these paths, or with None perhaps any."""
 
     paths: list[str] | None
@@ -103,7 +104,7 @@ def replace_all(tx: Tx, old: Iterable[Node], final: Mapping[str, Node | None]) -
     """`old` is what those paths hold now."""
     nodes = {path: node for path, node in final.items() if node}
     _count(tx, old, nodes.values())
-    tx.emit(FilesChanged(list(final)))
+    tx.emit(FilesChanged(list(final) if len(final) <= MOST_NAMED_CHANGES else None))
     updates = ", ".join(f"{column} = excluded.{column}" for column in _COLUMNS.split(", "))
     tx.run_many(
         f"INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (path) DO UPDATE SET {updates}",

@@ -3,21 +3,21 @@
 import os
 import posixpath
 import shutil
+import sqlite3
 import stat
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from gsv.kernel.store.columns import new_id
-from gsv.protocol.errors import Conflict
+from gsv.protocol.errors import Conflict, Unavailable
+from gsv.runtime.fs.nodes import MOST_NAMED_CHANGES
 from gsv.runtime.shell.real.bubblewrap import top_links
 from gsv.runtime.shell.real.manifest import Manifest, Shown
 from gsv.runtime.shell.real.messages import INSTALLED, ORIGIN, SYSTEM_FOLDERS
 from gsv.runtime.shell.real.visibility import Visibility
-
-_MOST_PENDING = 10_000
-_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
 class Pending:
@@ -28,7 +28,7 @@ class Pending:
 
     def add(self, paths: list[str] | None) -> None:
         with self._lock:
-            if paths is None or self._paths is None or len(self._paths) + len(paths) > _MOST_PENDING:
+            if paths is None or self._paths is None or len(self._paths) + len(paths) > MOST_NAMED_CHANGES:
                 self._paths = None
             else:
                 self._paths.update(paths)
@@ -50,18 +50,57 @@ class Mirror:
         self.earlier: dict[str, dict[str, Shown | None]] = {}  # by running script: what was replaced under it
         self.marks_origins = True  # unless the disk has no attributes
         self._terms: object = None
-        self._whole = folder / "whole"  # absent during an update, and stale after the machine has restarted
+        # It holds the machine's boot id, except during an update. It is made first and never renamed, so that whoever
+        # deletes the mirror deletes it too.
+        self._whole = folder / "whole"
         self._root = -1
         self.used_at = 0  # by the kernel's clock
         self.manifest: Manifest
 
     def update(self, visibility: Visibility) -> None:
-        if not self.generation or not self._whole.exists() or not self.files.exists():
-            self._open()
+        try:
+            if not self.generation or not self._exists():
+                self._open()
+            self._follow(visibility)
+        except BaseException as error:
+            self.close()  # it stays marked as unfinished, so it is made anew
+            if isinstance(error, OSError | sqlite3.Error):
+                raise Unavailable(
+                    f"The script did not start, because its files could not be copied to {self.folder} ({error})."
+                    " Run it again, and check that disk if it goes on failing."
+                ) from error
+            raise
+
+    def get(self, path: str, generation: str) -> Shown | None:
+        """Raises if the copy is missing, since a script would have taken the file for a new one."""
+        if generation != self.generation:
+            raise _deleted()
+        if shown := self.manifest.get(path):
+            try:
+                with suppress(PermissionError):
+                    os.lstat(path[1:], dir_fd=self._root)
+            except (FileNotFoundError, NotADirectoryError):
+                self._whole.unlink(missing_ok=True)
+                raise _deleted() from None
+        return shown
+
+    def require_intact(self, generation: str) -> None:
+        """This needs no lock."""
+        if generation != self.generation or not self._exists():
+            raise _deleted()
+
+    def _exists(self) -> bool:
+        return self._whole.exists() and self.files.exists()
+
+    def _mark(self, text: str) -> None:
+        with self._whole.open("r+") as file:
+            file.write(text)
+
+    def _follow(self, visibility: Visibility) -> None:
         paths, terms = self.pending.take(), visibility.terms()
         if paths is not None and not paths and terms == self._terms:
             return
-        updating = self._whole.rename(self.folder / "updating")
+        self._mark("updating")
         if paths is None or terms != self._terms:
             self._update_children(visibility, "/")
         else:
@@ -70,7 +109,7 @@ class Mirror:
                     self._update(visibility, path, self.manifest.get(path), visibility.of_path(path), whole=False)
         self.manifest.commit()
         self._terms = terms
-        updating.rename(self._whole)
+        self._mark(_boot_id())
 
     def close(self) -> None:
         if self.generation:
@@ -80,9 +119,10 @@ class Mirror:
 
     def _open(self) -> None:
         self.close()
-        boot_id = _BOOT_ID.read_text()
-        if not (self._whole.exists() and self.files.exists() and self._whole.read_text() == boot_id):
+        if not (self._exists() and self._whole.read_text() == _boot_id()):
             remove_tree(self.folder)
+            self.folder.mkdir(parents=True)
+            self._whole.touch()
             for name in (*SYSTEM_FOLDERS, "proc", "dev", "sys", "run"):
                 (self.files / name).mkdir(parents=True)
             for name, target in top_links().items():
@@ -90,7 +130,6 @@ class Mirror:
             # Node looks for packages in every folder above a program, so it finds these from anywhere.
             (self.files / "node_modules").symlink_to(f"{INSTALLED}/lib/node_modules")
             self.files.chmod(0o555)
-            self._whole.write_text(boot_id)
         self.manifest, self._root = Manifest(self.folder / "manifest.db"), os.open(self.files, os.O_DIRECTORY)
         self.generation = new_id("mirror")
         self.pending.add(None)
@@ -173,6 +212,15 @@ class Mirror:
             yield
         finally:
             os.chmod(name, mode, dir_fd=self._root)
+
+
+@cache
+def _boot_id() -> str:
+    return Path("/proc/sys/kernel/random/boot_id").read_text()
+
+
+def _deleted() -> Conflict:
+    return Conflict("The shell's copy of the files was deleted under the script, so its output may be wrong.")
 
 
 def remove_tree(path: Path, dir_fd: int | None = None) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gsv.base.clock import DAY_MS
 from gsv.kernel import accounts
+from gsv.kernel.events import Missed
 from gsv.kernel.kernel import Kernel
 from gsv.runtime.fs.nodes import FilesChanged
 from gsv.runtime.shell.real.mirror import Mirror, Pending, remove_tree
@@ -15,18 +16,19 @@ class Mirrors:
         self._kernel = kernel
         self._mirrors: dict[str, Mirror] = {}
         self.followers: set[Pending] = set()  # the mirrors', and those of running scripts
-        kernel.events.subscribe_local(FilesChanged, self._changed)
+        kernel.events.subscribe(FilesChanged, self._changed)
+        kernel.events.subscribe(Missed, lambda _: self._changed(FilesChanged(None)))
 
     def get(self, key: str) -> Mirror:
         mirror = self._mirrors.setdefault(key, Mirror(self._kernel.home.mirrors / key))
         mirror.used_at = self._kernel.clock.now_ms()
         self.followers.add(mirror.pending)
-        self.doubt(mirror.pending)
+        self.catch_up(mirror.pending)
         return mirror
 
-    def doubt(self, pending: Pending) -> None:
-        """On a cluster, the news of another node's commit may come after that node's answer."""
-        if self._kernel.is_node:
+    def catch_up(self, pending: Pending) -> None:
+        """On a cluster, the news of another node's commit may come after that node's answer. This blocks."""
+        if not self._kernel.events.catch_up():
             pending.add(None)
 
     async def remove_unused(self) -> None:

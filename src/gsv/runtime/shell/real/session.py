@@ -198,7 +198,7 @@ class Session:
         self._resources.callback(mirrors.followers.discard, staging.changed_elsewhere)
         with mirror.lock:
             mirror.update(visibility)
-            mirror.earlier[self.id] = staging.earlier
+            mirror.earlier[self.id], staging.generation = staging.earlier, mirror.generation
         self._resources.callback(mirror.earlier.pop, self.id)
         self.job = jobs.job_for(self._script, staging, mirror, visibility)
         return mirror
@@ -229,7 +229,7 @@ class Session:
 
     def updates(self) -> Iterator[Entry]:
         if self._may_have_changed:
-            self._kernel.service(Mirrors).doubt(self.staging.changed_elsewhere)
+            self._kernel.service(Mirrors).catch_up(self.staging.changed_elsewhere)
             yield from self.staging.updates(self.visibility, is_own=True)
 
     def excused_seconds(self) -> float:

@@ -29,6 +29,7 @@ class Staging:
 
     def __init__(self, files: Workspace, mirror: Mirror, script: str) -> None:
         self.files, self._mirror, self._script = files, mirror, script
+        self.generation = ""  # of the mirror, as the script found it
         self.umask = 0o022 if files.ctx.caller.account.kind == "human" else 0o077
         self.changed_elsewhere = Pending(set())
         self.earlier: dict[str, Shown | None] = {}
@@ -43,7 +44,7 @@ class Staging:
         if path in self._newer:
             return self._newer[path]
         with self._mirror.lock:
-            return self.earlier[path] if path in self.earlier else self._mirror.manifest.get(path)
+            return self.earlier[path] if path in self.earlier else self._mirror.get(path, self.generation)
 
     def note_reads(self, read: WasRead) -> None:
         for path in read.paths:

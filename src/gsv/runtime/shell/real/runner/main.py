@@ -6,6 +6,7 @@ import socket
 import stat
 import sys
 import threading
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -40,11 +41,15 @@ def main(channel_fd: int, sockets_fd: int, bwrap: str, python: str) -> None:
     _start(_accept, command_listener, commands.serve, kernel)
     _start(_accept, socket.create_server(PROXY), proxy.serve, kernel)
     _start(_die_with_kernel)
-    with suppress(Disconnected):
+    try:
         channel.send(Ready())
         while True:
             kernel.send(sandboxes.run(channel.receive(Job)))
-    os._exit(0)
+    except Disconnected:
+        os._exit(0)
+    finally:  # an ordinary exit would wait for a script's threads, and the kernel for the exit
+        traceback.print_exc()
+        os._exit(1)
 
 
 def _write_programs(python: str) -> None:
