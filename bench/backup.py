@@ -14,7 +14,7 @@ from bench import model
 from bench.markdown import table
 from bench.scale import seeding
 from bench.scale.figures import number
-from bench.scale.rig import GSV, fresh_rig
+from bench.scale.rig import GSV, fresh_rig, leave_real_installation
 from gsv.protocol import fs, proc
 
 MESSAGES, CONVERSATIONS, SMALL_FILES, LARGE_FILES, LARGE_BYTES = 200_000, 500, 10_000, 10, 20 * 10**6
@@ -68,9 +68,7 @@ def _encrypted(rig):
 
 
 def main():
-    for name in ("GSV_URL", "GSV_TOKEN", "GSV_DATABASE_URL"):  # they would lead to a kernel that someone uses
-        os.environ.pop(name, None)
-    os.environ["GSV_LISTEN"] = "127.0.0.1:0"
+    leave_real_installation()
     with model.serving() as model_url, fresh_rig(model_url) as rig:
         _fill(rig)
         home, backup, stored_mb = rig.home.directory, rig.directory / "backup", rig.disk_mb()

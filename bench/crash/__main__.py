@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.crash import boundaries, checks, kills, soak
+from bench.crash import boundaries, checks, kills, sandboxes, soak
 from bench.crash.controls import SIDES
 from bench.crash.items import KINDS
 from bench.crash.stage import Launcher, Stage
@@ -18,24 +18,31 @@ _KILLS_A_HOME = 100
 
 def _kills(launcher, directory, options):
     for seed, done in enumerate(range(0, options.count, _KILLS_A_HOME), options.seed):
-        with Stage(launcher, directory / f"seed-{seed}") as stage:
+        with Stage(launcher, directory / f"seed-{seed}", shell=options.shell) as stage:
             yield f"seed {seed}", kills.run(stage, min(_KILLS_A_HOME, options.count - done), seed)
 
 
 def _boundaries(launcher, directory, options):
     for side in options.sides:
         for kind in options.kinds:
-            with Stage(launcher, directory / f"{side}-{kind}", boundaries.HOOKS) as stage:
+            with Stage(launcher, directory / f"{side}-{kind}", boundaries.HOOKS, shell=options.shell) as stage:
                 yield f"{side}, {kind}", boundaries.run(stage, kind, side)
 
 
 def _soak(launcher, directory, options):
-    with Stage(launcher, directory, soak.HOOKS) as stage:
+    with Stage(launcher, directory, soak.HOOKS, shell=options.shell) as stage:
         yield "soak", soak.run(stage, options.count)
+
+
+def _sandboxes(launcher, directory, options):
+    for name, harm in sandboxes.HARMS.items():
+        with Stage(launcher, directory / name, shell="real") as stage:
+            yield name, sandboxes.run(stage, harm, options.count, options.seed)
 
 
 def _parser():
     parser = argparse.ArgumentParser(prog="python -m bench.crash", description=__doc__)
+    parser.add_argument("--shell", choices=["auto", "real", "emulated"], default="auto")
     commands = parser.add_subparsers(required=True)
     command = commands.add_parser("kills", help=kills.__doc__)
     command.add_argument("--count", type=int, default=1000)
@@ -45,6 +52,10 @@ def _parser():
     command.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     command.add_argument("--sides", nargs="+", choices=SIDES, default=SIDES)
     command.set_defaults(run=_boundaries)
+    command = commands.add_parser("sandboxes", help=sandboxes.__doc__)
+    command.add_argument("--count", type=int, default=100, help="of each harm")
+    command.add_argument("--seed", type=int, default=1)
+    command.set_defaults(run=_sandboxes)
     command = commands.add_parser("soak", help=soak.__doc__)
     command.add_argument("--count", type=int, default=100_000, help="of runs")
     command.set_defaults(run=_soak)

@@ -5,6 +5,7 @@ the product is changed here, from outside.
 """
 
 import asyncio
+import ctypes
 import json
 import os
 import signal
@@ -22,6 +23,7 @@ from gsv.base.clock import Clock
 from gsv.daemon.__main__ import main as run_daemon
 
 _CLOCK_POLL_S = 0.05
+_SET_CHILD_SUBREAPER = 36
 
 
 def _fail_commits(controls):
@@ -76,7 +78,15 @@ def _become_kernel(lifeline, environment, log, controls, hooks, breakage):
     return run_daemon()
 
 
+def _status_of(pid):
+    while (ended := os.wait())[0] != pid:
+        continue  # an orphan
+    return os.waitstatus_to_exitcode(ended[1])
+
+
 def main(lifeline):
+    if sys.platform == "linux":  # what a kernel leaves behind then stays below this process, where it can be found
+        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     for module in ("gsv.daemon.assembly", "uvloop"):
         import_module(module)
     for line in sys.stdin:
@@ -87,7 +97,7 @@ def main(lifeline):
                 traceback.print_exc()
                 os._exit(1)
         print(pid, flush=True)
-        print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), flush=True)
+        print(_status_of(pid), flush=True)
 
 
 if __name__ == "__main__":

@@ -11,12 +11,15 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from bench.crash import checks
 from bench.crash.controls import Controls
 from bench.crash.workload import Workload
 from gsv.base.home import Home
 
 _START_S = 120
+_DYING_S = 10
 
 
 class Launcher:
@@ -47,15 +50,25 @@ class Launcher:
     def next_number(self):
         return int(self._process.stdout.readline())
 
+    def orphans(self, kernel_pid):
+        """The living processes that earlier kernels have started."""
+        found = {}
+        for child in psutil.Process(self._process.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                if child.pid != kernel_pid and child.status() != psutil.STATUS_ZOMBIE:
+                    found[child] = " ".join(child.cmdline())[:200]
+        return found
+
 
 class Stage:
     """`hooks` names those of `launcher.py`. With none, and no `breakage`, the kernel is exactly the product."""
 
-    def __init__(self, launcher, directory, hooks=(), breakage=None):
+    def __init__(self, launcher, directory, hooks=(), breakage=None, shell="auto"):
         directory.mkdir(parents=True, exist_ok=True)
         self.directory, self.home, self.log = directory, Home(directory / "home"), directory / "output.log"
         self.controls = Controls.at(directory / "controls")
         self._launcher, self._hooks, self._breakage = launcher, hooks, breakage
+        self.shell = shell
         self._ended, self._statuses = threading.Event(), []
         self._ended.set()
 
@@ -73,7 +86,8 @@ class Stage:
         self._port.close()
 
     def workload(self, seed=0, **options):
-        return Workload([f"ws://{self._listen}/ws"], self.home.token.read_text(), self.directory, seed, **options)
+        urls, token = [f"ws://{self._listen}/ws"], self.home.token.read_text()
+        return Workload(urls, token, self.directory, seed, shell=self.shell, **options)
 
     def launch(self):
         self.pid = self._launcher.fork(
@@ -111,14 +125,26 @@ class Stage:
             self._ended.wait()
 
     def check(self, expects_errors=False):
-        """The database, the log, and that nothing but a kill ended a kernel."""
+        """The database, the log, that nothing but a kill ended a kernel, and that its children ended with it."""
         report = checks.check_sqlite(self.home.database)
+        report.faults += self.left_behind()
         report.faults += [f"a kernel ended with status {each}" for each in self._statuses if each != -signal.SIGKILL]
         if not expects_errors:
             logs = [self.log, *self.home.directory.glob(f"{self.home.log.name}*")]
             lines = (line for log in logs for line in log.read_text().splitlines())
             report.faults += [f"logged: {line}" for line in lines if " ERROR " in line]
         return report
+
+    def left_behind(self, patience_s=_DYING_S):
+        """Ends the processes that outlive their kernel, and returns a fault for each."""
+        deadline = time.monotonic() + patience_s
+        while (orphans := self._launcher.orphans(self.pid)) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        for orphan in orphans:
+            with suppress(psutil.NoSuchProcess):
+                for each in (*orphan.children(recursive=True), orphan):
+                    each.kill()
+        return [f"left behind: {command}" for command in orphans.values()]
 
     def _await_end(self):
         self._statuses.append(self._launcher.next_number())

@@ -25,11 +25,11 @@ _LONGEST_PAUSE_S = 0.02
 class Workload:
     """`token` is the first person's. The device dials `urls[0]`, and clients spread over all of them."""
 
-    def __init__(self, urls, token, directory, seed=0, patience_s=120, new_model=Model):
+    def __init__(self, urls, token, directory, seed=0, patience_s=120, new_model=Model, shell="auto"):
         self.urls, self.patience_s, self.workspace = urls, patience_s, Path(directory) / "workspace"
         self.announced = defaultdict(list)  # for each run, who got a `finished` signal, with which status
         self._token, self._chance, self._numbers, self._turns = token, random.Random(seed), count(1), count()
-        self._cleanup, self._new_model = ExitStack(), new_model
+        self._cleanup, self._new_model, self._shell = ExitStack(), new_model, shell
 
     def __enter__(self):
         with ExitStack() as stack:
@@ -37,6 +37,7 @@ class Workload:
             session = stack.enter_context(self.session())
             for key, value in {"endpoint": self.model.url, **_SETTINGS}.items():
                 session.call(config.SetConfig(f"config/ai/{key}", value))
+            session.call(config.SetConfig("config/shell/engine", self._shell))
             session.call(fs.Put([fs.Upload(FOLDER, "dir")]))
             self._cleanup = stack.pop_all()
         return self

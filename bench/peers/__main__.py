@@ -12,7 +12,7 @@ HERE = Path(__file__).resolve().parent
 NAMESPACES = ("unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc")
 LOOP = ("oneshot", "steps", "long", "concurrent")
 NEEDED = (
-    dict.fromkeys(("gsv", *PRODUCTS), (*LOOP, "daemon", "prompt"))
+    dict.fromkeys(("gsv", *PRODUCTS), (*LOOP, "daemon", "prompt", "shell"))
     | dict.fromkeys(FRAMEWORKS, LOOP)
     | dict.fromkeys(FLOORS, (*LOOP, "fsync"))
 )
@@ -22,7 +22,7 @@ LEADERS = (
     "floor_full",
     "openai_agents:oneshot,steps,long",
     "langgraph:steps,concurrent",
-    "nanobot:oneshot,daemon,prompt",
+    "nanobot:oneshot,daemon,prompt,shell",
     "hermes:daemon",
     "openclaw:long",
 )

@@ -21,6 +21,7 @@ COLUMNS = [
     ("CLI with daemon s", "daemon", lambda r: f"{r['cli']['wall_s']['median']:.3f}" if "cli" in r else "-"),
     ("MB after use", "daemon", "{rss_after_turns_mb}"),
     ("Step ms, median / p99", "steps", lambda r: "{median:.1f} / {p99:.1f}".format(**r["ms"]) if r["ms"] else "-"),
+    ("Shell step ms", "shell", lambda r: f"{r['ms']['median']:.1f}" if r["ms"] else "-"),
     ("Steps 450-500 ms", "long", late_steps),
     ("100x10 steps/s / MB", "concurrent", "{steps_per_s} / {peak_rss_mb}"),
     ('"hi" bytes (tools)', "prompt", "{hi_bytes} ({tools})"),

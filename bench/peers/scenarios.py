@@ -10,9 +10,10 @@ import time
 from itertools import pairwise, takewhile
 from operator import eq
 
+from bench.model import shell_task
 from bench.peers.box import CAP
 from bench.peers.process import Process
-from bench.peers.records import by_step, checks, overheads_ms, spread
+from bench.records import by_step, checks, overheads_ms, spread
 
 
 async def time_commands(box, command, runs, cold=False):
@@ -78,6 +79,16 @@ async def prompt(box):
 async def steps(box):
     _, error, records = await box.play_capped([[box.task(f"s{i}", 50)] for i in range(3)])
     return {"ms": spread(overheads_ms(records)), "error": error} | checks(records)
+
+
+async def shell(box):
+    """Each step writes another text, so that each has something to store. The last turn shows that they ran."""
+    turns = [("first", 2, "true"), *((f"s{i}", 20, "echo hi {i} > f") for i in range(3)), ("check", 1, "cat f")]
+    _, error, records = await box.play_capped([[[turn[0], shell_task(*turn)]] for turn in turns])
+    if not error and "hi 19" not in (shown := by_step(records).get(("check", 1), {}).get("result", "")):
+        error = f"the commands did not run: {shown}"
+    measured = [r for r in records if r.get("id") not in ("first", "check")]
+    return {"ms": spread(overheads_ms(measured)), "error": error} | checks(measured)
 
 
 async def long(box):
@@ -169,5 +180,5 @@ async def fsync(box):
 
 
 SCENARIOS = {
-    f.__name__: f for f in (size, oneshot, daemon, prompt, steps, long, concurrent, concurrent25, crash, fsync)
+    f.__name__: f for f in (size, oneshot, daemon, prompt, steps, shell, long, concurrent, concurrent25, crash, fsync)
 }

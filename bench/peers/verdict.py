@@ -9,6 +9,7 @@ EVERY = (*PRODUCTS, *FRAMEWORKS)
 # Title, our figure, the peers' figure if it differs, which peers, times better.
 TARGETS = [
     ("tool step, ms", "steps.ms.median", None, EVERY, 4),
+    ("shell step, ms", "shell.ms.median", None, PRODUCTS, 2),
     ("step 450-500, ms", "long.ms_450_500.median", None, EVERY, 10),
     ("100 at once, steps/s", "concurrent.steps_per_s", None, EVERY, 10),
     ("cold one-shot, s", "oneshot.wall_s.median", None, EVERY, 2),

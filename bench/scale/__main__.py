@@ -1,7 +1,6 @@
 """Measures this checkout's daemon against its targets, and prints Markdown tables. Exits 1 where one is missed."""
 
 import argparse
-import os
 import resource
 import sys
 import time
@@ -12,7 +11,7 @@ from bench import model
 from bench.markdown import table
 from bench.scale import browser, capacity, features, holds, latency, limits, outside
 from bench.scale.figures import Figure
-from bench.scale.rig import fresh_rig, scratch_database
+from bench.scale.rig import fresh_rig, leave_real_installation, scratch_database
 
 PARTS = {
     "latency": latency.measure,
@@ -26,14 +25,11 @@ PARTS = {
     "outside": outside.measure,
     "embedded": outside.embedded_voice,
 }
-_OF_A_REAL_INSTALLATION = ("GSV_URL", "GSV_TOKEN", "GSV_DATABASE_URL", "GSV_TEMPORAL_ADDRESS")
 _OPEN_FILES = 4096  # the model takes 1,000 connections at once
 
 
 def _prepare_process():
-    for name in _OF_A_REAL_INSTALLATION:
-        os.environ.pop(name, None)
-    os.environ["GSV_LISTEN"] = "127.0.0.1:0"
+    leave_real_installation()
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, _OPEN_FILES), hard))
 

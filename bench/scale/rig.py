@@ -28,6 +28,13 @@ SETTINGS = {
 }
 
 
+def leave_real_installation():
+    """These variables would lead to a kernel that someone uses."""
+    for name in ("GSV_URL", "GSV_TOKEN", "GSV_DATABASE_URL", "GSV_TEMPORAL_ADDRESS"):
+        os.environ.pop(name, None)
+    os.environ["GSV_LISTEN"] = "127.0.0.1:0"
+
+
 class Rig:
     def __init__(self, directory, model_url):
         self.directory, self.model_url, self.home = directory, model_url, Home(directory / "home")

@@ -6,9 +6,11 @@ from contextlib import closing
 
 import pytest
 
-from bench.crash import boundaries, checks, kills
+from bench.crash import boundaries, checks, kills, sandboxes
 from bench.crash.breakages import BREAKAGES
 from bench.crash.stage import Launcher, Stage
+
+SHELLS = ["real", "emulated"]
 
 
 @pytest.fixture(scope="module")
@@ -23,8 +25,9 @@ def directory(tmp_path, home_template):
     return tmp_path
 
 
-def test_nothing_is_lost_or_repeated_over_random_kills(launcher, tmp_path):
-    with Stage(launcher, tmp_path) as stage:
+@pytest.mark.parametrize("shell", SHELLS)
+def test_nothing_is_lost_or_repeated_over_random_kills(launcher, tmp_path, shell):
+    with Stage(launcher, tmp_path, shell=shell) as stage:
         report = kills.run(stage, kills=12, seed=1)
     assert report.faults == []
     assert report.counts["kills"] == 12
@@ -37,6 +40,23 @@ def test_a_kill_beside_each_commit_of_file_edits_loses_and_repeats_nothing(launc
         report = boundaries.run(stage, "files", side)
     assert report.faults == []
     assert report.counts[f"failures {side}"] >= 6
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+@pytest.mark.parametrize("side", ["before", "after"])
+def test_a_kill_beside_each_commit_of_scripts_loses_and_repeats_nothing(launcher, directory, side, shell):
+    with Stage(launcher, directory, boundaries.HOOKS, shell=shell) as stage:
+        report = boundaries.run(stage, "shell", side)
+    assert report.faults == []
+    assert report.counts[f"failures {side}"] >= 6
+
+
+@pytest.mark.parametrize("harm", sandboxes.HARMS)
+def test_the_real_shell_leaves_no_process_and_no_wrong_mirror(launcher, directory, harm):
+    with Stage(launcher, directory, shell="real") as stage:
+        report = sandboxes.run(stage, sandboxes.HARMS[harm], rounds=3, seed=1)
+    assert report.faults == []
+    assert report.counts["items"] == 3
 
 
 @pytest.mark.parametrize("name", BREAKAGES)
