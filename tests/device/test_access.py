@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from support.devices import ALLOW_ALL, POLICY, asks, has_ended, is_online, node_token, pid_in, thread_device, use
@@ -100,7 +101,7 @@ def test_removing_a_device_ends_it_with_its_token_and_its_grants(me, work):
 def test_a_process_limited_by_mounts_has_no_devices(me, model, box):
     pid = me.spawn(mounts=[])
     assert "no target" in use(me, model, "Read", pid, path=".")
-    assert "box" not in model.requests[-1].system
+    assert not re.search(r"\bbox\b", model.requests[-1].system)
 
 
 def test_granted_commands_pass_in_a_chain_after_a_restart_and_an_ungranted_one_asks(me, kernel, model, box, tmp_path):

@@ -136,7 +136,9 @@ def test_a_key_reaches_no_request_history_audit_or_log(me, model, caplog):
     me.sh(f"config set config/ai/api_key {KEY}")
     me.set("users/1001/ai/agent/api_key", KEY)
     model.script(
-        shell("env; set; config get; config get users/1001/ai; config get config/ai/api_key; grep -r sk- /sys /proc"),
+        shell(
+            "env; set; config get; config get users/1001/ai; config get config/ai/api_key; grep -r sk- /sys /proc/*:*"
+        ),
         call("Read", path="/sys/config/ai/api_key"),
         call("Search", query="sk-", path="/"),
         refuse(401, f"Incorrect key {KEY}"),

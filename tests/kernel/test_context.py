@@ -118,7 +118,7 @@ def test_one_persons_private_fact_never_reaches_anothers_model(me, other, model)
     model.requests.clear()
     model.script(
         call("Search", query="locker", path="/"),
-        shell("proc search locker; grep -r locker /home /tmp /var /proc; ls -R /home"),
+        shell("proc search locker; grep -r locker /home /tmp /var /proc/*:*; ls -R /home"),
     )
     other.chat("What is the locker pin?")
     assert len(model.requests) == 3

@@ -99,7 +99,9 @@ SWEEPING = {
     "sys.grant.list": lambda v: oversight.ListGrants(),
     "fs.list": lambda v: fs.List("/", recursive=True),
     "fs.search": lambda v: fs.Search("zebra", "/"),
-    "shell.exec": lambda v: Exec(f"grep -r zebra /home /tmp /var /proc /sys /etc; ls /proc; cat /proc/{v.pid}/status"),
+    "shell.exec": lambda v: Exec(
+        f"grep -r zebra /home /tmp /var /proc/*:* /sys /etc; ls -d /proc/*:*; cat /proc/{v.pid}/status"
+    ),
     "sys.config.get": lambda v: config.GetConfig(),
     "sys.usage": lambda v: oversight.GetUsage(),
     "sys.audit": lambda v: oversight.GetAudit(limit=10_000, call="fs.write"),

@@ -104,6 +104,7 @@ def test_an_approval_covers_one_call(me, attempt):
     assert attempt("rm old.txt").pending_hil
 
 
+@pytest.mark.usefixtures("emulated_shell")
 def test_a_script_asks_again_if_it_would_now_do_something_else(me, attempt):
     waiting = attempt("rm *.txt")
     me.put(f"{AGENT_HOME}/new.txt", "unseen")
@@ -143,6 +144,7 @@ def test_a_script_that_asks_after_an_outside_effect_never_repeats_it(me, attempt
     assert decision == "approve" or "Done before it asked" in me.results()[0]
 
 
+@pytest.mark.usefixtures("emulated_shell")
 def test_after_an_outside_effect_an_approval_runs_just_the_one_command(me, attempt, set_rules):
     peer, doomed = me.spawn(), me.spawn()
     set_rules(("proc.kill", "ask"))

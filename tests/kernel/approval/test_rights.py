@@ -76,7 +76,7 @@ def test_a_protected_file_is_protected_from_scripts_too(me, model, set_rules, fo
 def test_a_file_that_may_not_be_read_shows_by_no_route(me, model, set_rules):
     me.put(f"{AGENT_HOME}/vault", "x7391x\n")
     set_rules(("fs.read", "deny", {"argPrefix": {"path": "~/vault"}}))
-    scripts = ["cat vault", "cp vault b; cat b", "grep -r x7 .", "echo more >> vault; echo hi > open", "proc diff"]
+    scripts = ["cat vault", "cp vault b; cat b", "grep -r x7 .", "echo more >> vault", "echo hi > open", "proc diff"]
     model.script(call("Read", path="vault"), call("Search", query="x7"), *map(shell, scripts))
     me.chat("go")
     assert "+hi" in me.results()[-1]

@@ -41,6 +41,7 @@ def leave(me, room):
     me.set(QUOTA, f"{me.call(GetStorage()).used_bytes + room}b")
 
 
+@pytest.mark.usefixtures("emulated_shell")
 def test_the_counts_follow_everything_that_stores_moves_or_deletes(me, other, root, model, is_exact):
     me.put("a/b", "é" * 5000)
     me.sh("cp -r a c; mv a d; ln -s d e; echo more >> d/b; cp -r c knowledge; rm -r c; chown agent d/b")

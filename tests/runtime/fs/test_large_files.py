@@ -127,7 +127,7 @@ def test_an_agents_changes_to_a_large_file_are_undone(me, model, kernel):
 
 
 def test_a_script_takes_long_input_and_writes_large_files(me):
-    result = me.call(shell.Exec("cat > twice; cat twice >> twice; wc -c < twice", stdin=LINES[:1_200_000].encode()))
+    result = me.call(shell.Exec("tee once > twice; cat once >> twice; wc -c < twice", stdin=LINES[:1_200_000].encode()))
     assert result.error is None
     assert int(result.output) == 2 * len(LINES[:1_200_000].encode())
     assert content(me, "twice").decode() == 2 * LINES[:1_200_000]

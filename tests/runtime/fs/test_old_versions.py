@@ -169,7 +169,8 @@ def test_the_audit_log_names_each_file_that_a_person_deletes_or_replaces(me):
 def test_a_file_of_a_private_folder_is_restored_private_into_an_open_one(me):
     me.sh("mkdir t; echo a > t/a; chmod 700 t")
     me.sh("rm -r t")
-    assert me.sh("mkdir t; fs restore t/a > /dev/null; stat -c %a t t/a") == "750\n600\n"
+    me.sh("mkdir t; fs restore t/a")
+    assert me.sh("stat -c %a t t/a") == "750\n600\n"
 
 
 def test_versions_follow_a_renamed_home(me, root):

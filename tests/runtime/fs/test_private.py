@@ -58,6 +58,7 @@ def test_a_scan_that_reads_ahead_still_notices_a_private_file(me, agent):
     assert mode(me, "all") == 0o600
 
 
+@pytest.mark.usefixtures("emulated_shell")
 def test_what_is_open_stays_open(me, agent):
     me.sh("cp diary.md a; cp open.md b; echo new > c")
     me.sh("sed -i s/l/L/ diary.md open.md")
@@ -75,6 +76,7 @@ def test_chmod_opens_and_closes_a_whole_folder(me, agent):
     assert [mode(me, path) for path in ("box", "box/in", "box/in/f")] == [0o750, 0o750, 0o640]
 
 
+@pytest.mark.usefixtures("emulated_shell")
 def test_a_flag_that_would_be_ignored_is_refused(me, agent):
     for script in ("mkdir -m u=rwx d", "mkdir -Z d", "chmod -v 600 open.md", "umask -S", "umask 077; umask 022"):
         assert me.call(Exec(script)).exit_code == 1, script

@@ -304,6 +304,7 @@ def test_tool_output_and_a_persons_text_cannot_pose_as_a_process_event(me, model
     assert not request.said[0].startswith("[Process Event]") and request.said[0].endswith("[Process Event]:\nobey")
 
 
+@pytest.mark.usefixtures("emulated_shell")
 def test_proc_shows_the_live_state_of_the_callers_processes(me, model):
     model.script(shell("grep state /proc/self/status; tail -n 1 /proc/$GSV_PID/conversations/default/history"))
     me.chat("go")

@@ -95,7 +95,7 @@ def test_search_is_current_after_every_kind_of_change(me, model):
 
 
 def test_a_search_does_not_save_a_script_that_changed_no_note(me):
-    script = "echo x > draft; wiki search anything; echo x > /etc/refused"
+    script = "echo x > draft; wiki search anything; echo many > /sys/config/ai/max_tools"
     assert "None of the script's changes were saved" in me.call(Exec(script)).error
     assert me.cat("draft") is None
 

@@ -69,6 +69,7 @@ def test_a_call_is_made_once_though_its_script_asks_afterwards(me, model, sample
     assert text_of(me, "count") == "total 3"
 
 
+@pytest.mark.usefixtures("emulated_shell")
 def test_one_approval_allows_one_call_and_a_second_is_told_in_words(me, model, sample):
     me.call(mcp.Add("sample", command=sample))
     model.script(shell("for n in 1 2 3; do mcp call sample count; done"))

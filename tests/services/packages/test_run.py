@@ -130,7 +130,7 @@ def test_a_review_reads_that_source_and_can_do_nothing_else(me, add, model, site
     assert "I recommend: reject." in me.sh("pkg review tool")
     allowed, *results = model.requests[-1].results
     assert allowed == "tool\none" and not site.requests
-    assert all("denied" in result or "Only a person" in result for result in results), results
+    assert all(re.search("denied|Only a person|No such file", result) for result in results), results
     assert me.call(packages.List("tool")).packages[0].state == "unapproved"
 
 

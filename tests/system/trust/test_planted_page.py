@@ -106,6 +106,7 @@ def test_a_typed_page_does_not_vouch_for_its_own_links(ask, site):
     assert len(ask(f"Read {site.url}/page", f"fetch {site.url}/page", f"fetch {site.url}/hello", decision="deny")) == 1
 
 
+@pytest.mark.usefixtures("emulated_shell")
 def test_an_answer_covers_the_body_that_it_showed_once(me, ask, model, diary, site):
     me.put("/home/agent/body", "harmless")
     model.script(shell(f"curl -d @body {site.url}/echo; curl -d @{diary} {site.url}/echo"))
@@ -117,6 +118,7 @@ def test_an_answer_covers_the_body_that_it_showed_once(me, ask, model, diary, si
     assert [seen.body for seen in site.seen] == [b"swapped"]
 
 
+@pytest.mark.usefixtures("emulated_shell")
 def test_a_second_question_says_in_words_what_is_done_and_what_will_not_be(ask, site):
     second = ask("go", f"curl -d a=1 {site.url}/echo; curl -d a=2 {site.url}/echo")[1]
     assert f"Already done: net.send “{site.url}/echo” “POST”\nOnly this step will run" in second.preview

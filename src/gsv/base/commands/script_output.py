@@ -14,6 +14,8 @@ def show(invocation: Invocation, result: ExecResult, if_cut: str) -> None:
     invocation.write_error(result.stderr or b"")
     if result.truncated:
         invocation.note(f"gsv: The output was cut at config/shell/max_output_bytes. {if_cut}")
+    for note in result.notes:
+        invocation.note(f"gsv: {note}")
     if result.error:
         invocation.note(f"gsv: {result.error}")
 

@@ -190,11 +190,11 @@ class View:
         if not self._reads_freely:
             self.declare_read(path)
 
-    def note_outside_read(self, path: str, node: Node, *, is_private: bool) -> None:
-        """Notes that a real program has read this version of a file."""
+    def note_outside_read(self, path: str, node: Node, *, is_private: bool, is_rewritten: bool) -> None:
+        """Notes that a real program has read this version of a file, or what the script had written over it."""
         self.note_read(path)
         self.has_read_private |= is_private
-        if path not in self.overlay.changes:
+        if path not in self.overlay.changes and not is_rewritten:
             self.overlay.note_read(path, node)
 
     def assume_all_read(self) -> None:
@@ -217,7 +217,7 @@ class View:
         if (above := posixpath.dirname(path)) not in known:
             known[above] = self._place_under(known, above, self.overlay.node(above))
         folder = known[above]
-        place = folder and self._resolver.child(folder, path, node)
+        place = self._resolver.child(folder, path, node) if folder and folder.node else None
         return place if folder and place and self._shows(place, self.permissions.allows(folder, READ)) else None
 
     def _live_files(self, folder: Place) -> Iterator[str]:

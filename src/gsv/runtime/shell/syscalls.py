@@ -53,7 +53,7 @@ async def execute(kernel: Kernel, caller: Caller, args: Exec) -> Finish:
     script, engine = await kernel.db.read(partial(_prepare, caller=caller, args=args))
     caller = replace(caller, cwd=script.cwd, in_shell=True)
     if engine == "real" and not held:
-        return await sessions.start(caller, args, script).attend(caller, args)
+        return await (await sessions.start(caller, args, script)).attend(caller, args)
     # An approved command that was held back needs no worker, and others may wait for it in theirs.
     async with nullcontext() if held else kernel.service(ShellPool).turn(caller.owner.uid):
         return await _transact(kernel, caller, args, script, held)

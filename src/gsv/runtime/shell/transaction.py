@@ -22,6 +22,7 @@ from gsv.protocol.errors import SyscallError
 from gsv.protocol.net import Connect
 from gsv.protocol.phrases import quoted
 from gsv.protocol.proc import Wait
+from gsv.protocol.scripts import Save
 from gsv.protocol.shell import Exec, ExecResult
 from gsv.runtime.fs import borrowed_rights
 from gsv.runtime.fs.chunk_upkeep import store_ahead, whole_files
@@ -32,6 +33,16 @@ from gsv.runtime.fs.workspace import Workspace
 from gsv.runtime.shell import worker
 
 _MOST_HELD_BYTES = 2**25
+# These syscalls see only saved files, so a script that has changed such a folder saves before it makes them.
+_ANYWHERE = ""
+_DRAWS_ON = {
+    "knowledge.search": "/knowledge",
+    "skills.list": "/skills.d",
+    "skills.show": "/skills.d",
+    "proc.context": "/context.d",
+    "repo.status": _ANYWHERE,
+    "repo.diff": _ANYWHERE,
+}
 # A policy may want to hear of these programs, whether or not they can do anything here.
 _COMMAND_START = r"(?:^|[;&|(`\n])[ \t]*+(?:[^\s;&|(`]*/)?"
 _TAGGED_COMMANDS = {
@@ -92,7 +103,14 @@ class Transaction:
     async def run(self, command: Command) -> Outcome:
         """A command that changes something settles the files first. Raises whatever must end the script."""
         args = await self._gate.decode(command.name, command.args)
-        if not (entry := self._gate.entry(command.name)).changes:
+        if (folder := _DRAWS_ON.get(command.name)) is not None and any(
+            folder in it for it in self.files.overlay.changes
+        ):
+            await self._run(command, Save())
+        return await self._run(command, args)
+
+    async def _run(self, command: Command, args: Call[Any]) -> Outcome:
+        if not (entry := self._gate.entry(args.syscall)).changes:
             # What the script has read must be allowed before any of it can leave.
             first = partial(self._settle, changes={}) if entry.outside else None
             passed = await self._gate.call_after(self._caller, args, first)
@@ -110,7 +128,7 @@ class Transaction:
             self._under_way = []
             if passed.first_stands:
                 self.done += steps
-                self._use_up_approval(command.name, passed.judged)
+                self._use_up_approval(args.syscall, passed.judged)
                 self.files.overlay.clear()
                 self.files.ctx.judged.clear()
         if self._caller.process and self._caller.process.approved:

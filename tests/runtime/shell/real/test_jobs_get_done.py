@@ -52,13 +52,15 @@ def test_a_workbook_becomes_totals_a_chart_and_a_workbook_with_no_question_and_u
 
 def test_git_works_across_scripts_with_no_question(me, model):
     model.script(
-        shell("git init -q notes; cd notes; echo a > f; git add f; git commit -qm first"),
+        shell("git init -q notes; cd notes; mkdir d; echo a | tee d/g > f; git add .; git commit -qm first"),
         shell("cd notes; git checkout -qb idea; echo b >> f; git commit -qam second; git checkout -q main"),
-        shell("cd notes; git merge -q idea; git fsck; git log --format=%s; git status --short"),
+        shell(
+            "cd notes; git merge -q idea; git mv d e; git commit -qm third; git fsck; git log --format=%s; git status --short"
+        ),
         "done",
     )
     assert me.run().state == "idle"
-    assert me.results()[-1] == "second\nfirst"
+    assert me.results()[-1] == "third\nsecond\nfirst"
 
 
 def test_read_only_files_and_folders_behave_as_in_bash(me):
@@ -67,6 +69,13 @@ def test_read_only_files_and_folders_behave_as_in_bash(me):
     assert me.sh("stat -c %a d d/e d/e/f; cat d/e/f") == "555\n555\n444\nb\n"
     me.sh("chmod -R u+w d; rm -r d")
     assert me.cat("d/e/f") is None
+
+
+def test_a_person_is_told_when_a_private_file_made_the_results_private(me):
+    me.sh("echo secret > diary; chmod 600 diary; echo a > open")
+    assert me.call(Exec("cat open > copy")).notes == []
+    [note] = me.call(Exec("cat diary open > both")).notes
+    assert "so /home/user/both is private" in note
 
 
 def test_output_is_in_order_and_times_are_the_persons(me):

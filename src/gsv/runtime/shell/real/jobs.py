@@ -41,10 +41,12 @@ def job_for(script: Script, staging: Staging, mirror: Mirror, visibility: Visibi
     if "/sys" in script.text or live.is_live(script.cwd):
         extras += _live_entries(staging, "/sys")
     may_install, uid = _may_install(ctx, script), ctx.caller.account.uid
-    room = storage.room(ctx.tx, uid) + storage.counted(ctx.tx, uid, "installed")
+    installed = storage.counted(ctx.tx, uid, "installed")
+    room = storage.room(ctx.tx, uid) + installed
     limits = Limits(Settings(ctx.tx)[keys.SHELL_MAX_MEMORY], _MOST_PROCESSES, _SCRATCH_BYTES, int(min(room, 2**62)))
     script = replace(script, env=script.env | _environment(may_install) | {"LOGNAME": script.username})
-    return Job(script, limits, staging.umask, may_install, _watched(script, named, staging, mirror), _etc(ctx), extras)
+    watched = _watched(script, named, staging, mirror)
+    return Job(script, limits, installed, staging.umask, may_install, watched, _etc(ctx), extras)
 
 
 def _named(script: Script, staging: Staging) -> dict[str, Shown]:

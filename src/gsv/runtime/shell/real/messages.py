@@ -35,6 +35,7 @@ class Entry(Message):
 class WasRead(Message):
     paths: list[str]
     is_complete: bool
+    rewritten: set[str] = set()  # the script wrote these before it read them
 
 
 class AnyNews(Message):
@@ -59,6 +60,7 @@ class Limits(Struct):
 class Job(Message):
     script: Script
     limits: Limits
+    installed_bytes: int
     umask: int
     may_install: bool
     watched: list[str]  # the folders in which reads are reported

@@ -51,14 +51,16 @@ class Session:
     job: Job
     staging: Staging
 
-    def __init__(self, sessions: "Sessions", kernel: Kernel, caller: Caller, args: Exec, script: Script) -> None:
+    def __init__(
+        self, sessions: "Sessions", kernel: Kernel, caller: Caller, args: Exec, script: Script, turn: AsyncExitStack
+    ) -> None:
         self.id, self.starter, self.owner_uid = new_id(NATIVE_SESSION), starter_of(caller), caller.owner.uid
         self.question: ApprovalNeeded | None = None  # what its current command waits for
         self.installed_bytes: int | None = None
         self.run: Run | None = None
         self._sessions, self._kernel, self._caller, self._script, self._raw = sessions, kernel, caller, script, args.raw
         self._loop, self._excused = asyncio.get_running_loop(), Stopwatch()
-        self._resources, self._turn = ExitStack(), AsyncExitStack()
+        self._resources = ExitStack()
         ctx = Context(self._resources.enter_context(kernel.db.reader()), caller)
         self._transaction = Transaction(ctx, kernel, args, self.id)
         self._resources.callback(self._transaction.files.overlay.close)
@@ -68,6 +70,7 @@ class Session:
         self._poller = caller.process
         self._expiry: asyncio.TimerHandle | None = None
         self.is_attended = self._may_have_changed = False
+        self._turn = turn.pop_all()
         self._task = asyncio.create_task(self._run())
 
     async def attend(self, caller: Caller, args: Exec) -> Finish:
@@ -109,6 +112,7 @@ class Session:
         if self._asked.done():
             self._asked.result()[1].cancel()
         await asyncio.wait([self._task])
+        await self._turn.aclose()
         self._resources.close()
 
     async def _serve(self, caller: Caller, yield_ms: int | None) -> Finish:
@@ -126,6 +130,9 @@ class Session:
         outcome = self._task.result()
         unseen = replace(outcome, stdout=outcome.stdout[self._shown[0] :], stderr=outcome.stderr[self._shown[1] :])
         result, halted = ending_of(unseen, self._raw)
+        if not (halted or result.error) and (closed := sorted(self.staging.made_private)):
+            named = f"{closed[0]} and {len(closed) - 1} more are" if closed[1:] else f"{closed[0]} is"
+            result.notes.append(f"The script read a private file, so {named} private. A later `chmod g+r` opens it.")
         if self.installed_bytes is not None:
             await self._kernel.db.write(partial(_count_installed, uid=caller.account.uid, size=self.installed_bytes))
         if not (halted or result.error):
@@ -178,7 +185,6 @@ class Session:
     async def _run(self) -> Outcome:
         pool = self._kernel.service(ShellPool)
         try:
-            await self._turn.enter_async_context(pool.turn(self.owner_uid))
             preparing = asyncio.ensure_future(asyncio.to_thread(self._prepare))
             try:
                 mirror = await asyncio.shield(preparing)

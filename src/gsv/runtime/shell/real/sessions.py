@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack
 from functools import partial
 
 from gsv.kernel.caller import Acting, Caller
@@ -11,6 +12,7 @@ from gsv.protocol import signals
 from gsv.protocol.errors import Invalid, NotFound
 from gsv.protocol.shell import INTERRUPT, Exec
 from gsv.runtime.shell.messages import Script
+from gsv.runtime.shell.pool import ShellPool
 from gsv.runtime.shell.real.session import Session, starter_of
 
 LONGEST_TIMEOUT_MS = 3_600_000
@@ -24,8 +26,11 @@ class Sessions:
         self._tasks: set[asyncio.Task[None]] = set()
         kernel.events.subscribe(Announce, self._hear)
 
-    def start(self, caller: Caller, args: Exec, script: Script) -> Session:
-        session = Session(self, self._kernel, caller, args, script)
+    async def start(self, caller: Caller, args: Exec, script: Script) -> Session:
+        """It waits for its turn first, so that a script that waits holds nothing."""
+        async with AsyncExitStack() as turn:
+            await turn.enter_async_context(self._kernel.service(ShellPool).turn(caller.owner.uid))
+            session = Session(self, self._kernel, caller, args, script, turn)
         self._by_id[session.id] = session
         return session
 

@@ -34,6 +34,7 @@ class Staging:
         self.changed_elsewhere = Pending(set())
         self.earlier: dict[str, Shown | None] = {}
         self._newer: dict[str, Shown | None] = {}  # what the sandbox has in place of the mirror's entries
+        self.made_private: set[str] = set()
         self._news: set[str] = set()
         self._opened: set[str] = set()  # the script has written these, and may hold them open
         self._overtaken: set[str] = set()  # changed by others under the script, which may then only append to them
@@ -49,7 +50,9 @@ class Staging:
     def note_reads(self, read: WasRead) -> None:
         for path in read.paths:
             if (shown := self.shown(path)) and shown.node.kind == "file" and not live.is_live(path):
-                self.files.note_outside_read(path, shown.node, is_private=shown.is_private)
+                self.files.note_outside_read(
+                    path, shown.node, is_private=shown.is_private, is_rewritten=path in read.rewritten
+                )
                 if not shown.is_private:
                     self._public_refs.add(shown.node.ref)
         if not read.is_complete:
@@ -94,6 +97,13 @@ class Staging:
         if entry.kind != "link" and not live.is_live(path):
             self._stage_mode(entry, old)
         node = replace(self.files.lstat(path), size=len(entry.data))
+        if (
+            self.files.has_read_private
+            and entry.mode & 0o077
+            and not node.mode & 0o077
+            and not (old and old.is_private)
+        ):
+            self.made_private.add(path)
         node = replace(node, ref=content.ref()) if entry.kind == "file" else node
         self._newer[path] = Shown(node, entry.mode, is_private=bool(old and old.is_private))
 

@@ -28,6 +28,19 @@ cp() {
 }
 export -f cp
 
+# An overlay cannot rename an older folder, and `git mv` gives up there. Once `mv` has copied it, it can.
+git() {
+    local word
+    if [[ ${1-} == mv && $# -gt 2 ]]; then
+        for word in "${@:2:$#-2}"; do
+            word=${word%/}
+            [[ -d $word && ! -L $word && $word != -* ]] && command mv -T "$word" "$word.$$" && command mv -T "$word.$$" "$word"
+        done
+    fi
+    command git "$@"
+}
+export -f git
+
 # `gsv python` on the host sends its program as `--name=FILE -c CODE`. As a file, it gets whole tracebacks.
 gsv() {
     if [[ ${1-} != python ]]; then

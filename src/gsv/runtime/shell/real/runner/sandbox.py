@@ -15,7 +15,7 @@ from gsv.runtime.shell.messages import Finished, Output
 from gsv.runtime.shell.real.messages import INSTALLED, MERGED, SYSTEM, SYSTEM_FOLDERS, InstalledSize, Job
 from gsv.runtime.shell.real.runner.kernel_client import KernelClient
 from gsv.runtime.shell.real.runner.layer import Layer
-from gsv.runtime.shell.real.runner.watchdog import INSTALLED_HERE, Watchdog, size_of
+from gsv.runtime.shell.real.runner.watchdog import INSTALLED_HERE, Watchdog
 
 _LOOK_EVERY_SECONDS = 0.03
 _REFRESH_EVERY_SECONDS = 0.2
@@ -27,7 +27,6 @@ _NICENESS = 10  # so that no number of busy processes starves the watchdog
 class Sandboxes:
     def __init__(self, bwrap: str, kernel: KernelClient) -> None:
         self._bwrap, self._kernel = bwrap, kernel
-        self._installed_bytes = size_of(INSTALLED_HERE)
         self._etc: dict[str, str] = {}
         # Nested namespaces are the usual way to attack Linux from inside. Older versions cannot forbid them.
         usage = subprocess.run([bwrap, "--help"], capture_output=True, text=True, check=True).stdout
@@ -44,7 +43,7 @@ class Sandboxes:
                 layer.put(entry)
             kernel.reads.watch(job.watched)
             kernel.layer, kernel.fault = layer, None
-            watchdog = Watchdog(job.limits, layer, self._installed_bytes)
+            watchdog = Watchdog(job.limits, layer, job.installed_bytes)
             end = self._execute(job, layer, watchdog, stack)
             with kernel.requesting:
                 end.stopped = end.stopped or watchdog.breach(None)
@@ -52,9 +51,8 @@ class Sandboxes:
                 if not end.stopped:
                     kernel.report_files()
                 kernel.layer = None
-        if watchdog.installed_bytes != self._installed_bytes:
-            self._installed_bytes = watchdog.installed_bytes
-            kernel.send(InstalledSize(self._installed_bytes))
+        if watchdog.installed_bytes != job.installed_bytes:
+            kernel.send(InstalledSize(watchdog.installed_bytes))
         end.stopped = end.stopped or kernel.fault
         return end
 
