@@ -45,7 +45,7 @@ async def execute(kernel: Kernel, caller: Caller, args: Exec) -> Finish:
         return await session.attend(caller, args)
     if held and held.script:  # the call that asked may have been a poll
         args = replace(args, input=held.script, cwd=held.result.cwd if args.session_id else args.cwd, session_id=None)
-    if held and held.command and not held.done:  # its sandbox is gone, and it has done nothing yet
+    if held and held.session_id and held.command and not held.done:  # its sandbox is gone, and it has done nothing yet
         held = None
     require_native(args.target)
     if len(args.input) > _MAX_SCRIPT_CHARS:

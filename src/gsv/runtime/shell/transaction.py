@@ -77,6 +77,7 @@ class Transaction:
         self._under_way: list[str] = []
         self._unsaved: SyscallError | None = None  # the latest attempt to settle sets it
         self._restored = False
+        self._calls = 0  # the tool calls that have attended to it
         self._session_id = session_id  # a script in the real shell has one
         self._met: set[str] = set()  # fingerprints of its commands' actions, once something has been approved
 
@@ -86,6 +87,7 @@ class Transaction:
 
     def continue_as(self, caller: Caller, asked: ApprovalNeeded | None) -> None:
         """Goes on in another tool call. An answer adds what it allowed, and revives no approval that was used up."""
+        self._calls += 1
         if (acting := caller.process) and (before := self._caller.process):
             allowed = {judged.action.fingerprint() for judged in asked.asked} & acting.approved if asked else set()
             acting = replace(acting, approved=before.approved | allowed, shown=acting.shown or before.shown)
@@ -227,9 +229,10 @@ class Transaction:
     def _explain(self, objection: ApprovalNeeded | Denied, result: ExecResult, command: Command | None) -> None:
         """Says what stands, and holds the rest of a script that cannot simply run again."""
         if isinstance(objection, ApprovalNeeded) and (self.done or self._may_vary(command) or self._is_real(command)):
-            changes = [] if result.error else list(self.files.overlay.changes.values())
+            can_begin_again = self._session_id and command and not self.done  # should its sandbox be lost
+            changes = [] if result.error or can_begin_again else list(self.files.overlay.changes.values())
             held = Held(
-                changes if self.done or not command else [],
+                changes,
                 command,
                 result,
                 self.done,
@@ -245,7 +248,7 @@ class Transaction:
     def _is_real(self, command: Command | None) -> bool:
         """Real programs are slow and put times into their files, so what they did is kept unless it is large."""
         size = sum(len(change.data or b"") for change in self.files.overlay.changes.values())
-        return bool(self._session_id) and (command is not None or size <= _MOST_HELD_BYTES)
+        return bool(self._session_id) and (command is not None or size <= _MOST_HELD_BYTES or self._calls > 1)
 
     def _may_vary(self, command: Command | None) -> bool:
         """A script that asks again without having done what was approved differs at every run, as with `date`."""
