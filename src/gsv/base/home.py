@@ -57,6 +57,28 @@ def write_private(path: Path, data: bytes) -> None:
     move_durably(temporary, path)
 
 
+def lock_until_exit(path: Path) -> int | None:
+    """Returns the locked file's descriptor, or None if another process has the lock."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        os.lockf(descriptor, os.F_TLOCK, 0)
+    except (BlockingIOError, PermissionError):
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with path.open("rb+") as file:
+            os.lockf(file.fileno(), os.F_TEST, 0)
+    except FileNotFoundError:
+        return False
+    except (BlockingIOError, PermissionError):
+        return True
+    return False
+
+
 def _read(path: Path, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(path.read_text("utf-8-sig"), type=kind)
@@ -112,24 +134,13 @@ class Home:
 
     def take_lock(self) -> bool:
         """Claim this home for the calling process until it exits. False if a kernel has it."""
-        descriptor = os.open(self.lock, os.O_RDWR | os.O_CREAT, 0o600)
-        try:
-            os.lockf(descriptor, os.F_TLOCK, 0)
-        except (BlockingIOError, PermissionError):
-            os.close(descriptor)
+        if lock_until_exit(self.lock) is None:
             return False
         self.address.unlink(missing_ok=True)
         return True
 
     def is_locked(self) -> bool:
-        try:
-            with self.lock.open("rb+") as file:
-                os.lockf(file.fileno(), os.F_TEST, 0)
-        except FileNotFoundError:
-            return False
-        except (BlockingIOError, PermissionError):
-            return True
-        return False
+        return is_locked(self.lock)
 
     def running_kernel(self) -> Address | None:
         """Finds the kernel that is ready now. A killed one leaves its address behind, but not its lock."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from gsv.base.home import Home, write_private
+from gsv.base.home import Home, is_locked, lock_until_exit, write_private
 from gsv.protocol.devices import RESERVED_IDS, checked_id
 from gsv.protocol.errors import Conflict, Invalid
 
@@ -52,20 +52,11 @@ class Slot:
     def claim(self) -> None:
         """The claim lasts until this process exits. It must not ask for `running_pid`, which would end the claim."""
         self.prepare()
-        descriptor = os.open(self._lock, os.O_RDWR | os.O_CREAT, 0o600)
-        try:
-            os.lockf(descriptor, os.F_TLOCK, 0)
-        except (BlockingIOError, PermissionError):
-            os.close(descriptor)
-            raise Conflict(f"{self.device_id} is already running here. Stop it with `gsv device stop`.") from None
+        if (descriptor := lock_until_exit(self._lock)) is None:
+            raise Conflict(f"{self.device_id} is already running here. Stop it with `gsv device stop`.")
         os.write(descriptor, b"%10d" % os.getpid())
 
     def running_pid(self) -> int | None:
-        try:
-            with self._lock.open("rb+") as file:
-                os.lockf(file.fileno(), os.F_TEST, 0)
-        except FileNotFoundError:
+        if not is_locked(self._lock):
             return None
-        except (BlockingIOError, PermissionError):
-            return int(self._lock.read_bytes() or 0) or None
-        return None
+        return int(self._lock.read_bytes() or 0) or None
