@@ -27,8 +27,7 @@ from gsv.kernel.store.upgrade import format_of, guarding_upgrade
 from gsv.protocol.errors import Invalid
 from gsv.runtime.engine.embedded import EmbeddedEngine
 from gsv.runtime.engine.work import Work
-from gsv.runtime.process.run import takeover
-from gsv.runtime.process.run.loop import advance
+from gsv.runtime.process.run.loop import advance, announce_takeover
 from gsv.runtime.process.state import processes
 from gsv.server.app import Server
 from gsv.services.devices import registry
@@ -118,7 +117,7 @@ def _work_of(kernel: Kernel) -> Work:
         singletons={**singletons, "upkeep": partial(upkeep, kernel, SUBSYSTEMS)},
         clean_up=_clean_up,
         nodes_in_use=registry.nodes_in_use,
-        note_takeover=takeover.announce,
+        note_takeover=announce_takeover,
     )
 
 

@@ -14,7 +14,7 @@ from gsv.kernel.store.transaction import Tx
 from gsv.models.errors import ModelError
 from gsv.models.local import runner
 from gsv.protocol.errors import Invalid, SyscallError, Unavailable
-from gsv.protocol.signals import Notice, Progress
+from gsv.protocol.signals import Notice, Progress, Retrying
 from gsv.runtime.process.run.active_run import ActiveRun
 from gsv.runtime.process.run.claim import claim, read_inputs
 from gsv.runtime.process.run.model_choice import ErrorWithOwnRemedy, chosen_model
@@ -22,7 +22,7 @@ from gsv.runtime.process.run.model_step import ModelStep
 from gsv.runtime.process.run.script_run import ScriptRun
 from gsv.runtime.process.run.steps import CallModel, RefuseTool, RunTool
 from gsv.runtime.process.run.tool_step import ToolStep
-from gsv.runtime.process.state import drafts, outcomes
+from gsv.runtime.process.state import drafts, inbox, outcomes, processes
 from gsv.runtime.process.state.inbox import Run
 from gsv.runtime.process.state.journal import Superseded
 from gsv.runtime.process.state.outcomes import Ending
@@ -44,6 +44,13 @@ async def advance(kernel: Kernel, pid: str) -> None:
             if isinstance(ended, Ending):
                 ended = await kernel.db.write(partial(outcomes.finish, process=claimed[0], ending=ended))
             state = ended
+
+
+def announce_takeover(tx: Tx, pid: str) -> None:
+    """Tells clients that a run has moved to another node. After a restart, their own lost connection tells them."""
+    process, run = processes.by_pid(tx, pid), inbox.leading(tx, pid)
+    if process and run and process.state == "running":
+        process.announce(tx, Retrying(pid, run.id, run.conversation_id, "Another node has taken over the run."))
 
 
 def _claim(tx: Tx, pid: str) -> tuple[Process, Run] | None:
