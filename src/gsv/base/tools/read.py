@@ -84,7 +84,7 @@ def _lines_after(content: str, count: int) -> Iterator[str]:
 def _directory(files: Files, path: str, args: Read) -> ReadResult:
     page = files.listdir(path, args.offset + (count := min(args.limit or MAX_ENTRIES, MAX_ENTRIES)) + 1)[args.offset :]
     entries, more = page[:count], len(page) > count
-    lines = [name + "/" * (stat.kind == "dir") for name, stat in entries]
+    lines = [f"{name}/" if stat.kind == "dir" else name for name, stat in entries]
     if not lines:
         lines.append(f"[No entries follow offset {args.offset}.]" if args.offset else "[Empty directory]")
     if more:

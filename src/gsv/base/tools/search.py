@@ -72,4 +72,5 @@ def _matches(path: str, content: str, query: str) -> Iterator[Match]:
         start = end if (end := content.find("\n", at)) >= 0 else len(content)
         window = line_start if start - line_start <= _LINE_CHARS else max(line_start, at - _LINE_CHARS // 2)
         stop = min(start, window + _LINE_CHARS)
-        yield Match(path, number, "…" * (window > line_start) + content[window:stop] + "…" * (stop < start))
+        before, after = "…" if window > line_start else "", "…" if stop < start else ""
+        yield Match(path, number, before + content[window:stop] + after)
