@@ -10,7 +10,7 @@ from support.waiting import eventually
 
 from bench.limits.wire import Wire, frame, hello
 from gsv.base.tools import change, search
-from gsv.kernel import gate
+from gsv.kernel import arguments
 from gsv.kernel.limits import sockets
 from gsv.protocol import accounts, fs, proc
 from gsv.runtime.accounts import passwords
@@ -106,7 +106,7 @@ def test_a_write_waits_for_only_a_few_of_another_persons(me, wire, other, hold):
 
 
 def test_large_requests_leave_threads_for_others(wire, other, hold):
-    held = hold(gate, "require_modest", lambda text: b"flood" in text)
+    held = hold(arguments, "require_modest", lambda text: b"flood" in text)
     flood = wire()
     flood.send(frame("fs.write", {"path": "flood", "content": "x" * 300_000}) * 70)
     have_arrived(flood)
