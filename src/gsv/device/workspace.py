@@ -11,12 +11,9 @@ from pathlib import Path
 from gsv.device import secrecy
 from gsv.protocol.driver import Place
 from gsv.protocol.errors import Invalid
+from gsv.protocol.fs import is_within
 
 _PROCESS_FILES = re.compile(r"/proc/\d+(/|$)")  # environments and memory hold tokens
-
-
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def _identity(path: str) -> tuple[int, int] | None:

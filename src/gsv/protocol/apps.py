@@ -142,7 +142,7 @@ class Tools(Call[ToolsResult]):
     runtimes: Runtimes = {}
 
 
-class Passage(Record):
+class Excerpt(Record):
     topic: str
     section: str
     part: int
@@ -153,7 +153,7 @@ class Passage(Record):
 class ReferenceResult(Result):
     guidance: str
     count: int
-    matches: list[Passage]
+    matches: list[Excerpt]
     topics: list[str]
 
 

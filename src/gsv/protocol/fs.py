@@ -284,3 +284,7 @@ class Purge(Call[PurgeResult]):
 
     syscall = "fs.purge"
     path: Annotated[str, Meta(min_length=1)]
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")

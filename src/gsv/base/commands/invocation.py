@@ -40,19 +40,19 @@ class Invocation(ABC):
 
     @abstractmethod
     def read_file(self, path: str) -> bytes:
-        """A file of the place where the command was typed."""
+        """Reads a file of the place where the command was typed."""
 
     @abstractmethod
     def write_file(self, path: str, data: bytes) -> None:
-        """In the same place."""
+        """Writes a file in the place where the command was typed."""
 
     @abstractmethod
     def write(self, data: bytes) -> None:
-        """Exact bytes to standard output, unless that is a terminal."""
+        """Writes to standard output. The bytes are exact, unless that is a terminal."""
 
     @abstractmethod
     def write_error(self, data: bytes) -> None:
-        """The same for standard error."""
+        """Does the same for standard error."""
 
     def native_path(self, path: str) -> str:
         """Returns a path as the kernel should get it. The kernel starts from the caller's home."""

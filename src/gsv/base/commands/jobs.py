@@ -31,5 +31,6 @@ def jobs(invocation: Invocation, args: Namespace) -> None:
     ]
     if args.name and not result.jobs:
         lines[-1] = f"There is no job {args.name!r}. `jobs` lists them all."
-    more = result.total - len(result.jobs)
-    invocation.report(result, "\n".join(lines + [f"{more} more are not shown; raise --limit."] * (more > 0)))
+    if (more := result.total - len(result.jobs)) > 0:
+        lines.append(f"{more} more are not shown; raise --limit.")
+    invocation.report(result, "\n".join(lines))

@@ -17,7 +17,7 @@ _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "ta
 
 
 class _BareCode(CodeBlock):
-    """Without padding or a background, so that it can be copied from the screen."""
+    """It has no padding or background, so that it can be copied from the screen."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         yield Syntax(str(self.text).rstrip(), self.lexer_name, theme="ansi_dark", word_wrap=True)

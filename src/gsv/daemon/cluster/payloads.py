@@ -35,7 +35,7 @@ def pack(node_id: str, events: Iterable[Routed]) -> Iterator[tuple[str, str]]:
 
 
 class Unpacker:
-    """For the payloads of one connection."""
+    """Each connection needs one of its own."""
 
     def __init__(self, own_node_id: str) -> None:
         self._own_node_id = own_node_id

@@ -31,7 +31,7 @@ def _stat(found: os.stat_result) -> Stat:
 
 
 class StagedFiles:
-    """For one tool call. Every path that it is given has been through `Workspace.resolve`."""
+    """It lasts for one tool call. Every path that it is given has been through `Workspace.resolve`."""
 
     def __init__(
         self, workspace: Workspace, include: str | None = None, skips: Callable[[str], bool] | None = None

@@ -15,8 +15,9 @@ from pathlib import Path
 
 from gsv.device.shell import linux, writable
 from gsv.device.shell.credentials import Withheld
-from gsv.device.workspace import Workspace, is_within
+from gsv.device.workspace import Workspace
 from gsv.protocol.driver import Confinement
+from gsv.protocol.fs import is_within
 
 _REFUSAL = re.compile(
     r"permission denied|operation not permitted|read-only file system|EACCES|no new privileges", re.IGNORECASE

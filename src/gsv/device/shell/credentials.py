@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gsv.device import secrecy
-from gsv.device.workspace import Workspace, is_within
+from gsv.device.workspace import Workspace
+from gsv.protocol.fs import is_within
 
 _TOOLCHAINS = """
     .asdf .bun .cabal .cargo/bin .cargo/env .conda .deno .dotnet .elan .gem/ruby .ghcup .git .gitattributes .gitignore

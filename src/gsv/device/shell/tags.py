@@ -9,8 +9,9 @@ from itertools import islice
 
 from gsv.device.shell import forms, syntax
 from gsv.device.shell.syntax import Command, Word
-from gsv.device.workspace import Workspace, is_within
+from gsv.device.workspace import Workspace
 from gsv.protocol.driver import Part
+from gsv.protocol.fs import is_within
 
 _MOST_PARTS = 50
 _MOST_EXPANDED = 1000

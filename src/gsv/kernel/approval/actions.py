@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from gsv.protocol.fs import NATIVE_TARGET
+from gsv.protocol.fs import NATIVE_TARGET, is_within
 from gsv.protocol.oversight import GrantScope
 
 _PLACE_TAGS = ("remote", "hidden-path", "likely-secret", "outside-cwd", "outside-home")
@@ -47,10 +47,6 @@ class Action(Struct):
 
     def fingerprint(self) -> str:
         return hashlib.sha256(msgspec.json.encode([self.syscall, self.args, self.effect], order="sorted")).hexdigest()
-
-
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def absolute(path: str, cwd: str, home: str) -> str:

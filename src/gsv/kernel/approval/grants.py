@@ -4,12 +4,12 @@ import posixpath
 
 import msgspec
 
-from gsv.kernel.approval.actions import Action, is_within
+from gsv.kernel.approval.actions import Action
 from gsv.kernel.caller import Caller
 from gsv.kernel.store.columns import dump, load, new_id
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.catalog import covers
-from gsv.protocol.fs import NATIVE_TARGET
+from gsv.protocol.fs import NATIVE_TARGET, is_within
 from gsv.protocol.oversight import Grant, GrantScope
 
 GRANTED_ALONE = frozenset({"hidden-path", "likely-secret"})

@@ -7,8 +7,8 @@ from functools import cached_property
 from msgspec import Struct
 
 from gsv.kernel import accounts
-from gsv.kernel.approval.actions import is_within
 from gsv.kernel.context import Context
+from gsv.protocol.fs import is_within
 from gsv.runtime.fs.nodes import Node
 
 READ, WRITE, ENTER = 4, 2, 1

@@ -7,8 +7,7 @@ from msgspec.structs import replace
 
 from gsv.base.tools.errors import failure
 from gsv.kernel import accounts
-from gsv.kernel.approval.actions import is_within
-from gsv.protocol.fs import MAX_FILE_BYTES, Kind
+from gsv.protocol.fs import MAX_FILE_BYTES, Kind, is_within
 from gsv.runtime.fs.blobs import Content
 from gsv.runtime.fs.live import tree as live
 from gsv.runtime.fs.nodes import Node, denied, too_large

@@ -6,7 +6,6 @@ from itertools import islice
 
 from gsv.base.tools.errors import file_errors
 from gsv.kernel import accounts
-from gsv.kernel.approval.actions import is_within
 from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
@@ -14,6 +13,7 @@ from gsv.kernel.store.transaction import Tx
 from gsv.kernel.table import Finish, Table
 from gsv.protocol import knowledge
 from gsv.protocol.errors import Forbidden, Invalid
+from gsv.protocol.fs import is_within
 from gsv.runtime.fs import nodes
 from gsv.runtime.fs.view import View
 from gsv.runtime.process.state import words

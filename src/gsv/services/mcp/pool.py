@@ -70,7 +70,7 @@ class Pool:
             raise NeedsLogin(f"{message} Its owner can log in with `gsv mcp login {server.name}`.")
         if reply.broken and reply.started and isinstance(job, CallTool):
             message += " The tool may have acted. The server restarts on its next use."
-        raise error_for(reply.code, message + link.last_words() * reply.broken)
+        raise error_for(reply.code, message + link.last_words() if reply.broken else message)
 
     async def _attempt(
         self, server: Server, job: Job, settings: Settings, seconds: float

@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from gsv.base.tools.text import readable
-from gsv.kernel.approval.actions import is_within
 from gsv.protocol.catalog import calls, check_pattern, covers
 from gsv.protocol.errors import Invalid
+from gsv.protocol.fs import is_within
 from gsv.protocol.oversight import AddGrant, GrantKind
 from gsv.protocol.packages import MANIFEST, Manifest, Schedule
 from gsv.protocol.sched import Cron

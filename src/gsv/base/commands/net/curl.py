@@ -85,7 +85,7 @@ def _show(invocation: Invocation, args: Namespace, request: Send, response: Resp
     if invocation.json:
         invocation.write_json(response)
     elif not (failed and args.fail):
-        _save(invocation, output, head * (args.include or args.head) + response.body)
+        _save(invocation, output, head + response.body if args.include or args.head else response.body)
     if response.note:
         invocation.note(f"curl: {response.note}")
     if failed:

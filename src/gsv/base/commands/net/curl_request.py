@@ -107,13 +107,13 @@ def _content(invocation: Invocation, args: Namespace) -> tuple[bytes | None, dic
 def _headers(args: Namespace, implied: dict[str, str]) -> dict[str, str]:
     if args.cookie and "=" not in args.cookie:
         raise UsageError("There are no cookie files here. Give -b NAME=VALUE.")
+    user, _, password = (args.login or "").partition(":")
     named = {
         "User-Agent": args.user_agent,
         "Referer": args.referer,
         "Cookie": args.cookie,
         "Range": args.range and f"bytes={args.range}",
-        "Authorization": args.login
-        and f"Basic {b64encode(_bytes(args.login + ':' * (':' not in args.login))).decode()}",
+        "Authorization": args.login and f"Basic {b64encode(_bytes(f'{user}:{password}')).decode()}",
     }
     given: dict[str, list[str]] = {}
     for header in args.header:

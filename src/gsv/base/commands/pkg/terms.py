@@ -59,7 +59,7 @@ def term_rows(package: PackageInfo) -> list[tuple[str, str]]:
         rows.append(("fault", str(package.fault)))
     else:
         before = set(_rights(approved or manifest))
-        rows += [(name + " NEW" * ((name, text) not in before), text) for name, text in _rights(manifest)]
+        rows += [(name if (name, text) in before else f"{name} NEW", text) for name, text in _rights(manifest)]
     if package.skills:
         rows.append(("skills", f"{', '.join(package.skills)} (your own agents will read these)"))
     return [(name, one_line(text)) for name, text in rows]

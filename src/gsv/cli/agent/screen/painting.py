@@ -71,7 +71,7 @@ def hanging(*rows: tuple[Text, Text]) -> Table:
 
 
 class Painted(UIControl):
-    """As tall as what `draw` gives for the width."""
+    """It is as tall as what `draw` gives for the width."""
 
     def __init__(self, draw: Callable[[int], RenderableType | None]) -> None:
         self._draw = draw

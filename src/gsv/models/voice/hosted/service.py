@@ -80,7 +80,7 @@ class HostedService(ABC):
 
     @abstractmethod
     async def _say(self, job: Speaking) -> bytes:
-        """One piece."""
+        """Speaks one piece."""
 
     async def speak(self, job: Speaking) -> Speech:
         pieces = split(job.text, min(job.max_chars, self.longest_piece_chars))

@@ -1,10 +1,10 @@
 from gsv.base.tools.errors import file_errors
 from gsv.kernel import accounts
-from gsv.kernel.approval.actions import is_within
 from gsv.kernel.context import Context
 from gsv.kernel.table import Table
 from gsv.protocol import fs
 from gsv.protocol.errors import Forbidden, Invalid, NotFound
+from gsv.protocol.fs import is_within
 from gsv.runtime.fs.live import tree as live
 from gsv.runtime.fs.view import View
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from gsv.base.tools.errors import file_errors
 from gsv.kernel import accounts
 from gsv.kernel.accounts import Account
-from gsv.kernel.approval.actions import Action, is_within
+from gsv.kernel.approval.actions import Action
 from gsv.kernel.budget.budgets import Budget
 from gsv.kernel.caller import Caller
 from gsv.kernel.config import keys
@@ -19,6 +19,7 @@ from gsv.kernel.limits import storage
 from gsv.kernel.notices import Runaway
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.errors import Forbidden, Invalid
+from gsv.protocol.fs import is_within
 from gsv.protocol.oversight import GrantScope
 from gsv.protocol.proc import DEFAULT_CONVERSATION, PERSONAL, ContextFile, Mount, Spawn, personal_pid
 from gsv.runtime.accounts.creation import agent_from_template

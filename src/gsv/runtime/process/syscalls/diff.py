@@ -6,7 +6,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from gsv.base.tools.errors import file_errors
-from gsv.kernel.approval.actions import Versions, is_within
+from gsv.kernel.approval.actions import Versions
 from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
@@ -14,6 +14,7 @@ from gsv.kernel.store.transaction import Tx
 from gsv.kernel.table import Finish, Table
 from gsv.protocol import oversight
 from gsv.protocol.errors import Conflict, NotFound
+from gsv.protocol.fs import is_within
 from gsv.protocol.oversight import FileChange
 from gsv.runtime.fs import effects, nodes, versions
 from gsv.runtime.fs.commit import commit, stage_again

@@ -2,12 +2,12 @@
 
 from msgspec import Struct
 
-from gsv.kernel.approval.actions import is_within
 from gsv.kernel.context import Context
 from gsv.kernel.limits import storage
 from gsv.kernel.store.columns import dump, load, new_id
 from gsv.kernel.store.transaction import Tx, marks
 from gsv.protocol.errors import Conflict, Forbidden, NotFound
+from gsv.protocol.fs import is_within
 from gsv.protocol.repos import RepoInfo
 from gsv.runtime.fs.nodes import Node
 from gsv.runtime.fs.permissions import READ, Place

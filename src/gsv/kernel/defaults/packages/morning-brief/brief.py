@@ -68,7 +68,7 @@ def without_tags(html):
 
 
 def text_of(xml, *names):
-    """Of the first of these elements that has any."""
+    """Returns the text of the first of these elements that has any."""
     for name in names:
         for attributes, content in elements(xml, name)[:1]:
             text, kind = unescape(without_tags(content)), attribute(attributes, "type")
