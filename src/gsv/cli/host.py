@@ -10,11 +10,11 @@ from typing import Self
 
 from gsv.base.commands.declare import UsageError
 from gsv.base.commands.invocation import Invocation, R
+from gsv.base.commands.secret_input import typed_password
 from gsv.base.commands.text import harmless
 from gsv.cli.catalog import GSV
 from gsv.client import Client
 from gsv.protocol.calls import Call
-from gsv.protocol.errors import Invalid
 from gsv.protocol.proc import Wait, WaitResult
 
 STDIN, STDOUT, STDERR = 0, 1, 2
@@ -82,19 +82,7 @@ class Host(Invocation):
         if given not in (None, "-"):
             return str(given)
         if os.isatty(STDIN):
-            return _typed_password(prompt, new=new)
+            return typed_password(prompt, new=new)
         if not (line := sys.stdin.buffer.readline() if sys.stdin else b""):
             raise UsageError(f"{prompt}: none was given. Pass it on standard input or with its option.")
         return line.decode("utf-8-sig", "surrogateescape").rstrip("\r\n")
-
-
-def _typed_password(prompt: str, *, new: bool) -> str:
-    from getpass import getpass
-
-    try:
-        typed = getpass(f"{prompt}: ")
-        if new and getpass("Again: ") != typed:
-            raise Invalid("The two passwords differ, so nothing was changed. Try again.")
-    except EOFError as error:
-        raise KeyboardInterrupt from error
-    return typed

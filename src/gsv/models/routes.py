@@ -11,7 +11,7 @@ from yarl import URL
 
 def proxy_for(url: URL, proxies: dict[str, str]) -> str | None:
     proxy = proxies.get(url.scheme)
-    if not proxy or _is_loopback(url.host or "") or proxy_bypass_environment(url.authority, proxies):
+    if not proxy or is_loopback(url) or proxy_bypass_environment(url.authority, proxies):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 
@@ -22,8 +22,8 @@ async def permitted_addresses(url: URL, permits: Callable[[str], bool]) -> list[
     return list(filter(permits, dict.fromkeys(str(address) for *_, (address, *_) in answers)))
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(url: URL) -> bool:
     try:
-        return ipaddress.ip_address(host).is_loopback
+        return ipaddress.ip_address(str(url.raw_host)).is_loopback
     except ValueError:
-        return host == "localhost"
+        return url.raw_host == "localhost"

@@ -7,6 +7,7 @@ from msgspec import Meta, field, json
 from gsv.protocol.calls import Arguments, Call, Label, Record, Result
 from gsv.protocol.net import Headers, TimeoutMs, Url
 
+ServerState = Literal["running", "idle", "needs-login"]
 TransportType = Literal["auto", "streamable-http", "sse"]
 
 
@@ -27,7 +28,7 @@ class ServerInfo(Record):
     server_id: str
     transport: Literal["stdio", "http"]
     address: str  # the program's name, or the URL's origin: the rest may hold a secret
-    state: Literal["running", "idle", "needs-login"]
+    state: ServerState
     tools: int | None  # when they were last listed
 
 

@@ -205,7 +205,7 @@ class NextResult(Result):
 
 
 class Next(Call[NextResult]):
-    """When a schedule, or an expression, would fire."""
+    """Say when a schedule, or an expression, would fire."""
 
     syscall = "sched.next"
     id: str | None = None

@@ -15,13 +15,6 @@ from gsv.protocol.errors import Forbidden
 _RESERVED_ENDINGS = (".localhost", ".local", ".home.arpa", ".internal")
 
 
-def is_loopback(url: URL) -> bool:
-    try:
-        return ip_address(str(url.raw_host)).is_loopback
-    except ValueError:
-        return url.raw_host == "localhost"
-
-
 def is_own_name(host: str) -> bool:
     try:
         ip_address(host)

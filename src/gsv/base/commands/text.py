@@ -23,6 +23,12 @@ def one_line(text: str, limit: int | None = None) -> str:
     return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
 
 
+def fenced(text: str) -> str:
+    """Makes a Markdown code block, with a fence that the text cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return "\n".join([fence, text.removesuffix("\n"), fence])
+
+
 def cell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"

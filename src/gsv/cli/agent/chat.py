@@ -3,16 +3,20 @@
 import os
 import select
 from argparse import Namespace
+from contextlib import suppress
 
 from gsv.base.commands.declare import Option, UsageError, action, flag
-from gsv.cli.agent.opening import opened
-from gsv.cli.agent.piped import answer_of, answer_plainly
+from gsv.cli.agent.opening import Opened, opened
+from gsv.cli.agent.settings import failure_of
 from gsv.cli.agent.slots import SLOT
 from gsv.cli.chat.attachments import Attachments
 from gsv.cli.chat.first_run import offer_found_key
+from gsv.cli.chat.plain_view import PlainView
 from gsv.cli.host import STDIN, Host
 from gsv.protocol import apps, proc
-from gsv.protocol.errors import TooLarge
+from gsv.protocol.errors import Conflict, SyscallError, TooLarge
+from gsv.protocol.oversight import Answer
+from gsv.protocol.signals import ApprovalClosed, ApprovalRequested, Finished
 
 _UNCONFINED = flag("--unconfined", help="let commands do all that you can, such as sudo or writing outside the folder")
 _SILENT_PIPE_S = 3
@@ -64,11 +68,11 @@ def ask(host: Host, args: Namespace) -> None:
     _offer_a_model(host)
     with opened(host, unconfined=args.unconfined, saved=False) as here:
         if not _has_screen(host):
-            return answer_plainly(host, here, prompt)
+            return _answer_plainly(host, here, prompt)
         from gsv.cli.agent.screen.application import Screen
 
         finished = Screen(host.client, here, only_request=prompt).run()
-    return host.say(answer_of(finished).strip())  # again, since the screen took it along
+    return host.say(_answer_of(finished).strip())  # again, since the screen took it along
 
 
 def _with_piped_input(host: Host, prompt: str) -> str:
@@ -83,3 +87,29 @@ def _with_piped_input(host: Host, prompt: str) -> str:
     if len(whole) > proc.MAX_MESSAGE_CHARS:
         raise TooLarge(f"The input is over {proc.MAX_MESSAGE_CHARS:,} characters. Save it to a file, and name that.")
     return whole
+
+
+def _answer_plainly(host: Host, here: Opened, prompt: str) -> None:
+    """The answer goes to standard output, and activity to standard error."""
+    run, view = host.client.send(prompt, here.pid), PlainView(host)
+    for signal in run:
+        if isinstance(signal, ApprovalRequested) and host.can_ask:
+            from gsv.cli.chat.approval import ask_approval
+
+            ask_approval(host, run, view, signal)
+        elif isinstance(signal, ApprovalRequested):
+            with suppress(Conflict):  # it was answered elsewhere
+                host.call(Answer(signal.request_id, "deny"))
+                host.note("  It needs approval, and there is no terminal to ask. See `agent config --help`, on tools.")
+        elif not isinstance(signal, ApprovalClosed):
+            view.show(signal)
+    _answer_of(run.finished)
+
+
+def _answer_of(finished: Finished | None) -> str:
+    """Raises the failure, if the request had one."""
+    if finished is None or finished.status == "aborted":
+        raise SyscallError("The request was cancelled.")
+    if finished.error:
+        raise SyscallError(failure_of(finished))
+    return finished.text

@@ -1,26 +1,20 @@
 """The files given with `--attach`, told apart by their content."""
 
 import os
-import re
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from gsv.base.commands.invocation import decode_text
-from gsv.base.commands.text import one_line
+from gsv.base.commands.text import fenced, one_line
 from gsv.base.commands.voice import patiently, recording_of, recording_type
+from gsv.base.tools.read import image_type
 from gsv.cli.fs.remote import describe
 from gsv.cli.host import Host
 from gsv.protocol import fs, proc
 from gsv.protocol.errors import Invalid, SyscallError, TooLarge
 from gsv.protocol.voice import MAX_AUDIO_BYTES, Recording, Transcribe, is_video
 
-_IMAGE_SIGNATURES = {
-    "image/png": rb"\x89PNG",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8[79]a",
-    "image/webp": rb"RIFF....WEBP",
-}
 _NAME_CHARS = 100
 _COPY_IT_IN = "Copy it in with `gsv fs put`, and name it in the message."
 
@@ -37,15 +31,9 @@ class Attachments:
         transcripts = self.transcripts
         if not message.strip() and len(transcripts) == 1 and not self.videos:
             message, transcripts = transcripts[0][1], []
-        quoted = [_quoted(f"Transcript of the attached recording {name}", text) for name, text in transcripts]
-        quoted += [_quoted(f"Attached file {name}", text) for name, text in self.texts]
+        quoted = [f"Transcript of the attached recording {name}:\n{fenced(text)}" for name, text in transcripts]
+        quoted += [f"Attached file {name}:\n{fenced(text)}" for name, text in self.texts]
         return "\n\n".join(filter(None, [message, *(f"Attached file: {path}" for path in self.videos), *quoted]))
-
-
-def _quoted(title: str, text: str) -> str:
-    """The fence is one that the text cannot close."""
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return "\n".join([f"{title}:", fence, text.removesuffix("\n"), fence])
 
 
 def read_attachments(host: Host, paths: list[Path]) -> Attachments:
@@ -58,10 +46,8 @@ def read_attachments(host: Host, paths: list[Path]) -> Attachments:
             raise TooLarge(f"{path} is over {most // 2**20} MiB, which is too large to attach.")
         if is_video(path.name, data):
             videos.append((name, data))
-        elif image_type := next(
-            (t for t, start in _IMAGE_SIGNATURES.items() if re.match(start, data, re.DOTALL)), None
-        ):
-            attached.images.append(proc.Attachment(image_type, data, name))
+        elif mime_type := image_type(data):
+            attached.images.append(proc.Attachment(mime_type, data, name))
         elif recording_type(str(path), data):
             recordings.append((name, recording_of(str(path), data)))
         else:

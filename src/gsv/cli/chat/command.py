@@ -10,15 +10,6 @@ from gsv.protocol import proc
 from gsv.protocol.proc import DEFAULT_CONVERSATION
 
 
-def _process(host: Host, args: Namespace) -> str | None:
-    if args.run_as is None:
-        chosen: str | None = args.pid
-        return chosen
-    pid = host.call(proc.Spawn(run_as=args.run_as, label="chat")).pid
-    host.note(f"Started {pid}. Come back to it with `gsv chat --pid {pid}`.")
-    return pid
-
-
 @action(
     Option("words", nargs="*", default=[], metavar="MESSAGE", help="`-`, or none in a pipe, reads standard input"),
     PID,
@@ -55,7 +46,10 @@ def chat(host: Host, args: Namespace) -> int:
         from gsv.cli.chat.first_run import offer_found_key
 
         offer_found_key(host)
-    pid, conversation = _process(host, args), args.conversation or DEFAULT_CONVERSATION
+    pid, conversation = args.pid, args.conversation or DEFAULT_CONVERSATION
+    if args.run_as is not None:
+        pid = host.call(proc.Spawn(run_as=args.run_as, label="chat")).pid
+        host.note(f"Started {pid}. Come back to it with `gsv chat --pid {pid}`.")
     if message is not None:
         run = host.client.send(attached.added_to(message), pid, conversation=conversation, media=attached.images)
         return follow(host, run, aloud=args.speak)

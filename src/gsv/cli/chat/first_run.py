@@ -2,6 +2,7 @@
 
 import os
 
+from gsv.cli.credentials import agrees
 from gsv.cli.host import Host
 from gsv.models.providers import PROVIDERS
 from gsv.protocol.accounts import ListAccounts
@@ -33,8 +34,7 @@ def offer_found_key(host: Host) -> None:
     scope = "config" if identity.admin else f"users/{identity.process.uid}"
     for provider, variable in found:
         host.note(f"No model is set up, but {variable} is in your environment.")
-        answer = host.ask(f"Store that key and use {provider.default_model} from {provider.name}? [y/N] ")
-        if answer.lower() in ("y", "yes"):
+        if agrees(host, f"Store that key and use {provider.default_model} from {provider.name}?"):
             host.call(SetConfig(f"{scope}/ai/provider", provider.name))
             host.call(SetConfig(f"{scope}/ai/api_key", os.environ[variable].strip()))
             host.note(f"Done. `gsv config set {scope}/ai/model NAME` chooses another model.")

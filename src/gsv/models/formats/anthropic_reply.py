@@ -87,8 +87,9 @@ class AnthropicReader(Reader):
             return
         event = decode(_event_decoder, payload)
         if event.type == "content_block_delta" and isinstance(event.delta, _Content):
-            block = self._block_at.get(event.index) or self._start_block(event.index, _implied_start(event.delta))
-            self._extend(block, event.delta)
+            if event.index not in self._block_at:  # the delta implies the start that was left out
+                self._start_block(event.index, _Content(type=event.delta.type.removesuffix("_delta")))
+            self._extend(self._block_at[event.index], event.delta)
         elif event.type == "content_block_start" and event.content_block:
             self._start_block(event.index, event.content_block)
         elif event.type == "message_start" and isinstance(event.message, _Message):
@@ -167,7 +168,3 @@ class AnthropicReader(Reader):
         while layout and "thinking" in layout[-1]["type"]:  # a message may not end with thinking
             layout.pop()
         return layout if any("thinking" in block["type"] for block in layout) else []
-
-
-def _implied_start(delta: _Content) -> _Content:
-    return _Content(type=delta.type.removesuffix("_delta"))

@@ -22,9 +22,8 @@ def after_client_left(pid: str) -> str:
 
 class LateAnswers(Supervisor):
     def run_ended(self, tx: Tx, process: Process, run: Run, ending: Ending) -> None:
-        if ending.status == "aborted" or (
-            run.origin.purpose == "call" and run.origin.pid
-        ):  # the answer goes to another process
+        goes_to_a_process = run.origin.purpose == "call" and run.origin.pid
+        if ending.status == "aborted" or goes_to_a_process:
             return
         for address in run.origin.reply_to:  # messages that joined one run share its answer, so it is posted once
             if address.startswith(after_client_left(process.pid)):

@@ -22,11 +22,11 @@ class Outbox:
         self._frames: deque[bytes | memoryview] = deque()
         self._bytes = 0
         self._ready = asyncio.Event()
-        self._closing = False
+        self.is_closing = False
         self._farewell = WSCloseCode.OK, b""
 
     def put(self, frame: bytes, pieces: Sequence[memoryview] = (), droppable: bool = False) -> None:
-        if self._closing or (droppable and self._bytes > _DROP_DELTAS_ABOVE_BYTES):
+        if self.is_closing or (droppable and self._bytes > _DROP_DELTAS_ABOVE_BYTES):
             return
         size = len(frame) + sum(map(len, pieces))
         if self._bytes > _GIVE_UP_ABOVE_BYTES or not self._client_socket.hold(size):
@@ -41,19 +41,15 @@ class Outbox:
 
     def close(self) -> None:
         """Closes after sending what already waits. A client that does not take it is cut off."""
-        if not self._closing:
+        if not self.is_closing:
             asyncio.get_running_loop().call_later(_CLOSE_SECONDS, self._client_socket.transport.abort)
-        self._closing = True
+        self.is_closing = True
         self._ready.set()
-
-    @property
-    def is_closing(self) -> bool:
-        return self._closing
 
     async def drain(self) -> None:
         """Sends until the outbox or the socket is closed."""
         try:
-            while self._frames or not self._closing:
+            while self._frames or not self.is_closing:
                 if not self._frames:
                     self._ready.clear()
                     await self._ready.wait()
@@ -68,6 +64,6 @@ class Outbox:
                 self._bytes -= len(frame)
                 self._client_socket.release(len(frame))
         except ConnectionError:  # the client has gone, which the reading side also learns
-            self._closing = True
+            self.is_closing = True
         code, reason = self._farewell
         await self._socket.close(code=code, message=reason)

@@ -9,7 +9,7 @@ from gsv.kernel.store.columns import dump, load
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import NotFound
-from gsv.protocol.mcp import ServerInfo
+from gsv.protocol.mcp import ServerInfo, ServerState
 from gsv.services.mcp.messages import Saved
 from gsv.services.mcp.spec import Program, Spec
 
@@ -24,15 +24,10 @@ class Server(Struct, frozen=True):
     needs_login: bool = False
 
     def info(self, running: bool) -> ServerInfo:
-        return ServerInfo(
-            self.name,
-            "stdio" if isinstance(self.spec, Program) else "http",
-            posixpath.basename(self.spec.command[0])
-            if isinstance(self.spec, Program)
-            else str(web_url(self.spec.url).origin()),
-            "needs-login" if self.needs_login else "running" if running else "idle",
-            self.tools,
-        )
+        state: ServerState = "needs-login" if self.needs_login else "running" if running else "idle"
+        if isinstance(self.spec, Program):
+            return ServerInfo(self.name, "stdio", posixpath.basename(self.spec.command[0]), state, self.tools)
+        return ServerInfo(self.name, "http", str(web_url(self.spec.url).origin()), state, self.tools)
 
 
 class Outdated(Shared):

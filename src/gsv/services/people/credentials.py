@@ -16,16 +16,12 @@ def live(tx: Tx, person: Account, except_token_id: str | None = None) -> list[Cr
     name, uid = person.username, person.uid
     own = tokens.select(tx, f"owner_uid = ? AND token_id != ? AND {tokens.LIVE}", uid, except_token_id or "", tx.now)
     hooks = tx.all("SELECT id, name FROM hooks WHERE owner_uid = ? ORDER BY name", uid)
-    return [
-        *(
-            Credential(
-                name, "device" if it.kind == "node" else "token", it.token_id, it.label or it.allowed_device_id or ""
-            )
-            for it in own
-        ),
-        *(Credential(name, "hook", *row) for row in hooks),
-        *(Credential(name, "chat", chat.id, chat.name) for chat in _chats(tx, person)),
-    ]
+    found = []
+    for it in own:
+        label = it.label or it.allowed_device_id or ""
+        found.append(Credential(name, "device" if it.kind == "node" else "token", it.token_id, label))
+    found += [Credential(name, "hook", *row) for row in hooks]
+    return found + [Credential(name, "chat", chat.id, chat.name) for chat in _chats(tx, person)]
 
 
 def end_all(tx: Tx, person: Account, except_token_id: str | None = None) -> list[Credential]:

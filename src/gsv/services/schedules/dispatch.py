@@ -81,10 +81,8 @@ def _of_job(job: JobRun) -> _Waiting:
 
 
 def _slot_waiters(tx: Tx) -> list[_Waiting]:
-    return [
-        _Waiting(*row)
-        for row in tx.all("SELECT since, owner_uid, lane, pid FROM slots WHERE granted = 0 ORDER BY rowid")
-    ]
+    rows = tx.all("SELECT since, owner_uid, lane, pid FROM slots WHERE granted = 0 ORDER BY rowid")
+    return [_Waiting(*row) for row in rows]
 
 
 def _try(tx: Tx, admission: Admission, waiting: _Waiting) -> Decision:
@@ -102,15 +100,8 @@ def _try(tx: Tx, admission: Admission, waiting: _Waiting) -> Decision:
     elif _is_worth_telling(tx, schedule, waiting, decision):
         text = f"It has not started, because {decision.reason}. It will start when it can; see `gsv jobs`."
         kind: NoticeKind = "budget" if decision.disposition == "waiting_for_budget" else "blocked"
-        notices.post(
-            tx,
-            schedule.owner_uid,
-            kind,
-            f"{schedule.plan.name} is waiting",
-            text,
-            schedule.id,
-            streak=launch.waiting_streak(schedule),
-        )
+        title, streak = f"{schedule.plan.name} is waiting", launch.waiting_streak(schedule)
+        notices.post(tx, schedule.owner_uid, kind, title, text, schedule.id, streak=streak)
     return decision
 
 

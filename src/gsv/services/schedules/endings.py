@@ -75,19 +75,14 @@ def _failed(tx: Tx, schedule: Schedule, ending: Ending) -> Schedule:
     name, streak = schedule.plan.name, failing_streak(schedule)
     if ending.reason == "budget":  # the budget has its own notice, and renews tomorrow
         return replace(schedule, budget_stop=Admission(tx).budget_terms(Need.of(schedule)))
-    failures, title, text = (
-        schedule.failures + 1,
-        f"{name} failed",
-        f"{ending.error}\nSee `gsv sched history {schedule.id}`.",
-    )
+    failures = schedule.failures + 1
+    title, text = f"{name} failed", f"{ending.error}\nSee `gsv sched history {schedule.id}`."
     schedule = replace(schedule, failures=failures)
     most = PAUSE_AFTER_KEY_FAILURES if ending.reason == "auth" else PAUSE_AFTER_FAILURES
     if failures >= most and schedule.plan.enabled and not isinstance(schedule.plan.expression, At):
         schedule = schedule.paused_because(f"it failed {failures} times in a row")
-        title, text = (
-            f"{name} is paused",
-            f"It failed {failures} times in a row: {ending.error}\nWhen mended: gsv sched enable {schedule.id}",
-        )
+        title = f"{name} is paused"
+        text = f"It failed {failures} times in a row: {ending.error}\nWhen mended: gsv sched enable {schedule.id}"
         notices.withdraw(tx, schedule.owner_uid, streak)
     notices.post(tx, schedule.owner_uid, "failure", title, text, schedule.id, streak=streak, tell_agent=True)
     return schedule
@@ -106,13 +101,8 @@ def time_out(tx: Tx, key: str) -> None:
     if deadline > tx.now:
         set_timer(tx, TIMEOUT_TIMER, key, max(deadline, tx.now + min(allowed_ms, 60_000)))
         return
-    stop(
-        tx,
-        job,
-        failure(
-            "timeout", f"It timed out after {allowed_ms / 1000:g} s. Raise that with `gsv sched update --timeout`."
-        ),
-    )
+    cause = f"It timed out after {allowed_ms / 1000:g} s. Raise that with `gsv sched update --timeout`."
+    stop(tx, job, failure("timeout", cause))
 
 
 def stop(tx: Tx, job: JobRun, ending: Ending) -> None:

@@ -51,10 +51,8 @@ def _scheduled(tx: Tx, admission: Admission, it: Schedule) -> Job:
     if job and job.status == "running":
         process = processes.by_pid(tx, str(job.pid))
         asks = process is not None and process.state == "waiting_hil"
-        state, decision = (
-            "running",
-            Decision("running", "it waits for an approval; see `gsv approvals`") if asks else _RUNNING,
-        )
+        state = "running"
+        decision = Decision("running", "it waits for an approval; see `gsv approvals`") if asks else _RUNNING
     elif job:
         state, decision = "waiting", admission.decide(Need.of(it))
     elif not it.plan.enabled:

@@ -137,12 +137,8 @@ def _name(schedule: Schedule) -> str:
 
 
 def _firing(tx: Tx, schedule: Schedule, job: JobRun, check_output: str) -> str:
-    late = (
-        f", and runs late, at {occurrences.shown(tx.now, schedule.zone)}"
-        if tx.now - job.scheduled_at > _LATE_MS
-        else ""
-    )
-    due = occurrences.shown(job.scheduled_at, schedule.zone)
+    due, now = occurrences.shown(job.scheduled_at, schedule.zone), occurrences.shown(tx.now, schedule.zone)
+    late = f", and runs late, at {now}" if tx.now - job.scheduled_at > _LATE_MS else ""
     parts = [f"The schedule {_name(schedule)} has fired. It was due at {due}{late}. Do not schedule it again."]
     if previous := _previous_result(tx, schedule):
         when = occurrences.shown(previous.scheduled_at, schedule.zone)

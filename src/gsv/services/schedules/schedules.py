@@ -119,15 +119,8 @@ def readable(tx: Tx, schedule_id: str) -> Schedule | None:
     """Nobody is watching this work, so a damaged schedule is reported to its owner's inbox, once."""
     found, damaged = select_with_damage(tx, "id = ?", schedule_id)
     for damage in damaged:
-        notices.post(
-            tx,
-            damage.owner_uid,
-            "failure",
-            "A schedule is unreadable",
-            damage.message,
-            damage.id,
-            streak=f"damaged:{damage.id}",
-        )
+        title, streak = "A schedule is unreadable", f"damaged:{damage.id}"
+        notices.post(tx, damage.owner_uid, "failure", title, damage.message, damage.id, streak=streak)
     return next(iter(found), None)
 
 

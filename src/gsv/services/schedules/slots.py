@@ -30,11 +30,8 @@ def release(tx: Tx, pid: str) -> None:
 
 
 def any_wait(tx: Tx) -> bool:
-    return bool(
-        tx.value(
-            "SELECT 1 FROM slots WHERE granted = 0 UNION ALL SELECT 1 FROM job_runs WHERE status = 'waiting' LIMIT 1"
-        )
-    )
+    sql = "SELECT 1 FROM slots WHERE granted = 0 UNION ALL SELECT 1 FROM job_runs WHERE status = 'waiting' LIMIT 1"
+    return bool(tx.value(sql))
 
 
 def dispatch_if_any_wait(tx: Tx, delay_ms: int = 0) -> None:

@@ -25,11 +25,8 @@ class JobSupervisor(Supervisor):
             slots.release(tx, process.pid)
             if run.status == "queued":  # its loop is not running, and what else is queued needs a slot again
                 tx.emit(Wake(process.pid, process.owner_uid))
-        job = (
-            records.first(tx, "pid = ? AND status = 'running' AND schedule_id = ?", process.pid, run.origin.schedule_id)
-            if run.origin.schedule_id
-            else None
-        )
+        running = "pid = ? AND status = 'running' AND schedule_id = ?"
+        job = records.first(tx, running, process.pid, run.origin.schedule_id) if run.origin.schedule_id else None
         if job and (run.id == job.run_id or (run.origin.purpose == "task" and job.pid == job.own_pid)):
             _stage_ended(tx, job, process, run, ending)
         _tell_of_failure(tx, process, run, ending)
@@ -51,15 +48,8 @@ def _stage_ended(tx: Tx, job: JobRun, process: Process, run: Run, ending: Ending
         endings.finish(tx, job, Ending("ok", "check", error=f"Its check did not succeed: {ending.error}"), "skipped")
         if ending.text:
             text = f"Its check failed and printed this. If the check is wrong, the job will never run.\n{ending.error}"
-            notices.post(
-                tx,
-                job.owner_uid,
-                "blocked",
-                f"{process.setup.label} was skipped",
-                text,
-                job.schedule_id,
-                streak=endings.check_streak(job.schedule_id),
-            )
+            title, streak = f"{process.setup.label} was skipped", endings.check_streak(job.schedule_id)
+            notices.post(tx, job.owner_uid, "blocked", title, text, job.schedule_id, streak=streak)
     elif ending.status != "ok" or run.origin.purpose != "task" or not calls.task_goes_on(tx, process.pid):
         endings.finish(tx, job, ending)
 
@@ -69,25 +59,11 @@ def _tell_of_failure(tx: Tx, process: Process, run: Run, ending: Ending) -> None
     streak, origin = f"failing:{process.pid}", run.origin
     if ending.reason == "budget":
         source = origin.pid or process.root_pid
-        notices.post(
-            tx,
-            process.owner_uid,
-            "budget",
-            "A daily budget stopped a run",
-            str(ending.error),
-            source,
-            streak=f"budget:{source}:{tx.now // DAY_MS}",
-        )
-    elif ending.status == "error" and not (origin.is_chat or origin.purpose != "message" or run.status != "leading"):
+        title, today = "A daily budget stopped a run", f"budget:{source}:{tx.now // DAY_MS}"
+        notices.post(tx, process.owner_uid, "budget", title, str(ending.error), source, streak=today)
+    elif ending.status == "error" and not origin.is_chat and origin.purpose == "message" and run.status == "leading":
         title = f"{process.setup.label or process.pid} failed"
-        notices.post(
-            tx,
-            process.owner_uid,
-            "failure",
-            title,
-            f"{ending.error}\nSee `gsv proc history --pid {process.pid}`.",
-            process.pid,
-            streak=streak,
-        )
+        text = f"{ending.error}\nSee `gsv proc history --pid {process.pid}`."
+        notices.post(tx, process.owner_uid, "failure", title, text, process.pid, streak=streak)
     elif ending.status == "ok" and not origin.is_chat:
         notices.end_streak(tx, process.owner_uid, streak)

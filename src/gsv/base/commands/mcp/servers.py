@@ -34,10 +34,6 @@ def as_typed_here(invocation: Invocation, request: mcp.Add) -> mcp.Add:
     return request
 
 
-def _secret(invocation: Invocation, value: str) -> str:
-    return invocation.text_or_stdin(value.strip())
-
-
 def _variable(invocation: Invocation, text: str) -> tuple[str, str]:
     name, sign, value = text.partition("=")
     if sign:
@@ -51,7 +47,7 @@ def _header(invocation: Invocation, text: str) -> tuple[str, str]:
     name, colon, value = text.partition(":")
     if not colon:
         raise UsageError("--header takes 'Name: value'.")
-    return name.strip(), _secret(invocation, value)
+    return name.strip(), invocation.text_or_stdin(value.strip())
 
 
 def _oauth_client(invocation: Invocation, args: Namespace) -> mcp.OAuthClient | None:
@@ -59,7 +55,8 @@ def _oauth_client(invocation: Invocation, args: Namespace) -> mcp.OAuthClient | 
         return None
     if not (args.issuer and args.client_id):
         raise UsageError("A registered client needs both --issuer and --client-id.")
-    return mcp.OAuthClient(args.issuer, args.client_id, args.client_secret and _secret(invocation, args.client_secret))
+    secret = args.client_secret and invocation.text_or_stdin(args.client_secret.strip())
+    return mcp.OAuthClient(args.issuer, args.client_id, secret)
 
 
 @action(

@@ -29,10 +29,8 @@ def list_secrets(invocation: Invocation, args: Namespace) -> None:
 )
 def set_secret(invocation: Invocation, args: Namespace) -> None:
     """Store a secret, typed at a prompt or read from standard input."""
-    _report(
-        invocation,
-        invocation.call(SetSecret(args.name, args.host, typed_secret(invocation, "Secret"), args.header, args.query)),
-    )
+    value = typed_secret(invocation, "Secret")
+    _report(invocation, invocation.call(SetSecret(args.name, args.host, value, args.header, args.query)))
 
 
 @action(_NAME)

@@ -11,7 +11,8 @@ from gsv.base.commands.values import amount, count, json_of
 from gsv.protocol import conversations, proc
 
 
-def _as_tree(processes: list[proc.ProcessInfo]) -> Iterator[tuple[int, proc.ProcessInfo]]:
+def as_tree(processes: list[proc.ProcessInfo]) -> Iterator[tuple[int, proc.ProcessInfo]]:
+    """Lists the processes depth first, with their depths. One whose parent is not listed is a root."""
     listed = {process.pid for process in processes}
     children = defaultdict(list)
     for process in processes:
@@ -53,7 +54,7 @@ def list_processes(invocation: Invocation, args: Namespace) -> None:
     A state such as running+2 means that two more messages are queued.
     """
     result = invocation.call(proc.List(uid=args.uid, limit=args.limit, offset=args.offset))
-    rows = (_row(depth, process) for depth, process in _as_tree(result.processes))
+    rows = (_row(depth, process) for depth, process in as_tree(result.processes))
     invocation.report_table(result, "PID STATE AS PROFILE AGE TOKENS COST LABEL", rows)
     if not invocation.json and result.total > (seen := args.offset + len(result.processes)):
         invocation.note(f"{result.total - seen} older processes are not shown. Continue with --offset {seen}.")

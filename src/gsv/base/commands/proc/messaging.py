@@ -18,13 +18,13 @@ _MESSAGE_OPTIONS = (
 )
 
 
-def _addressed(invocation: Invocation, args: Namespace) -> tuple[str | None, str]:
+def _addressed(invocation: Invocation, args: Namespace) -> tuple[str | None, str, str]:
     pid, words = args.pid, args.words
     if pid is None and len(words) > 1:
         pid, *words = words
     elif pid is None and re.fullmatch(r"(proc|init):\S+", words[0]):
         raise UsageError(f"There is no message for {words[0]}. Put it after the pid.")
-    return pid, invocation.text_or_stdin(" ".join(words))
+    return pid, args.conversation or proc.DEFAULT_CONVERSATION, invocation.text_or_stdin(" ".join(words))
 
 
 def _required(pid: str | None) -> str:
@@ -43,15 +43,11 @@ def _report_outcome(invocation: Invocation, result: proc.WaitResult) -> None:
 @action(*_MESSAGE_OPTIONS)
 def send(invocation: Invocation, args: Namespace) -> None:
     """Send a message, and return once it is stored."""
-    pid, message = _addressed(invocation, args)
+    pid, conversation, message = _addressed(invocation, args)
     if args.metadata_json is None:
-        result = invocation.call(
-            proc.Send(message, pid, args.conversation or proc.DEFAULT_CONVERSATION, background=True)
-        )
+        result = invocation.call(proc.Send(message, pid, conversation, background=True))
     else:
-        result = invocation.call(
-            proc.Mail(_required(pid), message, args.conversation or proc.DEFAULT_CONVERSATION, args.metadata_json)
-        )
+        result = invocation.call(proc.Mail(_required(pid), message, conversation, args.metadata_json))
     invocation.report_fields(result, pid=result.pid, runId=result.run_id, queued=result.queued)
 
 
@@ -65,12 +61,8 @@ def call(invocation: Invocation, args: Namespace) -> int | None:
     A person waits and sees the reply. A process goes on at once, and later
     gets one event: the reply, or a timeout.
     """
-    pid, message = _addressed(invocation, args)
-    asked = invocation.call(
-        proc.Ask(
-            _required(pid), message, args.timeout, args.conversation or proc.DEFAULT_CONVERSATION, args.metadata_json
-        )
-    )
+    pid, conversation, message = _addressed(invocation, args)
+    asked = invocation.call(proc.Ask(_required(pid), message, args.timeout, conversation, args.metadata_json))
     if asked.call_id:
         invocation.report_fields(asked, callId=asked.call_id, pid=asked.pid, runId=asked.run_id)
         if not invocation.json:

@@ -1,11 +1,10 @@
 """Messages as plain text or Markdown."""
 
-import re
 from textwrap import indent
 
 import msgspec
 
-from gsv.base.commands.text import moment
+from gsv.base.commands.text import fenced, moment
 from gsv.protocol.proc import HistoryMessage
 
 _BRIEF_CHARS = 2000
@@ -42,16 +41,11 @@ def as_text(message: HistoryMessage, *, full: bool) -> str:
     return "\n".join([_heading(message), *(indent(part.rstrip(), "  ") for part in parts if part)])
 
 
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text.rstrip()}\n{fence}"
-
-
 def as_markdown(message: HistoryMessage) -> str:
     parts = [
         f"## {_heading(message)}",
         indent(message.thinking or "", "> ", lambda line: True),
-        _fenced(message.content) if message.role == "toolResult" else message.content,
-        *map(_fenced, _calls(message)),
+        fenced(message.content.rstrip()) if message.role == "toolResult" else message.content,
+        *map(fenced, _calls(message)),
     ]
     return "\n\n".join(part for part in parts if part)

@@ -73,15 +73,12 @@ def hanging(*rows: tuple[Text, Text]) -> Table:
 class Painted(UIControl):
     """It is as tall as what `draw` gives for the width."""
 
-    def __init__(self, draw: Callable[[int], RenderableType | None]) -> None:
+    def __init__(self, draw: Callable[[int], RenderableType]) -> None:
         self._draw = draw
 
-    def _lines(self, width: int) -> list[Line]:
-        return [] if (content := self._draw(width)) is None else paint(content, width)
-
     def preferred_height(self, width: int, *_: object) -> int:
-        return len(self._lines(width))
+        return len(paint(self._draw(width), width))
 
     def create_content(self, width: int, height: int) -> UIContent:
-        lines = self._lines(width)
+        lines = paint(self._draw(width), width)
         return UIContent(lines.__getitem__, len(lines))

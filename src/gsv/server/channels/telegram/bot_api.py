@@ -14,6 +14,7 @@ from yarl import URL
 
 from gsv.base.scrubbing import Scrubber
 from gsv.models.routes import proxy_for
+from gsv.protocol.bodies import gathered
 from gsv.protocol.errors import TooLarge
 from gsv.server.channels.telegram.parts import Part
 from gsv.server.channels.telegram.updates import File
@@ -110,18 +111,14 @@ class BotApi:
             await self._bot.answer_callback_query(press_id)
 
     async def download(self, file: File) -> bytes:
-        too_large = TooLarge("Telegram gives bots no file above 20 MB. Send a smaller one.")
+        refusal = "Telegram gives bots no file above 20 MB. Send a smaller one."
         if file.file_size > _MAX_DOWNLOAD_BYTES:
-            raise too_large
-        data, session = bytearray(), self._bot.session
+            raise TooLarge(refusal)
+        session = self._bot.session
         with self._explained():
             url = session.api.file_url(self._bot.token, (await self._bot.get_file(file.file_id)).file_path or "")
             async with aclosing(session.stream_content(url, timeout=_DOWNLOAD_SECONDS)) as chunks:
-                async for chunk in chunks:
-                    data += chunk
-                    if len(data) > _MAX_DOWNLOAD_BYTES:
-                        raise too_large
-        return bytes(data)
+                return await gathered(chunks, _MAX_DOWNLOAD_BYTES, refusal)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -67,9 +67,8 @@ class Telegram:
         asked = []
         if message.approval_id:
             asked = await self._kernel.db.read(lambda tx: approvals.pending(tx, "request_id = ?", message.approval_id))
-        formatting = await asyncio.to_thread(
-            import_module, "gsv.server.channels.telegram.formatting"
-        )  # late: slow to load
+        # The import is late because the Markdown parser is slow to load.
+        formatting = await asyncio.to_thread(import_module, "gsv.server.channels.telegram.formatting")
         apart = asyncio.to_thread if len(message.text) <= _INLINE_CHARS else offload
         parts: list[Part] = await apart(formatting.parts_of, message, asked[0] if asked else None)
         return parts

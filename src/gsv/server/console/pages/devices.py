@@ -4,10 +4,10 @@ from aiohttp import web
 from yarl import URL
 
 from gsv.kernel.config import values
+from gsv.models.routes import is_loopback
 from gsv.protocol import accounts, devices
 from gsv.protocol.devices import pairing_command
 from gsv.protocol.errors import Invalid
-from gsv.server import origins
 from gsv.server.console.page_request import PageRequest, done, shown
 from gsv.server.console.routing import MenuEntry, Pages
 
@@ -42,7 +42,7 @@ async def pair(request: PageRequest) -> web.Response:
     made = await request.call(accounts.CreateToken("node", label=f"device {device_id}", allowed_device_id=device_id))
     command = pairing_command(made.token, url, device_id)
     return await shown(
-        "outputs/pairing.html", command=command, is_loopback=origins.is_loopback(site), is_plain=site.scheme == "http"
+        "outputs/pairing.html", command=command, is_loopback=is_loopback(site), is_plain=site.scheme == "http"
     )
 
 

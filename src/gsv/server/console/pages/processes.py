@@ -1,9 +1,8 @@
 """The process tree, each process's conversations and segments, and the archives."""
 
-from collections import defaultdict
-
 from aiohttp import web
 
+from gsv.base.commands.proc.lifecycle import as_tree
 from gsv.protocol import conversations, proc
 from gsv.server.console import transcript
 from gsv.server.console.page_request import PAGE_SIZE, PageRequest, done
@@ -14,26 +13,13 @@ pages = Pages(MenuEntry(60, "processes", icon="M4 4h7v5H4zM13 15h7v5h-7zM7.5 9v8
 _PER_PAGE = 100
 
 
-def _tree(processes: list[proc.ProcessInfo]) -> list[tuple[int, proc.ProcessInfo]]:
-    """Lists the processes depth first, with their depths. One whose parent is on another page is a root here."""
-    pids = {process.pid for process in processes}
-    children = defaultdict(list)
-    for process in processes:
-        children[process.parent_pid if process.parent_pid in pids else None].append(process)
-    rows, pending = [], [(0, root) for root in children[None]]
-    while pending:
-        rows.append(row := pending.pop())
-        pending += [(row[0] + 1, child) for child in children[row[1].pid]]
-    return rows
-
-
 @pages.get("/processes")
 async def tree(request: PageRequest) -> web.Response:
     offset = request.number("offset")
     found = await request.call(proc.List(limit=_PER_PAGE, offset=offset))
     paging = (offset, _PER_PAGE, offset + _PER_PAGE < found.total)
-    agents = await request.agents()
-    return await request.page("processes.html", rows=_tree(found.processes), paging=paging, agents=agents)
+    rows = list(as_tree(found.processes[::-1]))
+    return await request.page("processes.html", rows=rows, paging=paging, agents=await request.agents())
 
 
 @pages.post("/processes")

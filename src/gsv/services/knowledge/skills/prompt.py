@@ -50,10 +50,5 @@ def _caller(tx: Tx, reader: Reader) -> Caller:
     if reader.process:
         return caller_for(tx, reader.process, run_id="", conversation_id="")
     account = reader.account
-    return Caller(
-        account,
-        reader.owner,
-        reader.cwd,
-        (account.capabilities,),
-        (Settings(tx, account).policy((account.home, reader.owner.home)),),
-    )
+    policy = Settings(tx, account).policy((account.home, reader.owner.home))
+    return Caller(account, reader.owner, reader.cwd, (account.capabilities,), (policy,))

@@ -19,9 +19,8 @@ _SUFFIXES = (".md", ".markdown", ".mdx", ".txt")
 _BATCH_NOTES, _BATCH_BYTES = 200, 200_000  # other writes wait for one batch at most
 
 WORD_BREAK = "\N{ZERO WIDTH SPACE}"
-_UNSPACED = re.compile(
-    r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]"
-)  # Thai, Lao, Japanese, Chinese, Korean
+# These are Thai, Lao, Japanese, Chinese and Korean.
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]")
 
 
 def _start_over(tx: Tx) -> None:

@@ -1,8 +1,8 @@
 from aiohttp import web
 
 from gsv.base.clock import DAY_MS
+from gsv.models.routes import is_loopback
 from gsv.protocol import accounts
-from gsv.server import origins
 from gsv.server.console.page_request import PAGE_SIZE, PageRequest, done, shown
 from gsv.server.console.routing import Pages, Tab
 
@@ -21,8 +21,8 @@ async def invite(request: PageRequest) -> web.Response:
 
 async def _shown_link(request: PageRequest, invited: accounts.InviteResult, is_reset: bool) -> web.Response:
     site = await request.site_for_others()
-    url, is_loopback = f"{site}/login/invitation#{invited.code}", origins.is_loopback(site)
-    return await shown("outputs/invitation.html", invited=invited, url=url, is_loopback=is_loopback, is_reset=is_reset)
+    url, is_local = f"{site}/login/invitation#{invited.code}", is_loopback(site)
+    return await shown("outputs/invitation.html", invited=invited, url=url, is_loopback=is_local, is_reset=is_reset)
 
 
 @pages.get("/settings/people/{name}")
