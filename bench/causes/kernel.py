@@ -26,7 +26,7 @@ CAUSES = {
     "The rest of the loop": ["gsv.daemon.assembly:advance"],
     "SQL statements": [f"gsv.kernel.store.sqlite.transaction:SqliteTx.{name}" for name in ("run", "run_many", "all")],
     "Commits: BEGIN, the log and fsync": ["gsv.kernel.store.sqlite.backend:Sqlite.transact"],
-    "The gate and handlers, without SQL": ["gsv.kernel.gate:_Passage.conclude"],
+    "The gate and handlers, without SQL": ["gsv.kernel.gate:_conclude"],
     "History, budgets and savepoints, without SQL": ["gsv.kernel.store.database:Database._attempt"],
     "Reading a run's inputs and signing in, without SQL": ["gsv.kernel.store.database:Database._read_snapshot"],
     "Signals and other events": [

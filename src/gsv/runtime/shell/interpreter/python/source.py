@@ -38,7 +38,9 @@ def _parsed(code: str) -> ast.Module | None:
 
 def _edits(tree: ast.Module, lines: list[bytes]) -> list[_Edit]:
     def instead_of(node: ast.alias | ast.expr | ast.stmt, text: str) -> list[_Edit]:
-        return [(node.lineno, node.col_offset, node.end_col_offset or 0, text)] * (node.lineno == node.end_lineno)
+        return (
+            [(node.lineno, node.col_offset, node.end_col_offset or 0, text)] if node.lineno == node.end_lineno else []
+        )
 
     def written(node: ast.expr) -> str:
         return lines[node.lineno - 1][node.col_offset : node.end_col_offset].decode(errors="replace")
