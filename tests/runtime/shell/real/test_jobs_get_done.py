@@ -54,9 +54,8 @@ def test_git_works_across_scripts_with_no_question(me, model):
     model.script(
         shell("git init -q notes; cd notes; mkdir d; echo a | tee d/g > f; git add .; git commit -qm first"),
         shell("cd notes; git checkout -qb idea; echo b >> f; git commit -qam second; git checkout -q main"),
-        shell(
-            "cd notes; git merge -q idea; git mv d e; git commit -qm third; git fsck; git log --format=%s; git status --short"
-        ),
+        shell("cd notes; git merge -q idea; git mv d e; git commit -qm third"),
+        shell("cd notes; git fsck; git log --format=%s; git status --short"),
         "done",
     )
     assert me.run().state == "idle"
