@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from posixpath import basename, dirname
 
-from gsv.kernel.approval.actions import is_within
+from gsv.protocol.fs import is_within
 from gsv.runtime.fs.nodes import Node
 from gsv.runtime.fs.resolver import is_temporary
 

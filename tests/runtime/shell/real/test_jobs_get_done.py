@@ -77,6 +77,11 @@ def test_a_person_is_told_when_a_private_file_made_the_results_private(me):
     assert "so /home/user/both is private" in note
 
 
+def test_a_virtual_environment_lasts(me):
+    me.sh("python -m venv --without-pip v")
+    assert me.sh(". v/bin/activate; python -c 'import sys, sqlite3; print(sys.prefix)'") == "/home/user/v\n"
+
+
 def test_output_is_in_order_and_times_are_the_persons(me):
     me.set("config/server/timezone", "Asia/Tokyo")
     assert me.sh("echo a; echo b >&2; python -c 'print(1); exit(\"c\")'; date -d @0 +%H") == "a\nb\n1\nc\n09\n"

@@ -70,9 +70,9 @@ def _write_programs(python: str) -> None:
     links = dict.fromkeys(native.NAMES, "gsv") | {"pip3": "pip", "python": python, "python3": python}
     for name in links.keys() - texts.keys():
         (programs / name).symlink_to(links[name])
-    # An interpreter that was built as a shared library looks for that where the host has it.
+    # The interpreter looks for its shared library where the host has it, and a virtual environment looks beside `bin`.
     Path(SYSTEM, "opt/gsv/lib").mkdir()
-    for library in Path(SYSTEM, "opt/python/lib").glob("libpython*.so*"):
+    for library in Path(SYSTEM, "opt/python/lib").glob("*python3*"):
         Path(SYSTEM, "opt/gsv/lib", library.name).symlink_to(f"/opt/python/lib/{library.name}")
 
 
