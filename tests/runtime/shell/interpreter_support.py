@@ -106,8 +106,15 @@ class DirectoryHost:
         raise NotFound(f"There is no {name} here.")
 
 
-def script(text, *, stdin=b"", timeout_ms=20_000, max_output_bytes=2**20):
-    return Script(text, HOME, "owner", 1001, 1001, {"HOME": HOME}, stdin, timeout_ms, max_output_bytes)
+def script(text, *, stdin=b"", timeout_ms=20_000, max_output_bytes=2**20, **env):
+    return Script(text, HOME, "owner", 1001, 1001, {"HOME": HOME, **env}, stdin, timeout_ms, max_output_bytes)
+
+
+def contents(directory):
+    return {
+        str(path.relative_to(directory)): path.readlink() if path.is_symlink() else path.is_dir() or path.read_bytes()
+        for path in directory.rglob("*")
+    }
 
 
 def raising(error):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from runtime.shell.interpreter_support import contents
 from runtime.shell.interpreter_support import host as host
 from runtime.shell.interpreter_support import run as run
 
@@ -77,7 +78,7 @@ GNU = r"""
 wc -l notes.txt; sed -i 's/beta/B/' notes.txt; sha256sum bytes.bin; base64 bytes.bin | base64 -d | md5sum
 stat -c '%n %s %a %A %F' notes.txt file-link .hidden; stat -L --printf '%s\n' file-link
 touch -d '2024-02-28 10:00:00' old; stat -c '%Y %y' old; ls -ln old file-link | awk '{print $1, $5, $6, $7, $9, $11}'
-date -d '2024-02-28 +2 days' +%F; date -d '2024-03-01 1 day ago' +%F; date -u -d @86400; date -d nonsense
+date -d '2024-02-28 +2 days' +%F; date -d '2024-03-01 1 day ago' +%F; date -u -d @86400
 date --date='2024-02-28 10:00:00 1 hour ago' '+%F %T'; date -r notes.txt +%Y
 ls -R src; ls nothing; echo $?; ls -lh bytes.bin | awk '{print $5}'; ls --color=auto --group-directories-first src
 rm -v notes.txt; rm -rf dir-link/lib; seq -s, 3; seq 3 1; seq 1 0 2
@@ -93,13 +94,6 @@ def populate(directory):
         (directory / name).chmod(0o755 if name.endswith(".sh") else 0o644)
     for name, target in LINKS.items():
         (directory / name).symlink_to(target)
-
-
-def contents(directory):
-    return {
-        str(path.relative_to(directory)): path.readlink() if path.is_symlink() else path.is_dir() or path.read_bytes()
-        for path in directory.rglob("*")
-    }
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -1,7 +1,6 @@
 """What a script sees, and what the host hears of it."""
 
 import errno
-from types import SimpleNamespace
 
 import pytest
 from runtime.shell.interpreter_support import HOME, raising, script
@@ -11,6 +10,8 @@ from runtime.shell.interpreter_support import run as run
 from gsv.base.commands import native
 from gsv.base.tools.files import Stat
 from gsv.protocol.errors import Forbidden
+from gsv.protocol.shell import Exec
+from gsv.runtime.shell.interpreter.kernel_client import KernelClient
 from gsv.runtime.shell.interpreter.script import run_script
 
 EVERY_BYTE = bytes(range(256))
@@ -54,7 +55,8 @@ def test_a_script_with_input_is_otherwise_unchanged(run, host):
 def echoing(monkeypatch):
     """Runs a script in this process, where gsv's commands print their arguments and then their input."""
     monkeypatch.setattr(native, "run", lambda argv, *, call, stdin, cwd: (0, "".join(argv[1:]).encode() + stdin, b""))
-    link = SimpleNamespace(send_output=lambda *_: None, file_call=lambda *_: Stat("dir", 0, 0o755, 0, 0, 0))
+    link = KernelClient(None, HOME)
+    link.file_call = lambda *_: Stat("dir", 0, 0o755, 0, 0, 0)
     return lambda text, **options: run_script(script(text, **options), link)
 
 
@@ -70,7 +72,7 @@ async def test_a_gsv_command_does_not_end_the_loop_around_it(echoing):
 async def test_binary_input_to_a_gsv_command_in_a_loop_is_refused_rather_than_spoiled(echoing):
     finished = await echoing(r"echo 1 | while read n; do printf '\377' | proc; done")
     assert finished.exit_code == 1
-    assert b"binary data" in finished.exact.stderr
+    assert "binary data" in finished.stopped
 
 
 def test_a_gsv_command_shows_a_failed_syscall_and_the_script_goes_on(run, host):
@@ -147,12 +149,12 @@ def test_chown_takes_names_and_skips_links(run, host):
 
 @pytest.mark.parametrize("command", ["wget", "http"])
 def test_the_interpreters_own_network_commands_are_gone(run, host, command):
-    assert run(f"{command} --version", host).exit_code == 127
+    assert "Use curl or fetch" in run(f"{command} --version", host).stopped
 
 
 @pytest.mark.parametrize(
     "text",
-    ["ls -Z", "stat -c %i .", "seq x", "seq 1e9", "seq -f %s 2", "sleep soon", "touch -t 1 f", "touch -d x f", "id x"],
+    ["seq x", "seq -f %s 2", "sleep soon", "touch -t 1 f", "id x"],
 )
 def test_a_builtin_explains_bad_input(run, host, text):
     outcome = run(text, host)
@@ -202,15 +204,39 @@ def test_a_limit_of_the_interpreter_is_named(run, host, text, cause):
 )
 def test_a_brace_expansion_that_would_be_cut_short_is_refused(run, host, text):
     outcome = run(f"touch made; {text}", host)
-    assert outcome.exit_code == 2 and b"seq" in outcome.stderr
+    assert outcome.exit_code == 1 and "seq" in outcome.stopped
     assert not (host.home / "made").exists()
 
 
 def test_a_hard_link_is_refused_rather_than_made_symbolic(run, host):
     outcome = run("touch a; ln a b; echo $?; ls", host)
-    assert outcome.stdout == b"1\na\n" and b"ln -s" in outcome.stderr
+    assert "ln -s" in outcome.stopped and not (host.home / "b").exists()
 
 
 def test_a_recursive_search_passes_over_devices(run, host):
     outcome = run("grep -rc x /dev; find /dev -type f; ls /dev | grep zero", host)
     assert (outcome.stdout, outcome.stopped) == (b"zero\n", None)
+
+
+@pytest.mark.parametrize(
+    "text", ["x=$(echo 1 | bc 2>/dev/null) || true", "sort -R /dev/null | cat", "echo a | xargs zip"]
+)
+def test_a_refusal_cannot_be_hidden_and_saves_nothing(me, emulated_shell, text):
+    result = me.call(Exec(f"echo before | tee staged; {text}; echo after; while :; do :; done"))
+    assert (result.exit_code, result.output, me.cat("staged")) == (1, "before\n", None)
+    assert "`gsv doctor`" in result.error
+
+
+def test_output_and_errors_come_in_order(me, emulated_shell):
+    assert me.call(Exec("echo a; echo b >&2; f() { echo c; echo d >&2; }; f; echo e")).output == "a\nb\nc\nd\ne\n"
+
+
+def test_long_loops_over_lines_finish(me, emulated_shell):
+    read = "seq 12000 > in; while IFS= read -r line; do n=$((n + 1)); done < in; echo $n"
+    append = "head -n 2000 in | while read -r n; do printf '%0100d\\n' $n >> out; done; wc -l < out"
+    assert me.sh(f"{read}; {append}") == "12000\n2000\n"
+
+
+def test_tar_puts_nothing_outside_its_folder(run, host):
+    run("mkdir d x; echo new > d/f; tar cf a.tar d/f; ln -s .. x/d", host)
+    assert b"outside" in run("tar xf a.tar -C x", host).stderr and not (host.home / "f").exists()

@@ -15,6 +15,8 @@ from support.waiting import eventually
 from gsv.protocol import mcp, notices, proc
 from gsv.protocol.shell import Exec
 
+pytestmark = pytest.mark.usefixtures("emulated_shell")
+
 STDIN = "b,2\r\na,1\n"
 AS_IN_CPYTHON = [
     "import sys, csv; print(sorted(csv.reader(sys.stdin)), sys.argv)",
@@ -31,6 +33,23 @@ AS_IN_CPYTHON = [
     "print([str(x) for x in Path('p').rglob('*.md')], p.stat().st_size)\n"
     "p.unlink(); p.parent.rmdir(); print(p.exists())",
     "try: open('missing')\nexcept FileNotFoundError: print('no')",
+    r"import re; print(re.search(r'\d+$', 'id=17\n')[0], re.findall('[$]|a$', '$a\n'), re.findall('(?m).$', 'a\nb'))",
+    r"from pathlib import Path; p = Path('c'); p.write_bytes(b'a\r\n')"
+    "\nprint([p.read_text(), open('c').read(), open('c', newline='').read(), p.read_text()])",
+    "import sys; print(1, 2, sep=None, end=None, file=sys.stdout)",
+]
+REFUSED = [
+    "class A:\n def __bool__(self): return False",
+    "class A:\n def __len__(self): return 0",
+    "numbers = (n for n in range(3))",
+    "any(print(n) for n in range(3))",
+    "pairs = zip('a', 'b')",
+    "try: import io\nexcept ImportError: pass",
+    "import argparse",
+    "import re; pattern = 'a$'; re.search(pattern, 'a')",
+    "import re; re.sub('x*', '-', 'axb')",
+    "open('t', encoding='utf-8-sig')",
+    "import os; os.environ['A'] = 'b'",
 ]
 
 
@@ -63,6 +82,17 @@ def test_everyday_programs_behave_as_in_cpython(me, tmp_path):
         assert (ours.stdout, ours.stderr, ours.exit_code) == (real.stdout, real.stderr, real.returncode), code
 
 
+def test_what_would_differ_from_cpython_ends_the_script(me):
+    for code in REFUSED:
+        result = me.call(Exec(f"echo x > staged; {python(code)} 2>/dev/null | cat"))
+        assert "`gsv doctor`" in result.error and me.cat("staged") is None, code
+
+
+def test_local_time_is_that_of_the_script(me):
+    code = "from datetime import datetime; print(datetime.fromtimestamp(0))"
+    assert me.sh(f"TZ=Asia/Tokyo {python(code)}") == "1970-01-01 09:00:00\n"
+
+
 def test_newer_syntax_keeps_the_programs_arguments(me):
     assert me.sh(python('import sys; d = {"k": 1}; print(f"{d["k"]}", sys.argv[1])') + " given") == "1 given\n"
     assert me.sh("echo 'import sys; print(sys.argv)' | python -u - -u") == "['-', '-u']\n"
@@ -77,7 +107,7 @@ def test_an_error_names_the_line_as_it_was_written(me):
     result = me.call(Exec("python - <<'EOF'\nprint('before')\nimport sys, requests\nEOF"))
     assert result.exit_code == 1 and result.output.startswith("before\n")
     assert "line 2, in <module>\n    import sys, requests\nModuleNotFoundError" in result.output
-    assert "`python --help`" in result.output
+    assert "`python --help`" in result.error
 
 
 def test_the_program_and_its_script_share_staged_files_and_variables(me):

@@ -1,12 +1,16 @@
 """The filesystem that a script sees: the kernel's, plus devices and /bin, which never leave the worker."""
 
 import errno
+import itertools
 import os
 import time
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterator, Set
+from contextlib import contextmanager
 
 from gsv.base.tools.files import Stat
+from gsv.runtime.shell.interpreter.encoding import Damage
 from gsv.runtime.shell.interpreter.kernel_client import KernelClient, os_error
+from gsv.runtime.shell.interpreter.refusals import Refused
 from gsv.runtime.shell.messages import FileArgument, FileOperation
 
 STDIN_PATH = "/dev/.stdin"
@@ -31,7 +35,11 @@ class ScriptFiles:
     def __init__(self, kernel: KernelClient, commands: Set[str], stdin: bytes) -> None:
         self._kernel = kernel
         self._commands = commands
-        self._stdin = stdin
+        self._inputs = {STDIN_PATH: stdin}
+        self._numbers = itertools.count()
+        self.damage = Damage()
+        self.damage.note(stdin)
+        self.review: Callable[[str, bytes], None] = lambda path, data: None
         self._known: dict[str, Stat] = {}
         self._known_until = 0.0
         self._ahead: dict[str, bytes] = {}
@@ -73,9 +81,25 @@ class ScriptFiles:
         self._cache().update((f"{prefix}/{name}", stat) for name, stat in entries)
         return entries
 
+    @contextmanager
+    def lend(self, data: bytes) -> Iterator[str]:
+        """Gives a path at which a second interpreter can read the data."""
+        self._inputs[path := f"/dev/.input{next(self._numbers)}"] = data
+        try:
+            yield path
+        finally:
+            del self._inputs[path]
+
     def read(self, path: str) -> bytes:
-        if path == STDIN_PATH:
-            return self._stdin
+        if path in self._inputs:
+            return self._inputs[path]
+        data = self._read(path)
+        self.damage.note(data)
+        with self._refusing():
+            self.review(path, data)
+        return data
+
+    def _read(self, path: str) -> bytes:
         if path in _DEVICES:
             return _DEVICES[path]()
         if self._local(path) is _PROGRAM:
@@ -97,10 +121,14 @@ class ScriptFiles:
 
     def write(self, path: str, data: bytes) -> None:
         if path not in _DEVICES:
+            with self._refusing():
+                self.damage.check(data)
             self.change("write", path, data)
 
     def append(self, path: str, data: bytes) -> None:
         if path not in _DEVICES:
+            with self._refusing():
+                self.damage.check(data)
             self.change("append", path, data)
 
     def copy(self, source: str, destination: str) -> None:
@@ -123,8 +151,16 @@ class ScriptFiles:
         self.forget()
         self._kernel.file_call(None, operation, path, *arguments)
 
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        try:
+            yield
+        except Refused as refusal:
+            self._kernel.refuse(refusal)
+            raise os_error(errno.ECANCELED) from refusal
+
     def _local(self, path: str) -> Stat | None:
-        if path in _DEVICES or path == STDIN_PATH:
+        if path in _DEVICES or path in self._inputs:
             return DEVICE
         if path == "/usr" or path in _BIN_DIRECTORIES:
             return _DIRECTORY

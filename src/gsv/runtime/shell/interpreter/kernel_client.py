@@ -4,6 +4,7 @@ import errno
 import os
 import signal
 import threading
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NoReturn
 
@@ -11,6 +12,7 @@ from gsv.protocol.errors import error_for
 from gsv.protocol.fs import MAX_FILE_BYTES
 from gsv.protocol.scripts import Save
 from gsv.runtime.shell import messages
+from gsv.runtime.shell.interpreter.refusals import Refused
 from gsv.runtime.shell.messages import Channel, FileArgument, FileFailed, FileOperation, SyscallFailed
 
 # These syscalls see only saved files, so a script that has changed such a folder saves before it makes them.
@@ -47,6 +49,8 @@ class KernelClient:
         self._cwd = cwd
         self._unsaved: set[str] = set()
         self._lock = threading.Lock()
+        self.refusal: str | None = None
+        self.on_refusal: list[Callable[[], None]] = []
 
     def file_call(self, result: Any, operation: FileOperation, *arguments: FileArgument) -> Any:
         if any(isinstance(argument, bytes) and len(argument) > MAX_FILE_BYTES for argument in arguments):
@@ -74,6 +78,13 @@ class KernelClient:
                 raise os_error(errno.ECANCELED)
             self._channel.send(messages.Finished(1, self._cwd, None, False, reason, reusable=False))
             end_worker()
+
+    def refuse(self, refusal: Refused) -> None:
+        """Cuts the script off from the kernel at once, and lets its interpreters wind down."""
+        self.refusal = self.refusal or str(refusal)
+        self.close()
+        for cancel in self.on_refusal:
+            cancel()
 
     def close(self) -> None:
         """Whatever the script left running must not speak for the next one, which may be another person's."""

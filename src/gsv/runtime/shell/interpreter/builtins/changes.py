@@ -2,13 +2,14 @@
 
 import errno
 import posixpath
-from datetime import UTC, datetime
+from datetime import datetime
 
-from gsv.runtime.shell.interpreter.builtins.dates import stock_date
-from gsv.runtime.shell.interpreter.builtins.invocation import Failure, Invocation
+from gsv.runtime.shell.interpreter.builtins.dates import moment_of
+from gsv.runtime.shell.interpreter.builtins.invocation import Failure, Invocation, zone_of
 from gsv.runtime.shell.interpreter.builtins.names import Table
 from gsv.runtime.shell.interpreter.builtins.stock import run_stock
 from gsv.runtime.shell.interpreter.kernel_client import os_error
+from gsv.runtime.shell.interpreter.refusals import Refused
 
 
 def rm(call: Invocation) -> None:
@@ -48,32 +49,31 @@ async def ln(call: Invocation) -> None:
     """bashkit's own ln makes a symbolic link even without -s."""
     words = {"symbolic": "s", "force": "f", "no-dereference": "n", "verbose": "v", "no-target-directory": "T"}
     if "s" not in call.parse("sfnvT", words, min_operands=1)[0]:
-        raise Failure("there are no hard links here. Use `ln -s` or `cp`.")
+        raise Refused("hard links", "`ln -s` or cp")
     call.relay(await run_stock(call, "ln", call.arguments))
 
 
-async def touch(call: Invocation) -> None:
+def touch(call: Invocation) -> None:
     options, operands = call.parse("acmd:r:t:", {"no-create": "c", "date=": "d", "reference=": "r"}, min_operands=1)
-    modified_at = await _requested_time(call, options)
+    modified_at = _requested_time(call, options)
     for operand in operands:
         with call.attempt(f"cannot touch '{operand}'"):
             if "c" not in options or call.files.exists(call.path(operand)):
                 call.files.change("touch", call.path(operand), modified_at)
 
 
-async def _requested_time(call: Invocation, options: dict[str, str]) -> int | None:
+def _requested_time(call: Invocation, options: dict[str, str]) -> int | None:
     if "r" in options:
         return call.files.stat(call.path(options["r"])).modified_at
     if "d" in options:
-        result = await stock_date(call, ["-d", options["d"], "+%s"])
-        if result.exit_code:
-            raise Failure(f"invalid date format '{options['d']}'")
-        return int(result.stdout) * 1000
+        return int(moment_of(options["d"], zone_of(call.env)).timestamp()) * 1000
     if "t" in options:
         stamp, _, seconds = options["t"].partition(".")
-        year = str(datetime.now(UTC).year)[: max(0, 12 - len(stamp))]  # the century and the year are optional
+        year = str(datetime.now(zone := zone_of(call.env)).year)[
+            : max(0, 12 - len(stamp))
+        ]  # the century and the year are optional
         try:
-            moment = datetime.strptime(f"{year}{stamp}.{seconds or 0}", "%Y%m%d%H%M.%S").replace(tzinfo=UTC)
+            moment = datetime.strptime(f"{year}{stamp}.{seconds or 0}", "%Y%m%d%H%M.%S").replace(tzinfo=zone)
         except ValueError as error:
             raise Failure(f"invalid date format '{options['t']}'") from error
         return int(moment.timestamp()) * 1000

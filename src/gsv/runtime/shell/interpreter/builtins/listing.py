@@ -5,9 +5,11 @@ import posixpath
 import re
 import stat as modes
 import time
+from datetime import datetime
 
 from gsv.base.tools.files import Stat
-from gsv.runtime.shell.interpreter.builtins.invocation import Failure, Invocation
+from gsv.runtime.shell.interpreter.builtins.invocation import Invocation, zone_of
+from gsv.runtime.shell.interpreter.refusals import Refused
 
 _Entry = tuple[str, Stat]
 
@@ -99,7 +101,7 @@ class _Lister:
             label = _with_target(self._call, posixpath.join(directory, name), stat) or self._suffix(stat)
             self._call.print(
                 f"{_permissions(stat)} 1 {user:<{widths[0]}} {group:<{widths[1]}} {size:>{widths[2]}} "
-                f"{_short_time(stat)} {name}{label}"
+                f"{_short_time(self._call, stat)} {name}{label}"
             )
 
     def _columns(self, stat: Stat) -> tuple[str, str, str]:
@@ -131,7 +133,7 @@ def stat_(call: Invocation) -> None:
 
 def _stat_fields(call: Invocation, operand: str, stat: Stat) -> dict[str, object]:
     seconds, milliseconds = divmod(stat.modified_at, 1000)
-    moment = time.strftime(f"%Y-%m-%d %H:%M:%S.{milliseconds:03}000000 +0000", time.gmtime(seconds))
+    moment = datetime.fromtimestamp(seconds, zone_of(call.env)).strftime(f"%F %T.{milliseconds:03}000000 %z")
     return {
         "%": "%",
         "a": f"{stat.mode:o}",
@@ -154,7 +156,7 @@ def _fill(template: str, fields: dict[str, object]) -> str:
     def field(match: re.Match[str]) -> str:
         flag, width, letter = match.groups()
         if letter not in fields:
-            raise Failure(f"%{letter} is not supported (formats: {' '.join('%' + known for known in fields)})")
+            raise Refused(f"`stat -c %{letter}`", f"only {' '.join('%' + known for known in fields)}")
         return format(str(fields[letter]), {"-": "<", "0": "0>", "": ">"}[flag] + width)
 
     return re.sub(r"%([-0]?)(\d{0,3})(.)", field, template)
@@ -168,10 +170,10 @@ def _permissions(stat: Stat) -> str:
     return modes.filemode(_TYPE_BITS[stat.kind] | stat.mode)
 
 
-def _short_time(stat: Stat) -> str:
+def _short_time(call: Invocation, stat: Stat) -> str:
     seconds = stat.modified_at / 1000
     recent = abs(time.time() - seconds) < _HALF_A_YEAR_SECONDS
-    return time.strftime("%b %e %H:%M" if recent else "%b %e  %Y", time.gmtime(seconds))
+    return datetime.fromtimestamp(seconds, zone_of(call.env)).strftime("%b %e %H:%M" if recent else "%b %e  %Y")
 
 
 def _human(size: int) -> str:

@@ -8,13 +8,13 @@ from bashkit import Bash, BashError, BuiltinContext, BuiltinResult, CommandConte
 
 from gsv.base.commands import native
 from gsv.runtime.shell.interpreter.builtins.invocation import Shell
+from gsv.runtime.shell.interpreter.encoding import is_utf8
+from gsv.runtime.shell.interpreter.refusals import Refused
 
 NAMES = native.NAMES
 
 _Outcome = tuple[int, bytes, bytes]  # the exit status, standard output and standard error
 RunPython = Callable[[list[str], bytes, str, dict[str, str]], Awaitable[_Outcome]]  # words, input, folder, variables
-
-_TEXT_ONLY = "binary data cannot pass through this command in a script that uses read, eval or another script"
 
 
 def install(bash: Bash, shell: Shell, python: RunPython) -> None:
@@ -55,12 +55,12 @@ async def _run_on_bytes(shell: Shell, python: RunPython, context: CommandContext
 
 
 async def _run_on_text(shell: Shell, python: RunPython, context: BuiltinContext) -> BuiltinResult:
-    stdin = context.stdin or ""
-    refusal = BuiltinResult("", f"{context.name}: {_TEXT_ONLY}\n", 1)
-    if "\N{REPLACEMENT CHARACTER}" in stdin:
-        return refusal
-    status, stdout, stderr = await _run(shell, python, context, stdin.encode())
-    try:
-        return BuiltinResult(stdout.decode(), stderr.decode(errors="replace"), status)
-    except UnicodeDecodeError:
-        return refusal
+    stdin = (context.stdin or "").encode()
+    if not shell.files.damage.may_be_in(stdin):
+        status, stdout, stderr = await _run(shell, python, context, stdin)
+        if is_utf8(stdout):
+            return BuiltinResult(stdout.decode(), stderr.decode(errors="replace"), status)
+    shell.refuse(
+        Refused(f"binary data for `{context.name}` beside read, eval or another script", "a script of its own")
+    )
+    return BuiltinResult("", "", 1)

@@ -4,6 +4,7 @@ import re
 from decimal import Decimal
 
 from gsv.runtime.shell.interpreter.builtins.invocation import Failure, Invocation
+from gsv.runtime.shell.interpreter.refusals import Refused
 
 _MAX_NUMBERS = 2_000_000  # the whole output is in memory at once
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e\d{1,2})?")
@@ -23,7 +24,7 @@ def seq(call: Invocation) -> None:
     if steps < 0:
         return
     if steps >= _MAX_NUMBERS:
-        raise Failure(f"at most {_MAX_NUMBERS} numbers can be printed at once")
+        raise Refused(f"a `seq` of more than {_MAX_NUMBERS} numbers", "several ranges")
     places = max(0, *(-int(number.as_tuple().exponent) for number in (first, step)))
     width = max(len(f"{number:.{places}f}") for number in (first, last)) if "w" in options else 1
     numbers = (first + index * step for index in range(int(steps) + 1))

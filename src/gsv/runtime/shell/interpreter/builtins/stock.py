@@ -2,14 +2,13 @@
 
 import shlex
 
-from bashkit import Bash, ExecResult
+from bashkit import ExecResult
 
 from gsv.runtime.shell.interpreter.builtins.invocation import Invocation
-from gsv.runtime.shell.interpreter.mount import mounted
 
 
-async def run_stock(call: Invocation, name: str, arguments: list[str]) -> ExecResult:
-    bash = Bash(cwd=call.cwd, env=call.env)
-    with mounted(call.files) as root:
-        bash.mount("/", root)
-        return await bash.execute(shlex.join([name, *arguments]))
+async def run_stock(call: Invocation, name: str, arguments: list[str], stdin: bytes = b"") -> ExecResult:
+    variables = [shlex.quote(f"{key}={value}") for key, value in call.env.items() if key.isidentifier()]
+    with call.files.lend(stdin) as path:
+        setting = f"export {' '.join(variables)} 2>/dev/null; cd {shlex.quote(call.cwd)}"
+        return await call.shell.stock(name).execute(f"({setting} && {shlex.join([name, *arguments])} <{path})")

@@ -5,15 +5,14 @@ import posixpath
 
 from bashkit import CommandContext
 
-_BROKEN_PIPE = 141
+from gsv.runtime.shell.interpreter.allowed import unknown_option
 
 
 async def tee(context: CommandContext) -> int:
     try:
         options, operands = getopt.gnu_getopt(context.argv, "ai", ["append"])
     except getopt.GetoptError as error:
-        await context.stderr.write(f"tee: {error.msg}\n".encode())
-        return 1
+        raise unknown_option("tee", error, "ai") from error
     standard = {"/dev/stdout": context.stdout, "/dev/stderr": context.stderr}
     streams = [context.stdout, *(standard[operand] for operand in operands if operand in standard)]
     files = [operand for operand in operands if operand not in standard]
@@ -31,21 +30,15 @@ async def tee(context: CommandContext) -> int:
                 await context.stderr.write(f"tee: {operand}: {error}\n".encode())
 
     await store(b"", append=any(option != "-i" for option, _ in options))
-    try:
-        async for chunk in context.stdin:
-            await store(chunk, append=True)
-            for stream in streams:
-                await stream.write(chunk)
-    except BrokenPipeError:
-        return _BROKEN_PIPE
+    async for chunk in context.stdin:
+        await store(chunk, append=True)
+        for stream in streams:
+            await stream.write(chunk)
     return 1 if failed else 0
 
 
 async def yes(context: CommandContext) -> int:
     line = f"{' '.join(context.argv) or 'y'}\n".encode()
     block = line * (1 + 4096 // len(line))
-    try:
-        while True:
-            await context.stdout.write(block)
-    except BrokenPipeError:
-        return _BROKEN_PIPE
+    while True:
+        await context.stdout.write(block)

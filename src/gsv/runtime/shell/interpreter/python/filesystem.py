@@ -36,6 +36,7 @@ class ProgramOS(AbstractOS):
     ) -> None:
         self._files, self._env, self._stdin, self._output = files, env, stdin, output
         self._ended = ended
+        self._opened: set[str] = set()  # and not yet read
 
     def dispatch(
         self, function_name: OsFunction, args: tuple[Any, ...], kwargs: dict[str, Any] | None = None, **options: Any
@@ -73,13 +74,19 @@ class ProgramOS(AbstractOS):
             self.path_append_bytes(handle, b"")
         elif handle.path != STDIN and self._files.stat(handle.path).kind == "dir":
             raise os_error(errno.EISDIR)
+        else:
+            self._opened.add(handle.path)
         return handle
 
     def path_read_bytes(self, path: _Named) -> bytes:
         return self._stdin().encode() if _path(path) == STDIN else self._files.read(_path(path))
 
     def path_read_text(self, path: _Named) -> str:
-        return self.path_read_bytes(path).decode()
+        text = self.path_read_bytes(path).decode()
+        if _path(path) in self._opened or _path(path) == STDIN:  # `open` translates line ends, if it is asked to
+            self._opened.discard(_path(path))
+            return text
+        return text.replace("\r\n", "\n").replace("\r", "\n")
 
     def path_write_bytes(self, path: _Named, data: bytes) -> int:
         return self._put(self._files.write, _path(path), data)

@@ -16,21 +16,20 @@ import pydantic_monty as monty
 from pydantic_monty import ExternalModule, MontyFileHandle
 
 from gsv.protocol.scripts import Program
-from gsv.runtime.shell.interpreter.builtins.invocation import Shell
+from gsv.runtime.shell.interpreter.builtins.invocation import Shell, zone_of
 from gsv.runtime.shell.interpreter.kernel_client import KernelClient
 from gsv.runtime.shell.interpreter.python import source
 from gsv.runtime.shell.interpreter.python.command import RunNested
 from gsv.runtime.shell.interpreter.python.filesystem import STDERR, STDIN, STDOUT, ProgramOS
 from gsv.runtime.shell.interpreter.python.kernel_module import Syscalls
+from gsv.runtime.shell.interpreter.refusals import Refused
 
 MAX_MEMORY_BYTES = 256 * 2**20
 MAX_OUTPUT_CHARS = 32 * 10**6  # what a pipeline holds
 
 _LIMITS = monty.ResourceLimits(max_memory=MAX_MEMORY_BYTES, max_suspensions=2**48)  # time is the script's deadline
-_POLICY = monty.OSPolicy(sleep="call_host", process_time="elapsed")
 _FRAMES_SHOWN = 10
 _STATUS = "exit status "  # a SystemExit can carry only text out of the sandbox
-_SUBSET_HINT = "This is a subset of Python. `python --help` says what it has.\n"
 _running = threading.BoundedSemaphore(4)  # in one script, which can start programs side by side or from one another
 
 
@@ -62,6 +61,8 @@ class Sandbox:
             self._execute(program)
         except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
             self._report(error, program)
+        except Refused as refusal:
+            self._stop(str(refusal))
         except monty.MontyCrashedError as error:
             if not self._ended.is_set():
                 self._stop(f"Python crashed or ran out of memory ({error}). Work on less data, or use a device.")
@@ -80,13 +81,14 @@ class Sandbox:
                 self._nested.cancel()
 
     def _execute(self, program: Program) -> None:
+        policy = monty.OSPolicy(sleep="call_host", process_time="elapsed", timezone=zone_of(self._env).key)
         stdin = _Input(program.stdin, self._print)
         modules = {"gsv": self._gsv_module(), source.SYS_MODULE: self._sys_module(program)}
         names = {"input": stdin.line, **dict.fromkeys(("exit", "quit", source.EXIT), self._exit)}
         with (
             monty.Monty(binary_path=_binary(), min_processes=0, max_processes=1) as pool,
             pool.checkout(
-                script_name=program.argv[0], limits=_LIMITS, os_policy=_POLICY, external_modules=modules
+                script_name=program.argv[0], limits=_LIMITS, os_policy=policy, external_modules=modules
             ) as session,
         ):
             with self._lock:
@@ -133,6 +135,8 @@ class Sandbox:
 
         self._nested = asyncio.run_coroutine_threadsafe(nested(), self._loop)
         result = self._nested.result()
+        if self._kernel.refusal:
+            raise SystemExit(f"{_STATUS}1")
         if result.error and not result.error.startswith("parse error"):
             self._stop(f"The script was stopped: {result.error}. Do the work in smaller pieces.")
         if result.exit_code or result.error:
@@ -163,6 +167,8 @@ class Sandbox:
         if not isinstance(cause, SystemExit):
             self._status = 1
             self._print("stderr", _traceback(error, program))
+            if isinstance(cause, ImportError | NotImplementedError):
+                self._stop(str(Refused("this part of Python", "what `python --help` lists")))
         elif str(cause).startswith(_STATUS) and (number := str(cause).removeprefix(_STATUS)).isdecimal():
             self._status = int(number) & 0xFF
         elif str(cause):
@@ -202,4 +208,4 @@ def _traceback(error: monty.MontyRuntimeError | monty.MontySyntaxError, program:
         shown.append(f'  File "{name}", line {frame.line}, in {frame.function_name or "<module>"}\n')
         shown.append(f"    {text.strip()[:200]}\n")
     shown.append(error.display("type-msg") + "\n")
-    return "".join(shown) + _SUBSET_HINT * isinstance(error.exception(), ImportError | NotImplementedError)
+    return "".join(shown)

@@ -4,12 +4,15 @@ import ast
 import re
 import warnings
 
+from gsv.runtime.shell.interpreter.python import review
+
 SYS_MODULE = "gsv_sys"  # Monty's own `sys` has no arguments, stdin or exit, and cannot be replaced
 EXIT = "gsv_exit"  # Monty's SystemExit takes no number
 
 _PRINT_TO_FILE = (
     "(lambda *values, sep=' ', end='\\n', file, flush=False: print(*values, sep=sep, end=end) if file is None"
-    " else file.write(sep.join([str(value) for value in values]) + end) and None or None)"
+    " else file.write((' ' if sep is None else sep).join([str(value) for value in values])"
+    " + ('\\n' if end is None else end)) and None or None)"
 )
 _FORMAT_STRING = re.compile(rb"\b[rR]?[fF][rR]?[\"'].*")
 _FIELD = re.compile(rb"(?<=\{)[^{}]+(?=\})")
@@ -22,6 +25,7 @@ def respelled(code: str) -> str:
     blanked = _FORMAT_STRING.sub(lambda rest: _FIELD.sub(lambda field: b"x" * len(field[0]), rest[0]), code.encode())
     if (tree := _parsed(code) or _parsed(blanked.decode())) is None:
         return code  # Monty will report the error
+    review.check(tree)
     lines = code.encode().splitlines(keepends=True)
     for line, start, end, text in sorted(_edits(tree, lines), reverse=True):
         lines[line - 1] = lines[line - 1][:start] + text.encode() + lines[line - 1][end:]
@@ -46,6 +50,8 @@ def _edits(tree: ast.Module, lines: list[bytes]) -> list[_Edit]:
         return lines[node.lineno - 1][node.col_offset : node.end_col_offset].decode(errors="replace")
 
     edits: list[_Edit] = []
+    for pattern, text in review.anchored_patterns(tree):
+        edits += instead_of(pattern, repr(text))
     waiting: list[ast.AST] = [tree]
     while waiting:
         match node := waiting.pop():
