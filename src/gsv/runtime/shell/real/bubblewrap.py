@@ -84,7 +84,8 @@ def python_program() -> str:
 
 
 def _is_apart(path: str) -> bool:
-    return path.startswith("/") and path != "/" and not Path(path).is_relative_to("/usr") and Path(path).exists()
+    """Says whether it lies outside /usr, which the runner has anyway, and to which a name such as /bin leads."""
+    return path.startswith("/") and path.split("/")[1] not in ("", "usr", *top_links()) and Path(path).exists()
 
 
 def _system(home: Path) -> list[str]:

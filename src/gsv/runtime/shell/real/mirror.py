@@ -104,9 +104,7 @@ class Mirror:
         if paths is None or terms != self._terms:
             self._update_children(visibility, "/")
         else:
-            for path in sorted(paths):
-                if path != "/" and self._is_folder(posixpath.dirname(path)):
-                    self._update(visibility, path, self.manifest.get(path), visibility.of_path(path), whole=False)
+            self._update_paths(visibility, paths - {"/"})
         self.manifest.commit()
         self._terms = terms
         self._mark(_boot_id())
@@ -136,6 +134,17 @@ class Mirror:
 
     def _is_folder(self, path: str) -> bool:
         return path == "/" or ((shown := self.manifest.get(path)) is not None and shown.node.kind == "dir")
+
+    def _update_paths(self, visibility: Visibility, paths: set[str]) -> None:
+        done: set[str] = set()  # with all that is under them
+        for path in sorted(paths):
+            if (folder := posixpath.dirname(path)) in done:
+                done.add(path)
+            elif self._is_folder(folder):
+                old, new = self.manifest.get(path), visibility.of_path(path)
+                self._update(visibility, path, old, new, whole=False)
+                if old != new:
+                    done.add(path)
 
     def _update_children(self, visibility: Visibility, folder: str) -> None:
         have, wanted = self.manifest.children(folder), visibility.children(folder)

@@ -175,6 +175,8 @@ class Staging:
         if old and old.node.size:
             grew = len(entry.data) > old.node.size and hash_of(entry.data[: old.node.size]) == old.node.ref
             return old.node.size if grew else None
+        if ">>" not in self._script:  # compiling a pattern for each of many files is slow
+            return None
         return 0 if re.search(rf">>\s*\S*{re.escape(posixpath.basename(entry.path))}", self._script) else None
 
     def _require_unchanged(self, path: str, old: Shown | None) -> None:
