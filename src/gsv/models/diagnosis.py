@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gsv.models.codec import clean_text
 from gsv.models.endpoint import Endpoint
-from gsv.models.errors import ErrorKind, Failure, ModelError
+from gsv.models.errors import ErrorKind, Failure, ModelError, TooManyImages
 from gsv.models.window import stated_window_error
 
 _QUOTED_CHARACTERS = 400
@@ -18,6 +18,10 @@ _OVERFLOW = (
     r"|exceeds? (the |this )?(model'?s? )?context (limit|length|window)|context size has been exceeded"
 )
 _IMAGE = r"image|multimodal|\bvision\b|attachment|media_type"
+_MANY_IMAGES = (
+    r"too many (images|media)|too much media|(at most|up to|more than|maximum of) \d+ image"
+    r"|(number|count) of (input )?images|images? (count|per (request|prompt))"
+)
 _BAD_KEY = r"api[ _-]key.{0,30}(not valid|invalid|expired)|(invalid|incorrect|valid) api[ _-]key"
 _BAD_MODEL = (
     r"model_not_found|model_decommissioned|(no such|unknown|invalid|unsupported|not a valid) model"
@@ -68,7 +72,9 @@ def diagnose(failure: Failure, endpoint: Endpoint, has_images: bool) -> tuple[Mo
         return mismatch, False
     names = {"url": endpoint.url, "model": endpoint.model}
     detail = _detail(failure, endpoint)
-    error = ModelError(verdict.kind, f"{verdict.cause.format(**names)} ({detail}). {verdict.remedy.format(**names)}")
+    are_too_many = verdict is _ATTACHMENT and (failure.status == 413 or re.search(_MANY_IMAGES, failure.evidence))
+    raised = TooManyImages if are_too_many else ModelError
+    error = raised(verdict.kind, f"{verdict.cause.format(**names)} ({detail}). {verdict.remedy.format(**names)}")
     if failure.should_retry is None or verdict in (_QUOTA, _TOO_LONG, _ATTACHMENT):
         return error, verdict.is_transient
     return error, failure.should_retry

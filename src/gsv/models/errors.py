@@ -51,3 +51,7 @@ class Failure(Exception):
         self.evidence = f"{message} {labels}".lower()  # labels: the error's code, type and other fields
         self.should_retry = should_retry  # overrides what the diagnosis suggests
         self.retry_after_seconds: float | None = None
+
+
+class TooManyImages(ModelError):
+    """The provider refused the number or total size of the images, and no one image."""

@@ -10,6 +10,7 @@ from gsv.runtime.fs.live import etc, sys
 from gsv.runtime.fs.overlay import Allowance
 from gsv.runtime.fs.syscalls import list_get_put, read_search, shares_unshare, versions_restore_purge, write_edit_delete
 from gsv.runtime.process import procfs
+from gsv.runtime.process.prompt import pictures
 from gsv.runtime.process.state import approvals as stored_approvals
 from gsv.runtime.process.state import calls, erasure, outcomes, unpolled
 from gsv.runtime.process.syscalls import (
@@ -38,6 +39,7 @@ _PROC_CALLS = proc, conversations_archives, diff, history_message, search, wait
 
 def _start_fs(kernel: Kernel, stack: AsyncExitStack) -> None:
     kernel.provide(large_files.WorkerSlots())
+    kernel.provide(pictures.Copies())
     after_each(blobs.ChunksLoose, chunk_upkeep.sweep_all, "Freeing the space of large files", kernel, stack)
 
 

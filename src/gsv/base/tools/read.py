@@ -16,11 +16,14 @@ MAX_IMAGE_BYTES = 25 * 2**20
 
 _BLOCK_CHARS = 2**16
 _IMAGE_MARKS = {b"\x89PNG\r\n\x1a\n": "png", b"\xff\xd8\xff": "jpeg", b"GIF87a": "gif", b"GIF89a": "gif"}
+_IMAGE_BRANDS = {b"heic": "image/heic", b"heix": "image/heic", b"mif1": "image/heif", b"avif": "image/avif"}
 
 
 def image_type(data: bytes) -> str | None:
     if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
         return "image/webp"
+    if data[4:8] == b"ftyp":
+        return _IMAGE_BRANDS.get(data[8:12])
     return next((f"image/{kind}" for mark, kind in _IMAGE_MARKS.items() if data.startswith(mark)), None)
 
 

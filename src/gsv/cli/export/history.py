@@ -16,7 +16,7 @@ from gsv.cli.host import Host
 from gsv.protocol import transcripts
 from gsv.protocol.transcripts import Message, Span, Transcript
 
-_SUFFIXES = {"image/png": "png", "image/jpeg": "jpg", "image/gif": "gif", "image/webp": "webp"}
+_SUFFIXES = {"image/jpeg": "jpg"} | {f"image/{kind}": kind for kind in ("png", "gif", "webp", "heic", "heif", "avif")}
 _SPANS_ASKED = 500
 
 

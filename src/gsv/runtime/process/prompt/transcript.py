@@ -19,7 +19,7 @@ _TIME_NOTE_MS = 600_000
 
 class Transcript:
     def __init__(self, conversation: Conversation, zone: ZoneInfo, window_tokens: int) -> None:
-        self._set_aside, self._zone = conversation.images_set_aside, zone
+        self._zone = zone
         self._group_chars = int(window_tokens * 4 * _RESULTS_SHARE)
         self._shortened = conversation.shortened_results
         self.shown_chars: dict[int, int] = {}  # of each tool result so far, by id
@@ -43,9 +43,6 @@ class Transcript:
                 yield from self._time_note(entry.at)
                 if wording.has_marker(message.text):
                     message = replace(message, text=f"(Typed by the user, not sent by the runtime.)\n{message.text}")
-            if entry.id in self._set_aside:
-                note = "[An image here was set aside, because the provider refused it.]"
-                message = replace(message, text=f"{message.text}\n{note}", images=())
             yield message
 
     def _time_note(self, at: int) -> Iterator[Message]:

@@ -9,9 +9,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from gsv.kernel.store.transaction import Tx
-from gsv.models.errors import ModelError
+from gsv.models.errors import ModelError, TooManyImages
 from gsv.models.messages import AssistantMessage
 from gsv.protocol.errors import Conflict
+from gsv.runtime.process.prompt.pictures import images_of
 from gsv.runtime.process.prompt.transcript import MIN_RESULT_CHARS
 from gsv.runtime.process.run import compaction
 from gsv.runtime.process.run.active_run import ActiveRun
@@ -45,7 +46,7 @@ class Fitting:
     async def repair(self, error: ModelError) -> None:
         """Returns if the prompt has changed so that another try makes sense. Otherwise raises."""
         may_shrink = self._copy.conversation.overflow != "fail"
-        if error.kind == "attachment" and await self._set_images_aside():
+        if error.kind == "attachment" and await self._set_images_aside(isinstance(error, TooManyImages)):
             self._active.notify(f"An image was set aside, and the run goes on without it. {error}")
         elif error.kind == "window" and may_shrink and await self._compact_hard():
             self._active.notify(str(error))
@@ -99,12 +100,14 @@ class Fitting:
         await self._save(shortened_results={message_id: min(chars, most) for message_id, chars in shown.items()})
         return True
 
-    async def _set_images_aside(self) -> bool:
-        """Sets aside first the images that the provider has not accepted before, and then all."""
+    async def _set_images_aside(self, are_too_many: bool) -> bool:
+        """Of too many, the older half goes. Otherwise first those that the provider has not accepted, and then all."""
         aside, answered = self._copy.conversation.images_set_aside, self._last_answer_id()
-        showing = [e.id for e in self._copy.entries if getattr(e.message, "images", ()) and e.id not in aside]
-        if suspects := [each for each in showing if each > answered] or showing:
-            await self._save(images_set_aside=aside + suspects)
+        gone = {*aside, *self._copy.crowded_out}
+        showing = [entry.id for entry in self._copy.entries if images_of(entry) and entry.id not in gone]
+        first = showing[: len(showing) // 2] if are_too_many else [each for each in showing if each > answered]
+        if suspects := first or showing:
+            await self._save(images_set_aside=sorted({*gone, *suspects}))
         return bool(suspects)
 
     def _last_answer_id(self) -> int:

@@ -7,6 +7,7 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import AssistantMessage, Tool
 from gsv.models.prompt import Prompt
+from gsv.runtime.process.prompt import pictures
 from gsv.runtime.process.prompt.transcript import Transcript
 from gsv.runtime.process.run.model_choice import Model
 from gsv.runtime.process.state import conversations, journal
@@ -37,6 +38,7 @@ class WorkingCopy:
     entries: list[Entry]
     transcript: Transcript
     prompt: Prompt
+    crowded_out: set[int]  # ids of the entries whose pictures gave way to newer ones
 
     def __init__(
         self, kernel: Kernel, model: Model, system: str, tools: list[Tool], zone: ZoneInfo, chains: bool
@@ -46,23 +48,41 @@ class WorkingCopy:
 
     async def load(self, conversation: Conversation, entries: list[Entry]) -> None:
         self.conversation, self.entries = conversation, entries
+        self.crowded_out, shown = set(), entries
+        if any(map(pictures.images_of, entries)):
+            self.crowded_out = pictures.crowded_out(entries, conversation.images_set_aside)
+            shown = await self._as_shown(entries)
         self.transcript = Transcript(conversation, self._zone, self._model.prompt_tokens)
-        self.prompt = await asyncio.to_thread(self._encode) if _is_much(entries) else self._encode()
+        self.prompt = await asyncio.to_thread(self._encode, shown) if _is_much(shown) else self._encode(shown)
 
     async def reload(self) -> None:
         await self.load(*await self._kernel.db.read(lambda tx: read(tx, self.conversation.pid, self.conversation.id)))
 
     async def extend(self, entries: list[Entry]) -> None:
         self.entries += entries
+        if any(map(pictures.images_of, entries)):
+            if pictures.crowded_out(self.entries, self.conversation.images_set_aside) != self.crowded_out:
+                await self.load(self.conversation, self.entries)
+                return
+            entries = await self._as_shown(entries)
         if _is_much(entries):
             await asyncio.to_thread(self._append, entries)
         else:
             self._append(entries)
 
+    async def _as_shown(self, entries: list[Entry]) -> list[Entry]:
+        aside = self.conversation.images_set_aside
+        return [
+            await pictures.as_shown(self._kernel, entry, aside, self.crowded_out)
+            if pictures.images_of(entry)
+            else entry
+            for entry in entries
+        ]
+
     def _append(self, entries: list[Entry]) -> None:
         for message in self.transcript.messages(entries):
             self.prompt.append(message)
 
-    def _encode(self) -> Prompt:
-        messages = self.transcript.messages(self.entries)
+    def _encode(self, entries: list[Entry]) -> Prompt:
+        messages = self.transcript.messages(entries)
         return Prompt(self._model.endpoint, self._system, self._tools, messages, chains=self._chains)

@@ -136,5 +136,5 @@ def _image(attachment: Attachment) -> Image:
             f"{name} is larger than {MAX_IMAGE_BYTES // 2**20} MiB, so the message was not sent. Use a smaller image."
         )
     if not (mime_type := image_type(attachment.data)):
-        raise Invalid(f"{name} is not a PNG, JPEG, GIF or WebP image. Store other files with `gsv fs put`.")
+        raise Invalid(f"{name} is not a PNG, JPEG, GIF, WebP, HEIC or AVIF image. Store other files with `gsv fs put`.")
     return Image(mime_type, base64_blocks.encode(attachment.data))

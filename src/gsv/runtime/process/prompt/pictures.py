@@ -1,0 +1,98 @@
+"""Which of a conversation's pictures the model sees, and the scaled copies. History keeps the originals."""
+
+import asyncio
+import hashlib
+from collections import OrderedDict, deque
+from collections.abc import Collection, Sequence
+from contextlib import nullcontext
+
+from msgspec.structs import replace
+
+from gsv.base import pictures
+from gsv.base.pictures import Copy
+from gsv.kernel.kernel import Kernel
+from gsv.kernel.offload import offload
+from gsv.kernel.store import lanes
+from gsv.models.messages import AssistantMessage, Image
+from gsv.runtime.fs.large_files import WorkerSlots
+from gsv.runtime.process.state.journal import Entry
+
+MOST_SHOWN = 20
+_KEPT_AFTER_A_DROP = 10  # a drop spoils the provider's cache, so several go at once
+_CACHED_CHARS = 32 * 2**20
+_ENTRY_CHARS = 1000  # what a cached answer counts as, beyond its picture
+_BLOCK_CHARS = 2**20
+
+
+def images_of(entry: Entry) -> tuple[Image, ...]:
+    return () if isinstance(entry.message, AssistantMessage) else entry.message.images
+
+
+def crowded_out(entries: Sequence[Entry], set_aside: Collection[int]) -> set[int]:
+    """Returns the ids of the oldest entries with pictures. Those that the model has yet to see go only if they must."""
+    shown: deque[Entry] = deque()
+    dropped, count, answered = set(), 0, 0
+    for entry in entries:
+        if isinstance(entry.message, AssistantMessage):
+            answered = entry.id
+        elif entry.message.images and entry.id not in set_aside:
+            shown.append(entry)
+            if (count := count + len(entry.message.images)) > MOST_SHOWN:
+                while count > (_KEPT_AFTER_A_DROP if shown[0].id < answered else MOST_SHOWN) and len(shown) > 1:
+                    count -= len(images_of(oldest := shown.popleft()))
+                    dropped.add(oldest.id)
+    return dropped
+
+
+async def as_shown(kernel: Kernel, entry: Entry, set_aside: Collection[int], crowded: Collection[int]) -> Entry:
+    """Returns the entry with a copy or a note in place of each picture."""
+    assert not isinstance(entry.message, AssistantMessage)
+    images, notes = [], []
+    if entry.id in set_aside:
+        notes.append("[An image here was set aside, because the provider refused it. You cannot see it.]")
+    elif entry.id in crowded:
+        notes.append("[An image here was set aside for newer ones. If it is a file, Read shows it again.]")
+    else:
+        copies = await asyncio.gather(*(_copy(kernel, image) for image in entry.message.images))
+        for image, copy in zip(entry.message.images, copies, strict=True):
+            if copy.problem:
+                notes.append(f"[An image here cannot be shown: {copy.problem}.]")
+            else:
+                images.append(Image(copy.mime_type, copy.base64) if copy.base64 else image)
+    text = "\n".join([entry.message.text, *notes])
+    return replace(entry, message=replace(entry.message, text=text, images=tuple(images)))
+
+
+class Copies(OrderedDict[bytes, Copy]):
+    """The copies last used, by the original's digest, so that each turn does not make them again."""
+
+    chars = 0
+
+    def add(self, key: bytes, copy: Copy) -> None:
+        if key not in self:
+            self[key] = copy
+            self.chars += len(copy.base64) + _ENTRY_CHARS
+        while self.chars > _CACHED_CHARS:
+            self.chars -= len(self.popitem(last=False)[1].base64) + _ENTRY_CHARS
+
+
+async def _copy(kernel: Kernel, image: Image) -> Copy:
+    copies, key = kernel.service(Copies), await asyncio.to_thread(_digest, image)
+    async with kernel.service(WorkerSlots).taken(lanes.current()) if key not in copies else nullcontext():
+        if key in copies:
+            copies.move_to_end(key)
+            return copies[key]
+        try:
+            async with asyncio.timeout(pictures.MAX_SECONDS):
+                copy = await offload(pictures.copy_within_limits, image.mime_type, image.base64)
+        except (TimeoutError, RuntimeError):  # the child met a limit, or its decoder crashed
+            copy = Copy(problem="its file is damaged, or takes too much time or memory to open")
+        copies.add(key, copy)
+        return copy
+
+
+def _digest(image: Image) -> bytes:
+    digest = hashlib.sha256(image.mime_type.encode())
+    for start in range(0, len(image.base64), _BLOCK_CHARS):
+        digest.update(image.base64[start : start + _BLOCK_CHARS].encode())
+    return digest.digest()

@@ -1,0 +1,94 @@
+import random
+import re
+from base64 import b64decode
+from io import BytesIO
+from pathlib import Path
+
+import pytest
+from PIL import Image
+from support.model import call, refuse
+from support.person import AGENT_HOME
+
+from gsv.base import pictures
+from gsv.protocol import proc
+
+HEIC = (Path(__file__).parent / "data" / "red-left-blue-right-turned.heic").read_bytes()
+
+
+def saved(picture, kind="PNG", **options):
+    picture.save(file := BytesIO(), kind, **options)
+    return file.getvalue()
+
+
+def seen(request):
+    return [Image.open(BytesIO(b64decode(each))) for each in re.findall(rb";base64,([\w+/=]+)", request.raw)]
+
+
+def dot(width):
+    return proc.Attachment("image/png", saved(Image.new("RGB", (width, 1))))
+
+
+def is_red_above_blue(picture):
+    top, bottom = (picture.getpixel((picture.width // 2, picture.height * quarter // 4)) for quarter in (1, 3))
+    return top[0] > 200 > top[2] and bottom[2] > 200 > bottom[0]
+
+
+def test_a_photo_of_50_megapixels_is_shown_upright_small_and_without_its_metadata(me, model):
+    photo, exif = Image.new("RGB", (8160, 6120), "blue"), Image.Exif()
+    photo.paste("red", (0, 0, 4080, 6120))
+    exif[0x0112], exif[0x010F] = 6, "A phone"
+    me.run("look", media=[proc.Attachment("image/jpeg", saved(photo, "JPEG", exif=exif))])
+    me.chat("again")
+    [first], [second] = map(seen, model.requests)
+    assert first.size == second.size == (1500, 2000) and is_red_above_blue(first) and not first.getexif()
+
+
+def test_read_shows_heic_as_an_upright_jpeg(me, model):
+    me.put(f"{AGENT_HOME}/IMG_1.HEIC", HEIC)
+    model.script(call("Read", path="IMG_1.HEIC"))
+    me.chat("go")
+    [picture] = seen(model.requests[1])
+    assert (picture.format, picture.size) == ("JPEG", (64, 128)) and is_red_above_blue(picture)
+
+
+def test_a_damaged_picture_becomes_a_note(me, model):
+    assert me.run("look", media=[proc.Attachment("image/heic", HEIC[:40])]).run.error is None
+    assert b"its file is damaged" in model.requests[0].raw and not seen(model.requests[0])
+
+
+def test_the_oldest_of_too_many_go_first_and_stay_gone(me, model):
+    me.put(f"{AGENT_HOME}/p.png", dot(3).data)
+    me.run("old", media=[dot(1)] * 12)
+    model.script(call("Read", path="p.png"))
+    me.run("new", media=[dot(2)] * 8)
+    me.chat("again")
+    widths = [[picture.width for picture in seen(request)] for request in model.requests]
+    assert widths == [[1] * 12, [1] * 12 + [2] * 8, [2] * 8 + [3], [2] * 8 + [3]]
+    assert b"set aside for newer ones" in model.requests[-1].raw
+
+
+@pytest.mark.parametrize("refusal", [(400, "At most 2 image(s) may be provided in one request."), (413, "Too large")])
+def test_a_provider_that_takes_fewer_is_shown_the_newest(me, model, refusal):
+    model.otherwise = lambda request: refuse(*refusal) if len(seen(request)) > 2 else "fine"
+    for width in (1, 2, 3):
+        assert me.run("look", media=[dot(width)]).run.text == "fine"
+    assert [picture.width for picture in seen(model.requests[-1])] == [2, 3]
+
+
+def test_a_model_that_cannot_see_gets_a_note(me, model):
+    model.otherwise = lambda request: refuse(500, "image input is not supported") if seen(request) else "fine"
+    assert me.run("look", media=[dot(1)]).run.text == "fine"
+    assert b"You cannot see it" in model.requests[-1].raw
+
+
+@pytest.mark.parametrize(("mode", "colour", "shown"), [("RGBA", (0, 0, 0, 0), 255), ("I;16", 2**15, 128), ("1", 0, 0)])
+def test_colours_survive_scaling(mode, colour, shown):
+    copy = pictures.copy_for_model("image/png", saved(Image.new(mode, (4000, 2), colour)))
+    picture = Image.open(BytesIO(b64decode(copy.base64)))
+    assert (picture.format, picture.size, picture.getpixel((0, 0))) == ("PNG", (2000, 1), (shown,) * 3)
+
+
+def test_noise_is_made_to_fit_and_a_vast_picture_is_not_decoded():
+    noise = Image.frombytes("RGB", (1400, 1400), random.Random(1).randbytes(3 * 1400**2))
+    assert 0 < len(b64decode(pictures.copy_for_model("image/png", saved(noise)).base64)) <= pictures.MAX_BYTES
+    assert "12000 x 12000" in pictures.copy_for_model("image/png", saved(Image.new("1", (12_000, 12_000)))).problem
