@@ -42,7 +42,7 @@ def _lower_limit(kind: int, most: int) -> None:
 
 
 def copy_for_model(mime_type: str, data: bytes) -> Copy:
-    import pi_heif  # type: ignore[import-untyped]
+    import pi_heif
     from PIL import Image
 
     pi_heif.register_heif_opener()

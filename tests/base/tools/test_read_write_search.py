@@ -18,9 +18,11 @@ def found(me, query, **options):
 
 
 def test_read_numbers_the_lines_whatever_the_encoding(me):
-    for codec in ("utf-8", "utf-8-sig", "utf-16", "latin-1"):
+    notes = {"utf-8": "", "utf-8-sig": "", "utf-16": "\n[Read as UTF-16-LE.]", "latin-1": "\n[Read as Windows-1252.]"}
+    for codec, note in notes.items():
         result = read(me, "é\r\n\nb\x0cc".encode(codec))
-        assert (result.content, result.lines, result.truncated) == ("     1\té\n     2\t\n     3\tb\x0cc", 3, False)
+        assert result.content == f"     1\té\n     2\t\n     3\tb\x0cc{note}"
+        assert (result.lines, result.truncated) == (3, False)
     assert read(me, "").content == "[Empty file]"
     assert read(me, "a\nb\n", offset=2**53).content.startswith("[The file has 2 lines")
     assert read(me, "a\nb\nc\n", offset=1, limit=1).content == "     2\tb\n[Lines 2-2 of 3. Read on with offset=2.]"

@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from gsv.base.tools import text
+from gsv.base.tools import lookalikes, text
 from gsv.base.tools.files import Files
 from gsv.protocol import text_blocks
 from gsv.protocol.errors import Conflict, Invalid, TooLarge
@@ -55,12 +55,16 @@ def edited(path: str, data: bytes, args: Edit) -> tuple[bytes, int]:
     shown = original.content if literal else original.content.replace("\r\n", "\n")
     count = shown.count(old)
     if count == 0:
+        if difference := lookalikes.difference(shown, old):
+            raise Conflict(f"oldString is not in {path}, though text that looks the same is. {difference}")
         raise Conflict(f"oldString is not in {path}. Read the file, and copy the text exactly, without line numbers.")
     if not args.replace_all and shown.find(old, shown.find(old) + 1) >= 0:  # occurrences may overlap
         raise Conflict(f"oldString occurs {max(count, 2)} times in {path}. Add surrounding text, or set replaceAll.")
     if len(shown) + count * (len(new) - len(old)) > MAX_FILE_BYTES:
         raise TooLarge(f"The edit would make {path} larger than {MAX_FILE_BYTES} bytes, the limit for a file.")
     original.require_fit(path, new)
+    if original.errors != "strict" and original.encode(original.content) != data:  # a character has two spellings
+        raise Invalid(f"Saving {path} as {original.encoding} would change other bytes too. Convert it to UTF-8 first.")
     if literal or "\n" not in old + new:
         content = original.content.replace(old, new)
     else:

@@ -49,7 +49,7 @@ def of_content(path: str, data: bytes, args: Read) -> ReadResult:
 
 
 def _lines(path: str, data: bytes, args: Read) -> ReadResult:
-    content = text.readable(data)
+    content = (decoded := text.decode(data)).readable()
     total = content.count("\n") + (not content.endswith("\n")) if content else 0
     count = max(0, min(total - args.offset, args.limit or MAX_LINES, MAX_CHARS))
     shown: list[str] = []
@@ -69,7 +69,10 @@ def _lines(path: str, data: bytes, args: Read) -> ReadResult:
         notes.append(f"[Lines {args.offset + 1}-{reached} of {total}. Read on with offset={reached}.]")
     elif not shown:
         notes.append(f"[The file has {total} lines, so none follow offset {args.offset}.]" if total else "[Empty file]")
-    return ReadResult(path, "\n".join(shown + notes), len(shown), len(data), truncated=bool(shown and notes))
+    truncated = bool(shown and notes)
+    if decoded.codec != "utf-8":
+        notes.append(f"[Read as {decoded.encoding}.]")
+    return ReadResult(path, "\n".join(shown + notes), len(shown), len(data), truncated=truncated)
 
 
 def _lines_after(content: str, count: int) -> Iterator[str]:

@@ -4,13 +4,14 @@ import os
 import posixpath
 import stat
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from gsv.base.tools import change, read, search
+from gsv.base.tools import change, lookalikes, read, search
 from gsv.base.tools.errors import file_errors
 from gsv.device import secrecy
 from gsv.device.files import ripgrep, transfers, versions
@@ -29,6 +30,8 @@ _ENTRIES_TOLD = 10_000
 def try_tool(workspace: Workspace, request: driver.Try) -> driver.Tried:
     args = attach(msgspec.json.decode(request.args, type=_CALLS[request.call]), [[each] for each in request.values])
     path = workspace.resolve(workspace.absolute(args.path), follow=not isinstance(args, fs.Delete))
+    if meant := isinstance(args, fs.Read) and _lookalike(path):
+        path = workspace.resolve(meant)
     skipped, tried = set(request.skip), driver.Tried(workspace.place(path))
 
     def skips(found: str) -> bool:
@@ -40,11 +43,26 @@ def try_tool(workspace: Workspace, request: driver.Try) -> driver.Tried:
             result = _run(files, path, args)
     except SyscallError as error:
         return replace(tried, failure=Failure.of(error), read=_version_read(files, path))
+    if meant and isinstance(result, fs.ReadResult):
+        result = lookalikes.with_real_name(result, meant)
     if isinstance(result, fs.SearchResult):
         result.matches.sort(key=lambda match: match.path)
         tried.found = [workspace.place(found) for found in dict.fromkeys(match.path for match in result.matches)]
     tried.read = _version_read(files, path)
     return replace(tried, result=msgspec.Raw(msgspec.json.encode(result)), changes=list(files.changes.values()))
+
+
+def _lookalike(path: str) -> str | None:
+    """Finds, for a missing file, the one beside it whose name looks the same."""
+    folder, typed = posixpath.split(path)
+    if os.path.lexists(path):
+        return None
+    try:
+        with os.scandir(folder) as entries:
+            name = lookalikes.only_name_like(typed, (entry.name for entry in islice(entries, lookalikes.MOST_NAMES)))
+    except OSError:  # the read itself reports what is wrong with the folder
+        return None
+    return name and posixpath.join(folder, name)
 
 
 def _version_read(files: StagedFiles, path: str) -> driver.Version | None:

@@ -1,9 +1,11 @@
 """What the handlers of the five file tools share."""
 
+import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from gsv.base.tools import lookalikes
 from gsv.base.tools.errors import file_errors
 from gsv.kernel.context import Context
 from gsv.protocol import fs
@@ -11,7 +13,7 @@ from gsv.protocol.errors import NotFound
 from gsv.runtime.fs import large_files
 from gsv.runtime.fs.live import tree as live
 from gsv.runtime.fs.nodes import Node
-from gsv.runtime.fs.permissions import Place
+from gsv.runtime.fs.permissions import READ, Place
 from gsv.runtime.fs.workspace import Workspace
 
 
@@ -39,6 +41,16 @@ def opened(ctx: Context, args: Any) -> Iterator[tuple[Workspace, str]]:
     files = _ToolFiles(ctx)
     with file_errors():
         yield files, files.absolute(args.path)
+
+
+def name_meant(files: Workspace, path: str) -> str:
+    """Returns `path`, or if it is missing, the one file beside it whose name looks the same."""
+    place = files.locate(path)
+    if place.node or not place.parent or not files.permissions.allows(place.parent, READ):
+        return path
+    names = map(posixpath.basename, files.overlay.children(place.parent.path, lookalikes.MOST_NAMES, ""))
+    name = lookalikes.only_name_like(posixpath.basename(place.path), names)
+    return posixpath.join(place.parent.path, name) if name else path
 
 
 def large_file(place: Place) -> Node | None:

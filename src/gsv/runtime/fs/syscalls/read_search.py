@@ -1,4 +1,4 @@
-from gsv.base.tools import read, search
+from gsv.base.tools import lookalikes, read, search
 from gsv.kernel.arguments import arguments_of
 from gsv.kernel.context import Context
 from gsv.kernel.table import Table
@@ -6,14 +6,15 @@ from gsv.protocol import fs
 from gsv.runtime.fs import large_files
 from gsv.runtime.fs.commit import commit
 from gsv.runtime.fs.large_files import WorkResult
-from gsv.runtime.fs.syscalls.file_tools import large_file, opened
+from gsv.runtime.fs.syscalls.file_tools import large_file, name_meant, opened
 
 table = Table()
 
 
 @table.write(by_effects=True, changes=False)  # in the writer, since it notes the version that the process saw
 def read_file(ctx: Context, args: fs.Read, worked: WorkResult | None = None) -> fs.ReadResult:
-    with opened(ctx, args) as (files, path):
+    with opened(ctx, args) as (files, typed):
+        path = name_meant(files, typed)
         place = files.existing(path)[0]
         files.declare_read(place.path, arguments_of(args))
         if node := large_file(place):
@@ -26,7 +27,7 @@ def read_file(ctx: Context, args: fs.Read, worked: WorkResult | None = None) -> 
         else:
             result = read.read(files, place.path, args)
         commit(files)
-        return result
+        return result if path == typed else lookalikes.with_real_name(result, path)
 
 
 @table.read(by_effects=True)
