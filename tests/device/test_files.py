@@ -101,6 +101,7 @@ def test_search_honours_gitignore_and_leaves_out_what_a_read_would_ask_for(me, m
     for include in (None, "*.py", "*.{py,yaml}"):
         found, *notes = use(me, model, "Search", query="-needle", include=include).splitlines()
         assert (found, len(notes)) == (f"{work}/a.py:2: -needle", include != "*.py")
+    assert "Hidden files and folders" in use(me, model, "Search", query="nowhere")
     assert "b.py" in use(me, model, "Search", query="needle", path="build")
     (work / "build/lib").mkdir()
     (work / "build/.gitignore").write_text("*")
@@ -176,3 +177,11 @@ def test_an_agents_undo_on_a_device_asks_like_its_writes(me, model, box, work):
     assert (work / "f").read_text() == "new"
     me.answer(waiting)
     assert (work / "f").read_text() == "old"
+
+
+def test_read_finds_a_name_that_looks_the_same_and_judges_the_real_file(me, model, box, work):
+    (work / "9.15\u202fAM").write_text("found")
+    assert "found\n[The real name" in use(me, model, "Read", path="9.15 AM")
+    (work / "../outside").write_text("private")
+    (work / "a\u00a0link").symlink_to("../outside")
+    assert asks(me, model, "Read", path="a link")

@@ -109,7 +109,11 @@ def pairing_command(token: str, url: str, device_id: str) -> str:
     return f"GSV_TOKEN={token} " + shlex.join(["gsv", "--url", url, "device", "run", "--id", device_id])
 
 
-class PartialSearch(SearchResult):
+class DeviceSearch(SearchResult):
+    """A search on a device, which skips hidden files and those that git ignores."""
+
+
+class PartialSearch(DeviceSearch):
     """What a search on a device gives if it passed over likely secrets, whether or not they hold the query."""
 
     left_out: list[str]

@@ -135,3 +135,10 @@ def test_a_skill_that_an_agent_writes_counts_only_once_approved(me, model):
 
 def test_the_prompt_that_a_script_shows_has_what_it_has_just_written(me):
     assert "zebra" in me.sh("echo 'Mind the zebra.' > context.d/z.md; context show")
+
+
+def test_many_skills_are_all_named_except_one_that_says_yes_to_hiding(me):
+    me.call(fs.Put([fs.Upload(f"~/skills.d/s{n}.md", data=skill(f"s{n}-x", "word " * 50).encode()) for n in range(69)]))
+    me.put("~/skills.d/quiet.md", "---\nname: quiet\ndisable-model-invocation: yes\n---\nText")
+    index = index_of(me)
+    assert all(f"- s{n}-x" in index for n in range(69)) and "quiet" not in index and len(index.encode()) <= MAX_BYTES

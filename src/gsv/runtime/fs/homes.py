@@ -81,7 +81,12 @@ def retire_home(tx: Tx, account: Account, heir: Account | None) -> str | None:
 
 def markdown_in(tx: Tx, folder: str) -> dict[str, Node]:
     found = {posixpath.basename(path): node for path, node in nodes.children(tx, folder).items()}
-    return {name: node for name, node in found.items() if name.lower().endswith(".md") and node.kind != "dir"}
+    return {name: node for name, node in found.items() if is_markdown(name, node)}
+
+
+def is_markdown(name: str, node: Node) -> bool:
+    """Hidden files are not, since macOS and editors leave their own beside each file, such as `._me.md`."""
+    return name.lower().endswith(".md") and not name.startswith(".") and node.kind != "dir"
 
 
 def _vacate(tx: Tx, path: str) -> None:

@@ -17,7 +17,7 @@ from gsv.kernel.store.columns import new_id
 from gsv.kernel.table import Admit, Finish, Table
 from gsv.protocol import driver, fs, pieces
 from gsv.protocol.calls import Call, Result, result_type
-from gsv.protocol.devices import PartialSearch
+from gsv.protocol.devices import DeviceSearch, PartialSearch
 from gsv.protocol.errors import Forbidden, SyscallError
 from gsv.protocol.oversight import Verdict
 from gsv.runtime.fs.blobs import Content
@@ -88,7 +88,7 @@ async def search_files(kernel: Kernel, caller: Caller, args: fs.Search, admit: A
         matches = [match for match in result.matches if match.path in shown]
         if askable := [path for path, verdict in left_out.items() if verdict == "ask"]:
             return PartialSearch(matches, len(matches), result.truncated, askable)
-        return fs.SearchResult(matches, len(matches), result.truncated)
+        return DeviceSearch(matches, len(matches), result.truncated)
 
     return finish
 

@@ -17,6 +17,9 @@ _RESPELLINGS = (
     ("midnight", "00:00"),
     (r"([ap])\.m\.?", r"\1m"),
     (r"(?<![\d.])(\d\d?)\.(\d\d)(?=\s*[ap]m)", r"\1:\2"),
+    (r"\b(tue)s\b|\b(wed)s\b|\b(thu)rs?\b", r"\1\2\3"),
+    (r"(?<![\d.:])([01]?\d|2[0-3])\.(00|1[3-9]|[2-5]\d)(?![\d.])", r"\1:\2"),  # 18.05 could be a date
+    (r"\bat\s+(0\d|[89]|1\d|2[0-3])$", r"\1:00"),  # "at 7" or less is as likely to be after noon
 )
 # The parser would take each of these for something else.
 _MISLEADING = (
@@ -28,6 +31,7 @@ _MISLEADING = (
     (r"\bat\s+\d\d?$|(?<![\d.:])\d\d?\.\d\d(?![\d.])", f"has no clear time of day. {_EXAMPLES}"),
 )
 _LARGEST_OFFSET_SECONDS = 14 * 3600
+_FIRST_EVENING_HOUR = 5
 _FIELDS = ("year", "month", "day", "hour")
 
 
@@ -39,6 +43,9 @@ def parse_moment(typed: str, zone: ZoneInfo, now_ms: int, *, needs_time: bool = 
             raise Invalid(f"{typed!r} is not a time; a bare number must be milliseconds since 1970. {_EXAMPLES}")
         return int(text)
     today = moment(now_ms, zone).replace(hour=0, minute=0, second=0, microsecond=0, tzinfo=None)
+    is_tonight = bool(re.search(r"\btonight\b", text))
+    if is_tonight:
+        text = re.sub(r"(\bat|\btonight)\s+(\d\d?)$", r"\1 \2:00", text)
     for word, days in _DAY_WORDS.items():
         text = re.sub(rf"\b{word}\b", f"{today + timedelta(days):%Y-%m-%d}", text)
     for spelling, plain in _RESPELLINGS:
@@ -49,6 +56,8 @@ def parse_moment(typed: str, zone: ZoneInfo, now_ms: int, *, needs_time: bool = 
     found, given = _read(text, typed, today)
     if needs_time and "hour" not in given:
         raise Invalid(f"{typed!r} has no time of day. {_EXAMPLES}")
+    if is_tonight and "hour" in given:
+        found = _at_night(found, text, moment(now_ms, zone).replace(tzinfo=None))
     weekday = next((day for day, name in enumerate(_WEEKDAYS) if re.search(rf"\b{name}", text)), None)
     if "day" in given and weekday not in (None, found.weekday()):
         raise Invalid(f"{found:%Y-%m-%d} is a {found:%A}, which {typed!r} contradicts. Give one or the other.")
@@ -57,6 +66,16 @@ def parse_moment(typed: str, zone: ZoneInfo, now_ms: int, *, needs_time: bool = 
     if "year" not in given and _placed(found, zone).timestamp() * 1000 <= now_ms:
         found = _next_like(found, given, weekday)
     return round(_unambiguous(found, zone, typed).timestamp() * 1000)
+
+
+def _at_night(found: datetime, text: str, now: datetime) -> datetime:
+    """Tonight, 9:00 is in the evening, and midnight and the small hours are the next to come."""
+    says_am, says_pm = (re.search(rf"\d\s*{half}\b", text) for half in ("am", "pm"))
+    if says_pm or found.hour > 12:
+        return found
+    if found.hour >= _FIRST_EVENING_HOUR and not says_am:
+        return found + timedelta(hours=12)
+    return found if found.replace(tzinfo=None) > now else found + timedelta(1)
 
 
 def _read(text: str, typed: str, today: datetime) -> tuple[datetime, set[str]]:

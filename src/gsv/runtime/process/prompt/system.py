@@ -1,5 +1,6 @@
 """Assembles the system prompt from its layers. `gsv context show` prints the result of this same function."""
 
+import posixpath
 import re
 
 from gsv.base.tools import text
@@ -78,7 +79,11 @@ class _Prompt:
         folder = f"{account.home}/context.d"
         if any(node.kind != "dir" for node in nodes.fetch(self._tx, [folder]).values()):
             self.parts.append(ContextPart(layer, folder, 0, "it is a link or a file; make it a folder"))
-        self.add_files(layer, folder, homes.markdown_in(self._tx, folder))
+        entries = {posixpath.basename(path): node for path, node in nodes.children(self._tx, folder).items()}
+        files = {name: node for name, node in entries.items() if homes.is_markdown(name, node)}
+        self.add_files(layer, folder, files)
+        why = "only .md files that are directly in context.d, and not hidden, are loaded"
+        self.parts += [ContextPart(layer, f"{folder}/{name}", 0, why) for name in entries if name not in files]
 
     def add_files(self, layer: ContextLayer, folder: str, files: dict[str, Node]) -> None:
         """Adds whole files in name order. The first that does not fit ends the layer."""

@@ -149,9 +149,14 @@ def _words(outcome: object) -> str:
         case devices.PartialSearch(left_out=paths):
             more = f" and {len(paths) - _LEFT_OUT_NAMED} more" if len(paths) > _LEFT_OUT_NAMED else ""
             return (
-                f"{_words(fs.SearchResult(outcome.matches, outcome.count, outcome.truncated))}\n"
+                f"{_words(devices.DeviceSearch(outcome.matches, outcome.count, outcome.truncated))}\n"
                 f"[Left out as likely secrets: {', '.join(paths[:_LEFT_OUT_NAMED])}{more}."
                 " To search one, give it as path, which asks the user.]"
+            )
+        case devices.DeviceSearch(matches=[]):
+            return (
+                "No matches.\n[Hidden files and folders, such as .github, and what .gitignore names were skipped."
+                " To search one, give it as path.]"
             )
         case fs.SearchResult():
             lines = [f"{match.path}:{match.line}: {match.content}" for match in outcome.matches] or ["No matches."]

@@ -6,7 +6,7 @@ With SQLite a counter says how far it has come. PostgreSQL commits serials out o
 import re
 
 from gsv.kernel.store.columns import load
-from gsv.kernel.store.search import Definition, Query
+from gsv.kernel.store.search import Definition, Query, with_word_breaks
 from gsv.kernel.store.text_index import Damaged, TextIndex
 from gsv.kernel.store.transaction import Row, Tx
 from gsv.models.messages import AssistantMessage
@@ -39,7 +39,8 @@ def text_of(entry: Entry) -> str:
 
 def _indexed(rows: list[Row]) -> list[Row]:
     return [
-        (serial, f"u{owner_uid}", text_of(load(entry, Entry))[:_INDEXED_CHARS]) for serial, owner_uid, entry in rows
+        (serial, f"u{owner_uid}", with_word_breaks(text_of(load(entry, Entry))[:_INDEXED_CHARS]))
+        for serial, owner_uid, entry in rows
     ]
 
 
@@ -67,7 +68,7 @@ def index_all(tx: Tx) -> None:
 
 def _take_next(tx: Tx) -> tuple[list[Row], bool]:
     if (through := _indexed_through(tx)) == _DAMAGED:
-        raise Damaged("The search index message_words is damaged (erased history could not be taken out)")
+        raise Damaged("The search index message_words is out of date (after an upgrade, or an erasure that failed)")
     if rows := tx.all(f"{_SELECT} WHERE serial > ? ORDER BY serial LIMIT ?", through, _BATCH):
         _set_indexed_through(tx, rows[-1][0])
     return rows, len(rows) == _BATCH
@@ -99,7 +100,9 @@ def terms(query: str) -> list[str]:
 def search(tx: Tx, owner_uid: int, pid: str | None, query: str, limit: int) -> list[tuple[str, int]]:
     """Returns the pid and id of the messages that hold every word. The query is never read as FTS syntax."""
     with INDEX.reading(tx):
-        found = INDEX.matching(tx, Query([f"u{owner_uid}"], [word for word in query.split() if terms(word)]))
+        found = INDEX.matching(
+            tx, Query([f"u{owner_uid}"], [with_word_breaks(word) for word in query.split() if terms(word)])
+        )
         return tx.all(
             f"SELECT pid, id FROM (SELECT pid, id, serial, score FROM ({found.sql}) AS found"
             " CROSS JOIN messages ON serial = found_id WHERE pid = COALESCE(?, pid)"

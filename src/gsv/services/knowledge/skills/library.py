@@ -73,7 +73,7 @@ class Library:
                 _summaries.clear()
             head = Head(text.readable(blobs.read_range(self._tx, ref, 0, HEAD_CHARS)))
             description = (head.field("description") or head.opening())[:_DESCRIPTION_CHARS]
-            in_prompt = head.field("disable-model-invocation").lower() != "true"
+            in_prompt = head.field("disable-model-invocation").lower() not in ("true", "yes", "on", "1")
             summary = _summaries[ref] = _Summary(head.field("name"), description, in_prompt)
         return summary
 

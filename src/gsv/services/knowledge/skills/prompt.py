@@ -36,9 +36,12 @@ def index(tx: Tx, reader: Reader) -> str:
     # Descriptions get shorter before any skill is left out.
     share = (room - sum(len(f"- {skill.id}: …\n".encode()) for skill in skills)) // len(skills)
     chars = min(_DESCRIPTION_CHARS, max(_SHORTEST_DESCRIPTION_CHARS, share))
-    lines = [_LEAD]
+    lines, names_bytes = [_LEAD], sum(len(f"- {skill.id}\n".encode()) for skill in skills)
     for skill in skills:
+        names_bytes -= len(f"- {skill.id}\n".encode())
         line = f"- {skill.id}: {skill.description[:chars]}{'…' if len(skill.description) > chars else ''}"
+        if len(line.encode()) + 1 + names_bytes > room:  # the names that follow come before this description
+            line = f"- {skill.id}"
         if (room := room - len(line.encode()) - 1) < 0 or len(lines) > _MOST_SKILLS:
             lines.append(_MORE)
             break

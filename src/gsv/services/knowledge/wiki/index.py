@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from gsv.kernel.store.database import Database
-from gsv.kernel.store.search import Definition
+from gsv.kernel.store.search import Definition, with_word_breaks
 from gsv.kernel.store.text_index import TextIndex
 from gsv.kernel.store.transaction import Tx, marks
 from gsv.services.knowledge.markdown import Head
@@ -17,10 +17,6 @@ from gsv.services.knowledge.wiki import parts
 _ROOT = re.compile(r"(?:/home/[^/]+|/root)/knowledge(?=/|$)")
 _SUFFIXES = (".md", ".markdown", ".mdx", ".txt")
 _BATCH_NOTES, _BATCH_BYTES = 200, 200_000  # other writes wait for one batch at most
-
-WORD_BREAK = "\N{ZERO WIDTH SPACE}"
-# These are Thai, Lao, Japanese, Chinese and Korean.
-_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]")
 
 
 def _start_over(tx: Tx) -> None:
@@ -44,11 +40,6 @@ def place_word(root: str, is_long: bool) -> str:
 
 def bounds(folder: str) -> tuple[str, str]:
     return f"{folder}/", f"{folder}0"  # "0" follows "/"
-
-
-def with_word_breaks(content: str) -> str:
-    """In scripts that do not mark the ends of words, each character counts as one."""
-    return content if content.isascii() else _UNSPACED.sub(rf"{WORD_BREAK}\g<0>{WORD_BREAK}", content)
 
 
 def title_of(path: str, content: str) -> str:

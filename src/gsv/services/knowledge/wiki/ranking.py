@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain, islice
 
-from gsv.kernel.store.search import Query
+from gsv.kernel.store.search import WORD_BREAK, Query, with_word_breaks
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.errors import Invalid
 from gsv.protocol.knowledge import NoteHit
@@ -21,7 +21,7 @@ _QUOTED_PARTS = 3  # of a long note, among which its best line is sought
 def phrases_of(query: str) -> list[str]:
     """Returns a phrase for each word, and one for each run of words in double quotes."""
     typed = (quoted or word for quoted, word in re.findall(r'"([^"]*)"|(\S+)', query))
-    phrases = list(dict.fromkeys(index.with_word_breaks(each) for each in typed if terms(each)))
+    phrases = list(dict.fromkeys(with_word_breaks(each) for each in typed if terms(each)))
     if len(phrases) > _MAX_WORDS:
         raise Invalid(f"A query may have {_MAX_WORDS} words. Keep those that matter.")
     return phrases
@@ -103,7 +103,7 @@ class Ranking:
 
 
 def _unbroken(text: str) -> str:
-    return text.replace(index.WORD_BREAK, "")
+    return text.replace(WORD_BREAK, "")
 
 
 def _paths(parts: Iterator[tuple[int, str]]) -> Iterator[str]:

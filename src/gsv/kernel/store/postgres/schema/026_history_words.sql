@@ -1,0 +1,2 @@
+DELETE FROM message_words;
+INSERT INTO unindexed_messages SELECT serial FROM messages ON CONFLICT DO NOTHING;
