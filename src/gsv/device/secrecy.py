@@ -4,8 +4,11 @@ import os
 import re
 import stat
 
+from gsv.base.documents import converter
+from gsv.base.documents.kinds import kind_of
+
 _SETTINGS = r"json|ya?ml|toml|ini|conf|cfg|cnf|config|properties|xml|plist"
-_DATA = rf"{_SETTINGS}|txt|csv|db|enc|gpg|age"
+_DATA = rf"{_SETTINGS}|txt|csv|pdf|docx?|xlsx?|od[ts]|rtf|db|enc|gpg|age"
 _COPY = r"(\.(bak|backup|old|orig|save|local|dev|prod|production|\d+)|~)*"
 _NAMES = (
     r"id_(rsa|dsa|ecdsa|ed25519)([_-][\w-]+)?|ssh_host_\w+_key",
@@ -85,6 +88,11 @@ def _start_of(path: str) -> str:
         if not stat.S_ISREG(found.st_mode) or not found.st_size or path.startswith(("/proc/", "/sys/")):
             return ""  # merely reading these can do something
         with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
-            return file.read(_BYTES_LOOKED_AT).decode("latin-1")
+            start = file.read(_BYTES_LOOKED_AT)
+            if (kind := kind_of(path, start)) and found.st_size <= converter.MAX_BYTES:
+                # Read shows what is packed in it, so that counts too.
+                markdown = converter.markdown_or_nothing(path, start + file.read(), kind)
+                start += b"\n" + markdown[:_BYTES_LOOKED_AT].replace(b"\\_", b"_")
+            return start.decode("latin-1")
     except OSError:  # then no tool can read it either
         return ""

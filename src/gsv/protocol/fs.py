@@ -31,7 +31,7 @@ class ReadResult(Result):
 
 
 class Read(Call[ReadResult]):
-    """Read a text file (lines are numbered), view an image, or list a directory."""
+    """Read text or a document (PDF, Office, e-mail) as numbered lines, view an image, or list a directory."""
 
     syscall = "fs.read"
     path: str

@@ -24,7 +24,7 @@ class SearchResult(Result):
 
 
 class Search(Call[SearchResult]):
-    """Rank the readable Markdown notes in the caller's, their household's and shared `knowledge` folders."""
+    """Rank the readable notes and documents in the caller's, their household's and shared `knowledge` folders."""
 
     syscall = "knowledge.search"
     query: Query

@@ -23,7 +23,7 @@ def test_fetch_gives_the_pages_content_as_markdown(me, site):
 
 def test_fetch_passes_other_text_through_and_refuses_the_rest(me, site):
     site.serve("/data", '{"a": "<b>"}', "application/json")
-    site.serve("/paper", b"%PDF-1.7", "application/pdf")
+    site.serve("/paper", b"\xff\0", "application/zip")
     assert me.sh(f"fetch {site.url}/data") == '{"a": "<b>"}\n'
     with pytest.raises(Invalid, match="curl -o"):
         me.call(net.Fetch(f"{site.url}/paper", markdown=True))
@@ -37,7 +37,7 @@ def test_text_is_decoded_as_a_browser_would(me, site):
         "text/plain; charset=iso-2022-jp": ("日本語", "iso-2022-jp"),
         "text/plain; charset=us-ascii": ("café", "utf-8"),
         "text/plain": ("café", "utf-16"),
-        "application/rss+xml": ('<?xml version="1.0" encoding="koi8-r"?><rss>чай</rss>', "koi8-r"),
+        "application/xml": ('<?xml version="1.0" encoding="koi8-r"?><tea>чай</tea>', "koi8-r"),
     }
     for kind, (text, encoding) in cases.items():
         site.serve("/text", text.encode(encoding), kind)

@@ -31,7 +31,7 @@ SHARED = {
     "targets": Lazy("List the devices that tools can run on.", "gsv.base.commands.devices:TARGETS"),
     "mcp": Lazy("Use and manage MCP servers.", "gsv.base.commands.mcp:MCP"),
     "curl": Lazy("Make a web request.", "gsv.base.commands.net.curl:curl"),
-    "fetch": Lazy("Read a web page as Markdown.", "gsv.base.commands.net.fetch:fetch"),
+    "fetch": Lazy("Read a web page, document or feed as Markdown.", "gsv.base.commands.net.fetch:fetch"),
     "websearch": Lazy("Search the web.", "gsv.base.commands.net.websearch:websearch"),
     "secret": Lazy(
         "Keep secrets that agents can use with one host, but not read.", "gsv.base.commands.net.secret:SECRET"

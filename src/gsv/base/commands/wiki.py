@@ -14,9 +14,9 @@ from gsv.protocol import knowledge
 def search(invocation: Invocation, args: Namespace) -> None:
     """Find notes, best first. Read one with `cat PATH`.
 
-    Notes are the Markdown and .txt files in your person's ~/knowledge, in
-    their agents', and in those shared with them. To add one, write the file.
-    Case, accents and English word endings do not matter.
+    Notes are the Markdown, .txt, PDF and office files in your person's
+    ~/knowledge, in their agents', and in those shared with them. To add one,
+    write the file. Case, accents and English word endings do not matter.
     """
     folder = args.folder and invocation.native_path(args.folder)
     result = invocation.call(knowledge.Search(" ".join(args.words), folder, args.limit))

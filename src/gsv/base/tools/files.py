@@ -39,7 +39,10 @@ class Files(Protocol):
     def remove(self, path: str, recursive: bool) -> None: ...
 
     def scan(self, path: str, containing: str, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
-        """Gives the wanted, readable files at or under `path`, in order. It may skip those without a match."""
+        """Gives the wanted, readable files at or under `path`, in order. It may skip those without a match.
+
+        A document comes as Markdown.
+        """
 
 
 class ShellFiles(Files, Protocol):

@@ -1,9 +1,15 @@
-"""Read: numbered lines, an image or a directory, cut to a size that a model can take."""
+"""Read: numbered lines of text or of a document, an image or a directory, cut to a size that a model can take."""
 
+import re
 from base64 import b64encode
 from collections.abc import Iterator
 from itertools import islice
 
+from msgspec.structs import replace
+
+from gsv.base.documents import converter
+from gsv.base.documents.kinds import Kind, kind_of
+from gsv.base.documents.outcome import SCAN_NOTE
 from gsv.base.tools import text
 from gsv.base.tools.files import Files
 from gsv.protocol.errors import Invalid, TooLarge
@@ -15,6 +21,8 @@ MAX_ENTRIES = 1000
 MAX_IMAGE_BYTES = 25 * 2**20
 
 _BLOCK_CHARS = 2**16
+_HEADING = re.compile(rb"\n##? ([^\n]{1,60})")
+_OUTLINE_ENTRIES = 30
 _IMAGE_MARKS = {b"\x89PNG\r\n\x1a\n": "png", b"\xff\xd8\xff": "jpeg", b"GIF87a": "gif", b"GIF89a": "gif"}
 _IMAGE_BRANDS = {b"heic": "image/heic", b"heix": "image/heic", b"mif1": "image/heif", b"avif": "image/avif"}
 
@@ -41,11 +49,43 @@ def of_content(path: str, data: bytes, args: Read) -> ReadResult:
             )
         image = Media(mime_type, b64encode(data).decode())
         return ReadResult(path, f"{path}: {mime_type}, {len(data)} bytes", size=len(data), image=image)
+    if kind := kind_of(path, data):
+        return _document(path, data, kind, args)
     if text.is_binary(data):
         raise Invalid(
             f"{path} is a binary file of {len(data)} bytes. Inspect it with Shell, for example `od -c | head`."
         )
     return _lines(path, data, args)
+
+
+def _document(path: str, data: bytes, kind: Kind, args: Read) -> ReadResult:
+    result, scan = of_markdown(path, converter.markdown(path, data, kind), kind, len(data), args)
+    if scan is None:
+        return result
+    return replace(result, image=Media("image/jpeg", b64encode(converter.picture(path, data, scan)).decode()))
+
+
+def of_markdown(path: str, markdown: bytes, kind: Kind, size: int, args: Read) -> tuple[ReadResult, int | None]:
+    """Also returns the scanned page among the lines. A result has one picture, so it ends before a second scan."""
+    result, scans = _lines(path, markdown, args), []
+    if kind == "pdf" and SCAN_NOTE.search(result.content):
+        lines = (line.partition("\t")[2] for line in result.content.split("\n"))
+        scans = [(at, int(found[1])) for at, line in enumerate(lines) if (found := SCAN_NOTE.fullmatch(line))]
+    if len(scans) > 1:
+        result = _lines(path, markdown, replace(args, limit=max(scans[0][0] + 1, scans[1][0] - 2)))
+    if result.truncated and not args.offset:
+        result.content += _outline(markdown)
+    return replace(result, size=size), scans[0][1] if scans else None
+
+
+def _outline(markdown: bytes) -> str:
+    """Says where pages, sheets or chapters begin, so that a model can go straight to one."""
+    headings, entries = list(_HEADING.finditer(markdown)), []
+    offset = counted = 0
+    for heading in headings[:: len(headings) // _OUTLINE_ENTRIES + 1]:
+        offset, counted = offset + markdown.count(b"\n", counted, heading.start(1)), heading.start(1)
+        entries.append(f"{heading[1].decode(errors='ignore')}: {offset}")
+    return f"\n[Offsets. {'; '.join(entries)}]" if entries else ""
 
 
 def _lines(path: str, data: bytes, args: Read) -> ReadResult:

@@ -1,19 +1,46 @@
 """Search: the lines that hold some literal text."""
 
 import re
+import time
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from itertools import islice, product
 
+from gsv.base.documents import converter
+from gsv.base.documents.kinds import Kind, kind_of
 from gsv.base.tools import text
 from gsv.base.tools.files import Files
-from gsv.protocol.errors import Invalid
+from gsv.protocol.errors import Invalid, TimedOut
 from gsv.protocol.fs import Match, Search, SearchResult
 
 MAX_MATCHES = 500
 _LINE_CHARS = 300
 _MAX_GLOBS = 100
 _BLOCK_BYTES = 2**20
+_CONVERTING_SECONDS = 40
+
+
+class Documents:
+    """Converts the documents that one search of a folder meets."""
+
+    def __init__(self, folder: str, query: str) -> None:
+        self._folder, self._query = folder, query.encode()
+        self._deadline = time.monotonic() + _CONVERTING_SECONDS
+
+    def matching(self, path: str, data: bytes, kind: Kind) -> bytes | None:
+        """Returns the document's Markdown, if it holds the query."""
+        if time.monotonic() > self._deadline:
+            raise TimedOut(
+                f"The documents in {self._folder} took over {_CONVERTING_SECONDS} s to convert."
+                " Search again to go on, or narrow the path or include."
+            )
+        markdown = converter.markdown_or_nothing(path, data, kind)
+        return markdown if self._query in markdown else None
+
+
+def searched_text(path: str, data: bytes) -> bytes:
+    """Returns what is searched of a file that was asked for by name."""
+    return converter.markdown(path, data, kind) if (kind := kind_of(path, data)) else data
 
 
 def matches_in(path: str, data: bytes, query: str) -> list[Match]:

@@ -5,9 +5,12 @@ import os
 import posixpath
 import stat
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from gsv.base.documents.kinds import HEAD_BYTES, Kind, has_document_name, kind_of
+from gsv.base.tools import search
 from gsv.base.tools.errors import failure
 from gsv.base.tools.files import Stat
 from gsv.device.files import ripgrep, versions
@@ -28,6 +31,27 @@ def umask() -> int:
 def _stat(found: os.stat_result) -> Stat:
     mode, modified_at = stat.S_IMODE(found.st_mode), found.st_mtime_ns // 10**6
     return Stat(versions.kind_of(found), found.st_size, mode, found.st_uid, found.st_gid, modified_at)
+
+
+def as_shown(path: str) -> str:
+    return os.fsencode(path).decode(errors="replace")
+
+
+def _content(path: str) -> tuple[bytes, int]:
+    """Also returns the mode."""
+    with versions.open_regular(path) as file:
+        found = os.fstat(file.fileno())
+        if found.st_size > MAX_FILE_BYTES:
+            raise failure(errno.EFBIG, path, f"Larger than {MAX_FILE_BYTES // 2**20} MiB; use Shell")
+        return file.read(), stat.S_IMODE(found.st_mode)
+
+
+def _kind(path: str) -> Kind | None:
+    """In a folder, only files that are named like documents are opened to see."""
+    if has_document_name(path):
+        with suppress(OSError), versions.open_regular(path) as file:
+            return kind_of(path, file.read(HEAD_BYTES))
+    return None
 
 
 class StagedFiles:
@@ -55,12 +79,8 @@ class StagedFiles:
         return [(os.fsencode(e.name).decode(errors="replace"), _stat(e.stat(follow_symlinks=False))) for e in first]
 
     def read(self, path: str) -> bytes:
-        with versions.open_regular(path) as file:
-            found = os.fstat(file.fileno())
-            if found.st_size > MAX_FILE_BYTES:
-                raise failure(errno.EFBIG, path, f"Larger than {MAX_FILE_BYTES // 2**20} MiB; use Shell")
-            data = file.read()
-        self._read[path] = versions.of_content(data, stat.S_IMODE(found.st_mode))
+        data, mode = _content(path)
+        self._read[path] = versions.of_content(data, mode)
         return data
 
     def peek(self, path: str, count: int) -> bytes:
@@ -98,11 +118,20 @@ class StagedFiles:
     def scan(self, path: str, containing: str, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
         if self.stat(path).kind == "dir":  # ripgrep would pass over what it cannot open
             os.scandir(path).close()
-        else:
-            self.peek(path, 0)
+        elif kind_of(path, self.peek(path, HEAD_BYTES)) and self._skips and wanted(path) and not self._skips(path):
+            return iter([(as_shown(path), search.searched_text(path, _content(path)[0]))])
         if (skips := self._skips) is None:
             return iter(())
-        return ripgrep.scan(path, containing, self._include, lambda found: wanted(found) and not skips(found))
+        return self._scan(path, containing, lambda found: wanted(found) and not skips(found))
+
+    def _scan(self, path: str, containing: str, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
+        yield from ripgrep.scan(path, containing, self._include, lambda found: wanted(found) and not _kind(found))
+        documents = search.Documents(path, containing)
+        for name in sorted(filter(has_document_name, ripgrep.names(path, self._include))):
+            if wanted(name) and (kind := _kind(name)):
+                with suppress(OSError):  # an unreadable file is skipped, as by ripgrep
+                    if markdown := documents.matching(name, _content(name)[0], kind):
+                        yield as_shown(name), markdown
 
     def _before(self, path: str) -> Version | None:
         return self._read.get(path) or versions.current(path, with_data=True)

@@ -11,11 +11,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from gsv.base.documents.kinds import has_document_name
 from gsv.base.tools import change, lookalikes, read, search
 from gsv.base.tools.errors import file_errors
 from gsv.device import secrecy
 from gsv.device.files import ripgrep, transfers, versions
-from gsv.device.files.staging import StagedFiles
+from gsv.device.files.staging import StagedFiles, as_shown
 from gsv.device.workspace import Workspace
 from gsv.protocol import driver, fs
 from gsv.protocol.calls import Result
@@ -35,7 +36,7 @@ def try_tool(workspace: Workspace, request: driver.Try) -> driver.Tried:
     skipped, tried = set(request.skip), driver.Tried(workspace.place(path))
 
     def skips(found: str) -> bool:
-        return _as_shown(found) in skipped or workspace.is_protected(found)
+        return as_shown(found) in skipped or workspace.is_protected(found)
 
     files = StagedFiles(workspace, getattr(args, "include", None), None if request.check_only else skips)
     try:
@@ -69,16 +70,13 @@ def _version_read(files: StagedFiles, path: str) -> driver.Version | None:
     return (version := files.version_read(path)) and replace(version, data=None)
 
 
-def _as_shown(path: str) -> str:
-    return os.fsencode(path).decode(errors="replace")
-
-
 def find_secrets(workspace: Workspace, request: driver.FindSecrets) -> driver.Secrets:
     path, wanted = workspace.resolve(request.path), search.glob_filter(request.include or "*")
-    suspects = {name for name in ripgrep.names(path, request.include) if secrecy.has_secret_name(name)}
+    names = ripgrep.names(path, request.include)
+    suspects = {name for name in names if secrecy.has_secret_name(name) or has_document_name(name)}
     suspects.update(ripgrep.names(path, request.include, holding=secrecy.CLUES))
     places = (workspace.place(name) for name in sorted(suspects) if wanted(name) and not workspace.is_protected(name))
-    return driver.Secrets([replace(it, path=_as_shown(it.path)) for it in places if "likely-secret" in it.tags])
+    return driver.Secrets([replace(it, path=as_shown(it.path)) for it in places if "likely-secret" in it.tags])
 
 
 def _failure_of(check: Callable[[Path], None], path: str) -> Failure | None:

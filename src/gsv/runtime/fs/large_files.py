@@ -1,6 +1,6 @@
 """The tools' work on a large file happens in a child process: a call that decodes or scans 50 MB stops every thread."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from msgspec import Struct
@@ -55,6 +55,7 @@ def continue_in_child(
     args: Any,
     handler: Callable[[Context, Any, WorkResult], Result],
     outdated: WorkResult | None,
+    run: Callable[..., Awaitable[Any]] | None = None,
 ) -> ContinueAsTask:
     """Leaves the writer for `work`, and then runs the handler again. Work that gives a tuple has new content first."""
     if (tries := outdated.tries + 1 if outdated else 1) > _MOST_TRIES:
@@ -64,7 +65,7 @@ def continue_in_child(
         async with kernel.service(WorkerSlots).taken(lanes.current()):
             if (data := await kernel.db.read(lambda tx: blobs.read(tx, node.ref))) is None:
                 return lambda ctx: handler(ctx, args, WorkResult(path, None, None, tries))
-            outcome = await offload(outcome_of, work, path, data, args)
+            outcome = await (run or offload)(outcome_of, work, path, data, args)
             if isinstance(outcome, tuple):
                 outcome = (Content.of(outcome[0]), *outcome[1:])
                 await store_ahead(kernel, outcome[:1])

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import astuple, replace
 
+from gsv.base.documents import kinds
 from gsv.base.tools.errors import failure
 from gsv.base.tools.files import Stat
 from gsv.base.tools.hashing import CHUNK_BYTES, is_chunked
@@ -67,11 +68,14 @@ def under(tx: Tx, folder: str, after: str = "") -> Iterator[tuple[str, Node]]:
 
 
 def files_containing(tx: Tx, folder: str, needles: set[bytes]) -> Iterator[str]:
-    """Also returns every large file, and all that start like UTF-16. The database scans, with the GIL released."""
+    """Also returns every large file, and all that may be UTF-16 or documents. The database scans, without the GIL."""
+    starts = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, *kinds.FIRST_TWO_BYTES)
+    names = [f"%{suffix}" for suffix in kinds.KNOWN_BY_NAME]
     rows = tx.each(
         f"SELECT path FROM files CROSS JOIN blobs ON hash = ref WHERE {_UNDER} AND kind = 'file'"
-        f" AND ({'instr(data, ?) > 0 OR ' * len(needles)} substr(data, 1, 2) IN (?, ?) OR size > ?) ORDER BY path",
-        *(*range_under(folder), *needles, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, CHUNK_BYTES),
+        f" AND ({'instr(data, ?) > 0 OR ' * len(needles)} {'lower(path) LIKE ? OR ' * len(names)}"
+        f" substr(data, 1, 2) IN ({marks(starts)}) OR size > ?) ORDER BY path",
+        *(*range_under(folder), *needles, *names, *starts, CHUNK_BYTES),
     )
     return (row[0] for row in rows)
 

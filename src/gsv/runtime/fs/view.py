@@ -5,7 +5,8 @@ import posixpath
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from gsv.base.tools import text
+from gsv.base.documents.kinds import kind_of
+from gsv.base.tools import search, text
 from gsv.base.tools.errors import failure
 from gsv.base.tools.hashing import hash_of
 from gsv.kernel.approval.actions import Action, absolute, path_tags
@@ -155,7 +156,7 @@ class View:
         start, node = self.existing(path)
         if node.kind != "dir":
             if wanted(start.path):
-                yield start.path, self.read(path)
+                yield start.path, search.searched_text(start.path, self.read(path))
             return
         self.entries(start, 1)  # fails if the folder is closed to the caller
         if live.is_live(start.path):
@@ -163,11 +164,16 @@ class View:
         else:
             candidates = nodes.files_containing(self.ctx.tx, start.path, text.spellings(containing))
         known: _Folders = {start.path: start}
+        documents = search.Documents(start.path, containing)
         for found in filter(wanted, candidates):
             place = self._place_under(known, found, self.overlay.node(found))
             if place and self.permissions.allows(place, READ) and not self._is_hidden_by_policy(found):
-                self.note_read(found)
-                yield found, self.overlay.content(found)
+                data = self.overlay.content(found)
+                kind = kind_of(found, data)
+                content = documents.matching(found, data, kind) if kind else data
+                if content and not text.is_binary(content):  # a policy asks only about what may match
+                    self.note_read(found)
+                    yield found, content
 
     def readable_file(self, path: str) -> Place:
         place, node = self.existing(path)

@@ -1,12 +1,17 @@
-"""Makes a response readable: HTML as Markdown, and other text as it is."""
+"""Makes a response readable: HTML, documents and feeds as Markdown, and other text as it is."""
 
 import asyncio
+from urllib.parse import urlsplit
 
+from gsv.base.documents import converter
+from gsv.base.documents.kinds import Kind, kind_of
+from gsv.base.documents.outcome import SCAN_NOTE
 from gsv.kernel.limits.fair_queue import FairQueue
 from gsv.kernel.offload import offload
 from gsv.kernel.store import lanes
 from gsv.protocol.errors import Invalid
 from gsv.protocol.net import Response
+from gsv.services.net import feeds
 from gsv.services.net.deadline import within
 from gsv.services.net.readable import media_type, to_markdown
 
@@ -22,15 +27,25 @@ class Pages:
     async def text_of(self, response: Response) -> str:
         declared = response.header("content-type")
         kind, charset = media_type(declared)
+        name = "page.eml" if kind == "message/rfc822" else urlsplit(response.url).path
+        is_page = kind in ("text/html", "application/xhtml+xml") and response.body.lstrip()[:1] == b"<"
+        if response.status < 300 and not is_page and (document := kind_of(name, response.body)):
+            return await self._document(response, document)
         is_html = kind in ("text/html", "application/xhtml+xml") if declared else response.body.lstrip()[:1] == b"<"
         claims_text = bool(declared) and (kind.startswith("text/") or kind.endswith(("/xml", "+xml")))
         if kind == "application/pdf" or not (response.text is not None or is_html or charset or claims_text):
             raise Invalid(f"That is {kind if declared else 'binary data'}, not a page of text. {_SAVE_IT}")
         text = await asyncio.to_thread(_decoded, response)
-        if not is_html:
+        is_feed = feeds.is_feed(text)
+        if not (is_html or is_feed):
             return text
         async with self._converting.taken(lanes.current()), within(_CONVERSION_MS, "Converting the page", _SAVE_IT):
-            return await offload(to_markdown, text, response.url)
+            return await offload(feeds.to_markdown if is_feed else to_markdown, text, response.url)
+
+    async def _document(self, response: Response, kind: Kind) -> str:
+        async with self._converting.taken(lanes.current()):
+            markdown = await asyncio.to_thread(converter.markdown, "The document", response.body, kind)
+        return SCAN_NOTE.sub(r"[Page \1 is a scan. Save the file with `curl -o FILE`, and Read it.]", markdown.decode())
 
 
 def _decoded(response: Response) -> str:

@@ -1,5 +1,6 @@
 """Keeps `note_words` in step with the files. A write pays only for listing its path in `stale_notes`."""
 
+import asyncio
 import hashlib
 import posixpath
 import re
@@ -7,10 +8,13 @@ from collections import defaultdict
 from functools import partial
 from typing import NamedTuple
 
+from gsv.base.documents import converter
+from gsv.base.documents.kinds import has_document_name, kind_of
 from gsv.kernel.store.database import Database
 from gsv.kernel.store.search import Definition, with_word_breaks
 from gsv.kernel.store.text_index import TextIndex
 from gsv.kernel.store.transaction import Tx, marks
+from gsv.runtime.fs import blobs
 from gsv.services.knowledge.markdown import Head
 from gsv.services.knowledge.wiki import parts
 
@@ -43,7 +47,7 @@ def bounds(folder: str) -> tuple[str, str]:
 
 
 def title_of(path: str, content: str) -> str:
-    head = Head(content)
+    head = Head("" if has_document_name(path) else content)  # a document's first heading is "Page 1"
     return (head.field("title") or head.heading() or posixpath.splitext(posixpath.basename(path))[0])[:200]
 
 
@@ -69,13 +73,46 @@ async def catch_up(db: Database, folder: str = "") -> None:
     position: Position | None = Position()
     while position:
         position = await db.write(partial(index_some, folder=folder, start=position))
+    for path, ref in await db.read(partial(_stale_documents, folder=folder)):
+        await _index_document(db, path, ref)
+
+
+def _stale_documents(tx: Tx, folder: str) -> list[tuple[str, str]]:
+    stale = "SELECT path, kind, ref FROM stale_notes JOIN files USING (path) WHERE path > ? AND path < ?"
+    return [(path, ref) for path, kind, ref in tx.all(stale, *bounds(folder)) if _is_document(path, kind)]
+
+
+async def _index_document(db: Database, path: str, ref: str) -> None:
+    """It is converted outside the writer. One that cannot be read is still found by its name."""
+    data = await db.read(lambda tx: blobs.read(tx, ref)) or b""
+    kind = kind_of(path, data)
+    markdown = await asyncio.to_thread(converter.markdown_or_nothing, path, data, kind) if kind else data
+    count = parts.count(len(markdown))
+
+    def index_part(tx: Tx, number: int) -> None:
+        if tx.value("SELECT ref FROM files WHERE path = ?", path) != ref:
+            return  # it has changed, and is listed for the next pass
+        step = _Step(path, number, ref, len(markdown))
+        surplus = tx.column("SELECT part FROM notes WHERE path = ? AND part >= ?", path, count)
+        _replace(tx, [(path, part) for part in (number, *surplus)], [(step, parts.cut(markdown, number))])
+        if number == count - 1:
+            tx.run("DELETE FROM stale_notes WHERE path = ?", path)
+
+    for number in range(count):
+        await db.write(partial(index_part, number=number))
 
 
 def index_some(tx: Tx, folder: str, start: Position) -> Position | None:
-    """Returns where to go on, if more may be left."""
+    """Returns where to go on, if more may be left. It leaves new documents listed."""
     steps, current, rest = _plan(tx, folder, start)
     added = [(step, parts.read(tx, step.ref, step.size, step.part)) for step in steps if step.ref]
-    keys, row = [(step.path, step.part) for step in steps], "FROM notes WHERE path = ? AND part = ?"
+    _replace(tx, [(step.path, step.part) for step in steps], added)
+    tx.run_many("DELETE FROM stale_notes WHERE path = ?", [(path,) for path in current])
+    return rest
+
+
+def _replace(tx: Tx, keys: list[tuple[str, int]], added: list[tuple[_Step, parts.Part]]) -> None:
+    row = "FROM notes WHERE path = ? AND part = ?"
     with INDEX.writing(tx):
         tx.run_many(f"DELETE FROM note_words WHERE rowid = (SELECT id {row})", keys)
         tx.run_many(f"DELETE {row}", keys)
@@ -85,8 +122,6 @@ def index_some(tx: Tx, folder: str, start: Position) -> Position | None:
         )
         ids = [tx.value(f"SELECT id {row}", step.path, step.part) for step, _ in added]
         INDEX.add(tx, [(each, *_columns(step, part.text)) for each, (step, part) in zip(ids, added, strict=True)])
-    tx.run_many("DELETE FROM stale_notes WHERE path = ?", [(path,) for path in current])
-    return rest
 
 
 def _plan(tx: Tx, folder: str, start: Position) -> tuple[list[_Step], list[str], Position | None]:
@@ -102,6 +137,8 @@ def _plan(tx: Tx, folder: str, start: Position) -> tuple[list[_Step], list[str],
     current: list[str] = []
     room = _BATCH_BYTES
     for path, kind, size, ref in stale[:_BATCH_NOTES]:
+        if _is_document(path, kind):
+            continue
         is_note = kind == "file" and root_of(path) and _is_note(path)
         has, needs = indexed[path], dict.fromkeys(range(parts.count(size) if is_note else 0), ref)
         outdated = [Position(path, part) for part in sorted(has | needs) if has.get(part) != needs.get(part)]
@@ -126,6 +163,10 @@ def _indexed_refs(tx: Tx, paths: list[str]) -> dict[str, dict[int, str]]:
 def _is_note(path: str) -> bool:
     """Hidden files and folders are editors' own, such as `.obsidian` and `.trash`."""
     return path.lower().endswith(_SUFFIXES) and "/." not in path
+
+
+def _is_document(path: str, kind: str | None) -> bool:
+    return kind == "file" and bool(root_of(path)) and has_document_name(path) and "/." not in path
 
 
 def _columns(step: _Step, content: str) -> tuple[str, str, str]:

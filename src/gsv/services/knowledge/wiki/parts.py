@@ -22,16 +22,23 @@ def count(size: int) -> int:
 
 
 def read(tx: Tx, ref: str, size: int, number: int) -> Part:
-    start, length = number * PART_BYTES, PART_BYTES + _OVERLAP_BYTES
-    data = blobs.read_range(tx, ref, start, length)
-    head = blobs.read_range(tx, ref, 0, _OVERLAP_BYTES) if number else data
+    data = blobs.read_range(tx, ref, number * PART_BYTES, PART_BYTES + _OVERLAP_BYTES)
+    return _part(data, blobs.read_range(tx, ref, 0, _OVERLAP_BYTES) if number else data, size, number)
+
+
+def cut(content: bytes, number: int) -> Part:
+    data = content[number * PART_BYTES : (number + 1) * PART_BYTES + _OVERLAP_BYTES]
+    return _part(data, content[:_OVERLAP_BYTES], len(content), number)
+
+
+def _part(data: bytes, head: bytes, size: int, number: int) -> Part:
     if text.is_binary(head):
         return Part("", 0)
     mark = head[:2] if number and text.is_utf16(head) else b""
     content = text.readable(mark + data).replace("\0", " ")
     if number:
         content = _without_first_word(content)
-    if start + length < size:
+    if (number + 1) * PART_BYTES + _OVERLAP_BYTES < size:
         content = _without_first_word(content[::-1])[::-1]
     return Part(content, text.readable(mark + data[:PART_BYTES]).count("\n") if size > PART_BYTES else 0)
 

@@ -1,0 +1,94 @@
+"""Word, Excel, PowerPoint, OpenDocument, EPUB and RTF files, through anydoc.
+
+It drops hidden cells, formulas that were never calculated and the breaks between slides, so it is given a copy in which
+these show.
+"""
+
+import html
+import io
+import re
+import zipfile
+from itertools import count
+
+import anydoc
+
+from gsv.base.documents.outcome import DAMAGED, ENCRYPTED, OVERSIZED, Unreadable
+
+_MAX_UNPACKED_BYTES = 2**29
+_HIDDEN = re.compile(rb'(<(?:row|col|sheet) [^<>]*?)(?:hidden="(?:1|true)"|state="(?:hidden|veryHidden)")')
+_UNCALCULATED = re.compile(rb'<c ([^<>]*?)(?: t="\w+")?><f\b[^<>/]*>([^<]+)</f>(?:<v ?/>|<v></v>)?</c>')
+_SHEET_NAME = re.compile(rb'<sheet [^<>]*?\bname="([^"]*)"')
+_FIRST_SHAPE = re.compile(rb"</p:grpSpPr>|<p:grpSpPr ?/>")
+_BREAK = "GSVSLIDEBREAK"
+_BREAK_SHAPE = (
+    '<p:sp><p:nvSpPr><p:cNvPr id="0" name=""/><p:cNvSpPr/><p:nvPr><p:ph type="title"/></p:nvPr></p:nvSpPr><p:spPr/>'
+    f"<p:txBody><a:bodyPr/><a:p><a:r><a:t>{_BREAK}</a:t></a:r></a:p></p:txBody></p:sp>"
+).encode()
+
+
+def markdown(data: bytes) -> str:
+    try:
+        kind = anydoc.format_from_bytes(data)
+        if kind in ("xlsx", "pptx") and zipfile.is_zipfile(io.BytesIO(data)):
+            return (_workbook if kind == "xlsx" else _slides)(data)
+        return _converted(data)
+    except anydoc.EncryptedError as error:
+        raise Unreadable(ENCRYPTED) from error
+    except anydoc.ResourceLimitError as error:
+        raise Unreadable(OVERSIZED) from error
+    except (anydoc.ConvertError, zipfile.BadZipFile) as error:
+        raise Unreadable(ENCRYPTED if "EncryptedPackage".encode("utf-16-le") in data else DAMAGED) from error
+
+
+def _converted(data: bytes) -> str:
+    return anydoc.to_markdown_bytes(data, ocr="reject")
+
+
+def _workbook(data: bytes) -> str:
+    parts = _parts(data, r"xl/(workbook|worksheets/[^/]+)\.xml")
+    changed, notes = {}, set()
+    for name, part in parts.items():
+        hidden = uncalculated = 0
+        if b"idden" in part:
+            part, hidden = _HIDDEN.subn(rb"\1", part)
+        if b"</f>" in part:
+            part, uncalculated = _UNCALCULATED.subn(_formula_as_text, part)
+        if hidden:
+            notes.add("[Some of these rows, columns or sheets are hidden in the workbook.]\n\n")
+        if uncalculated:
+            notes.add("[Formulas that have no saved result are shown as written.]\n\n")
+        if hidden or uncalculated:
+            changed[name] = part
+    content = _converted(_with_parts(data, changed))
+    if len(names := _SHEET_NAME.findall(parts.get("xl/workbook.xml", b""))) == 1:
+        content = f"## {html.unescape(names[0].decode())}\n\n{content}"
+    return "".join(sorted(notes)) + content
+
+
+def _formula_as_text(cell: re.Match[bytes]) -> bytes:
+    if b't="str"' in cell[0]:  # its result is the empty text
+        return cell[0]
+    return b'<c %b t="inlineStr"><is><t>=%b</t></is></c>' % (re.sub(rb' t="\w+"', b"", cell[1]), cell[2])
+
+
+def _slides(data: bytes) -> str:
+    slides, numbers = _parts(data, r"ppt/slides/[^/]+\.xml"), count(1)
+    marked = {name: _FIRST_SHAPE.sub(rb"\g<0>" + _BREAK_SHAPE, part, count=1) for name, part in slides.items()}
+    content = _converted(_with_parts(data, marked))
+    return re.sub(rf"(?m)^.*{_BREAK}.*$", lambda _: f"# Slide {next(numbers)}", content)
+
+
+def _parts(data: bytes, pattern: str) -> dict[str, bytes]:
+    with zipfile.ZipFile(io.BytesIO(data)) as package:
+        if sum(member.file_size for member in package.infolist()) > _MAX_UNPACKED_BYTES:
+            raise Unreadable(OVERSIZED)
+        return {name: package.read(name) for name in package.namelist() if re.fullmatch(pattern, name)}
+
+
+def _with_parts(data: bytes, changed: dict[str, bytes]) -> bytes:
+    if not changed:
+        return data
+    with zipfile.ZipFile(io.BytesIO(data)) as package, zipfile.ZipFile(saved := io.BytesIO(), "w") as copy:
+        for name in package.namelist():
+            copy.writestr(name, changed.get(name) or package.read(name))
+    return saved.getvalue()

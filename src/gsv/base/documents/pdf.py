@@ -1,0 +1,77 @@
+"""A PDF, page by page. PDFium gives every line as it stands, and anydoc finds the tables."""
+
+import io
+import re
+from collections import Counter
+from contextlib import closing
+from itertools import pairwise
+
+import anydoc
+import pypdfium2 as pdfium
+from pypdfium2 import raw
+
+from gsv.base.documents.outcome import DAMAGED, ENCRYPTED, Unreadable, scan_note
+
+_STAMP_CHARS = 200  # a scanner may add a line of real text
+_PICTURE_PIXELS = 1568
+_FACT = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]")  # a number, or a letter
+
+
+def markdown(data: bytes) -> str:
+    document = _opened(data)
+    return "\n\n".join(f"## Page {number + 1}\n\n{_page(document, number)}" for number in range(len(document)))
+
+
+def picture(data: bytes, number: int) -> bytes:
+    page, saved = _opened(data)[number - 1], io.BytesIO()
+    page.render(scale=_PICTURE_PIXELS / max(page.get_size())).to_pil().convert("RGB").save(saved, "JPEG", quality=85)
+    return saved.getvalue()
+
+
+def _opened(data: bytes) -> pdfium.PdfDocument:
+    try:
+        document = pdfium.PdfDocument(data)
+    except pdfium.PdfiumError as error:
+        is_locked = error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
+        raise Unreadable(ENCRYPTED if is_locked else DAMAGED) from error
+    document.init_forms()
+    return document
+
+
+def _page(document: pdfium.PdfDocument, number: int) -> str:
+    with closing(document[number]) as page:
+        if raw.FPDFPage_GetAnnotCount(page) and document.formenv:  # what was typed into a form becomes text
+            raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
+    with closing(document[number]) as page:
+        text = page.get_textpage()
+        lines: str = text.get_text_range().replace("\r\n", "\n").replace("\ufffe", "-\n").strip()
+        if len(lines) < _STAMP_CHARS and _is_scan(page, bool(lines)):
+            return f"{scan_note(number + 1)}\n{lines}".strip()
+        return (_has_columns(text) and _with_tables(document, number, lines)) or lines
+
+
+def _is_scan(page: pdfium.PdfPage, has_text: bool) -> bool:
+    if not has_text:
+        return bool(raw.FPDFPage_CountObjects(page))
+    width, height = page.get_size()
+    boxes = (image.get_bounds() for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
+    return bool(sum((right - left) * (top - bottom) for left, bottom, right, top in boxes) > width * height / 3)
+
+
+def _has_columns(text: pdfium.PdfTextPage) -> bool:
+    """Whether some runs of text stand side by side, further apart than words do."""
+    boxes = sorted((text.get_rect(at) for at in range(text.count_rects())), key=lambda box: box[1])
+    return any(b[1] < a[3] and max(b[0] - a[2], a[0] - b[2]) > a[3] - a[1] for a, b in pairwise(boxes))
+
+
+def _with_tables(document: pdfium.PdfDocument, number: int, lines: str) -> str | None:
+    """Plain lines do not show which cell is empty. But a table is a guess, so it counts only if nothing is lost."""
+    with closing(pdfium.PdfDocument.new()) as single:
+        single.import_pages(document, [number])
+        single.save(saved := io.BytesIO())
+    try:
+        content = anydoc.to_markdown_bytes(saved.getvalue(), "pdf", ocr="reject")
+    except anydoc.ConvertError:
+        return None
+    is_whole = not Counter(_FACT.findall(lines)) - Counter(_FACT.findall(content))
+    return content.strip() if is_whole and "|---" in content else None

@@ -1,0 +1,181 @@
+import io
+import json
+import random
+from base64 import b64decode
+from email.message import EmailMessage
+
+import pptx
+import pytest
+from PIL import Image
+from reportlab.pdfgen.canvas import Canvas
+from support.devices import POLICY, asks, thread_device, use
+from support.documents import invoice, package, pdf, saved, word, workbook
+from support.model import call
+
+from gsv.base.documents import converter
+from gsv.base.tools import read
+from gsv.protocol import fs, knowledge
+from gsv.protocol.errors import Forbidden, Invalid, NotFound
+
+RED, BLUE = (255, 0, 0), (0, 0, 255)
+
+
+def text_of(name, data):
+    return "\n".join(line.split("\t")[-1] for line in read.of_content(name, data, fs.Read(name)).content.split("\n"))
+
+
+def test_a_pdf_keeps_its_pages_its_lines_and_its_empty_cells(me):
+    me.put("download", invoice())
+    for _ in range(2):
+        content = me.call(fs.Read("download")).content
+        assert "Müller" in content and "|Refund|2026-03-02||€7.00|" in content and "|1,234.50||" in content
+    assert text_of("a.pdf", invoice()).endswith("## Page 2\n\nPay by May\nThanks")
+
+
+def test_what_was_typed_into_a_form_is_read():
+    canvas = Canvas(out := io.BytesIO())
+    canvas.drawString(50, 700, "Name")
+    canvas.acroForm.textfield(name="name", value="Quokka", x=100, y=690)
+    canvas.showPage()
+    canvas.save()
+    assert "Quokka" in text_of("form.pdf", out.getvalue())
+
+
+def test_reading_on_shows_each_scan_once(me):
+    me.put("scan.pdf", pdf("cover", RED, BLUE))
+    first = me.call(fs.Read("scan.pdf"))
+    second = me.call(fs.Read("scan.pdf", first.lines))
+    assert first.truncated and not second.truncated and "## Page 3" in second.content
+    for result, colour in ((first, RED), (second, BLUE)):
+        assert Image.open(io.BytesIO(b64decode(result.image.data))).getpixel((99, 99)) == pytest.approx(colour, abs=5)
+
+
+def test_a_long_document_says_where_its_sheets_begin():
+    book = workbook(3000)
+    book.create_sheet("Totals").append(["sum"])
+    data = saved(book)
+    offset = int(text_of("a.xlsx", data).rpartition("Totals: ")[2].rstrip("]"))
+    assert read.of_content("a.xlsx", data, fs.Read("a.xlsx", offset, 1)).content.split("\n")[0].endswith("## Totals")
+
+
+def test_a_workbook_shows_dates_hidden_rows_and_formulas_without_a_result():
+    book = workbook(2)
+    book.active.append(["=SUM(E2:E3)"])
+    book.active.row_dimensions[3].hidden = True
+    content = text_of("a.xlsx", saved(book))
+    assert "## Orders" in content and "| 1 | 2026-03-02 | Customer 1 | 1 | 1.25 |" in content
+    assert "=SUM(E2:E3)" in content and "hidden" in content
+
+
+def test_slides_are_numbered_even_without_a_title():
+    deck = pptx.Presentation()
+    for title in ("One", ""):
+        slide = deck.slides.add_slide(deck.slide_layouts[1])
+        slide.shapes.title.text, slide.placeholders[1].text = title, f"body{title}"
+    assert text_of("a.pptx", saved(deck)) == "# Slide 1\n\n## One\n\n- bodyOne\n\n# Slide 2\n\n- body"
+
+
+def test_mail_comes_with_its_attachments():
+    mail = EmailMessage()
+    mail["Subject"] = "Grüße"
+    mail.set_content("Café", charset="latin-1")
+    mail.add_attachment(invoice(), "application", "pdf", filename="invoice.pdf")
+    content = text_of("a.eml", mail.as_bytes())
+    assert content.startswith("Subject: Grüße\n\nCafé\n\n# Attachment: invoice.pdf") and "1,234.50" in content
+
+
+def test_the_other_kinds():
+    cell = {"cell_type": "code", "source": ["6 *", " 7"], "outputs": [{"output_type": "stream", "text": ["42"]}]}
+    assert text_of("a.ipynb", json.dumps({"cells": [cell]}).encode()).endswith("6 * 7\n```\n\nOutput:\n```\n42\n```")
+    assert text_of("a.rtf", rb"{\rtf1\ansi caf\'e9\par}") == text_of("a.docx", word("café")) == "café"
+    space = "urn:oasis:names:tc:opendocument:xmlns"
+    content = (
+        f'<o:document-content xmlns:o="{space}:office:1.0" xmlns:t="{space}:text:1.0">'
+        "<o:body><o:text><t:p>café</t:p></o:text></o:body></o:document-content>"
+    )
+    odt = package({"mimetype": "application/vnd.oasis.opendocument.text", "content.xml": content})
+    assert text_of("a.odt", odt) == "café"
+    assert text_of("a.pdf", b"Not found") == "Not found"
+
+
+def test_a_file_that_cannot_be_read_gets_its_cause(me):
+    cases = {"a.pdf": (pdf("x", encrypt="pw"), "encrypted"), "b.pdf": (invoice()[:300], "damaged")}
+    cases |= {"c.docx": (word("x")[:999], "damaged"), "d.ipynb": (b"{", "damaged")}
+    for name, (data, cause) in cases.items():
+        me.put(name, data)
+        for request in (fs.Read(name), fs.Search("x", name)):
+            with pytest.raises(Invalid, match=f"{name} is {cause}"):
+                me.call(request)
+    assert me.call(fs.Search("quokka")).matches == []
+
+
+def test_damage_anywhere_gives_text_or_a_refusal():
+    chance = random.Random(1)
+    for name, data in [("a.pdf", invoice()), ("a.xlsx", saved(workbook(3)))] * 10:
+        at = chance.randrange(10, len(data))
+        try:
+            assert text_of(name, data[:at] + chance.randbytes(20) + data[at + 20 :])
+        except Invalid as error:
+            assert "damaged" in str(error)
+
+
+def test_the_cache_goes_by_content_and_opens_nothing_to_others(me, other, monkeypatch):
+    me.put("a.docx", data := word("first"))
+    path = me.call(fs.Read("a.docx")).path
+    with monkeypatch.context() as patch:
+        patch.delattr(type(converter.workers), "ask")
+        me.put("copy.docx", data)
+        assert "first" in me.call(fs.Read("copy.docx")).content
+        with pytest.raises((Forbidden, NotFound)):
+            other.call(fs.Read(path))
+    me.put("a.docx", word("second"))
+    assert "second" in me.call(fs.Read("a.docx")).content
+
+
+@pytest.mark.parametrize("verdict", ["ask", "deny"])
+def test_a_read_policy_holds_for_converted_text(me, model, verdict):
+    me.put("health/a.docx", word("quokka allergy"))
+    path = me.call(fs.Read("health/a.docx")).path
+    rule = {"match": "fs.read", "when": {"argPrefix": {"path": path}}, "action": verdict}
+    me.set(POLICY, json.dumps({"rules": [rule]}))
+    folder = path.rpartition("/")[0]
+    for step in (call("Read", path=path), call("Search", query="quokka", path=folder)):
+        model.script(step, *(["done"] if verdict == "deny" else []))
+        pid = me.spawn()
+        assert bool(me.run(pid=pid).pending_hil) == (verdict == "ask")
+        assert "allergy" not in str(me.results(pid))
+
+
+def test_search_gives_the_lines_that_read_shows(me):
+    me.put("in/a.PDF", invoice())
+    me.put("in/b.docx", word("Müller"))
+    first, second = me.call(fs.Search("Müller", "in")).matches
+    assert "Müller" in me.call(fs.Read(first.path, first.line - 1, 1)).content and second.path.endswith("b.docx")
+    assert me.call(fs.Search("endobj", "in")).matches == []
+
+
+def test_a_device_reads_and_searches_documents_and_asks_before_one_with_a_key(me, model, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (work := tmp_path / "work").mkdir()
+    (work / "a.pdf").write_bytes(invoice())
+    (work / "b.docx").write_bytes(word("Refund ghp_" + "a1" * 18))
+    with thread_device(me, "box", work):
+        assert "1,234.50" in use(me, model, "Read", path="a.pdf")
+        found = use(me, model, "Search", query="Refund")
+        assert "€7.00" in found and "a1a1" not in found
+        assert "endobj" not in use(me, model, "Search", query="endob")
+        assert asks(me, model, "Read", path="b.docx")
+
+
+def test_wiki_search_follows_documents(me):
+    def found(query):
+        return [(hit.title, hit.snippet) for hit in me.call(knowledge.Search(query)).hits]
+
+    me.put("knowledge/orders.xlsx", saved(workbook(5000)))
+    me.put("knowledge/locked.pdf", pdf("x", encrypt="pw"))
+    [(title, snippet)] = found("4999")
+    assert title == "orders" and "Customer 4999" in snippet and found("locked")
+    me.put("knowledge/orders.xlsx", saved(workbook(2)))
+    assert not found("4999") and found("customer")
+    me.call(fs.Delete("knowledge/orders.xlsx"))
+    assert not found("customer")
