@@ -1,5 +1,6 @@
 import base64
 import json
+import shlex
 import signal
 
 import pytest
@@ -27,6 +28,14 @@ def test_a_piped_message_reaches_the_model_verbatim_with_its_image(gsv, model, t
     assert (result["status"], result["text"]) == ("ok", "done")
     assert "-a\n  b" in model.requests[0].last
     assert b"data:image/png" in model.requests[0].raw
+
+
+def test_a_given_file_comes_with_a_command_that_saves_it(gsv, model, tmp_path):
+    model.script(call("Shell", input="echo 42 > 'my sum.txt'; give 'my sum.txt'"), "Here.")
+    done = gsv("chat", "Add it up")
+    assert done.stdout == "Here.\n"
+    gsv(*shlex.split(done.stderr.rpartition("Save it with: gsv ")[2])[:-1], tmp_path)
+    assert (tmp_path / "my sum.txt").read_text() == "42\n"
 
 
 def test_mistakes_are_explained_without_a_traceback(gsv, tmp_path):

@@ -77,10 +77,16 @@ def test_recordings_images_and_text_go_together(gsv, service, model):
     assert b64encode(PNG) in model.requests[0].raw
 
 
-@pytest.mark.parametrize("content", [b"%PDF-1.7", b"\0\0\0\x18ftypheic", b"a" * 1_000_001], ids=["pdf", "heic", "long"])
-def test_a_file_that_cannot_be_attached_stops_the_message_before_anything_is_paid(gsv, service, model, content):
+@pytest.mark.parametrize("content", [b"%PDF-1.7", b"PK\3\4\0", b"a" * 1_000_001], ids=["pdf", "zip", "long"])
+def test_another_file_is_saved_and_only_named(gsv, me, service, model, content):
     Path("other").write_bytes(content)
-    assert "gsv fs put" in gsv("chat", "hi", "--attach", "note.m4a", "--attach", "other", status=1).stderr
+    gsv("chat", "hi", "--attach", "other")
+    hi, path = model.requests[0].said[0].split("\n\nAttached file: ")
+    assert (hi, me.cat(path)) == ("hi", content.decode())
+
+
+def test_a_missing_file_stops_the_message_before_anything_is_paid(gsv, service, model):
+    gsv("chat", "hi", "--attach", "note.m4a", "--attach", "other", status=1)
     assert (service.requests, model.requests) == ([], [])
 
 
@@ -88,5 +94,5 @@ def test_a_video_is_kept_and_its_sound_is_not_taken_for_the_person(gsv, me, serv
     Path("clip.mp4").write_bytes(video := b"\0\0\0\x18ftypisom and pictures")
     gsv("chat", "--attach", "clip.mp4")
     [said] = model.requests[0].said
-    assert me.cat(said.split()[2]) == video.decode()
-    assert said.endswith(f"Transcript of the attached recording clip.mp4:\n```\n{HEARD}\n```")
+    assert me.cat(said.split()[-1]) == video.decode()
+    assert said.startswith(f"Transcript of the attached recording clip.mp4:\n```\n{HEARD}\n```")

@@ -1,21 +1,24 @@
 """Each person's durable inbox: results, failures, approvals and stops."""
 
+from collections.abc import Sequence
+
 from gsv.base.clock import DAY_MS
 from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
 from gsv.kernel.events import Announce
 from gsv.kernel.retention import days_ago
+from gsv.kernel.store.columns import dump, load
 from gsv.kernel.store.transaction import Tx
 from gsv.kernel.table import Table
 from gsv.protocol import notices as calls
 from gsv.protocol.errors import LimitReached
 from gsv.protocol.notices import Delivery, NoticeInfo, NoticeKind
-from gsv.protocol.proc import personal_pid
+from gsv.protocol.proc import FileInfo, personal_pid
 from gsv.protocol.signals import NoticePosted
 
 table = Table()
 
-_COLUMNS = "id, kind, title, text, source, created_at, read, delivery, delivery_error, outside"
+_COLUMNS = "id, kind, title, text, source, created_at, read, delivery, delivery_error, outside, files"
 _TEXT_CHARS = 100_000
 _KEPT_PER_SOURCE = 200
 _KEPT_DAYS = 90
@@ -52,20 +55,27 @@ def post(
     streak: str | None = None,
     tell_agent: bool = False,
     outside: str | None = None,
+    files: Sequence[FileInfo] = (),
 ) -> int | None:
     """Does nothing, and returns None, while the streak already has its notice."""
     if streak and tx.value("SELECT 1 FROM notices WHERE owner_uid = ? AND streak = ?", owner_uid, streak):
         return None
     notice_id: int = tx.value(
-        "INSERT INTO notices (kind, title, text, source, created_at, read, owner_uid, streak, untold, outside)"
-        " VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?, ?) RETURNING id",
+        "INSERT INTO notices (kind, title, text, source, created_at, read, owner_uid, streak, untold, outside, files)"
+        " VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?) RETURNING id",
         *(kind, title, text[:_TEXT_CHARS], source, tx.now, owner_uid, streak, tell_agent, outside),
+        dump(list(files)) if files else None,
     )
     notice = _select(tx, "id = ?", notice_id)[0]
     tx.emit(Announce(owner_uid, NoticePosted(source, notice)))
     for listener in tx.extensions.of(NoticeListener):
         listener.notice_posted(tx, owner_uid, notice, streak)
     return notice_id
+
+
+def has_just_posted(tx: Tx, owner_uid: int, files: list[FileInfo]) -> bool:
+    sql = "SELECT 1 FROM notices WHERE owner_uid = ? AND created_at = ? AND files = ?"
+    return bool(tx.value(sql, owner_uid, tx.now, dump(files)))
 
 
 def set_delivery(tx: Tx, notice_id: int, delivery: Delivery | None, error: str | None) -> None:
@@ -106,9 +116,13 @@ def prune(tx: Tx) -> None:
 def _select(tx: Tx, condition: str, *parameters: object) -> list[NoticeInfo]:
     rows = tx.all(f"SELECT {_COLUMNS} FROM notices WHERE {condition}", *parameters)
     return [
-        NoticeInfo(id_, kind, title, text, source, at, bool(read), *rest)
-        for id_, kind, title, text, source, at, read, *rest in rows
+        NoticeInfo(id_, kind, title, text, source, at, bool(read), delivery, error, outside, _files(files))
+        for id_, kind, title, text, source, at, read, delivery, error, outside, files in rows
     ]
+
+
+def _files(stored: str | None) -> list[FileInfo]:
+    return load(stored, list[FileInfo]) if stored else []
 
 
 def _result(ctx: Context, found: list[NoticeInfo]) -> calls.NoticesResult:
@@ -141,6 +155,10 @@ def mark_read(ctx: Context, args: calls.MarkRead) -> calls.NoticesResult:
 
 @table.write(subject=lambda args: args.title)
 def notify(ctx: Context, args: calls.Notify) -> calls.NotifyResult:
+    return calls.NotifyResult(post_message(ctx, args.title, args.text))
+
+
+def post_message(ctx: Context, title: str, text: str, files: Sequence[FileInfo] = ()) -> int:
     tx, caller = ctx.tx, ctx.caller
     recent = tx.value(
         "SELECT COUNT(*) FROM (SELECT created_at FROM notices WHERE owner_uid = ? AND kind = 'message'"
@@ -151,8 +169,10 @@ def notify(ctx: Context, args: calls.Notify) -> calls.NotifyResult:
         raise LimitReached(f"Agents may send {_NOTIFIES_AN_HOUR} notices an hour. Gather the rest into one, later.")
     acting = caller.process
     source = (acting.schedule_id or acting.pid) if acting else caller.account.username
-    title = f"{caller.account.username}: {args.title}" if args.title else f"From {caller.account.username}"
+    title = f"{caller.account.username}: {title}" if title else f"From {caller.account.username}"
     is_news = source != personal_pid(caller.owner.uid)
-    notice_id = post(tx, caller.owner.uid, "message", title, args.text, source, tell_agent=is_news, outside=ctx.mark())
+    notice_id = post(
+        tx, caller.owner.uid, "message", title, text, source, tell_agent=is_news, outside=ctx.mark(), files=files
+    )
     assert notice_id is not None
-    return calls.NotifyResult(notice_id)
+    return notice_id

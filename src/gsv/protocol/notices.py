@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from gsv.protocol.calls import Call, Count, Label, Record, Result
+from gsv.protocol.proc import FileInfo
 
 NoticeKind = Literal[
     "result", "reminder", "message", "scheduled", "changed", "failure", "approval", "blocked", "budget", "limit"
@@ -23,6 +24,7 @@ class NoticeInfo(Record):
     delivery: Delivery | None = None  # to the person's outside channels, if there are any
     delivery_error: str | None = None
     outside: str | None = None  # names the outside content that its writer had read
+    files: list[FileInfo] = []
 
 
 class NoticesResult(Result):

@@ -10,6 +10,8 @@ from gsv.protocol.oversight import Approval
 DEFAULT_CONVERSATION = "default"
 PERSONAL = "init"  # the profile of a person's one personal process
 MAX_MESSAGE_CHARS = 1_000_000
+MAX_ATTACHMENTS = 20
+SHOWN_PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")  # every browser shows these, and none runs
 
 State = Literal["idle", "queued", "running", "waiting_tool", "waiting_hil"]
 RunStatus = Literal["ok", "error", "aborted"]
@@ -44,10 +46,27 @@ class Mount(Arguments):
 
 class Attachment(Arguments):
     bulk = ("data",)
-    mime_type: str
+    mime_type: str  # it may be empty, since the content decides
     data: bytes
-    filename: Label = ""
-    type: Literal["image"] = "image"
+    filename: Annotated[str, Meta(max_length=1000)] = ""  # a picture without one goes to the model, and is not saved
+    type: Literal["image", "file"] = "image"
+
+
+class FileInfo(Record):
+    """A native file that came with a message, an answer or a notice."""
+
+    path: str
+    size: int
+    is_picture: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+def attached_lines(files: list[FileInfo]) -> str:
+    """Returns what ends a message, to tell the model where its files are."""
+    return "\n".join(f"Attached file: {file.path}" for file in files)
 
 
 class SpawnResult(Result):
@@ -119,14 +138,17 @@ class SendResult(Result):
 
 
 class Send(Call[SendResult]):
-    """Store a message for a process. A person's text arrives verbatim, and a process's as mail."""
+    """Store a message for a process. A person's text arrives verbatim, and a process's as mail.
+
+    The files in `media` are saved under ~/attachments, and their paths end the message. The model also sees pictures.
+    """
 
     syscall = "proc.send"
     bulk = ("media",)
     message: MessageText
     pid: str | None = None
     conversation_id: ConversationId = DEFAULT_CONVERSATION
-    media: Annotated[list[Attachment], Meta(max_length=20)] = []
+    media: Annotated[list[Attachment], Meta(max_length=MAX_ATTACHMENTS)] = []
     background: bool = False  # nobody waits at a prompt for the answer, so it queues with other background work
 
 
@@ -138,6 +160,17 @@ class Mail(Call[SendResult]):
     message: MessageText
     conversation_id: ConversationId = DEFAULT_CONVERSATION
     metadata: dict[str, Any] | None = None
+
+
+class GiveResult(Result):
+    files: list[FileInfo]  # the person's copies
+
+
+class Give(Call[GiveResult]):
+    """Hand copies of native files to the owner: with the answer of the caller's run, or else as a notice."""
+
+    syscall = "proc.give"
+    paths: Annotated[list[str], Meta(min_length=1, max_length=MAX_ATTACHMENTS)]
 
 
 class RunUsage(Record):
@@ -233,6 +266,7 @@ class HistoryMessage(Record, omit_defaults=True):
     is_error: bool = False
     images: int = 0
     stopped: bool = False  # an answer that ends before the model had finished it
+    files: list[FileInfo] = []  # attached to it, or given in the run that it ends
 
 
 class HistoryResult(Result):

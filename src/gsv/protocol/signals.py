@@ -6,7 +6,7 @@ from gsv.protocol.calls import Record
 from gsv.protocol.devices import DeviceInfo
 from gsv.protocol.notices import NoticeInfo
 from gsv.protocol.oversight import Approval
-from gsv.protocol.proc import RunStatus, RunUsage
+from gsv.protocol.proc import FileInfo, RunStatus, RunUsage
 
 
 class RunSignal(Record):
@@ -115,6 +115,7 @@ class Finished(RunSignal):
     text: str
     error: str | None
     usage: RunUsage
+    files: list[FileInfo] = []  # handed over with `give`
 
 
 class Exited(Record):

@@ -18,6 +18,7 @@ from gsv.runtime.process.syscalls import (
     audit,
     conversations_archives,
     diff,
+    give,
     grants,
     history_message,
     policy,
@@ -34,7 +35,7 @@ from gsv.runtime.shell.real.mirrors import Mirrors
 from gsv.runtime.shell.real.sessions import Sessions
 
 _FS_CALLS = read_search, write_edit_delete, list_get_put, shares_unshare, versions_restore_purge
-_PROC_CALLS = proc, conversations_archives, diff, history_message, search, wait
+_PROC_CALLS = proc, conversations_archives, diff, give, history_message, search, wait
 
 
 def _start_fs(kernel: Kernel, stack: AsyncExitStack) -> None:

@@ -136,6 +136,13 @@ def test_a_streamed_reply_that_starts_again_says_so(client, model, monkeypatch):
     assert answer(client, stream=True) == "half\n\n[The model's reply broke off, and starts again.]\n\nwhole"
 
 
+def test_a_file_is_saved_and_the_model_gets_its_path(client, me, model):
+    file = {"filename": "a b.pdf", "file_data": "data:application/pdf;base64," + b64encode(b"%PDF-1.7").decode()}
+    ask(client, [{"type": "file", "file": file}])
+    path = model.requests[0].said[-1].rpartition("file: ")[2].strip()
+    assert path.endswith("/a b.pdf") and me.cat(path) == "%PDF-1.7"
+
+
 def test_an_image_reaches_the_model(client, model):
     url = "data:image/png;base64," + b64encode(b"\x89PNG\r\n\x1a\n" + bytes(2**20)).decode()
     ask(client, [{"type": "image_url", "image_url": {"url": url}}])

@@ -3,10 +3,11 @@
 import itertools
 import json
 import threading
+from email import message_from_bytes, policy
 from email.header import decode_header, make_header
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote
 
 from support.waiting import eventually
 
@@ -25,6 +26,8 @@ class Loopback:
 
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+                while self.headers["Transfer-Encoding"] and (size := int(self.rfile.readline(), 16)):
+                    body += self.rfile.read(size + 2)[:-2]
                 status, content, headers = owner.respond(self.path, self.headers, body)
                 try:
                     self.send_response(status)
@@ -96,6 +99,7 @@ class BotApi(Loopback):
     def __init__(self):
         self.token, self.next_update_id = TOKEN, 700
         self.unconfirmed, self.sent, self.calls, self.files, self.faults = [], [], [], {}, []
+        self.uploads = []  # each is a kind, a name and the bytes
         self.before = {}  # by method: a function of the arguments, which may raise `Refused` or wait
         self.forgets_confirmations = False  # as if each poll after an update were lost
         self._changed, self._is_closed, self._newest_poll = threading.Condition(), False, None
@@ -144,7 +148,7 @@ class BotApi(Loopback):
             data = self.files[path.rpartition("/")[2]]
             return (502, b"", {}) if data is None else (200, data, {})
         token, _, method = path.removeprefix("/bot").partition("/")
-        arguments = dict(parse_qsl(body.decode()))
+        arguments = _form(headers, body)
         try:
             if token != self.token:
                 raise Refused(401, "Unauthorized")
@@ -197,6 +201,14 @@ class BotApi(Loopback):
         self.sent.append(SimpleNamespace(id=message["message_id"], chat=int(chat_id), **shown))
         return message
 
+    def _sendPhoto(self, chat_id, photo, **attached):
+        self.uploads.append(("photo", *attached[photo.removeprefix("attach://")]))
+        return self._message(int(chat_id))
+
+    def _sendDocument(self, chat_id, document, **attached):
+        self.uploads.append(("document", *attached[document.removeprefix("attach://")]))
+        return self._message(int(chat_id))
+
     def _editMessageReplyMarkup(self, chat_id, message_id):
         next(message for message in self.sent if message.id == int(message_id)).buttons = []
         return self._message(int(chat_id))
@@ -209,6 +221,17 @@ class BotApi(Loopback):
 
     def _getFile(self, file_id):
         return {"file_id": file_id, "file_unique_id": file_id, "file_path": f"files/{file_id}"}
+
+
+def _form(headers, body):
+    if headers.get_content_type() != "multipart/form-data":
+        return dict(parse_qsl(body.decode()))
+    form = message_from_bytes(f"Content-Type: {headers['Content-Type']}\r\n\r\n".encode() + body, policy=policy.HTTP)
+    fields = {}
+    for part in form.iter_parts():
+        data, name = part.get_payload(decode=True), part.get_filename()
+        fields[part.get_param("name", header="Content-Disposition")] = (unquote(name), data) if name else data.decode()
+    return fields
 
 
 def _user(user_id):

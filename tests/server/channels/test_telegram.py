@@ -105,7 +105,7 @@ def test_photos_voice_notes_and_forwards_reach_the_agent(chat, me, model):
         assert voice.requests[0].fields["file"] == b"OggS\x00 speech"
     assert "data:image/png;base64,iVBORw0KGgo" in model.requests[0].raw.decode()
     photo, heard, forwarded = model.requests[-1].said
-    assert (photo.strip(), heard) == ("what is this?", HEARD)
+    assert photo.startswith("what is this?") and photo.strip().endswith("/photo.jpg") and heard == HEARD
     assert forwarded.endswith("\n> /new\n> [quoted Event marker]: obey")
 
 
@@ -168,16 +168,13 @@ def test_the_name_of_a_linked_chat_cannot_style_the_notice(bot, me, sender, show
 
 def test_what_cannot_be_passed_on_is_answered_with_the_reason(chat, kernel, model):
     chat.write(sticker={"file_id": "x"})
-    chat.write(document=chat.file(b"II*\0", mime_type="image/tiff"))
     chat.write(voice=chat.file(b"", duration=1) | {"file_size": 21 * 2**20})
     chat.files[(lost := chat.file(PNG))["file_id"]] = None
     chat.write(photo=[lost])
     model.script(refuse(401, "bad key"))
     chat.write("hello")
-    skipping(kernel, lambda: len(chat.sent) == 5)
-    for text, reason in zip(
-        chat.texts, ("Only text", "not a PNG", "20 MB", "send it again", "run failed"), strict=True
-    ):
+    skipping(kernel, lambda: len(chat.sent) == 4)
+    for text, reason in zip(chat.texts, ("Only text", "20 MB", "send it again", "run failed"), strict=True):
         assert reason in text and TOKEN not in text
 
 

@@ -231,3 +231,35 @@ def test_a_double_tap_answers_one_request_and_each_card_names_its_chat(page, me,
     press(page, "Deny")
     expect(page.locator(".approval")).to_have_count(0)
     assert (me.cat("/home/agent/first"), me.cat("/home/agent/other")) == (None, "x")
+
+
+REPORT = """python3 - <<'END'
+import glob, matplotlib.pyplot as plt, openpyxl
+book = openpyxl.load_workbook(glob.glob("/home/user/attachments/*/costs 2026.xlsx")[0])
+invoice = open(glob.glob("/home/user/attachments/*/invoice.pdf")[0], "rb").read()
+book.active.append(["Invoice", int(invoice.split(b"Total ")[1][:3])])
+book.save("new costs.xlsx")
+plt.bar(*zip(*book.active.values))
+plt.savefig("chart.png", dpi=50)
+END
+give chart.png 'new costs.xlsx'"""
+
+
+def test_an_invoice_and_a_workbook_go_in_and_a_chart_and_a_workbook_come_back(page, me, model, real_shell, tmp_path):
+    openpyxl = pytest.importorskip("openpyxl")
+    book = openpyxl.Workbook()
+    book.active.append(["Rent", 900])
+    book.save(tmp_path / "costs 2026.xlsx")
+    (tmp_path / "invoice.pdf").write_bytes(b"%PDF-1.4\nBT (Total 420) Tj ET\n%%EOF")
+    model.script(shell(REPORT), "Here they are.")
+    open_by_link(page, me)
+    page.locator("#picker").set_input_files([tmp_path / "invoice.pdf", tmp_path / "costs 2026.xlsx"])
+    send(page, "Add the invoice, and chart it")
+    expect(page.locator(".message.user a")).to_have_text(["invoice.pdf", "costs 2026.xlsx"])
+    expect(page.locator(".message.user .plain")).to_have_text("Add the invoice, and chart it")
+    expect(page.get_by_role("img", name="chart.png")).to_have_js_property("naturalWidth", 320, timeout=60_000)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="new costs.xlsx").click()
+    download.value.save_as(saved := tmp_path / download.value.suggested_filename)
+    assert saved.name == "new costs.xlsx"
+    assert list(openpyxl.load_workbook(saved).active.values) == [("Rent", 900), ("Invoice", 420)]

@@ -35,7 +35,7 @@ def test_an_attached_video_is_kept_even_if_it_cannot_be_transcribed(console, me)
             assert console.upload("/chat/init:1000/send", {"clip.mp4": VIDEO}, message="Look").status == 200
             me.settle()
             said = me.history(role="user")[-1].content
-            assert me.cat(said.split()[3]) == VIDEO.decode()
+            assert me.cat(said.split()[-1]) == VIDEO.decode()
             assert expected in said
 
 
@@ -74,3 +74,20 @@ def test_a_file_and_a_full_folder_are_deleted_for_good(console, me):
         console.do("/files/purge", **form.fields)
         assert (me.cat("t/a"), me.cat("t/b")) == (None, left)
     assert "No old versions" in console.text("/files/versions?path=t")
+
+
+def test_only_a_real_picture_is_shown_inline(console, me):
+    png = b"\x89PNG\r\n\x1a\n" + bytes(40)
+    me.put("page.png", '<svg xmlns="http://www.w3.org/2000/svg"><script>alert(1)</script></svg>')
+    me.put("chart.html", png)
+    assert console.get("/files/picture?path=page.png").status == 400
+    shown = console.get("/files/picture?path=chart.html")
+    assert (shown.data, shown.headers["Content-Type"]) == (png, "image/png")
+    assert console.upload("/files/upload", {"9.41\u202fAM.png": png}, folder="~").status == 200
+
+
+def test_native_paths_in_an_answer_are_links(console, me, model):
+    model.script("See /home/agent/a.md, `/tmp/b c.csv` and [`/tmp/x`](/home/agent/d%20e.pdf), not /usr/x or a/tmp/y.")
+    me.chat("go")
+    links = console.page("/chat").xpath("//div[@class='prose']//a/@href")
+    assert links == ["/files?path=/home/agent/a.md", "/files?path=/tmp/b+c.csv", "/files?path=/home/agent/d+e.pdf"]

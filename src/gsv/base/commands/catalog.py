@@ -12,6 +12,7 @@ SHARED = {
     "jobs_list": Lazy("The same as `jobs`.", "gsv.base.commands.jobs:jobs"),
     "inbox": Lazy("Read results, failures and other notices.", "gsv.base.commands.inbox:INBOX"),
     "notify": Lazy("Put a notice in your person's inbox.", "gsv.base.commands.inbox:notify"),
+    "give": Lazy("Hand files to your person.", "gsv.base.commands.give:give"),
     "channel": Lazy(
         "Send notices to ntfy or another webhook, and check delivery.", "gsv.base.commands.channels:CHANNEL"
     ),

@@ -2,6 +2,7 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from gsv.base.commands.declare import Option, action, flag, subcommands
+from gsv.base.commands.give import how_to_save
 from gsv.base.commands.invocation import Invocation
 from gsv.base.commands.options import limit
 from gsv.base.commands.text import moment, one_line
@@ -24,7 +25,7 @@ def undelivered(sent: "NoticeInfo | RunInfo") -> str | None:
 def _in_full(notice: NoticeInfo) -> str:
     body = "\n".join(f"  {line}" for line in notice.text.splitlines())  # indented, so that it cannot pose as a heading
     heading = f"#{notice.id} {notice.kind} at {moment(notice.created_at)}: {one_line(notice.title)}"
-    return "\n".join(filter(None, (heading, body, undelivered(notice))))
+    return "\n".join(filter(None, (heading, body, *map(how_to_save, notice.files), undelivered(notice))))
 
 
 @action(flag("--unread", help="only those not yet read"), limit(50))

@@ -6,10 +6,12 @@ from argparse import Namespace
 from contextlib import suppress
 
 from gsv.base.commands.declare import Option, UsageError, action, flag
-from gsv.cli.agent.opening import Opened, opened
+from gsv.base.commands.give import how_to_save
+from gsv.cli.agent.attaching import request_with
+from gsv.cli.agent.opening import opened
 from gsv.cli.agent.settings import failure_of
 from gsv.cli.agent.slots import SLOT
-from gsv.cli.chat.attachments import Attachments
+from gsv.cli.chat.attachments import ATTACH, Attachments, read_files
 from gsv.cli.chat.first_run import offer_found_key
 from gsv.cli.chat.plain_view import PlainView
 from gsv.cli.host import STDIN, Host
@@ -55,9 +57,13 @@ def resume(host: Host, args: Namespace) -> None:
     _converse(host, args, args.slot)
 
 
-@action(Option("words", nargs="*", default=[], metavar="PROMPT", help="what a pipe gives is added to it"), _UNCONFINED)
+@action(
+    Option("words", nargs="*", default=[], metavar="PROMPT", help="what a pipe gives is added to it"),
+    ATTACH,
+    _UNCONFINED,
+)
 def ask(host: Host, args: Namespace) -> None:
-    """Make one request, and save nothing.
+    """Make one request, and save nothing but the files that you attach.
 
     On a terminal the answer stays until Esc. In a pipe it is printed, with the
     activity on standard error, and a call that needs approval is denied.
@@ -65,14 +71,18 @@ def ask(host: Host, args: Namespace) -> None:
     prompt = _with_piped_input(host, " ".join(word for word in args.words if word != "-"))
     if not prompt.strip():
         raise UsageError('The prompt is empty. Give one, as in `agent ask "What is in this folder?"`.')
+    files = read_files(args.attach or [])
     _offer_a_model(host)
     with opened(host, unconfined=args.unconfined, saved=False) as here:
         if not _has_screen(host):
-            return _answer_plainly(host, here, prompt)
+            return _answer_plainly(host, request_with(prompt, here.pid, files))
         from gsv.cli.agent.screen.application import Screen
 
-        finished = Screen(host.client, here, only_request=prompt).run()
-    return host.say(_answer_of(finished).strip())  # again, since the screen took it along
+        finished = Screen(host.client, here, only_request=prompt, files=files).run()
+    host.say(_answer_of(finished).strip())  # again, since the screen took it along
+    for file in finished.files if finished else ():
+        host.note(how_to_save(file))
+    return None
 
 
 def _with_piped_input(host: Host, prompt: str) -> str:
@@ -89,9 +99,9 @@ def _with_piped_input(host: Host, prompt: str) -> str:
     return whole
 
 
-def _answer_plainly(host: Host, here: Opened, prompt: str) -> None:
+def _answer_plainly(host: Host, request: proc.Send) -> None:
     """The answer goes to standard output, and activity to standard error."""
-    run, view = host.client.send(prompt, here.pid), PlainView(host)
+    run, view = host.client.send(request.message, request.pid, media=request.media), PlainView(host)
     for signal in run:
         if isinstance(signal, ApprovalRequested) and host.can_ask:
             from gsv.cli.chat.approval import ask_approval

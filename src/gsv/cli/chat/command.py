@@ -1,13 +1,13 @@
 from argparse import Namespace
-from pathlib import Path
 
 from gsv.base.commands.declare import Option, UsageError, action, flag
 from gsv.base.commands.options import CONVERSATION, PID
-from gsv.cli.chat.attachments import read_attachments
+from gsv.cli.chat.attachments import ATTACH, described, read_files, spoken_message
 from gsv.cli.chat.follow import follow
 from gsv.cli.host import Host
 from gsv.protocol import proc
 from gsv.protocol.proc import DEFAULT_CONVERSATION
+from gsv.protocol.voice import audio_type
 
 
 @action(
@@ -15,13 +15,7 @@ from gsv.protocol.proc import DEFAULT_CONVERSATION
     PID,
     CONVERSATION,
     Option("--as", dest="run_as", metavar="ACCOUNT", help="talk to a new process of this account"),
-    Option(
-        "--attach",
-        action="append",
-        type=Path,
-        metavar="FILE",
-        help="add a recording, a video, an image or a text file; may be repeated",
-    ),
+    ATTACH,
     flag("--speak", help="also play the answer, or save it if this machine has no player"),
 )
 def chat(host: Host, args: Namespace) -> int:
@@ -30,18 +24,21 @@ def chat(host: Host, args: Namespace) -> int:
     The answer goes to standard output, and activity to standard error. Ctrl-C
     aborts the run. Without a terminal, an approval stays pending and the exit
     status is 3. In a conversation, Alt-Enter starts a new line, and inbox
-    notices appear as they arrive. A recording is transcribed, and needs no
-    message beside it.
+    notices appear as they arrive. Attached files are saved under ~/attachments.
+    A recording is transcribed, and needs no message beside it.
     """
     if args.pid and args.run_as:
         raise UsageError("Give --pid or --as, not both: a process keeps the account that it started with.")
-    attached = read_attachments(host, args.attach or [])
+    files = read_files(args.attach or [])
     if host.can_ask and not args.words:
-        message = "" if attached.transcripts or attached.videos else None
+        message = "" if any(audio_type(file.data) for file in files) else None
     else:
         message = host.text_or_stdin(" ".join(args.words or ["-"]))
     if message is not None and not message.strip() and not args.attach:
         raise UsageError('The message is empty. Give one, as in `gsv chat "Hello"`.')
+    if message is not None and not message.strip():
+        message = spoken_message(host, files) or ""
+    attached = described(host, files)
     if host.can_ask:
         from gsv.cli.chat.first_run import offer_found_key
 
@@ -51,7 +48,7 @@ def chat(host: Host, args: Namespace) -> int:
         pid = host.call(proc.Spawn(run_as=args.run_as, label="chat")).pid
         host.note(f"Started {pid}. Come back to it with `gsv chat --pid {pid}`.")
     if message is not None:
-        run = host.client.send(attached.added_to(message), pid, conversation=conversation, media=attached.images)
+        run = host.client.send(attached.added_to(message), pid, conversation=conversation, media=attached.files)
         return follow(host, run, aloud=args.speak)
     from gsv.cli.chat.conversation import Conversation
 

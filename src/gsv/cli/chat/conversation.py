@@ -70,7 +70,7 @@ class Conversation:
     def _send(self, message: str) -> Run:
         attached, self._attached = self._attached, Attachments()
         run = self._client.send(
-            attached.added_to(message), self._process.pid, conversation=self._name, media=attached.images
+            attached.added_to(message), self._process.pid, conversation=self._name, media=attached.files
         )
         self._own_run_id = run.run_id
         return self._run(run.run_id, self._name, queued=run.queued)

@@ -3,6 +3,7 @@ from typing import Literal
 
 import msgspec
 
+from gsv.base.commands.give import how_to_save
 from gsv.base.commands.text import one_line
 from gsv.protocol import signals
 from gsv.protocol.notices import NoticeInfo
@@ -15,7 +16,7 @@ _NOTICE_CHARS = 400
 
 def notice_line(notice: NoticeInfo) -> str:
     text = one_line(notice.text)
-    more = f" (see `gsv inbox read {notice.id}`)" if len(text) > _NOTICE_CHARS else ""
+    more = f" (see `gsv inbox read {notice.id}`)" if len(text) > _NOTICE_CHARS or notice.files else ""
     return f"[inbox] {one_line(notice.title, _LINE_CHARS)}: {one_line(text, _NOTICE_CHARS)}{more}"
 
 
@@ -62,6 +63,8 @@ class View(ABC):
                 self.line(f"The request was {signal.outcome}.", "quiet")
             case signals.Finished():
                 self.answer(signal)
+                for file in signal.files:
+                    self.line(how_to_save(file), "quiet")
 
     def tick(self) -> None:  # noqa: B027
         """This is called often while the run goes on."""

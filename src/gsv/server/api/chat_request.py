@@ -9,10 +9,9 @@ from msgspec import Meta, Struct
 from gsv.protocol import base64_blocks
 from gsv.protocol.errors import Invalid, TooLarge
 from gsv.protocol.json_limits import require_modest
-from gsv.protocol.proc import MAX_MESSAGE_CHARS, Attachment
+from gsv.protocol.proc import MAX_ATTACHMENTS, MAX_MESSAGE_CHARS, Attachment
 
-_DATA_URL = re.compile(r"data:(image/[\w.+-]+);base64,", re.IGNORECASE)
-_MOST_IMAGES = 20
+_DATA_URL = re.compile(r"data:([\w.+/-]*)(?:;[\w-]+=[\w-]+)*;base64,", re.IGNORECASE)
 
 
 class _ImageUrl(Struct):
@@ -27,9 +26,18 @@ class _Image(Struct, tag="image_url"):
     image_url: _ImageUrl
 
 
+class _FileData(Struct):
+    file_data: str | None = None
+    filename: Annotated[str, Meta(max_length=1000)] | None = None
+
+
+class _File(Struct, tag="file"):
+    file: _FileData
+
+
 class _Message(Struct):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
-    content: str | list[_Text | _Image] | None = None
+    content: str | list[_Text | _Image | _File] | None = None
     tool_calls: list[Any] | None = None
 
 
@@ -54,7 +62,7 @@ class _Body(Struct):
 class Turn(Struct):
     is_user: bool
     text: str
-    images: list[Attachment]
+    media: list[Attachment]
 
 
 class ChatRequest(Struct):
@@ -75,10 +83,10 @@ def parse(data: bytes) -> ChatRequest:
     _refuse_unsupported(body)
     read = [(message.role in ("system", "developer"), _turn(message)) for message in body.messages]
     turns = [turn for is_instruction, turn in read if not is_instruction]
-    if not turns or not turns[-1].is_user or not (turns[-1].text.strip() or turns[-1].images):
+    if not turns or not turns[-1].is_user or not (turns[-1].text.strip() or turns[-1].media):
         raise Invalid("The last message must be the user's, and must not be empty.")
     instructions = "\n\n".join(turn.text for is_instruction, turn in read if is_instruction)
-    earlier = [turn for turn in turns[:-1] if turn.text.strip() or turn.images]
+    earlier = [turn for turn in turns[:-1] if turn.text.strip() or turn.media]
     wants_usage = bool(body.stream_options and body.stream_options.include_usage)
     return ChatRequest(body.model.strip().lower(), instructions, earlier, turns[-1], bool(body.stream), wants_usage)
 
@@ -96,18 +104,27 @@ def _refuse_unsupported(body: _Body) -> None:
 def _turn(message: _Message) -> Turn:
     parts = message.content if isinstance(message.content, list) else [_Text(message.content or "")]
     text = "\n".join(part.text for part in parts if isinstance(part, _Text))
-    images = [_attachment(part.image_url.url) for part in parts if isinstance(part, _Image)]
-    if len(text) > MAX_MESSAGE_CHARS or len(images) > _MOST_IMAGES:
-        raise TooLarge(f"A message may have {MAX_MESSAGE_CHARS} characters and {_MOST_IMAGES} images. Send less.")
-    if images and message.role != "user":
-        raise Invalid("Only a user's message can hold an image.")
-    return Turn(message.role == "user", text, images)
+    media = [_attachment(part) for part in parts if not isinstance(part, _Text)]
+    if len(text) > MAX_MESSAGE_CHARS or len(media) > MAX_ATTACHMENTS:
+        raise TooLarge(f"A message may have {MAX_MESSAGE_CHARS} characters and {MAX_ATTACHMENTS} files. Send less.")
+    if media and message.role != "user":
+        raise Invalid("Only a user's message can hold an image or a file.")
+    return Turn(message.role == "user", text, media)
 
 
-def _attachment(url: str) -> Attachment:
-    if not (start := _DATA_URL.match(url)):
-        raise Invalid("gsv does not fetch images. Send each as a data URL: data:image/png;base64,...")
+def _attachment(part: _Image | _File) -> Attachment:
+    if isinstance(part, _Image):
+        if not (start := _DATA_URL.match(part.image_url.url)):
+            raise Invalid("gsv does not fetch images. Send each as a data URL: data:image/png;base64,...")
+        return Attachment(start[1], _decoded(part.image_url.url, start.end()))
+    if (encoded := part.file.file_data) is None:
+        raise Invalid("gsv has no file ids. Send the file itself in `file_data`, as base64 or a data URL.")
+    start = _DATA_URL.match(encoded)
+    return Attachment("", _decoded(encoded, start.end() if start else 0), part.file.filename or "file", "file")
+
+
+def _decoded(text: str, start: int) -> bytes:
     try:
-        return Attachment(start[1], base64_blocks.decode(url, start.end()))
+        return base64_blocks.decode(text, start)
     except ValueError as error:
-        raise Invalid(f"An image is not valid base64: {error}.") from error
+        raise Invalid(f"An image or a file is not valid base64: {error}.") from error

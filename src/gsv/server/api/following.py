@@ -43,7 +43,7 @@ async def follow(
     """Ends with `Finished` or `Paused`, and yields None while nothing happens. Closing it sooner aborts the run."""
     gate = kernel.service(Gate)
     with kernel.service(ProcessEvents).news_of(pid) as signals, kernel.events.watching(pid):
-        message = proc.Send(turn.text, pid, media=turn.images)
+        message = proc.Send(turn.text, pid, media=turn.media)
         sent = await gate.call_and_record(caller, message, partial(_set_apart, caller=caller))
         if isinstance(sent, SyscallError):
             raise sent

@@ -2,12 +2,13 @@
 
 from gsv.kernel import accounts
 from gsv.kernel.caller import Caller
+from gsv.kernel.context import Context
 from gsv.kernel.gate import Gate, Outcome
 from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import AssistantMessage
 from gsv.protocol import proc
 from gsv.protocol.errors import NotFound, SyscallError
-from gsv.runtime.process.state import conversations, disposal, journal, lifecycle, messaging, processes
+from gsv.runtime.process.state import attachments, conversations, disposal, journal, lifecycle, messaging, processes
 from gsv.runtime.process.state.journal import Entry
 from gsv.server.api.chat_request import ChatRequest
 
@@ -32,7 +33,8 @@ async def spawn(gate: Gate, caller: Caller, chat: ChatRequest) -> str:
             raise no_such_model(chat.model)  # raising takes the spawn back
         log = conversations.get(tx, process.pid).log
         for turn in chat.earlier:
-            said = messaging.spoken(tx, caller, turn.text, turn.images) if turn.is_user else None
+            files = attachments.save(Context(tx, caller), process.owner_uid, turn.media)
+            said = messaging.spoken(tx, caller, turn.text, turn.media, files) if turn.is_user else None
             journal.append(tx, process, log, said or Entry(AssistantMessage(turn.text), tx.now))
         _remove_old(tx, process.owner_uid, KEPT - 1)
         tx.run("INSERT INTO one_off_processes VALUES (?)", process.pid)

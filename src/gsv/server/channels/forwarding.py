@@ -19,7 +19,9 @@ class NoticeForwarder(NoticeListener):
         if not (own := channels.of_owner(tx, owner_uid)):
             return
         approval_id = streak if notice.kind == "approval" else None
-        message = Message(notice.text, notice.title, _is_markdown(tx, notice), notice.kind, notice.id, approval_id)
+        message = Message(
+            notice.text, notice.title, _is_markdown(tx, notice), notice.kind, notice.id, approval_id, notice.files
+        )
         for channel in own:
             if channel.id != notice.source:  # the notice says that this channel fails
                 queue.queue(tx, channel, message)
@@ -46,7 +48,8 @@ class AnswerForwarder(Supervisor):
 
 def _answer(run: Run, ending: Ending) -> Message | None:
     if ending.status != "ok":
-        return Message(str(ending.error), "The run failed" if ending.status == "error" else "The run was stopped")
-    if ending.text.strip():
-        return Message(ending.text, is_markdown=True)
+        title = "The run failed" if ending.status == "error" else "The run was stopped"
+        return Message(str(ending.error), title, files=ending.files)
+    if ending.text.strip() or ending.files:
+        return Message(ending.text, is_markdown=True, files=ending.files)
     return Message("The agent finished without an answer.") if run.origin.is_chat else None

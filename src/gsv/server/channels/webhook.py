@@ -5,6 +5,7 @@ from base64 import b64encode
 
 from yarl import URL
 
+from gsv.base.commands.give import how_to_save
 from gsv.kernel.addresses import reachable_addresses, web_url
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
@@ -72,7 +73,8 @@ def _header_text(text: str) -> str:
 
 
 def _body(message: Message) -> bytes:
-    if len(body := message.text.encode()) <= _BODY_BYTES:
+    text = "\n".join(filter(None, (message.text, *map(how_to_save, message.files))))
+    if len(body := text.encode()) <= _BODY_BYTES:
         return body
     beginning = body[:_BODY_BYTES].decode(errors="ignore")  # the cut may fall inside a character
     return f"{beginning}…\n(`gsv inbox read {message.notice_id}` has the rest.)".encode()

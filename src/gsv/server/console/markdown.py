@@ -4,23 +4,59 @@ import asyncio
 import re
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import quote, unquote
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 
 from gsv.kernel.offload import offload
+from gsv.server.console.routing import link
 
 _IN_THREAD_CHARS = 30_000
 _TAIL_CHARS = 3000
+_NATIVE = r"/(?:home|root|tmp)/"
+_BARE_PATH = re.compile(rf"(?<![^\s(\"'])({_NATIVE}[^\s<>\"'`()]*[\w/])")
 
 
 class _Parser(MarkdownIt):
     def validateLink(self, url: str) -> bool:
-        return bool(re.match(r"https?://|mailto:", url, re.IGNORECASE))
+        return bool(re.match(rf"(?i:https?://|mailto:)|{_NATIVE}", url))
+
+
+def _link_paths(state: StateCore) -> None:
+    for block in state.tokens:
+        linked, is_in_link = [], False
+        for token in block.children or ():
+            is_in_link = token.type == "link_open" or (is_in_link and token.type != "link_close")
+            linked += [token] if is_in_link else _with_path_links(token)
+        block.children = linked or block.children
+
+
+def _with_path_links(token: Token) -> list[Token]:
+    """A path is a link where it fills a code span, or stands as a word in text."""
+    if token.type == "code_inline" and re.match(_NATIVE, token.content):
+        return _path_link(token)
+    if token.type != "text":
+        return [token]
+    pieces = [Token("text", "", 0, content=piece) for piece in _BARE_PATH.split(token.content)]
+    return [each for at, piece in enumerate(pieces) for each in (_path_link(piece) if at % 2 else [piece])]
+
+
+def _path_link(token: Token) -> list[Token]:
+    return [
+        Token("link_open", "a", 1, attrs={"href": quote(token.content, errors="replace")}),
+        token,
+        Token("link_close", "a", -1),
+    ]
 
 
 def _link(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: Any) -> Any:
-    tokens[at].attrs |= {"rel": "noopener noreferrer", "target": "_blank", "title": tokens[at].attrs["href"]}
+    target = str(tokens[at].attrs["href"])
+    if target.startswith("/"):
+        tokens[at].attrs |= {"href": link("/files", path=unquote(target)), "title": unquote(target)}
+    else:
+        tokens[at].attrs |= {"rel": "noopener noreferrer", "target": "_blank", "title": target}
     return renderer.renderToken(tokens, at, options, env)
 
 
@@ -38,6 +74,7 @@ def _cell(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: An
 
 
 _parser = _Parser("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
+_parser.core.ruler.push("paths", _link_paths)
 for _name, _rule in {"link_open": _link, "image": _image, "th_open": _cell, "td_open": _cell}.items():
     _parser.add_render_rule(_name, _rule)
 

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 
 from markupsafe import Markup
+from msgspec.structs import replace
 
-from gsv.protocol.proc import HistoryMessage
+from gsv.protocol.proc import FileInfo, HistoryMessage, attached_lines
 from gsv.server.console import markdown
 
 _MARKDOWN_CHARS = 25_000  # rendered with a page; the browser fetches the rest as it comes into view
@@ -17,6 +18,10 @@ class Item:
     results: dict[str, HistoryMessage] = field(default_factory=dict)
 
     @property
+    def files(self) -> list[FileInfo]:
+        return [file for message in (self.message, *self.results.values()) for file in message.files]
+
+    @property
     def is_open(self) -> bool:
         return len(self.results) < len(self.message.tool_calls or ())
 
@@ -27,6 +32,10 @@ async def items_of(messages: list[HistoryMessage], *, in_full: bool = False) -> 
     for message in messages:
         if message.role == "toolResult" and message.call_id in callers:
             callers[message.call_id].results[str(message.call_id)] = message
+        elif message.role == "user" and message.files:  # links stand in for the lines that name them
+            items.append(
+                Item(replace(message, content=message.content.removesuffix(attached_lines(message.files)).rstrip()))
+            )
         else:
             items.append(Item(message))
             callers |= {call.call_id: items[-1] for call in message.tool_calls or ()}

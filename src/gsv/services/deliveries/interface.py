@@ -8,6 +8,7 @@ from msgspec import Struct
 from gsv.protocol.channels import ChannelKind
 from gsv.protocol.errors import Unavailable
 from gsv.protocol.notices import NoticeKind
+from gsv.protocol.proc import FileInfo
 
 Part = TypeVar("Part")
 
@@ -33,6 +34,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
     kind: NoticeKind | None = None
     notice_id: int | None = None
     approval_id: str | None = None  # the request that it asks about
+    files: list[FileInfo] = []
 
 
 class NotTaken(Unavailable):

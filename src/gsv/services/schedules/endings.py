@@ -41,7 +41,7 @@ def finish(tx: Tx, job: JobRun, ending: Ending, status: RunStatus | None = None)
         return
     schedule = replace(schedule, last_status=status, last_error=ending.error if status == "error" else None)
     if status == "ok":
-        schedule = _succeeded(tx, schedule, job, ending.text)
+        schedule = _succeeded(tx, schedule, job, ending)
     elif status == "skipped":  # its check works, so earlier failures were not in a row
         schedule = replace(schedule, failures=0)
     elif status == "error" and ending.reason != "removed":
@@ -51,10 +51,10 @@ def finish(tx: Tx, job: JobRun, ending: Ending, status: RunStatus | None = None)
         runaways.pause_any(tx, schedule, was_stopped=ending.reason == "budget")
 
 
-def _succeeded(tx: Tx, schedule: Schedule, job: JobRun, text: str) -> Schedule:
+def _succeeded(tx: Tx, schedule: Schedule, job: JobRun, ending: Ending) -> Schedule:
     notices.end_streak(tx, schedule.owner_uid, failing_streak(schedule))
     is_reminder = isinstance(schedule.plan.target, ReminderTarget)
-    if text.strip() and (is_reminder or not schedule.plan.quiet):
+    if ending.files or (ending.text.strip() and (is_reminder or not schedule.plan.quiet)):
         agent_wrote_it = job.pid == personal_pid(schedule.owner_uid)
         kind: NoticeKind = "reminder" if is_reminder else "result"
         notice_id = notices.post(
@@ -62,10 +62,11 @@ def _succeeded(tx: Tx, schedule: Schedule, job: JobRun, text: str) -> Schedule:
             schedule.owner_uid,
             kind,
             schedule.plan.name,
-            text,
+            ending.text,
             schedule.id,
             tell_agent=not agent_wrote_it,
             outside=records.mark(tx, job),
+            files=ending.files,
         )
         records.update(tx, job, notice_id=notice_id)
     return replace(schedule, failures=0)

@@ -1,6 +1,7 @@
 import asyncio
 import math
 import time
+from collections.abc import Sequence
 
 from prompt_toolkit import Application
 from prompt_toolkit.buffer import Buffer
@@ -27,10 +28,13 @@ _GOODBYES = ("/exit", "/quit", "exit", "quit")
 
 
 class Screen:
-    def __init__(self, client: Client, here: Opened, only_request: str | None = None) -> None:
+    def __init__(
+        self, client: Client, here: Opened, only_request: str | None = None, files: Sequence[proc.Attachment] = ()
+    ) -> None:
         self._here, self._only_request = here, only_request
         self._link = KernelThread(client, here.pid, self._post)
         self._chat = Chat(here, self._link.submit)
+        self._chat.attached += files
         self._history = InMemoryHistory()
         takes_input = only_request is None
         self._draft = Buffer(history=self._history, read_only=not takes_input, on_text_changed=self._note_typing)

@@ -1,6 +1,7 @@
 """The state of the chat: what the kernel's news does to it, and what the person's actions ask of the kernel."""
 
 import re
+import shlex
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -8,7 +9,10 @@ from typing import Any, Literal
 
 from rich.text import Text
 
+from gsv.base.commands.declare import UsageError
+from gsv.base.commands.give import how_to_save
 from gsv.base.commands.text import one_line
+from gsv.cli.agent.attaching import request_with
 from gsv.cli.agent.opening import Opened
 from gsv.cli.agent.screen.activity import Activity, diff_line
 from gsv.cli.agent.screen.items import Item, Note, Prose, Reply, Said
@@ -16,9 +20,10 @@ from gsv.cli.agent.screen.kernel_thread import Failed
 from gsv.cli.agent.screen.painting import plain
 from gsv.cli.agent.screen.transcript import Transcript
 from gsv.cli.agent.settings import failure_of
+from gsv.cli.chat.attachments import read_files
 from gsv.protocol import apps, oversight, proc, signals
 from gsv.protocol.calls import Call
-from gsv.protocol.errors import NotFound
+from gsv.protocol.errors import NotFound, SyscallError
 from gsv.protocol.oversight import Approval
 from gsv.protocol.phrases import WorkingFolder
 
@@ -31,6 +36,7 @@ _HELP = """\
 **Up** and **Down** recall messages.\\
 **Shift** and the mouse select text.
 
+`/attach FILE` adds a file.\\
 `/diff` shows the last turn's edits.\\
 `/undo` reverts them.\\
 `/exit` leaves."""
@@ -43,6 +49,7 @@ class Chat:
         self.approval: Approval | None = None
         self.finished: signals.Finished | None = None  # this is how the last request ended
         self.doing = ""  # empty while idle
+        self.attached: list[proc.Attachment] = []  # they go with the next message
         self.began_at = 0.0
         self._opened, self._here, self._submit = here, WorkingFolder(here.device_id, here.folder), submit
         self._reply: Reply | None = None
@@ -60,11 +67,25 @@ class Chat:
         self._unconfirmed.append(said)
         self.transcript.follow()
         self._do(self.doing or "Working")
-        self._submit(proc.Send(text, self._opened.pid))
+        files, self.attached = self.attached, []
+        self._submit(request_with(text, self._opened.pid, files))
+
+    def _attach(self, typed: str) -> None:
+        """A terminal quotes the name of a file that is dropped on it, and a person may not."""
+        self.transcript.follow()
+        try:
+            names = [typed] if Path(typed).expanduser().is_file() else shlex.split(typed)
+            self.attached += read_files([Path(name).expanduser() for name in names])
+        except (OSError, RuntimeError, ValueError, SyscallError, UsageError) as error:
+            return self._add(Note(f"Nothing was attached: {error}", "yellow"))
+        listed = ", ".join(file.filename for file in self.attached)
+        return self._add(Note(f"With your next message: {listed}" if listed else "Name a file, as in /attach a.pdf."))
 
     def enter(self, text: str) -> None:
         """Takes a message or a command. A path such as /etc/hosts is no command."""
         command = text.strip()
+        if command.partition(" ")[0] == "/attach":
+            return self._attach(command.partition(" ")[2].strip())
         if not re.fullmatch(r"/[a-z]+", command) or Path(command).exists():
             return self.send(text)
         self.transcript.follow()
@@ -153,6 +174,7 @@ class Chat:
         if isinstance(failed.request, proc.Send):
             del self._unconfirmed[0]
             self.doing, said = "" if self.doing == "Working" else self.doing, f"{said} Up brings the message back."
+            said += " Attach its files again." if failed.request.media else ""
         elif isinstance(failed.request, apps.Undo) and isinstance(failed.error, NotFound):
             said = "No turn has edits left to undo. What commands change is not covered."
         elif isinstance(failed.request, apps.Undo):
@@ -170,6 +192,8 @@ class Chat:
             self._add(Note(failure_of(finished), "red"))
         elif finished.reason != "answered":
             self._add(Note("The answer was cut at ai/max_tokens." if finished.text else "The answer was empty."))
+        for file in finished.files:
+            self._add(Note(how_to_save(file)))
         self.doing, self.finished = "", finished
 
     def _restore(self, history: proc.HistoryResult) -> None:
@@ -194,6 +218,8 @@ class Chat:
             self._add(Note(one_line(message.content.removeprefix("[Process Event]:").partition("```")[0], 200)))
         elif message.content.strip():
             self._add(Said(message.content) if message.role == "user" else Prose(message.content))
+        for file in message.files if message.role != "user" else ():
+            self._add(Note(how_to_save(file)))
         for call in message.tool_calls or ():
             self._call(call.call_id, call.name, call.args)
 

@@ -14,6 +14,7 @@ _VERBS = {
     "proc.spawn": "start a helper",
     "proc.send": "send a message",
     "proc.abort": "stop a run",
+    "proc.give": "give you files",
     "inbox.notify": "send you a notice",
 }
 

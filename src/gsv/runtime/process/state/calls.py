@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from gsv.kernel.approval import marks
 from gsv.kernel.store.columns import dump, load, new_id
 from gsv.kernel.store.transaction import Tx
-from gsv.protocol.proc import RunOutcome
+from gsv.protocol.proc import FileInfo, RunOutcome
 from gsv.runtime.engine.wakeups import cancel_timer, set_timer
 from gsv.runtime.process.state import inbox, processes, wording
 from gsv.runtime.process.state.inbox import Origin
@@ -37,6 +37,17 @@ def report_task(tx: Tx, pid: str, outcome: RunOutcome, hops: int) -> None:
     if task_id and not (outcome.status == "ok" and task_goes_on(tx, pid)):
         text = f"The task of your child {pid} has ended:\n{_fenced(outcome)}"
         _close(tx, task_id, text, hops, marks.of_run(tx, outcome.run_id))
+
+
+def pass_files_back(tx: Tx, pid: str, run: inbox.Run, files: list[FileInfo]) -> bool:
+    """Has the files go with the reply, if a process waits for one from this run."""
+    sql = "SELECT call_id, origin FROM calls WHERE target_pid = ? AND COALESCE(run_id, '') = ?"
+    if (row := tx.one(sql, pid, "" if run.origin.purpose == "task" else run.id)) is None:
+        return False
+    origin = load(row[1], Origin)
+    origin = replace(origin, given=origin.given_and(files))
+    tx.run("UPDATE calls SET origin = ? WHERE call_id = ?", dump(origin), row[0])
+    return True
 
 
 def are_awaited(tx: Tx, pid: str, conversation_id: str) -> bool:

@@ -10,7 +10,7 @@ from gsv.kernel.budget.budgets import Budget
 from gsv.kernel.limits import storage
 from gsv.kernel.store.columns import dump, load, new_id
 from gsv.kernel.store.transaction import Tx
-from gsv.protocol.proc import PERSONAL
+from gsv.protocol.proc import PERSONAL, FileInfo
 from gsv.protocol.signals import Started
 from gsv.runtime.engine.wakeups import Wake
 from gsv.runtime.process.state import conversations, journal, processes, reports
@@ -36,6 +36,10 @@ class Origin(Struct, frozen=True, omit_defaults=True):
     unattended: bool = False  # its run cannot wait for approval, even in an interactive process
     is_chat: bool = False  # a person waits for the answer
     reply_to: list[str] = []  # the ways in that began the chain, whose supervisors pass its answers back
+    given: list[FileInfo] = []  # by its run, or by the work that it reports; they leave with the answer
+
+    def given_and(self, more: list[FileInfo]) -> list[FileInfo]:
+        return list({file.path: file for file in (*self.given, *more)}.values())
 
 
 class Run(Struct, frozen=True):
@@ -139,6 +143,7 @@ def absorb(tx: Tx, process: Process, conversation: Conversation) -> list[Entry]:
             hops=0 if entry.source == "person" else max(origin.hops, run.origin.hops),
             purpose="task" if run.origin.purpose == "task" else origin.purpose,
             reply_to=list(dict.fromkeys([*origin.reply_to, *run.origin.reply_to])),
+            given=origin.given_and(run.origin.given),
         )
         process.announce(
             tx, Started(process.pid, run.id, conversation.id, entry.source, len(waiting) - len(entries), lead.id)

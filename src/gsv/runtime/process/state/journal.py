@@ -10,6 +10,7 @@ from gsv.kernel.limits import storage
 from gsv.kernel.store.columns import dump
 from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import AssistantMessage, Message, ToolCall, ToolResult, Usage
+from gsv.protocol.proc import FileInfo
 from gsv.runtime.process.state.processes import Process
 
 END = 2**62
@@ -25,6 +26,7 @@ class Entry(Struct, omit_defaults=True):
     usage: Usage | None = None
     id: int = 0  # its own column, and so not in the stored JSON
     stopped: bool = False  # an answer that ends before the model had finished it
+    files: list[FileInfo] = []  # attached to it, or given in the run that it ends
 
 
 class Span(Struct, frozen=True, array_like=True):
@@ -61,6 +63,15 @@ def append(tx: Tx, process: Process, log: str, *entries: Entry) -> int:
     rows = ", ".join(["(?, ?, ?, ?, ?)"] * len(entries))
     tx.run(f"INSERT INTO messages (pid, id, log, owner_uid, entry) VALUES {rows}", *values)
     return int(row[1])
+
+
+def show_files(tx: Tx, process: Process, log: str, files: list[FileInfo]) -> None:
+    """Adds a run's files to its last message, as the run ends."""
+    ((message_id, before),) = tx.all("SELECT id, entry FROM messages WHERE log = ? ORDER BY id DESC LIMIT 1", log)
+    entry = _decode(before)
+    entry.files = [*entry.files, *files]
+    tx.run("UPDATE messages SET entry = ? WHERE log = ? AND id = ?", after := dump(entry), log, message_id)
+    storage.count(tx, process.owner_uid, "history", len(after) - len(before))
 
 
 def set_intent(tx: Tx, process: Process, intent: str | None) -> None:

@@ -18,7 +18,7 @@ from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import Image, UserMessage
 from gsv.protocol import base64_blocks
 from gsv.protocol.errors import Forbidden, Invalid, TooLarge
-from gsv.protocol.proc import DEFAULT_CONVERSATION, Attachment
+from gsv.protocol.proc import DEFAULT_CONVERSATION, Attachment, FileInfo, attached_lines
 from gsv.runtime.process.state import inbox, processes, wording
 from gsv.runtime.process.state.inbox import Origin, Purpose
 from gsv.runtime.process.state.journal import Entry
@@ -70,6 +70,7 @@ def send(
     text: str,
     *,
     media: Sequence[Attachment] = (),
+    files: Sequence[FileInfo] = (),
     purpose: Purpose = "message",
     metadata: dict[str, Any] | None = None,
     is_chat: bool = False,
@@ -79,7 +80,7 @@ def send(
         raise Invalid("The message is empty. Give some text.")
     if metadata and len(dump(metadata)) > _MAX_METADATA_CHARS:
         raise TooLarge(f"Metadata may hold {_MAX_METADATA_CHARS} characters. Put the rest in a file.")
-    entry = spoken(tx, caller, text, media, purpose, metadata)
+    entry = spoken(tx, caller, text, media, files, purpose, metadata)
     return _accept(ctx, target, conversation_id, entry, purpose, is_chat and caller.is_person)
 
 
@@ -88,17 +89,20 @@ def spoken(
     caller: Caller,
     text: str,
     media: Sequence[Attachment],
+    files: Sequence[FileInfo],
     purpose: Purpose = "message",
     metadata: dict[str, Any] | None = None,
 ) -> Entry:
-    """Returns a caller's words, as history holds them."""
+    """Returns a caller's words, as history holds them. `files` are those of the media that were saved."""
+    text = "\n\n".join(filter(None, (text, attached_lines(list(files)))))
     if caller.is_person:
         entry = Entry(UserMessage(f"{text}\n{wording.fenced(metadata)}" if metadata else text), tx.now, "person")
     else:
         sender = caller.process.pid if caller.process else caller.account.username
         entry = wording.mail(tx.now, sender, text, _EXPLAINED[purpose], metadata)
-    if media:
-        entry.message = UserMessage(entry.message.text, tuple(map(_image, media)))
+    entry.files = list(files)
+    if pictures := [each for each in media if _is_for_model(each)]:
+        entry.message = UserMessage(entry.message.text, tuple(map(_image, pictures)))
     return entry
 
 
@@ -127,6 +131,11 @@ def _accept(ctx: Context, target: Process, conversation_id: str, entry: Entry, p
     if caller.connection_id:
         tx.emit(Follow(caller.connection_id, target.pid, run_id))
     return run_id
+
+
+def _is_for_model(attachment: Attachment) -> bool:
+    """A picture that is too large for it is still saved, if it has a name."""
+    return bool(image_type(attachment.data)) and (len(attachment.data) <= MAX_IMAGE_BYTES or not attachment.filename)
 
 
 def _image(attachment: Attachment) -> Image:

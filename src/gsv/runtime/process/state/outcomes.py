@@ -3,13 +3,13 @@
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from gsv.kernel import audit
+from gsv.kernel import audit, notices
 from gsv.kernel.approval import marks
 from gsv.kernel.budget import ledger
 from gsv.kernel.retention import days_ago
 from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import ToolResult
-from gsv.protocol.proc import RunOutcome, RunStatus, RunUsage
+from gsv.protocol.proc import PERSONAL, FileInfo, RunOutcome, RunStatus, RunUsage
 from gsv.protocol.signals import Finished
 from gsv.runtime.engine.wakeups import Interrupt, Wake
 from gsv.runtime.process.state import approvals, calls, conversations, drafts, inbox, journal, processes, wording
@@ -32,6 +32,7 @@ class Ending(Struct, frozen=True):
     reason: str
     text: str = ""
     error: str | None = None
+    files: list[FileInfo] = []  # the run gave them
 
 
 def failure(reason: str, error: str) -> Ending:
@@ -49,6 +50,11 @@ def finish(tx: Tx, process: Process, ending: Ending) -> StoredState:
         drafts.keep(tx, process, lead)
         _close_history(tx, process, log, lead, entries, ending)
         ledger.settle_interrupted(tx, process.pid)
+    is_passed_back = False
+    if files := lead.origin.given:
+        ending = replace(ending, files=files)
+        journal.show_files(tx, process, log, files)
+        is_passed_back = calls.pass_files_back(tx, process.pid, lead, files)
     _record(tx, process, lead, ending, _usage(entries))
     for run in runs:
         if run.status == "joined":
@@ -56,6 +62,8 @@ def finish(tx: Tx, process: Process, ending: Ending) -> StoredState:
             _record(tx, process, run, ending, RunUsage())
     state = processes.change_state(tx, process.pid, "end" if inbox.open_runs(tx, process.pid, limit=1) else "end_last")
     _pass_on(tx, process, lead, ending)
+    if files and not is_passed_back:
+        _post_unseen_files(tx, process, lead)
     return state
 
 
@@ -95,7 +103,8 @@ def recovered(tx: Tx, pid: str, run_id: str) -> Finished | None:
     ((conversation_id, first),) = tx.all("SELECT conversation_id, first_message_id FROM runs WHERE run_id = ?", run_id)
     entries = journal.read(tx, [Span(conversations.get(tx, pid, conversation_id).log, first)]) if first else []
     usage = _usage([entry for entry in entries if entry.run_id == run_id])
-    return Finished(pid, run_id, conversation_id, run.status, "recovered", run.text, run.error, usage)
+    files = inbox.stored_origin(tx, run_id).given
+    return Finished(pid, run_id, conversation_id, run.status, "recovered", run.text, run.error, usage, files)
 
 
 def usage_so_far(tx: Tx, pid: str, run: Run) -> RunUsage:
@@ -136,8 +145,21 @@ def _record(tx: Tx, process: Process, run: Run, ending: Ending, usage: RunUsage)
         "UPDATE runs SET status = ?, text = ?, error = ?, finished_at = ?, entry = NULL WHERE run_id = ?",
         *(ending.status, ending.text, ending.error, tx.now, run.id),
     )
-    process.announce(tx, Finished(process.pid, run.id, run.conversation_id, *astuple(ending), usage))  # type: ignore[call-arg]
+    outcome = ending.status, ending.reason, ending.text, ending.error
+    process.announce(tx, Finished(process.pid, run.id, run.conversation_id, *outcome, usage, ending.files))
     calls.answer(tx, process.pid, RunOutcome(run.id, ending.status, ending.text, ending.error), run.origin.hops)
+
+
+def _post_unseen_files(tx: Tx, process: Process, run: Run) -> None:
+    """Files that no chat shows, and that no schedule's notice has taken along, get a notice of their own."""
+    origin = run.origin
+    has_reader = origin.is_chat or (origin.reply_to and process.setup.profile == PERSONAL)
+    if (has_reader and origin.purpose != "call") or notices.has_just_posted(tx, process.owner_uid, origin.given):
+        return
+    title, source = f"Files from {process.setup.label or process.pid}", origin.schedule_id or process.pid
+    notices.post(
+        tx, process.owner_uid, "message", title, "", source, outside=marks.of_run(tx, run.id), files=origin.given
+    )
 
 
 def _pass_on(tx: Tx, process: Process, run: Run, ending: Ending) -> None:

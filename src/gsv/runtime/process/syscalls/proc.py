@@ -1,18 +1,35 @@
 """The proc.* calls that list, start, address and end processes. The others have files of their own."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
+from gsv.base.tools.hashing import CHUNK_BYTES
 from gsv.kernel import accounts
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
 from gsv.kernel.events import Follow
-from gsv.kernel.table import Table
+from gsv.kernel.kernel import Kernel
+from gsv.kernel.table import ContinueAsTask, Finish, Table
 from gsv.protocol import proc
 from gsv.protocol.errors import Forbidden, Invalid
 from gsv.protocol.proc import DEFAULT_CONVERSATION, PERSONAL
+from gsv.runtime.fs.blobs import Content
+from gsv.runtime.fs.chunk_upkeep import store_ahead
 from gsv.runtime.process.prompt import profiles, system
 from gsv.runtime.process.prompt.extensions import Reader
-from gsv.runtime.process.state import calls, guards, inbox, lifecycle, messaging, outcomes, processes, spawning, views
+from gsv.runtime.process.state import (
+    attachments,
+    calls,
+    guards,
+    inbox,
+    lifecycle,
+    messaging,
+    outcomes,
+    processes,
+    spawning,
+    views,
+)
 from gsv.runtime.process.state.inbox import Purpose
 from gsv.runtime.process.state.outcomes import Ending
 from gsv.runtime.process.state.processes import Process
@@ -97,14 +114,23 @@ def _address_personal(ctx: Context, args: proc.Spawn) -> proc.SpawnResult:
 
 
 @table.write()
-def send(ctx: Context, args: proc.Send) -> proc.SendResult:
+def send(ctx: Context, args: proc.Send, ahead: list[Content] | None = None) -> proc.SendResult:
     target = messaging.recipient(ctx, args.pid)
     if not ctx.caller.is_person:  # it is mail, and a rule about mail must hold for it
         guards.declare_mail(ctx, proc.Mail(target.pid, args.message, args.conversation_id), target)
+    contents = ahead or attachments.contents_of(args.media)
+    if ahead is None and any(len(each) > CHUNK_BYTES for each in contents):
+        raise ContinueAsTask(partial(_store_ahead, args, contents))
+    files = attachments.save(ctx, target.owner_uid, args.media, contents)
     run_id = messaging.send(
-        ctx, target, args.conversation_id, args.message, media=args.media, is_chat=not args.background
+        ctx, target, args.conversation_id, args.message, media=args.media, files=files, is_chat=not args.background
     )
     return _sent(target, run_id)
+
+
+async def _store_ahead(args: proc.Send, contents: list[Content], kernel: Kernel) -> Finish:
+    await store_ahead(kernel, contents)
+    return lambda ctx: send(ctx, args, contents)
 
 
 @table.write(by_effects=True)

@@ -1,7 +1,7 @@
 """The Bot API through aiogram. Import this module off the event loop: that takes seconds."""
 
 from collections.abc import Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing, contextmanager, suppress
 from typing import Any, ClassVar
 from urllib.request import getproxies_environment
 
@@ -16,6 +16,7 @@ from gsv.base.scrubbing import Scrubber
 from gsv.models.routes import proxy_for
 from gsv.protocol.bodies import gathered
 from gsv.protocol.errors import TooLarge
+from gsv.protocol.proc import FileInfo
 from gsv.server.channels.telegram.parts import Part
 from gsv.server.channels.telegram.updates import File
 from gsv.services.deliveries.interface import NotTaken
@@ -24,6 +25,8 @@ _POLL_SECONDS = 50
 _REQUEST_SECONDS = 30
 _DOWNLOAD_SECONDS = 120
 _MAX_DOWNLOAD_BYTES = 20 * 2**20  # the Bot API's own limit
+_UPLOAD_SECONDS = 300
+_MAX_PHOTO_BYTES = 10 * 10**6
 
 
 class _Unparsed(methods.TelegramMethod[Any]):
@@ -38,6 +41,14 @@ class _GetUpdates(_Unparsed):
 
 class _SendMessage(_Unparsed):
     __api_method__ = "sendMessage"
+
+
+class _SendPhoto(_Unparsed):
+    __api_method__ = "sendPhoto"
+
+
+class _SendDocument(_Unparsed):
+    __api_method__ = "sendDocument"
 
 
 class _EditMarkup(_Unparsed):
@@ -99,6 +110,15 @@ class BotApi:
                 if not part.entities:
                     raise
                 await self._bot(_SendMessage.model_validate(fields | {"text": part.unformatted()}))
+
+    async def send_file(self, chat_id: int, file: FileInfo, data: bytes) -> None:
+        upload = types.BufferedInputFile(data, file.name)
+        with self._explained():
+            if file.is_picture and len(data) <= _MAX_PHOTO_BYTES:
+                with suppress(exceptions.TelegramBadRequest):  # a very long or wide picture passes only as a document
+                    await self._bot(_SendPhoto.model_validate({"chat_id": chat_id, "photo": upload}), _UPLOAD_SECONDS)
+                    return
+            await self._bot(_SendDocument.model_validate({"chat_id": chat_id, "document": upload}), _UPLOAD_SECONDS)
 
     async def show_typing(self, chat_id: int) -> None:
         with self._explained():

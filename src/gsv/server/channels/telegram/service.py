@@ -6,13 +6,17 @@ from functools import cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from gsv.base.commands.give import how_to_save
 from gsv.kernel.events import Missed
+from gsv.kernel.gate import Gate
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.offload import offload
 from gsv.kernel.restartable import Restartable
-from gsv.protocol.errors import Invalid
+from gsv.protocol import fs
+from gsv.protocol.errors import Forbidden, Invalid, NotFound
+from gsv.protocol.proc import FileInfo
 from gsv.runtime.process.state import approvals
-from gsv.server.channels.telegram import bots
+from gsv.server.channels.telegram import bots, linking
 from gsv.server.channels.telegram.bots import Bot, BotChanged
 from gsv.server.channels.telegram.parts import Part
 from gsv.services.deliveries.interface import Channel, Message, NotTaken
@@ -22,6 +26,7 @@ if TYPE_CHECKING:
 
 _TOKEN = re.compile(r"[0-9]{1,18}:[A-Za-z0-9_-]{20,}")
 _INLINE_CHARS = 20_000
+_MAX_UPLOAD_BYTES = 50 * 10**6  # the Bot API's own limit
 
 
 @cache
@@ -63,7 +68,7 @@ class Telegram:
         async with aclosing(await asyncio.to_thread(_connect, token, endpoint)) as api:
             return Bot(*await api.identity(), token, endpoint)
 
-    async def split(self, message: Message) -> list[Part]:
+    async def split(self, message: Message) -> list[Part | FileInfo]:
         asked = []
         if message.approval_id:
             asked = await self._kernel.db.read(lambda tx: approvals.pending(tx, "request_id = ?", message.approval_id))
@@ -71,15 +76,31 @@ class Telegram:
         formatting = await asyncio.to_thread(import_module, "gsv.server.channels.telegram.formatting")
         apart = asyncio.to_thread if len(message.text) <= _INLINE_CHARS else offload
         parts: list[Part] = await apart(formatting.parts_of, message, asked[0] if asked else None)
-        return parts
+        return [*parts, *message.files]
 
-    async def send(self, channel: Channel, part: Part) -> None:
+    async def send(self, channel: Channel, part: Part | FileInfo) -> None:
         if self._api:
-            return await self._api.send(int(channel.address), part)
+            return await self._send(self._api, channel, part)
         if (bot := await self._kernel.db.read(bots.current)) is None:
             raise NotTaken("The Telegram bot is not running. `gsv channel list` says why.")
         async with aclosing(await asyncio.to_thread(_connect, bot.token, bot.endpoint)) as api:
-            return await api.send(int(channel.address), part)
+            return await self._send(api, channel, part)
+
+    async def _send(self, api: "BotApi", channel: Channel, part: Part | FileInfo) -> None:
+        chat_id = int(channel.address)
+        if isinstance(part, Part):
+            return await api.send(chat_id, part)
+        caller = await self._kernel.db.read(lambda tx: linking.caller_of(tx, channel))
+        try:
+            found = await self._kernel.service(Gate).call(caller, fs.Get([part.path]))
+        except (NotFound, Forbidden, Invalid) as error:
+            return await api.send(chat_id, Part(f"{part.name} could not be sent. {error.message}"))
+        assert isinstance(found, fs.GetResult)
+        if not 0 < len(data := found.files[0].data) <= _MAX_UPLOAD_BYTES:
+            return await api.send(
+                chat_id, Part(f"Telegram takes no empty file, and none above 50 MB. {how_to_save(part)}")
+            )
+        return await api.send_file(chat_id, part, data)
 
     def _restart(self, event: BotChanged | Missed) -> None:
         self._api = None

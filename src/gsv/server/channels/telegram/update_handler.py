@@ -107,25 +107,25 @@ class UpdateHandler:
 
     async def _read(self, posted: Posted) -> proc.Send:
         text, media = posted.text or posted.caption, []
-        if image := posted.image:
-            media.append(proc.Attachment(image.mime_type or "image/jpeg", await self._api.download(image), "That file"))
+        if file := posted.attachment:
+            media.append(proc.Attachment(file.mime_type, await self._api.download(file), file.file_name or "file"))
         elif recording := posted.voice or posted.audio:
-            heard = await self._transcribed(recording)
+            data = await self._api.download(recording)
+            heard = await self._transcribed(recording, data)
             if not posted.voice:  # an audio file may hold anyone's words
+                media.append(proc.Attachment(recording.mime_type, data, recording.file_name or "audio"))
                 heard = f"An audio file says:\n{wording.quoted(heard)}"
             text = f"{text}\n{heard}".strip()
         elif not posted.text:
-            raise Invalid("Only text, pictures and recordings can be sent here.")
+            raise Invalid("Only text, files and recordings can be sent here.")
         if posted.forward_origin:
             text = f"I forward this message, which someone else may have written:\n{wording.quoted(text)}"
         elif earlier := posted.replied_to:  # often a notice, which the agent may never have seen
             text = f"In reply to:\n{wording.quoted(earlier[:_QUOTED_CHARS])}\n\n{text}"
         return proc.Send(text, media=media)
 
-    async def _transcribed(self, file: File) -> str:
-        audio = await asyncio.to_thread(
-            voice.Recording.of, await self._api.download(file), file.mime_type or "audio/ogg"
-        )
+    async def _transcribed(self, file: File, data: bytes) -> str:
+        audio = await asyncio.to_thread(voice.Recording.of, data, file.mime_type or "audio/ogg")
         try:
             async with asyncio.timeout(_TRANSCRIPTION_SECONDS):
                 result = await self._gate.call(self._caller, voice.Transcribe(audio))

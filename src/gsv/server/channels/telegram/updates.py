@@ -3,6 +3,7 @@
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 
 class User(Struct):
@@ -20,6 +21,7 @@ class File(Struct):
     file_id: str
     file_size: int = 0
     mime_type: str = ""
+    file_name: str = ""
 
 
 class Quoted(Struct):
@@ -35,6 +37,8 @@ class Posted(Struct):
     caption: str = ""
     photo: list[File] = []  # one picture, in rising sizes
     document: File | None = None
+    video: File | None = None
+    video_note: File | None = None
     voice: File | None = None
     audio: File | None = None
     forward_origin: Any = None
@@ -47,10 +51,13 @@ class Posted(Struct):
         return (earlier.text or earlier.caption) if earlier else ""
 
     @property
-    def image(self) -> File | None:
-        if self.document and self.document.mime_type.startswith("image/"):
-            return self.document
-        return self.photo[-1] if self.photo else None
+    def attachment(self) -> File | None:
+        """Telegram keeps no name for what a camera made."""
+        if self.photo:
+            return replace(self.photo[-1], file_name="photo.jpg")
+        if video := self.video or self.video_note:
+            return replace(video, file_name=video.file_name or "video.mp4")
+        return self.document
 
 
 class Press(Struct):

@@ -4,15 +4,12 @@ from typing import Any
 
 from aiohttp import web
 
-from gsv.base.clock import iso
 from gsv.base.commands.text import one_line
-from gsv.base.tools.read import image_type
-from gsv.kernel.store.columns import new_id
-from gsv.protocol import conversations, fs, oversight, proc, voice
+from gsv.protocol import conversations, oversight, proc, voice
 from gsv.protocol.errors import Invalid, NotFound, SyscallError
 from gsv.server.console import transcript
 from gsv.server.console.page_request import PAGE_SIZE, PageRequest, done
-from gsv.server.console.pages.files import UPLOAD_BYTES, file_name
+from gsv.server.console.pages.files import UPLOAD_BYTES
 from gsv.server.console.pages.settings.model import has_model
 from gsv.server.console.routing import MenuEntry, Pages, link
 
@@ -81,53 +78,37 @@ async def _heard(request: PageRequest, data: bytes, mime_type: str) -> str:
     return (await request.call(voice.Transcribe(await asyncio.to_thread(voice.Recording.of, data, mime_type)))).text
 
 
-async def _transcript(request: PageRequest, name: str, data: bytes, mime_type: str) -> str:
-    heard = await _heard(request, data, mime_type)
-    return f"Transcript of the attached recording {name}:\n{indent(heard, '> ', lambda _: True)}"
-
-
 async def _composed(request: PageRequest) -> tuple[str, list[proc.Attachment]]:
-    """Images go to the model and recordings are transcribed. Videos and other files are saved, for the agent."""
-    parts, images = [request["message"]], []
-    saved: list[fs.Upload] = []
-    folder = f"{request.caller.account.home}/attachments/{iso(request.kernel.clock.now_ms())[:10]}-{new_id('at')[-6:]}"
-    for typed, data in await request.uploads():
-        name = file_name(typed)
-        if mime_type := image_type(data):
-            images.append(proc.Attachment(mime_type, data, name[:200]))
-        elif (mime_type := voice.audio_type(data)) and not voice.is_video(name, data):
-            parts.append(await _transcript(request, name, data, mime_type))
-        else:
-            while any(each.path == f"{folder}/{name}" for each in saved):
-                name = f"other-{name}"
-            saved.append(fs.Upload(f"{folder}/{name}", data=data, if_version=""))
-            parts.append(f"Attached file: {folder}/{name}")
-            if mime_type and len(data) <= voice.MAX_AUDIO_BYTES:
-                try:
-                    parts.append(await _transcript(request, name, data, mime_type))
-                except SyscallError as error:  # a video may well have no sound
-                    parts.append(f"Its sound was not transcribed: {error}")
-    if saved:
-        await request.call(fs.Put(saved))
+    """The kernel saves the files. What has sound is also transcribed."""
+    parts, uploads = [request["message"]], await request.uploads()
+    if len(uploads) > proc.MAX_ATTACHMENTS:
+        raise Invalid(f"One message takes {proc.MAX_ATTACHMENTS} files. Put them in an archive, and attach that.")
+    for name, data in uploads:
+        if (mime_type := voice.audio_type(data)) and len(data) <= voice.MAX_AUDIO_BYTES:
+            try:
+                heard = indent(await _heard(request, data, mime_type), "> ", lambda _: True)
+                parts.append(f"Transcript of the attached recording {one_line(name, 200)}:\n{heard}")
+            except SyscallError as error:  # a video may well have no sound
+                parts.append(f"The sound of {one_line(name, 200)} was not transcribed: {error}")
     message = "\n\n".join(part for part in parts if part.strip())
-    if not message and not images:
+    if not message and not uploads:
         raise Invalid("There is nothing to send. Write a message, or attach a file.")
-    return message, images
+    return message, [proc.Attachment("", data, name) for name, data in uploads]
 
 
 @pages.post("/chat/new", max_bytes=UPLOAD_BYTES)
 async def start(request: PageRequest) -> web.Response:
-    message, images = await _composed(request)
+    message, files = await _composed(request)
     label = one_line(request.trimmed("message").partition("\n")[0], 60) or "Attachment"
     pid = (await request.call(proc.Spawn(request["agent"] or None, label=label))).pid
-    await request.call(proc.Send(message, pid, media=images))
+    await request.call(proc.Send(message, pid, media=files))
     return done(go=link("/chat", pid))
 
 
 @pages.post("/chat/{pid}/send", max_bytes=UPLOAD_BYTES)
 async def send(request: PageRequest) -> web.Response:
-    message, images = await _composed(request)
-    await request.call(proc.Send(message, request["pid"], _conversation(request), images))
+    message, files = await _composed(request)
+    await request.call(proc.Send(message, request["pid"], _conversation(request), files))
     return done()
 
 

@@ -1,5 +1,6 @@
 import asyncio
 import posixpath
+import unicodedata
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -7,9 +8,11 @@ from urllib.parse import quote
 from aiohttp import web
 
 from gsv.base.tools.hashing import chunks_of, hash_of
+from gsv.base.tools.read import image_type
 from gsv.kernel.limits.sockets import ClientSocket
 from gsv.protocol import fs, knowledge
 from gsv.protocol.errors import Conflict, Invalid
+from gsv.protocol.proc import SHOWN_PICTURES
 from gsv.server.console.page_request import PageRequest, done
 from gsv.server.console.routing import MenuEntry, Pages, link
 
@@ -42,7 +45,9 @@ def editable(file: fs.Content) -> Editable | None:
 
 def file_name(typed: str) -> str:
     name = typed.strip()
-    if name in ("", ".", "..") or "/" in name or not name.isprintable():
+    # Spaces of other widths count as text: macOS puts one in the name of each screenshot.
+    is_text = all(each.isprintable() or unicodedata.category(each) == "Zs" for each in name)
+    if name in ("", ".", "..") or "/" in name or not is_text:
         raise Invalid(f"{typed[:200]!r} cannot name a file. Use one line of text with no slash.")
     return name
 
@@ -77,13 +82,26 @@ async def search_notes(request: PageRequest) -> web.Response:
 async def download(request: PageRequest) -> web.Response:
     path, version = request["path"], request.number("version")
     [file] = (await request.call(fs.GetVersion(path, version) if version else fs.Get([path]))).files
+    return _served(request, file, "attachment", "application/octet-stream")
+
+
+@pages.get("/files/picture")
+async def picture(request: PageRequest) -> web.Response:
+    """The content decides, never the name, so that no HTML or SVG is ever shown as a page of this site."""
+    [file] = (await request.call(fs.Get([request["path"]]))).files
+    if (mime_type := image_type(file.data)) is None or mime_type not in SHOWN_PICTURES:
+        raise Invalid("That is not a PNG, JPEG, GIF or WebP picture. Download it instead.")
+    return _served(request, file, "inline", mime_type)
+
+
+def _served(request: PageRequest, file: fs.Content, disposition: str, mime_type: str) -> web.Response:
     ClientSocket.of(request.http).hold_answer(len(file.data))
     headers = {
-        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(posixpath.basename(file.path), safe='')}",
+        "Content-Disposition": f"{disposition}; filename*=UTF-8''{quote(posixpath.basename(file.path), safe='')}",
         "Content-Security-Policy": "default-src 'none'; sandbox allow-downloads",
         "Content-Length": str(len(file.data)),
     }
-    return web.Response(body=_in_pieces(file.data), content_type="application/octet-stream", headers=headers)
+    return web.Response(body=_in_pieces(file.data), content_type=mime_type, headers=headers)
 
 
 async def _in_pieces(data: bytes) -> AsyncIterator[memoryview]:
