@@ -2,12 +2,16 @@
 
 import io
 import json
+import math
 import queue
 import random
 import sys
 import wave
 from contextlib import closing, contextmanager
+from io import BytesIO
 from pathlib import Path
+
+from PIL import Image
 
 TESTS = Path(__file__).parents[2] / "tests"
 sys.path.append(str(TESTS))
@@ -33,8 +37,10 @@ def recording(seconds):
 
 
 def image(size):
-    """gsv looks only at its first bytes."""
-    return b"\x89PNG\r\n\x1a\n" + random.randbytes(size)
+    """A PNG of noise, of about this many bytes."""
+    side = math.isqrt(size // 3)
+    Image.frombytes("RGB", (side, side), random.randbytes(3 * side**2)).save(file := BytesIO(), "PNG", compress_level=0)
+    return file.getvalue()
 
 
 class _Voice(Loopback):

@@ -15,13 +15,14 @@ MAX_BYTES = 2**20
 MAX_SECONDS = 60
 
 _MAX_PIXELS = 120_000_000
+_MAX_UNREAD_BYTES = 5 * 2**20
 _MAX_MEMORY_BYTES = 4 * 2**30
 _PORTABLE = {"image/png": "PNG", "image/jpeg": "JPEG", "image/gif": "GIF", "image/webp": "WEBP"}
 _FORMATS = (*_PORTABLE.values(), "AVIF", "HEIF")
 
 
 class Copy(NamedTuple):
-    """Holds no picture when the original can be shown as it is, or when `problem` says why nothing can."""
+    """Holds a picture, or the problem that keeps it from being shown."""
 
     mime_type: str = ""
     base64: str = ""
@@ -56,11 +57,13 @@ def copy_for_model(mime_type: str, data: bytes) -> Copy:
             return Copy(problem=f"it has {width} x {height} pixels, and the limit is {_MAX_PIXELS // 10**6} million")
         is_plain = picture.format == _PORTABLE.get(mime_type) and not getattr(picture, "is_animated", False)
         if is_plain and scale == 1 and len(data) <= MAX_BYTES and picture.mode != "CMYK" and not picture.getexif():
-            return Copy()
+            return Copy(mime_type, b64encode(data).decode())
         return _encoded(_upright(picture), is_drawing=picture.format in ("PNG", "GIF"))
     except (OSError, ValueError, SyntaxError, EOFError):  # Pillow's decoders raise all of these
         # A provider's decoder may be more lenient. If it is not, its refusal sets the picture aside.
-        return Copy() if mime_type in _PORTABLE else Copy(problem="its file is damaged")
+        if mime_type in _PORTABLE and 0 < len(data) <= _MAX_UNREAD_BYTES:
+            return Copy(mime_type, b64encode(data).decode())
+        return Copy(problem="its file is damaged")
 
 
 def _upright(picture: "Image") -> "Image":

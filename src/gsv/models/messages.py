@@ -5,9 +5,13 @@ from typing import Any
 from msgspec import Struct
 
 
-class Image(Struct, frozen=True):
+class Image(Struct, frozen=True, omit_defaults=True):
+    """In history it has a `ref` and a `size` in place of its content. A prompt needs the content."""
+
     mime_type: str
     base64: str
+    ref: str = ""
+    size: int = 0
 
 
 class ToolCall(Struct, frozen=True, omit_defaults=True):

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from support.model import call, refuse
+from support.model import Pause, call, refuse
 from support.person import AGENT_HOME
+from support.rows import opened
 
 from gsv.base import pictures
-from gsv.protocol import proc
+from gsv.protocol import conversations, proc, storage
 
 HEIC = (Path(__file__).parent / "data" / "red-left-blue-right-turned.heic").read_bytes()
 
@@ -92,3 +93,38 @@ def test_noise_is_made_to_fit_and_a_vast_picture_is_not_decoded():
     noise = Image.frombytes("RGB", (1400, 1400), random.Random(1).randbytes(3 * 1400**2))
     assert 0 < len(b64decode(pictures.copy_for_model("image/png", saved(noise)).base64)) <= pictures.MAX_BYTES
     assert "12000 x 12000" in pictures.copy_for_model("image/png", saved(Image.new("1", (12_000, 12_000)))).problem
+
+
+def stored(kernel):
+    sql = "SELECT (SELECT COUNT(*) FROM picture_parts), (SELECT MAX(LENGTH(entry)) FROM messages)"
+    with opened(kernel) as tx:
+        return tx.one(sql)
+
+
+def test_a_picture_is_stored_beside_its_message_counted_once_shared_by_a_fork_and_erased(me, model, kernel):
+    data = saved(Image.frombytes("RGB", (900, 900), random.Random(1).randbytes(3 * 900**2)))
+    me.chat("hello")
+    before, pid = me.call(storage.GetStorage()).history_bytes, me.spawn()
+    me.run("look", pid, media=[proc.Attachment("image/png", data)])
+    parts, longest = stored(kernel)
+    assert parts == 3 and longest < 1000
+    assert 0 < me.call(storage.GetStorage()).history_bytes - before - len(data) < 5000
+    me.run("again", pid, conversation_id=me.call(conversations.Fork(pid)).conversation_id)
+    assert len(seen(model.requests[-1])) == 1
+    me.call(proc.Kill(pid, archive=False))
+    assert (stored(kernel)[0], me.call(storage.GetStorage()).history_bytes) == (0, before)
+
+
+def test_a_waiting_message_takes_its_picture_along_when_aborted_and_keeps_it_when_archived(me, model, kernel):
+    model.script(pause := Pause())
+    me.call(proc.Send("work", pid := me.spawn()))
+    pause.reached()
+    before = me.call(storage.GetStorage()).history_bytes
+    me.call(proc.Abort(pid, me.call(proc.Send("look", pid, media=[dot(1)])).run_id))
+    assert (stored(kernel)[0], me.call(storage.GetStorage()).history_bytes) == (0, before)
+    me.call(proc.Send("look", pid, media=[dot(1)]))
+    me.call(proc.Kill(pid))
+    pause.release()
+    assert stored(kernel)[0] == 1
+    me.call(storage.DropStorage("archives"))
+    assert stored(kernel)[0] == 0

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 from collections import OrderedDict, deque
 from collections.abc import Collection, Sequence
-from contextlib import nullcontext
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -15,11 +15,12 @@ from gsv.kernel.offload import offload
 from gsv.kernel.store import lanes
 from gsv.models.messages import AssistantMessage, Image
 from gsv.runtime.fs.large_files import WorkerSlots
+from gsv.runtime.process.state import stored_pictures
 from gsv.runtime.process.state.journal import Entry
 
 MOST_SHOWN = 20
 _KEPT_AFTER_A_DROP = 10  # a drop spoils the provider's cache, so several go at once
-_CACHED_CHARS = 32 * 2**20
+_CACHED_CHARS = 64 * 2**20  # a copy that has two keys counts twice
 _ENTRY_CHARS = 1000  # what a cached answer counts as, beyond its picture
 _BLOCK_CHARS = 2**20
 
@@ -54,21 +55,26 @@ async def as_shown(kernel: Kernel, entry: Entry, set_aside: Collection[int], cro
         notes.append("[An image here was set aside for newer ones. If it is a file, Read shows it again.]")
     else:
         copies = await asyncio.gather(*(_copy(kernel, image) for image in entry.message.images))
-        for image, copy in zip(entry.message.images, copies, strict=True):
+        for copy in copies:
             if copy.problem:
                 notes.append(f"[An image here cannot be shown: {copy.problem}.]")
             else:
-                images.append(Image(copy.mime_type, copy.base64) if copy.base64 else image)
+                images.append(Image(copy.mime_type, copy.base64))
     text = "\n".join([entry.message.text, *notes])
     return replace(entry, message=replace(entry.message, text=text, images=tuple(images)))
 
 
-class Copies(OrderedDict[bytes, Copy]):
-    """The copies last used, by the original's digest, so that each turn does not make them again."""
+class Copies(OrderedDict[str, Copy]):
+    """The copies last used, by the original's reference and digest, so that each turn does not make them again."""
 
     chars = 0
 
-    def add(self, key: bytes, copy: Copy) -> None:
+    def recall(self, key: str) -> Copy | None:
+        if key in self:
+            self.move_to_end(key)
+        return self.get(key)
+
+    def add(self, key: str, copy: Copy) -> None:
         if key not in self:
             self[key] = copy
             self.chars += len(copy.base64) + _ENTRY_CHARS
@@ -77,22 +83,29 @@ class Copies(OrderedDict[bytes, Copy]):
 
 
 async def _copy(kernel: Kernel, image: Image) -> Copy:
-    copies, key = kernel.service(Copies), await asyncio.to_thread(_digest, image)
-    async with kernel.service(WorkerSlots).taken(lanes.current()) if key not in copies else nullcontext():
-        if key in copies:
-            copies.move_to_end(key)
-            return copies[key]
-        try:
-            async with asyncio.timeout(pictures.MAX_SECONDS):
-                copy = await offload(pictures.copy_within_limits, image.mime_type, image.base64)
-        except (TimeoutError, RuntimeError):  # the child met a limit, or its decoder crashed
-            copy = Copy(problem="its file is damaged, or takes too much time or memory to open")
-        copies.add(key, copy)
-        return copy
+    copies = kernel.service(Copies)
+    if known := copies.recall(image.ref):
+        return known
+    async with kernel.service(WorkerSlots).taken(lanes.current()):  # only so many originals are in memory at once
+        original = await kernel.db.read(partial(stored_pictures.loaded, image=image)) if image.ref else image
+        digest = await asyncio.to_thread(_digest, original)
+        copy = copies.recall(digest) or await _made(original)
+    copies.add(digest, copy)
+    if image.ref:
+        copies.add(image.ref, copy)
+    return copy
 
 
-def _digest(image: Image) -> bytes:
+async def _made(image: Image) -> Copy:
+    try:
+        async with asyncio.timeout(pictures.MAX_SECONDS):
+            return await offload(pictures.copy_within_limits, image.mime_type, image.base64)
+    except (TimeoutError, RuntimeError):  # the child met a limit, or its decoder crashed
+        return Copy(problem="its file is damaged, or takes too much time or memory to open")
+
+
+def _digest(image: Image) -> str:
     digest = hashlib.sha256(image.mime_type.encode())
     for start in range(0, len(image.base64), _BLOCK_CHARS):
         digest.update(image.base64[start : start + _BLOCK_CHARS].encode())
-    return digest.digest()
+    return digest.hexdigest()

@@ -5,7 +5,7 @@ from msgspec import Struct
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.limits import storage
 from gsv.kernel.store.transaction import Tx
-from gsv.runtime.process.state import words
+from gsv.runtime.process.state import stored_pictures, words
 
 BATCH = 1000  # messages
 
@@ -31,6 +31,7 @@ def erase_process(tx: Tx, pid: str) -> None:
 def erase_owner(tx: Tx, owner_uid: int) -> None:
     _erase_records(tx, "owner_uid = ?", owner_uid)
     tx.run("DELETE FROM erasures WHERE pid IN (SELECT pid FROM messages WHERE owner_uid = ?)", owner_uid)
+    stored_pictures.delete(tx, "owner_uid = ?", owner_uid)
     _delete_messages(tx, "owner_uid = ?", owner_uid)
 
 
@@ -58,5 +59,6 @@ def _erase_records(tx: Tx, condition: str, parameter: object) -> None:
 
 def _delete_messages(tx: Tx, condition: str, *parameters: object) -> None:
     words.unindex(tx, condition, *parameters)
+    stored_pictures.delete(tx, f"(pid, message_id) IN (SELECT pid, id FROM messages WHERE {condition})", *parameters)
     deleted = tx.all(f"DELETE FROM messages WHERE {condition} RETURNING owner_uid, LENGTH(entry)", *parameters)
     storage.uncount(tx, "history", deleted)

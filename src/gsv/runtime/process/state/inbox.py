@@ -13,7 +13,7 @@ from gsv.kernel.store.transaction import Tx
 from gsv.protocol.proc import PERSONAL, FileInfo
 from gsv.protocol.signals import Started
 from gsv.runtime.engine.wakeups import Wake
-from gsv.runtime.process.state import conversations, journal, processes, reports
+from gsv.runtime.process.state import conversations, journal, processes, reports, stored_pictures
 from gsv.runtime.process.state.conversations import Conversation
 from gsv.runtime.process.state.journal import END, Entry
 from gsv.runtime.process.state.processes import Process
@@ -56,6 +56,7 @@ def accept(
     """`outside` names the outside content that the message may repeat, and marks the run that reads it."""
     conversations.open_(tx, process.pid, conversation_id)
     entry.run_id = run_id = new_id("run")
+    entry = replace(entry, message=stored_pictures.store(tx, process, entry.message, run_id))
     position = tx.value("SELECT COALESCE(MAX(position), 0) + 1 FROM runs WHERE pid = ?", process.pid)
     tx.run(
         "INSERT INTO runs (run_id, pid, position, conversation_id, status, origin, entry, outside)"
@@ -158,7 +159,13 @@ def archive_unread(tx: Tx, process: Process, conversation: Conversation, run: Ru
     _deliver(tx, process, conversation, run, _waiting_entry(tx, run), "queued")
 
 
-def uncount_waiting(tx: Tx, process: Process, run: Run) -> None:
+def drop_waiting(tx: Tx, process: Process, run: Run) -> None:
+    """Must be called before the run's entry is thrown away."""
+    _uncount_waiting(tx, process, run)
+    stored_pictures.delete(tx, "pid = ? AND message_id IS NULL AND run_id = ?", process.pid, run.id)
+
+
+def _uncount_waiting(tx: Tx, process: Process, run: Run) -> None:
     """Must be called before the run's entry leaves the queue."""
     size = tx.value("SELECT COALESCE(LENGTH(entry), 0) FROM runs WHERE run_id = ?", run.id)
     storage.count(tx, process.owner_uid, "history", -size)
@@ -169,7 +176,7 @@ def _waiting_entry(tx: Tx, run: Run) -> Entry:
 
 
 def _deliver(tx: Tx, process: Process, conversation: Conversation, run: Run, entry: Entry, status: str) -> None:
-    uncount_waiting(tx, process, run)
+    _uncount_waiting(tx, process, run)
     journal.append(tx, process, conversation.log, entry)
     if entry.source == "person":
         links.note_typed(tx, process.pid, conversation.id, entry.message.text)

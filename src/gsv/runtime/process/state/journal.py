@@ -5,12 +5,14 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gsv.kernel.limits import storage
 from gsv.kernel.store.columns import dump
 from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import AssistantMessage, Message, ToolCall, ToolResult, Usage
 from gsv.protocol.proc import FileInfo
+from gsv.runtime.process.state import stored_pictures
 from gsv.runtime.process.state.processes import Process
 
 END = 2**62
@@ -57,7 +59,9 @@ def append(tx: Tx, process: Process, log: str, *entries: Entry) -> int:
     values: list[object] = []
     size = 0
     for message_id, entry in enumerate(entries, row[0] - len(entries) + 1):
-        values += process.pid, message_id, log, process.owner_uid, (text := dump(entry))
+        message = stored_pictures.store(tx, process, entry.message, entry.run_id, message_id)
+        text = dump(entry if message is entry.message else replace(entry, message=message))
+        values += process.pid, message_id, log, process.owner_uid, text
         entry.id, size = message_id, size + len(text)
     storage.count(tx, process.owner_uid, "history", size)
     rows = ", ".join(["(?, ?, ?, ?, ?)"] * len(entries))

@@ -80,7 +80,7 @@ def interrupt(tx: Tx, process: Process, ending: Ending) -> Process:
 
 def cancel_queued(tx: Tx, process: Process, runs: list[Run], ending: Ending) -> None:
     for run in runs:
-        inbox.uncount_waiting(tx, process, run)
+        inbox.drop_waiting(tx, process, run)
         _record(tx, process, run, ending, RunUsage())
     if inbox.leading(tx, process.pid) is None:
         more_wait = inbox.open_runs(tx, process.pid, limit=1)

@@ -9,7 +9,7 @@ from gsv.kernel.table import Table
 from gsv.models.messages import AssistantMessage
 from gsv.protocol.fs import Media
 from gsv.protocol.transcripts import List, ListResult, Message, Read, ReadResult, Span, Transcript
-from gsv.runtime.process.state import archives, journal, views
+from gsv.runtime.process.state import archives, journal, stored_pictures, views
 from gsv.runtime.process.state.conversations import Conversation, summaries_of
 from gsv.runtime.process.state.journal import NOT_ERASED, Entry
 from gsv.runtime.process.state.processes import Setup
@@ -70,12 +70,14 @@ def read(ctx: Context, args: Read) -> ReadResult:
     room = _PAGE_CHARS
     for place, span in enumerate(args.spans):
         for message_id, text in _stored(ctx.tx, ctx.caller.owner.uid, span):
-            room -= len(text)
+            entry = load(text, Entry)
+            images = () if isinstance(entry.message, AssistantMessage) else entry.message.images
+            room -= len(text) + sum(image.size for image in images) * 4 // 3
             if messages and (room < 0 or len(messages) == _PAGE_MESSAGES):
                 return ReadResult(messages, True)
-            entry = load(text, Entry)
             entry.id = message_id
-            messages.append(Message(place, views.message(entry), _images(entry)))
+            media = [Media(image.mime_type, stored_pictures.loaded(ctx.tx, image).base64) for image in images]
+            messages.append(Message(place, views.message(entry), media))
     return ReadResult(messages, False)
 
 
@@ -90,8 +92,3 @@ def _stored(tx: Tx, owner_uid: int, span: Span) -> Iterator[Row]:
             return
         first, largest = rows[-1][0] + 1, max(len(text) for _, text in rows)
         limit = min(_FETCHED_TOGETHER, _PAGE_CHARS // largest + 1)
-
-
-def _images(entry: Entry) -> list[Media]:
-    images = () if isinstance(entry.message, AssistantMessage) else entry.message.images
-    return [Media(image.mime_type, image.base64) for image in images]
