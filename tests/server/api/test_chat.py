@@ -143,6 +143,15 @@ def test_a_file_is_saved_and_the_model_gets_its_path(client, me, model):
     assert path.endswith("/a b.pdf") and me.cat(path) == "%PDF-1.7"
 
 
+def test_an_earlier_file_is_named_again_and_a_given_one_reaches_the_inbox(client, me, model):
+    model.script(shell("give /home/user/attachments/*/a.txt"))
+    file = {"type": "file", "file": {"filename": "a.txt", "file_data": b64encode(b"ferns").decode()}}
+    messages = [*user([file]), {"role": "assistant", "content": "Got it."}, *user("Hand it back")]
+    client.chat.completions.create(model="agent", messages=messages)
+    assert model.requests[0].said[0].endswith("/a.txt")
+    assert "File: a.txt" in me.sh("inbox read")
+
+
 def test_an_image_reaches_the_model(client, model):
     url = "data:image/png;base64," + b64encode(b"\x89PNG\r\n\x1a\n" + bytes(2**20)).decode()
     ask(client, [{"type": "image_url", "image_url": {"url": url}}])

@@ -91,3 +91,9 @@ def test_native_paths_in_an_answer_are_links(console, me, model):
     me.chat("go")
     links = console.page("/chat").xpath("//div[@class='prose']//a/@href")
     assert links == ["/files?path=/home/agent/a.md", "/files?path=/tmp/b+c.csv", "/files?path=/home/agent/d+e.pdf"]
+
+
+def test_a_notices_file_downloads_from_the_inbox(console, me):
+    me.sh("echo 1,2 > 'a&b.csv'; give 'a&b.csv'")
+    [address] = console.page("/inbox").xpath("//a[@download]/@href")
+    assert console.get(address).data == b"1,2\n"
