@@ -1,10 +1,13 @@
 import io
 import json
 import random
+import signal
 from base64 import b64decode
 from email.message import EmailMessage
 
+import docx
 import pptx
+import psutil
 import pytest
 from PIL import Image
 from reportlab.pdfgen.canvas import Canvas
@@ -67,6 +70,41 @@ def test_a_workbook_shows_dates_hidden_rows_and_formulas_without_a_result():
     assert "=SUM(E2:E3)" in content and "hidden" in content
 
 
+@pytest.mark.parametrize(
+    ("style", "shown"),
+    [
+        ("0;[Red]0", "-5"),
+        ("0;[Red]-0", "-5"),
+        ("0_);[Red](0)", "(5)"),
+        ("0;[Red]\\-0", "-5"),
+        ('0 "€";[Red]0 "€"', "-5 €"),
+        ('"$"0;[Red]"$"-0', "$-5"),
+        ("[$€-407]0;[Red][$€-407]0", "-€5"),
+    ],
+)
+def test_an_amount_keeps_its_sign_where_only_a_colour_shows_it(style, shown):
+    book = workbook(0)
+    book.active.cell(2, 1, -5).number_format = style
+    assert f"| {shown} |" in text_of("a.xlsx", saved(book))
+
+
+def test_an_open_document_sheet_gives_iso_dates():
+    spaces = (f'xmlns:{it}="urn:oasis:names:tc:opendocument:xmlns:{it}:1.0"' for it in ("office", "table", "text"))
+    content = (
+        f"<office:document-content {' '.join(spaces)}><office:body><office:spreadsheet><table:table><table:table-row>"
+        '<table:table-cell office:value-type="date" office:date-value="2026-01-02"><text:p>02/01/26</text:p>'
+        "</table:table-cell></table:table-row></table:table></office:spreadsheet></office:body></office:document-content>"
+    )
+    data = package({"mimetype": "application/vnd.oasis.opendocument.spreadsheet", "content.xml": content})
+    assert "| 2026-01-02 |" in text_of("a.ods", data)
+
+
+def test_a_letter_keeps_its_header():
+    letter = docx.Document(io.BytesIO(word("Dear Kim")))
+    letter.sections[0].header.paragraphs[0].text = "Invoice\t12"
+    assert text_of("a.docx", saved(letter)) == "Dear Kim\n\n[In headers and footers:]\nInvoice 12"
+
+
 def test_slides_are_numbered_even_without_a_title():
     deck = pptx.Presentation()
     for title in ("One", ""):
@@ -117,6 +155,22 @@ def test_damage_anywhere_gives_text_or_a_refusal():
             assert text_of(name, data[:at] + chance.randbytes(20) + data[at + 20 :])
         except Invalid as error:
             assert "damaged" in str(error)
+
+
+def test_a_conversion_that_runs_out_of_time_is_named_and_the_next_gets_its_own_text(monkeypatch):
+    text_of("a.docx", word("before the alarm"))
+    worker, send = psutil.Process(converter.workers._idle[0].pid), converter.frames.send
+    assert set(worker.environ()).isdisjoint({"PATH", "GSV_HOME"})
+
+    def ring(pipe, *request):
+        pipe.write(bytes(16) + (2**21).to_bytes(4) + bytes(2**20))  # more than a pipe holds, so a fork is reading
+        worker.children()[0].send_signal(signal.SIGALRM)
+
+    monkeypatch.setattr(converter.frames, "send", ring)
+    with pytest.raises(Invalid, match="took over 60 s"):
+        text_of("a.docx", word("slow"))
+    monkeypatch.setattr(converter.frames, "send", send)
+    assert text_of("a.docx", word("after the alarm")) == "after the alarm"
 
 
 def test_the_cache_goes_by_content_and_opens_nothing_to_others(me, other, monkeypatch):

@@ -65,10 +65,12 @@ class _Workers:
         except BaseException:
             children.reap(child)
             raise
-        if reply is None:
+        if reply is None or reply[0] == "ended":
             children.reap(child)
+        else:
+            self._keep(child)
+        if reply is None:
             raise Unavailable("The document converter stopped. Try again; if it goes on, reinstall gsv.")
-        self._keep(child)
         return reply
 
     def stop(self) -> None:

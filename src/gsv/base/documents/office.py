@@ -1,7 +1,7 @@
 """Word, Excel, PowerPoint, OpenDocument, EPUB and RTF files, through anydoc.
 
-It drops hidden cells, formulas that were never calculated and the breaks between slides, so it is given a copy in which
-these show.
+It drops hidden cells, formulas that were never calculated, a sign that only a colour shows, and the breaks between
+slides, so it is given a copy in which these show. It also drops a page's header and footer, which are read apart.
 """
 
 import html
@@ -18,7 +18,11 @@ _MAX_UNPACKED_BYTES = 2**29
 _HIDDEN = re.compile(rb'(<(?:row|col|sheet) [^<>]*?)(?:hidden="(?:1|true)"|state="(?:hidden|veryHidden)")')
 _UNCALCULATED = re.compile(rb'<c ([^<>]*?)(?: t="\w+")?><f\b[^<>/]*>([^<]+)</f>(?:<v ?/>|<v></v>)?</c>')
 _SHEET_NAME = re.compile(rb'<sheet [^<>]*?\bname="([^"]*)"')
+_COLOURED_NEGATIVE = re.compile(rb'(formatCode="(?:&quot;|[^";])*;\[[A-Za-z]+\d*\])((?:&quot;|[^";])*)')
+_NOT_SHOWN = re.compile(rb"\[[^\]]*\]|_\\?.")  # a locale, or a space as wide as some character
+_SHOWN_DATE = re.compile(rb'(:date-value="([^"]+)"[^<>]*>\s*<\w+:p>)[^<]*')
 _FIRST_SHAPE = re.compile(rb"</p:grpSpPr>|<p:grpSpPr ?/>")
+_WORD_TEXT = ("}t", "}tab", "}br")
 _BREAK = "GSVSLIDEBREAK"
 _BREAK_SHAPE = (
     '<p:sp><p:nvSpPr><p:cNvPr id="0" name=""/><p:cNvSpPr/><p:nvPr><p:ph type="title"/></p:nvPr></p:nvSpPr><p:spPr/>'
@@ -29,9 +33,8 @@ _BREAK_SHAPE = (
 def markdown(data: bytes) -> str:
     try:
         kind = anydoc.format_from_bytes(data)
-        if kind in ("xlsx", "pptx") and zipfile.is_zipfile(io.BytesIO(data)):
-            return (_workbook if kind == "xlsx" else _slides)(data)
-        return _converted(data)
+        mended = {"xlsx": _workbook, "ods": _open_workbook, "pptx": _slides, "docx": _word}
+        return (mended[kind] if kind in mended and data.startswith(b"PK") else _converted)(data)
     except anydoc.EncryptedError as error:
         raise Unreadable(ENCRYPTED) from error
     except anydoc.ResourceLimitError as error:
@@ -45,10 +48,12 @@ def _converted(data: bytes) -> str:
 
 
 def _workbook(data: bytes) -> str:
-    parts = _parts(data, r"xl/(workbook|worksheets/[^/]+)\.xml")
+    parts = _parts(data, r"xl/(workbook|styles|worksheets/[^/]+)\.xml")
     changed, notes = {}, set()
     for name, part in parts.items():
         hidden = uncalculated = 0
+        if name == "xl/styles.xml":
+            part = _COLOURED_NEGATIVE.sub(_with_sign, part)
         if b"idden" in part:
             part, hidden = _HIDDEN.subn(rb"\1", part)
         if b"</f>" in part:
@@ -57,7 +62,7 @@ def _workbook(data: bytes) -> str:
             notes.add("[Some of these rows, columns or sheets are hidden in the workbook.]\n\n")
         if uncalculated:
             notes.add("[Formulas that have no saved result are shown as written.]\n\n")
-        if hidden or uncalculated:
+        if part != parts[name]:
             changed[name] = part
     content = _converted(_with_parts(data, changed))
     if len(names := _SHEET_NAME.findall(parts.get("xl/workbook.xml", b""))) == 1:
@@ -65,10 +70,31 @@ def _workbook(data: bytes) -> str:
     return "".join(sorted(notes)) + content
 
 
+def _with_sign(style: re.Match[bytes]) -> bytes:
+    return style[0] if re.search(rb"[-(]", _NOT_SHOWN.sub(b"", style[2])) else style[1] + b"-" + style[2]
+
+
 def _formula_as_text(cell: re.Match[bytes]) -> bytes:
     if b't="str"' in cell[0]:  # its result is the empty text
         return cell[0]
     return b'<c %b t="inlineStr"><is><t>=%b</t></is></c>' % (re.sub(rb' t="\w+"', b"", cell[1]), cell[2])
+
+
+def _open_workbook(data: bytes) -> str:
+    """A date as it is shown, such as 02/01/26, is ambiguous."""
+    parts = _parts(data, r"content\.xml")
+    return _converted(_with_parts(data, {name: _SHOWN_DATE.sub(rb"\1\2", part) for name, part in parts.items()}))
+
+
+def _word(data: bytes) -> str:
+    from xml.etree.ElementTree import fromstring
+
+    margins = _parts(data, r"word/(header|footer)\d*\.xml").values()
+    paragraphs = (each for part in margins for each in fromstring(part).iterfind(".//{*}p"))
+    pieces = ([it for it in each.iterfind(".//{*}r/*") if it.tag.endswith(_WORD_TEXT)] for each in paragraphs)
+    lines = ("".join(piece.text or " " for piece in line).strip() for line in pieces)
+    margin = "\n".join(dict.fromkeys(filter(None, lines)))
+    return _converted(data) + (f"\n[In headers and footers:]\n{margin}" if margin else "")
 
 
 def _slides(data: bytes) -> str:

@@ -56,9 +56,8 @@ def _serve() -> None:
                 os._exit(status)
         if (status := os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])) == _NO_MORE:
             return
-        if status in (1, -signal.SIGALRM, -signal.SIGABRT, -signal.SIGSEGV, -signal.SIGBUS):  # the document's doing
+        if status:  # half a frame may be left in a pipe, so nothing more is served
             frames.send(sys.stdout.buffer, "ended", str(status).encode())
-        elif status:
             return
 
 
