@@ -76,7 +76,7 @@ def is_plain_read(request: Send) -> bool:
 
 
 class ConnectResult(Result):
-    addresses: list[str] | None  # those that passed the address rules; None for an administrator
+    addresses: list[str]  # those that passed the address rules
 
 
 class Connect(Call[ConnectResult]):

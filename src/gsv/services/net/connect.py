@@ -29,10 +29,11 @@ async def connect(kernel: Kernel, caller: Caller, args: Connect, admit: Admit) -
     host = f"[{args.host}]" if ":" in args.host else args.host
     url = web_url(f"{'http' if args.port == 80 else 'https'}://{host}:{args.port}")
     resolve = partial(reachable_addresses, url, settings[keys.ALLOW_PRIVATE])
-    if not caller.admin and is_local_name(url):  # what would be refused anyway never asks
+    # An administrator has no exception here, since the program may be anyone's.
+    if is_local_name(url):  # what would be refused anyway never asks
         await resolve()
     await admit(partial(admission.declare, syscall=args.syscall, action=_action(url)))
-    result = ConnectResult(None if caller.admin else await resolve())
+    result = ConnectResult(await resolve())
     return lambda ctx: result
 
 

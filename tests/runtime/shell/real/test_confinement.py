@@ -80,12 +80,13 @@ def test_the_host_is_out_of_reach(host):
 
 
 @pytest.mark.usefixtures("real_shell")
-def test_the_proxy_keeps_an_agent_from_the_hosts_loopback(me, model):
+def test_the_proxy_keeps_agents_and_administrators_from_the_hosts_loopback(me, model):
     with Site() as site:
         program = f"import urllib.request as r; r.urlopen('{site.url}/hello')"
         model.script(shell(f"python -c {shlex.quote(program)}"), "done")
         assert me.run().state == "idle"
         assert "config/net/allow_private" in me.results()[0]
+        assert "config/net/allow_private" in me.call(Exec(f"python -c {shlex.quote(program)}")).output
         assert site.seen == []
 
 

@@ -109,10 +109,10 @@ class RunnerProcess(Worker):
             self._sockets.close()
 
 
-def _connection(target: Connect, addresses: list[str] | None) -> socket.socket:
+def _connection(target: Connect, addresses: list[str]) -> socket.socket:
     """Connects to an address that passed the rules, through the kernel's own proxy if it has one."""
     proxy = proxy_for(URL.build(scheme="https", host=target.host, port=target.port), getproxies_environment())
-    *others, last = addresses or [target.host]
+    *others, last = addresses
     for address in others:
         try:
             return _to_address(address, target.port, proxy)
