@@ -47,7 +47,7 @@ def populate(directory):
 @pytest.mark.skipif(sys.platform != "linux", reason="the reference is GNU's tools")
 @pytest.mark.parametrize("command", AS_IN_BASH)
 def test_a_script_does_what_it_does_in_bash(command, run, host, tmp_path):
-    if any(name in command and not shutil.which(name, path=os.defpath) for name in ("column", "hexdump", "jq", "rev")):
+    if any(name in command and not shutil.which(name, path=os.defpath) for name in ("jq", "rev")):
         pytest.skip("the real program is not installed")
     populate(host.home)
     populate(reference := tmp_path / "real")

@@ -240,6 +240,7 @@ def test_timeout_ends_a_program_whether_it_works_or_sleeps(me):
 
 
 def test_the_host_command_runs_a_host_file_in_the_kernel_and_dies_with_it(installation, tmp_path):
+    installation.run("config", "set", "config/shell/engine", "emulated")
     (file := tmp_path / "job.py").write_bytes(
         b"\xef\xbb\xbfimport sys\r\nopen('out', 'w').write(sys.stdin.read())\r\nprint(sys.argv[1:])\r\nsys.exit(5)\r\n"
     )

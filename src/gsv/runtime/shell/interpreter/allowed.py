@@ -10,7 +10,6 @@ from gsv.runtime.shell.interpreter.refusals import Refused
 TEXT_TOOLS = {
     "awk": "+F:v:f:",
     "basename": "as:",
-    "column": "ts:",
     "comm": "123",
     "cut": "b:c:d:f:s complement delimiter= fields= output-delimiter=",
     "diff": "qu brief",
@@ -42,10 +41,7 @@ BYTE_TOOLS = {
     "env": "+iu:",
     "grep": "0123456789A:B:C:EFHILPRZabce:f:hilm:noqrsvwxz color= count exclude= exclude-dir= extended-regexp"
     " files-with-matches fixed-strings ignore-case include= invert-match line-number only-matching quiet recursive",
-    "gunzip": "cfk",
-    "gzip": "123456789cdfk",
     "head": "0123456789c:n:qv bytes= lines=",
-    "hexdump": "C",
     "od": "A:ct:",
     "printenv": "",
     "rmdir": "p",
@@ -53,7 +49,7 @@ BYTE_TOOLS = {
     "timeout": "+",
     "truncate": "s:",
     "unlink": "",
-    "wc": "Lclmw",
+    "wc": "clmw",
     "which": "",
     "xargs": "+0I:L:P:d:n:r",
     **dict.fromkeys(("md5sum", "sha1sum", "sha256sum", "sha512sum"), "c"),
@@ -65,7 +61,7 @@ OTHERS = frozenset(
     | {"sh", "test", "true", "uuidgen", "whoami"}
 )
 INSTEAD = {
-    **dict.fromkeys(("bc", "factor", "numfmt"), "awk or python"),
+    **dict.fromkeys(("bc", "column", "factor", "numfmt"), "awk or python"),
     **dict.fromkeys(("bunzip2", "bzcat", "bzip2", "unzip", "zip"), "tar and gzip"),
     **dict.fromkeys(("http", "wget"), "curl or fetch"),
     **dict.fromkeys(("less", "more"), "cat"),
@@ -81,8 +77,8 @@ INSTEAD = {
     "tree": "find",
     "ulimit": "timeout",
     "xxd": "od or base64",
+    "hexdump": "od",
     "yq": "jq on JSON",
-    "zcat": "`gunzip -c`",
 }
 
 _FIND_FLAGS = "-L -P -a -and -delete -depth -empty -false -not -o -or -print -print0 -prune -true"
@@ -140,6 +136,8 @@ def check(name: str, arguments: Sequence[str]) -> None:
             size = re.fullmatch(r"(\d+)([KM]?)", options.get("c", ["0"])[-1])
             if not size or int(size[1]) * {"": 1, "K": 2**10, "M": 2**20}[size[2]] > min(ends):
                 raise Refused(f"more than {min(ends)} bytes from this device", "dd")
+        if "always" in options.get("color", []):
+            raise Refused("`grep --color=always`")
         if name in ("env", "timeout", "xargs"):
             command = [word for word in operands[name == "timeout" :] if "=" not in word]
             if command:

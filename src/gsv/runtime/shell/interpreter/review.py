@@ -24,6 +24,14 @@ _CONSTRUCTS = {
         "`read` for the first lines, or name the file twice",
     ),
     re.compile(r"\beval\b[^\n;]*\{\w+\.\.\$\S+"): ("`eval` of a computed range", "$(seq FIRST LAST)"),
+    re.compile(r"\b(?:cat|cut|head|sort|tail|uniq) (?:-\S+ )*([\w./-]+) ?>>? ?\1(?![^\s;])"): (
+        "a redirection into the file that is being read, which bash would empty first",
+        "another file, and then mv",
+    ),
+    re.compile(r"\bwc(?: -[clmw]{2,})? ?<(?![<(])"): (
+        "the padding of several counts in `wc < FILE`",
+        "one count, or a pipe",
+    ),
     re.compile(r">\s+>\("): ("`> >(command)`", "a pipe"),
 }
 _MISSING_VARIABLE = re.compile(r"\$\{?(EPOCHSECONDS|EPOCHREALTIME|SRANDOM)\b")
@@ -31,7 +39,7 @@ _ESCAPED_BYTES = re.compile(r"(?<![^\s=(/])\$'[^']*?((?:\\x[89a-fA-F][\da-fA-F]|
 _PIPE_INTO = re.compile(r"(?<![|>])\|&?\s*(?=([{(]|[\w-]+))")
 _ENDS = {"while": r"\bdone\b", "until": r"\bdone\b", "for": r"\bdone\b", "if": r"\bfi\b", "{": r"\}", "(": r"\)"}
 # Among several commands that share a pipe, each of these throws the rest of it away.
-_DRAINING = frozenset({"cat", "grep", "read", "seq", "tee", "tr", "yes"})
+_DRAINING = frozenset({"cat", "grep", "gunzip", "gzip", "read", "seq", "tee", "tr", "yes", "zcat"})
 _FROM_FILE = " < <(cat) "
 _RUNS_SCRIPTS = ("bash", "sh", "source", ".")
 

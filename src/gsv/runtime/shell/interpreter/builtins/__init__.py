@@ -10,6 +10,7 @@ from gsv.runtime.shell.interpreter import allowed
 from gsv.runtime.shell.interpreter.builtins import (
     archives,
     changes,
+    compression,
     copying,
     dates,
     identity,
@@ -63,7 +64,12 @@ _BUILTINS: dict[str, _Builtin] = {
     "umask": modes.umask,
     **dict.fromkeys([*allowed.TEXT_TOOLS, *allowed.SYNONYMS], text_tools.run),
 }
-_BYTE_COMMANDS = {"tee": streams.tee, "tr": translating.tr, "yes": streams.yes}
+_BYTE_COMMANDS = {
+    "tee": streams.tee,
+    "tr": translating.tr,
+    "yes": streams.yes,
+    **dict.fromkeys(compression.IMPLIED, compression.run),
+}
 NAMES = frozenset({*_BUILTINS, *_BYTE_COMMANDS, *native.NAMES, *allowed.BYTE_TOOLS, *allowed.OTHERS})
 _REMOVED = frozenset(Bash().ls("/bin")).union(allowed.INSTEAD).difference(NAMES)
 _ALL = {**_BUILTINS, **dict.fromkeys(_REMOVED, _removed), "gsv-check-find": _check_find}

@@ -15,6 +15,8 @@ from gsv.runtime.shell.interpreter.refusals import Refused
 def rm(call: Invocation) -> None:
     options, operands = call.parse("rRfdv", {"recursive": "r", "force": "f", "dir": "d", "verbose": "v"})
     recursive = "r" in options or "R" in options
+    if recursive and "v" in options:
+        raise Refused("`rm -rv`", "`rm -r`")
     if not operands and "f" not in options:
         raise Failure("missing operand")
     for operand in operands:

@@ -28,6 +28,8 @@ async def date(call: Invocation) -> None:
     zone = UTC if "u" in options else zone_of(call.env)
     if len(operands) > 1 or any(not word.startswith("+") or "%" in _FIELD.sub("", word) for word in operands):
         raise Refused(f"`date {' '.join(operands)}`", "a format of the common fields, such as +%F")
+    if options.get("I") == "ns":
+        raise Refused("`date -Ins`", "+%N")
     words = [f"-{letter}{options[letter]}" for letter in "uRI" if letter in options]
     if "d" in options:
         words += ["-d", f"@{int(moment_of(options['d'], zone).timestamp())}"]

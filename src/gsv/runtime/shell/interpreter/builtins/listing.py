@@ -124,6 +124,8 @@ def stat_(call: Invocation) -> None:
     template = options.get("c", _STAT_REPORT) + "\n"
     if "printf" in options:
         template = options["printf"].replace("\\n", "\n").replace("\\t", "\t")
+    if "%N" in options.get("c", options.get("printf", "")):
+        raise Refused("the quoting of `stat -c %N`", "%n and readlink")
     for operand in operands:
         with call.attempt(f"cannot stat '{operand}'"):
             path = call.path(operand)

@@ -22,6 +22,8 @@ def _octal(word: str) -> int:
 
 def mkdir(call: Invocation) -> None:
     options, operands = call.parse("pvm:", {"parents": "p", "verbose": "v", "mode=": "m"}, min_operands=1)
+    if options.keys() >= {"p", "v"}:
+        raise Refused("`mkdir -pv`", "`mkdir -p`")
     mode = _octal(options["m"]) if "m" in options else None
     for operand in operands:
         with call.attempt(f"cannot create directory '{operand}'"):

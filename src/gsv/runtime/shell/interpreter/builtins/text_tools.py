@@ -12,7 +12,7 @@ from gsv.runtime.shell.interpreter.refusals import Refused
 
 _READ_NOTHING = ("basename", "dirname", "expr", "readlink")
 _TAKE_A_PROGRAM = ("awk", "jq", "sed")
-_DROP_CARRIAGE_RETURNS = ("column", "diff", "join", "nl")
+_DROP_CARRIAGE_RETURNS = ("diff", "join", "nl")
 _MOST_LINE_PAIRS = 4_000_000  # beyond some such size, bashkit's diff calls every line changed
 _ENCODINGS = re.compile(r"utf-?8|(us-)?ascii|latin-?1|iso-?8859-\d+|(cp|windows-)125\d|utf-?16[lb]e", re.IGNORECASE)
 
@@ -61,8 +61,13 @@ def _check_arguments(name: str, options: Options, operands: list[str], program: 
             fields = ",".join(value for key in ("b", "c", "f", "fields") for value in options.get(key, []))
             if re.search(r"\b0+\b", fields) or any(len(each.encode()) > 1 for each in options.get("d", [])):
                 raise Failure("fields are numbered from 1, and the delimiter must be a single character")
-        case "expr" if len(operands) > 3:
-            raise Refused("`expr` with more than one operator", "$((...))")
+            backwards = any(int(first) > int(last) for first, last in re.findall(r"(\d+)-(\d+)", fields))
+            if backwards or ("output-delimiter" in options and options.keys() & {"b", "c"}):
+                raise Refused("this form of `cut`", "awk")
+        case "uniq" if operands[1:] == ["-"]:
+            raise Refused("`uniq FILE -`", "`uniq FILE`")
+        case "expr" if not _is_one_operation(operands):
+            raise Refused("`expr` with other than one operator", "$((...))")
         case "jq" if re.search(r"\bdel(paths)?\(|\|=\s*(empty|select)", program) and not {"S", "sort-keys"} & {
             *options
         }:
@@ -77,6 +82,15 @@ def _check_arguments(name: str, options: Options, operands: list[str], program: 
                     raise Refused(f"the longest match of `{choice}` in sed", "the longer choice first")
 
 
+def _is_one_operation(words: list[str]) -> bool:
+    match words:
+        case [_] | ["length", _] | ["index", _, _]:
+            return True
+        case [_, operator, _]:
+            return operator in ["+", "-", "*", "/", "%", "=", "!=", "<", "<=", ">", ">=", "|", "&", ":"]
+    return False
+
+
 def _check_data(name: str, options: Options, program: str, data: bytes) -> None:
     if not is_utf8(data):
         raise not_utf8(f"the input of `{name}`")
@@ -84,7 +98,7 @@ def _check_data(name: str, options: Options, program: str, data: bytes) -> None:
         raise Refused(f"`{name}` on lines that end in CR LF", r"`tr -d '\r'` first")
     if name == "comm" and data.splitlines() != sorted(data.splitlines()):
         raise Refused("`comm` on lines that are not sorted", "sort first")
-    counts_bytes = name in ("column", "expand", "fold") or (name == "cut" and options.keys() & {"b", "c"})
+    counts_bytes = name in ("expand", "fold") or (name == "cut" and options.keys() & {"b", "c"})
     has_classes = name == "sed" and re.search(r"\[:(alnum|alpha|graph|lower|print|punct|upper):\]", program)
     if (counts_bytes or has_classes) and not data.isascii():
         raise Refused(f"this `{name}` on text that is not ASCII", "awk or python")

@@ -3,6 +3,7 @@
 import ast
 import re
 import sys
+import warnings
 from collections.abc import Iterator
 
 from gsv.runtime.shell.interpreter.refusals import Refused
@@ -101,7 +102,8 @@ def _dollar() -> Refused:
 def _check_width(function: str, pattern: str) -> None:
     """Monty skips an empty match that follows another match."""
     try:
-        least, most = re._parser.parse(pattern).getwidth()  # type: ignore[attr-defined]
+        with warnings.catch_warnings(action="ignore"):  # they would go to the kernel's log
+            least, most = re._parser.parse(pattern).getwidth()  # type: ignore[attr-defined]
     except re.error:
         return  # running it reports the error
     if least == 0 < most and not pattern.startswith("^"):
