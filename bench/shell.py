@@ -106,7 +106,7 @@ def commands(model_url, options):
         yield alone("The first command, empty home", script_ms(rig, ECHO))
         echo, command, cli, bare_cli = interleaved(
             partial(script_ms, rig, ECHO, STEPS),
-            partial(script_ms, rig, "proc list", STEPS, "proc:"),
+            partial(script_ms, rig, "proc list # {i}", STEPS, "proc:"),
             partial(once_ms, partial(rig.gsv, "shell", "-c", "echo hi")),
             partial(once_ms, partial(rig.gsv, "proc", "list")),
         )

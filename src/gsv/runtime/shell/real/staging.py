@@ -12,7 +12,7 @@ from gsv.base.tools.hashing import hash_of
 from gsv.protocol.errors import Conflict
 from gsv.runtime.fs.blobs import Content
 from gsv.runtime.fs.live import tree as live
-from gsv.runtime.fs.nodes import denied
+from gsv.runtime.fs.nodes import Node, denied
 from gsv.runtime.fs.overlay import changed_meanwhile
 from gsv.runtime.fs.versions import identity
 from gsv.runtime.fs.workspace import Workspace
@@ -96,7 +96,7 @@ class Staging:
             return
         if entry.kind != "link" and not live.is_live(path):
             self._stage_mode(entry, old)
-        node = replace(self.files.lstat(path), size=len(entry.data))
+        node = replace(self._node(path), size=len(entry.data))
         if (
             self.files.has_read_private
             and entry.mode & 0o077
@@ -147,6 +147,11 @@ class Staging:
             return Entry(path, "gone")
         return Entry(path, shown.node.kind, shown.mode, shown.node.modified_at, data)
 
+    def _node(self, path: str) -> Node:
+        """The way to what has just been staged need not be walked again."""
+        change = self.files.overlay.changes.get(path)
+        return (change and change.after) or self.files.lstat(path)
+
     def _stage_file(self, entry: Entry, content: Content, old: Shown | None) -> None:
         path = entry.path
         if old and old.node.ref == content.ref():
@@ -194,7 +199,7 @@ class Staging:
 
     def _stage_mode(self, entry: Entry, old: Shown | None) -> None:
         """Only a script that sets modes opens a file up. Any program may close one, or make it executable."""
-        node = self.files.lstat(entry.path)
+        node = self._node(entry.path)
         usual = old.mode if old else (0o777 if entry.kind == "dir" else 0o666) & ~self.umask
         if entry.mode == usual:
             return

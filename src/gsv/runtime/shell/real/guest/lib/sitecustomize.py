@@ -1,11 +1,16 @@
 """Python runs this at its start in the sandbox."""
 
+from __future__ import annotations
+
 import errno
 import os
 import site
 import sys
-from collections.abc import Callable
-from typing import Any
+
+TYPE_CHECKING = False  # importing `typing` would add milliseconds to each start of Python
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
 
 _LIBRARIES = "/opt/gsv/libraries"
 
