@@ -2,6 +2,9 @@ import os
 import select
 import sys
 from argparse import Namespace
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from gsv.base.commands import script_output
 from gsv.base.commands.declare import EXIT_FAILED, Option, action, flag
@@ -10,11 +13,12 @@ from gsv.base.commands.text import harmless
 from gsv.base.commands.values import duration_ms
 from gsv.cli.host import STDIN, Host
 from gsv.cli.stdin_use import evidently_reads_stdin
-from gsv.protocol.errors import SyscallError, TooLarge
+from gsv.protocol.errors import Conflict, NotFound, SyscallError, TooLarge
 from gsv.protocol.fs import MAX_FILE_BYTES
-from gsv.protocol.shell import Exec, ExecResult
+from gsv.protocol.shell import INTERRUPT, Exec, ExecResult
 
 _FIRST_BYTE_S = 0.5
+_SHOW_EVERY_MS = 300
 
 
 def _input_for(script: str, *, patient: bool) -> bytes:
@@ -34,7 +38,17 @@ def _is_one_stream() -> bool:
 
 
 def _execute(host: Host, request: Exec) -> ExecResult:
-    result = host.call(request)
+    """On a terminal, a long script's output is shown as it comes."""
+    result = host.call(replace(request, yield_ms=_SHOW_EVERY_MS) if request.raw and os.isatty(1) else request)
+    try:
+        while result.session_id:
+            host.write(result.stdout or b"")
+            host.write_error(result.stderr or b"")
+            result = host.call(Exec("", session_id=result.session_id, yield_ms=_SHOW_EVERY_MS))
+    except KeyboardInterrupt:
+        with suppress(NotFound, Conflict):  # the poll that was given up has ended it
+            host.call(Exec(INTERRUPT, session_id=result.session_id))
+        raise
     script_output.show(host, result, "Write it to a file and use `gsv fs get`.")
     return result
 

@@ -5,6 +5,7 @@ from support.model import shell
 from support.person import AGENT_HOME
 
 from gsv.protocol import fs
+from gsv.protocol.errors import Forbidden
 from gsv.protocol.oversight import Diff, FileChange, Undo
 
 pytestmark = pytest.mark.usefixtures("each_shell")
@@ -108,3 +109,27 @@ def test_overwriting_by_a_rename_is_a_write_of_the_target(me, agent):
 def test_a_move_to_where_deleting_is_free_asks(me, agent):
     set_rule(me, "fs.delete", "auto", "~/d/")
     assert "delete" in agent("mv b d/").question
+
+
+def test_a_moved_folder_may_be_worked_in_but_not_emptied_without_a_question(me, agent):
+    assert agent("mv d e; echo D > e/blank") is None
+    assert agent("mv e f; rm f/sub/c")
+
+
+def test_a_private_file_in_a_moved_folder_closes_nothing_else(me):
+    def modes(folder):
+        return me.sh(f"cd {folder}; stat -c %a . open key in in/f")
+
+    me.sh("mkdir -p d/in; echo 1 > d/open; echo 2 > d/in/f; echo 3 > d/key; chmod 600 d/key")
+    before = modes("d")
+    me.sh("mv d e")
+    assert modes("e") == before
+
+
+@pytest.mark.parametrize("removal", ["mv trip old", "rm -r trip"])
+def test_a_share_does_not_pass_to_a_new_folder_of_the_same_name(me, other, removal):
+    me.sh("mkdir trip; echo a > trip/x; fs share trip --with other")
+    assert other.sh("cd /home/user/trip; cat x; [ -x x ] || echo plain") == "a\nplain\n"
+    me.sh(f"{removal}; mkdir trip; echo secret > trip/x")
+    with pytest.raises(Forbidden):
+        other.cat("/home/user/trip/x")

@@ -123,6 +123,8 @@ def test_a_denied_deletion_saves_nothing_even_under_rm_f(me, model):
         "cp f /tmp/copy; echo mine >> /tmp/copy; HALFWAY; cp /tmp/copy f",
         "sed -i s/old/mine/ f; HALFWAY",
         "rm f; HALFWAY",
+        "cat f; printf 'old\\nmine\\n' > f; HALFWAY",
+        "cp f t; echo mine >> t; mv t f; HALFWAY",
     ],
 )
 def test_a_change_based_on_an_outdated_file_is_a_conflict_that_saves_nothing(me, in_mid_script, script):

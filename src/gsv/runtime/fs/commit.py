@@ -60,6 +60,8 @@ def commit(view: View, syscall: str = "fs.write", args: dict[str, Any] | None = 
 
     blobs.store(tx, contents)
     nodes.replace_all(tx, old, final)
+    if remade := [(change.path,) for change in changes if change.was_removed and change.before and change.after]:
+        tx.run_many("DELETE FROM shares WHERE path = ?", remade)
     _require_whole_tree(tx, final, current, tree)
     replaced = {node.ref for path in final if (node := current.get(path)) and node.kind == "file"}
     if process:

@@ -25,9 +25,10 @@ def declare(view: View, changes: list[Change], tree: dict[str, Node], syscall: s
 
     A rename is a write of both its paths.
     """
-    found = renames.find({change.path: (change.before, tree.get(change.path)) for change in changes})
+    found = renames.find({change.path: (change.before, tree.get(change.path)) for change in changes}, with_edited=True)
     new_paths = {old: new for old, new in found.items() if _stays_guarded(view, old, new)}
-    old_paths = {new: old for old, new in new_paths.items()}
+    refs = {change.path: change.before.ref for change in changes if change.before}
+    old_paths = {new: old for old, new in new_paths.items() if new in tree and tree[new].ref == refs[old]}
     placeholders = _placeholders(view, changes)
     for change in changes:
         before, after = change.before, change.after

@@ -26,6 +26,7 @@ class Change(Struct):
     data: Content | None = None  # the new content; None keeps that of `after.ref`
     appended: bool = False  # `data` goes at the end of whatever the file holds at the commit
     was_read: bool = False
+    was_removed: bool = False  # whatever is there now is another thing of the same name
 
     @property
     def keeps_stored_content(self) -> bool:
@@ -127,6 +128,7 @@ class Overlay:
             change = self.changes[path] = Change(path, self._bases.get(path, current), None, was_read=path in self.read)
             self._staged_in[posixpath.dirname(path)].add(path)
         change.after, change.data, change.appended = after, data, appended
+        change.was_removed |= after is None
 
     def extend(self, change: Change, after: Node, data: bytes) -> None:
         assert change.data is not None

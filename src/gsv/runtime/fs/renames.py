@@ -9,8 +9,11 @@ from gsv.runtime.fs.nodes import Node
 from gsv.runtime.fs.resolver import is_temporary
 
 
-def find(changes: Mapping[str, tuple[Node | None, Node | None]]) -> dict[str, str]:
-    """`changes` has each path's node before and after. Returns the new path of each that only seems to be deleted."""
+def find(changes: Mapping[str, tuple[Node | None, Node | None]], *, with_edited: bool = False) -> dict[str, str]:
+    """`changes` has each path's node before and after. Returns the new path of each that only seems to be deleted.
+
+    `with_edited` adds the files that moved with their folder and were then changed.
+    """
     gone = {path: before for path, (before, after) in changes.items() if before and not after}
     if not gone:
         return {}
@@ -19,6 +22,8 @@ def find(changes: Mapping[str, tuple[Node | None, Node | None]]) -> dict[str, st
     found: dict[str, str] = {}
     for content in leaving.keys() & arriving.keys():
         found |= _paired(leaving[content], arriving[content])
+    if with_edited:
+        found |= _edited(gone, written, found)
     inside = defaultdict(list)
     for path in gone:
         inside[dirname(path)].append(path)
@@ -29,6 +34,17 @@ def find(changes: Mapping[str, tuple[Node | None, Node | None]]) -> dict[str, st
                 found[folder] = goal
     # /tmp is emptied, so a move into it is a deletion.
     return {old: new for old, new in found.items() if is_temporary(old) or not is_temporary(new)}
+
+
+def _edited(gone: Mapping[str, Node], written: Mapping[str, Node], found: Mapping[str, str]) -> dict[str, str]:
+    folders = {}
+    for old, new in found.items():
+        while basename(old) == basename(new) and dirname(old) in gone:
+            old, new = dirname(old), dirname(new)
+            folders[old] = new
+    files = (path for path in gone.keys() - found.keys() if gone[path].kind == "file" and dirname(path) in folders)
+    pairs = {path: f"{folders[dirname(path)]}/{basename(path)}" for path in files}
+    return {old: new for old, new in pairs.items() if new in written and written[new].kind == "file"}
 
 
 def _stays_a_folder(before: Node | None, after: Node) -> bool:

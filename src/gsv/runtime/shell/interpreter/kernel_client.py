@@ -10,22 +10,9 @@ from typing import Any, NoReturn
 
 from gsv.protocol.errors import error_for
 from gsv.protocol.fs import MAX_FILE_BYTES
-from gsv.protocol.scripts import Save
 from gsv.runtime.shell import messages
 from gsv.runtime.shell.interpreter.refusals import Refused
 from gsv.runtime.shell.messages import Channel, FileArgument, FileFailed, FileOperation, SyscallFailed
-
-# These syscalls see only saved files, so a script that has changed such a folder saves before it makes them.
-_ANYWHERE = ""
-_DRAWS_ON = {
-    "knowledge.search": "/knowledge",
-    "skills.list": "/skills.d",
-    "skills.show": "/skills.d",
-    "proc.context": "/context.d",
-    "repo.status": _ANYWHERE,
-    "repo.diff": _ANYWHERE,
-}
-_READS = frozenset({"stat", "lstat", "listdir", "read", "read_following", "readlink"})
 
 
 def os_error(number: int) -> OSError:
@@ -47,7 +34,6 @@ class KernelClient:
     def __init__(self, channel: Channel, cwd: str) -> None:
         self._channel: Channel | None = channel
         self._cwd = cwd
-        self._unsaved: set[str] = set()
         self._lock = threading.Lock()
         self.refusal: str | None = None
         self.on_refusal: list[Callable[[], None]] = []
@@ -55,14 +41,9 @@ class KernelClient:
     def file_call(self, result: Any, operation: FileOperation, *arguments: FileArgument) -> Any:
         if any(isinstance(argument, bytes) and len(argument) > MAX_FILE_BYTES for argument in arguments):
             raise os_error(errno.EFBIG)
-        if operation not in _READS:
-            self._note_change(arguments[1:] if operation == "copy" else arguments)
         return self._request(messages.FileRequest(operation, list(arguments)), result)
 
     def syscall(self, name: str, args: bytes) -> bytes:
-        if _DRAWS_ON.get(name) in self._unsaved:
-            self.syscall(Save.syscall, b"{}")
-            self._unsaved.clear()
         result: bytes = self._request(messages.SyscallRequest(name, args), bytes)
         return result
 
@@ -90,10 +71,6 @@ class KernelClient:
         """Whatever the script left running must not speak for the next one, which may be another person's."""
         with self._lock:
             self._channel = None
-
-    def _note_change(self, arguments: tuple[FileArgument, ...]) -> None:
-        paths = [f"{argument}/" for argument in arguments if isinstance(argument, str)]
-        self._unsaved.update(name for name in _DRAWS_ON.values() if any(f"{name}/" in path for path in paths))
 
     def _request(self, request: messages.Message, result: Any) -> Any:
         with self._lock:

@@ -20,6 +20,7 @@ from gsv.runtime.fs.live import tree as live
 from gsv.runtime.fs.overlay import MAX_STAGED_BYTES
 from gsv.runtime.fs.resolver import private_tmp
 from gsv.runtime.shell.messages import Script
+from gsv.runtime.shell.real import script_text
 from gsv.runtime.shell.real.manifest import Shown
 from gsv.runtime.shell.real.messages import INSTALLED, PROXY, Entry, Job, Limits, WasRead
 from gsv.runtime.shell.real.mirror import Mirror
@@ -37,14 +38,15 @@ _CERTIFICATES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bu
 def job_for(script: Script, staging: Staging, mirror: Mirror, visibility: Visibility) -> Job:
     ctx = staging.files.ctx
     named = _named(script, staging) if ctx.caller.policies else {}
-    extras = list(_approved_reads(named, staging, mirror, visibility))
+    extras = list(_approved_reads(named, script_text.reads_folders(script.text), staging, mirror, visibility))
     if "/sys" in script.text or live.is_live(script.cwd):
         extras += _live_entries(staging, "/sys")
     may_install, uid = _may_install(ctx, script), ctx.caller.account.uid
     installed = storage.counted(ctx.tx, uid, "installed")
     room = storage.room(ctx.tx, uid) + installed
     limits = Limits(Settings(ctx.tx)[keys.SHELL_MAX_MEMORY], _MOST_PROCESSES, _SCRATCH_BYTES, int(min(room, 2**62)))
-    script = replace(script, env=script.env | _environment(may_install) | {"LOGNAME": script.username})
+    env = script.env | _environment(may_install) | {"LOGNAME": script.username}
+    script = replace(script, env=env if ctx.caller.mounts is None else env | {"TMPDIR": "/run"})  # it has no /tmp
     watched = _watched(script, named, staging, mirror)
     return Job(script, limits, installed, staging.umask, may_install, watched, _etc(ctx), extras)
 
@@ -66,15 +68,15 @@ def _named(script: Script, staging: Staging) -> dict[str, Shown]:
 
 
 def _approved_reads(
-    named: dict[str, Shown], staging: Staging, mirror: Mirror, visibility: Visibility
+    named: dict[str, Shown], reads_folders: bool, staging: Staging, mirror: Mirror, visibility: Visibility
 ) -> Iterator[Entry]:
-    """The mirror lacks what a rule guards. If the script names such a file or its folder, the question comes first."""
+    """The mirror lacks what a rule guards. If the script evidently reads such a file, the question comes first."""
     if visibility.reads_freely:
         return
     files = staging.files
     guarded: dict[str, Shown] = {}
     for path, shown in named.items():
-        if shown.node.kind == "dir" and not shown.is_hidden:
+        if shown.node.kind == "dir" and not shown.is_hidden and reads_folders:
             with mirror.lock:
                 inside = mirror.manifest.hidden_under(path, _MOST_NAMED)
             asking = (each for each in inside if files.ctx.judge(files.action("fs.read", each)).verdict != "deny")

@@ -17,7 +17,7 @@ from gsv.base.tools.errors import file_errors
 from gsv.models.routes import proxy_for
 from gsv.protocol.errors import Unavailable
 from gsv.protocol.net import Connect, ConnectResult
-from gsv.runtime.shell.messages import Channel, Message, Output, Returned, SyscallFailed, SyscallRequest
+from gsv.runtime.shell.messages import Channel, Finished, Message, Output, Returned, SyscallFailed, SyscallRequest
 from gsv.runtime.shell.real import bubblewrap
 from gsv.runtime.shell.real.messages import AnyNews, Entry, FromRunner, InstalledSize, Job, Refresh, WasRead
 from gsv.runtime.shell.real.mirror import Mirror
@@ -69,6 +69,9 @@ class RunnerProcess(Worker):
             finally:  # the mirror's deletion may also be why the runner has gone
                 if not isinstance(message, Entry | Output):
                     self._mirror.require_intact(script.staging.generation)
+            if isinstance(message, SyscallRequest | Finished):
+                with file_errors():
+                    script.staging.keep_modes_of_moves()
             yield message
             match message:
                 case WasRead():

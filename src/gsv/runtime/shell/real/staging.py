@@ -10,18 +10,18 @@ from msgspec.structs import replace
 
 from gsv.base.tools.hashing import hash_of
 from gsv.protocol.errors import Conflict
+from gsv.runtime.fs import renames
 from gsv.runtime.fs.blobs import Content
 from gsv.runtime.fs.live import tree as live
 from gsv.runtime.fs.nodes import Node, denied
 from gsv.runtime.fs.overlay import changed_meanwhile
 from gsv.runtime.fs.versions import identity
 from gsv.runtime.fs.workspace import Workspace
+from gsv.runtime.shell.real import script_text
 from gsv.runtime.shell.real.manifest import Shown
 from gsv.runtime.shell.real.messages import Entry, WasRead
 from gsv.runtime.shell.real.mirror import Mirror, Pending
 from gsv.runtime.shell.real.visibility import Visibility
-
-_SETS_MODES = re.compile(r"\bchmod\b|\b(?:mkdir|install)\b[^;&|\n]*\s(?:-\w*m|--mode)")
 
 
 class Staging:
@@ -35,11 +35,13 @@ class Staging:
         self.earlier: dict[str, Shown | None] = {}
         self._newer: dict[str, Shown | None] = {}  # what the sandbox has in place of the mirror's entries
         self.made_private: set[str] = set()
+        self._appends_to_variable = script_text.only_appends_to(script, "$")
+        self._removed: dict[str, Shown] = {}
         self._news: set[str] = set()
         self._opened: set[str] = set()  # the script has written these, and may hold them open
         self._overtaken: set[str] = set()  # changed by others under the script, which may then only append to them
         self._public_refs: set[str] = set()
-        self._sets_modes = bool(_SETS_MODES.search(script))
+        self._sets_modes = script_text.sets_modes(script)
 
     def shown(self, path: str) -> Shown | None:
         if path in self._newer:
@@ -107,6 +109,17 @@ class Staging:
         node = replace(node, ref=content.ref()) if entry.kind == "file" else node
         self._newer[path] = Shown(node, entry.mode, is_private=bool(old and old.is_private))
 
+    def keep_modes_of_moves(self) -> None:
+        """`mv` reads a folder to move it. One private file in there must not make the others private."""
+        removed, self._removed = self._removed, {}
+        if removed and self.made_private:
+            before = {path: (shown.node, None) for path, shown in removed.items()}
+            after = {path: (None, shown.node) for path, shown in self._newer.items() if shown}
+            for old, new in sorted(renames.find({**before, **after}).items()):
+                if new in self.made_private and not removed[old].is_private and (shown := self._newer[new]):
+                    self.files.chmod(new, shown.node.mode | removed[old].node.mode & shown.mode & 0o077)
+                    self.made_private.discard(new)
+
     def has_news(self, new_visibility: Callable[[], Visibility]) -> bool:
         """Notes the paths at which others have changed what the sandbox shows."""
         if (paths := self.changed_elsewhere.take()) != set():
@@ -169,8 +182,8 @@ class Staging:
             self.files.touch(path, entry.modified_at)
 
     def _kept_bytes(self, entry: Entry, old: Shown | None) -> int | None:
-        """A file that only grew is staged as an append, so that two scripts that add to it both succeed."""
-        if live.is_live(entry.path):
+        """Returns the size that an append began at. Staged as appends, the additions of two scripts both stand."""
+        if live.is_live(entry.path) or not self._only_appends_to(entry.path):
             return None
         if entry.path in self.earlier and entry.path not in self._newer:
             if not self._mirror.marks_origins:
@@ -182,7 +195,12 @@ class Staging:
             return old.node.size if grew else None
         if ">>" not in self._script:  # compiling a pattern for each of many files is slow
             return None
-        return 0 if re.search(rf">>\s*\S*{re.escape(posixpath.basename(entry.path))}", self._script) else None
+        return 0
+
+    def _only_appends_to(self, path: str) -> bool:
+        """The first test spares a script that makes thousands of files the second."""
+        is_named = self._appends_to_variable or posixpath.basename(path) in self._script
+        return is_named and script_text.only_appends_to(self._script, path)
 
     def _require_unchanged(self, path: str, old: Shown | None) -> None:
         """The stored file must still be the one that the sandbox had. The commit checks it once more."""
@@ -219,7 +237,7 @@ class Staging:
         for each, shown in sorted({path: old, **inside}.items(), reverse=True):
             if shown.is_hidden:
                 raise denied(each, "it may not be read here, so a script cannot move or delete it")
-            self._newer[each] = None
+            self._newer[each], self._removed[each] = None, shown
             if self.files.overlay.node(each):
                 self._require_unchanged(each, shown)
                 try:

@@ -78,7 +78,7 @@ class Visibility:
         on_the_way = node.kind == "dir" and self._files.permissions.leads_to_share(place.path)
         if not (on_the_way or allows(place, READ)) or not self._may_read(place, node):
             return Shown(node, 0o100 if node.kind == "dir" and allows(place, ENTER) else 0, is_hidden=True)
-        runs = on_the_way or allows(place, ENTER) or (node.kind == "file" and node.mode & 0o100)
+        runs = node.mode & 0o100 if node.kind == "file" else on_the_way or allows(place, ENTER)
         own_bits = READ | (WRITE if allows(place, WRITE) else 0) | (ENTER if runs else 0)
         return Shown(node, own_bits << 6 | node.mode & 0o077, is_private=self._files.is_private(place))
 
