@@ -12,6 +12,7 @@ class Counts:
     """What this kernel has done since it started."""
 
     commits: int = 0
+    failures: int = 0  # of whole batches; if the connection was lost, one may have been stored after all
     conflicts: int = 0  # each made a batch start again
     round_trips: int = 0  # counted on PostgreSQL only
 

@@ -123,6 +123,7 @@ class Database:
         try:
             committed = writer.transact(lane, partial(self._attempt, batch))
         except Exception as error:  # noqa: BLE001 - every waiting unit gets it
+            self.counts.failures += 1
             return [(job, None, self._explained(error)) for job in batch], []
         self.counts.commits += 1
         return committed

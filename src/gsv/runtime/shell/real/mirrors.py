@@ -15,6 +15,7 @@ class Mirrors:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
         self._mirrors: dict[str, Mirror] = {}
+        self._failures = 0
         self.followers: set[Pending] = set()  # the mirrors', and those of running scripts
         kernel.events.subscribe(FilesChanged, self._changed)
         kernel.events.subscribe(Missed, lambda _: self._changed(FilesChanged(None)))
@@ -23,6 +24,9 @@ class Mirrors:
         mirror = self._mirrors.setdefault(key, Mirror(self._kernel.home.mirrors / key))
         mirror.used_at = self._kernel.clock.now_ms()
         self.followers.add(mirror.pending)
+        if (failures := self._kernel.db.counts.failures) != self._failures:
+            self._changed(FilesChanged(None))
+            self._failures = failures
         self.catch_up(mirror.pending)
         return mirror
 
