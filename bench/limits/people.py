@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from bench.limits.wire import Wire, request
 from gsv.client import Client
-from gsv.protocol import accounts
+from gsv.protocol import accounts, config
 
 MEMORY_CAP_BYTES = 2 * 2**30
 _OPEN_FILES = 8192
@@ -44,6 +44,7 @@ class Person:
 
 def confine(rig):
     """Caps the kernel's memory, so that input which it should refuse ends it instead. Only Linux can."""
+    rig.client.call(config.SetConfig("config/shell/engine", "emulated"))  # the scripts here aim at its limits
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, _OPEN_FILES), hard))
     if sys.platform == "linux":

@@ -10,7 +10,7 @@ def test_a_watcher_that_renames_its_download_tells_of_each_change_once(me, jobs,
     with Site() as site:
         script = f"curl -s {site.url}/page > new; diff old new || notify changed; mv new old"
         job = jobs.add(sched.CommandTarget(script, run_as="agent"), allow=[AddGrant("host", "127.0.0.1")])
-        for page, notices in [("one", 1), ("one", 1), ("two", 2), ("two", 2)]:
+        for page, notices in [("one\n", 1), ("one\n", 1), ("two\n", 2), ("two\n", 2)]:
             site.serve("/page", page)
             run = jobs.run_once(job)
             assert run.status == "ok", run

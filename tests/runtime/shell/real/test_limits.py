@@ -12,6 +12,7 @@ pytestmark = pytest.mark.usefixtures("real_shell")
         ("bomb() { bomb | bomb & }; bomb; sleep 30", "over 256 processes"),
         ("python -c 'x = []\nwhile 1: x.append(b\"x\" * 2**20)'", "ran out of memory"),
         ("cat /dev/zero > big", "it wrote over"),
+        ("seq 500000 > g; while :; do cp g f$((i++)); done", "it wrote over"),
         ("cat /dev/zero > /dev/shm/big", "it wrote over"),
         ("cat /dev/zero > /opt/installed/big", "Storage is full"),
         ("truncate -s 1T sparse", "too large"),

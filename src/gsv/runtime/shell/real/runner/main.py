@@ -18,13 +18,11 @@ from gsv.runtime.shell.real.runner import commands, linux, proxy
 from gsv.runtime.shell.real.runner.kernel_client import KernelClient
 from gsv.runtime.shell.real.runner.sandbox import Sandboxes
 
-_NICENESS = 5  # busy scripts give way to the kernel
 _MOST_CLIENTS = 128
 _READ_ONLY_AGAIN = 0x1 | 0x2 | 0x20 | 0x1000  # read-only, nosuid, remount, bind
 
 
 def main(channel_fd: int, sockets_fd: int, bwrap: str, python: str) -> None:
-    os.nice(_NICENESS)
     Path("/proc/self/oom_score_adj").write_text("1000")  # short of memory, Linux ends a script before the kernel
     # All sandboxes share /dev, and its devices are the host's. They still work when their mounts are read-only.
     devices = [str(path) for path in Path("/dev").iterdir() if stat.S_ISCHR(path.lstat().st_mode)]

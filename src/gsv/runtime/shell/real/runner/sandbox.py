@@ -21,7 +21,7 @@ _LOOK_EVERY_SECONDS = 0.03
 _REFRESH_EVERY_SECONDS = 0.2
 _LONGEST_ARGUMENT = 100_000
 _KILLED = 137
-_NICENESS = 10  # so that no number of busy processes starves the watchdog
+_NICENESS = 10  # so that busy scripts give way to the kernel and the watchdog
 
 
 class Sandboxes:
