@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from support.kernels import Installation, ThreadKernel
 from support.model import ScriptedModel
+from support.no_search import NO_SEARCH
 from support.person import Person
 from support.rows import opened
 
@@ -20,6 +21,7 @@ settings.register_profile(
 settings.load_profile("quick")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would our children
 os.environ["LOGNAME"] = "user"  # the first person's name
+os.environ.update(NO_SEARCH)
 for _name in ("GSV_DATABASE_URL", "GSV_TEMPORAL_ADDRESS"):  # they would lead to an installation that someone uses
     os.environ.pop(_name, None)
 

@@ -18,6 +18,7 @@ from gsv.kernel.events import Announce, CredentialsEnded, Missed
 from gsv.server.app import bind
 from support import retries
 from support.clock import ScriptedClock
+from support.no_search import NO_SEARCH
 from support.waiting import eventually
 
 retries.run_every_unit_twice()
@@ -91,6 +92,7 @@ class Installation:
         self.env = kept | {
             "HOME": str(directory.parent),
             "USER": "user",
+            **NO_SEARCH,
             "GSV_HOME": str(directory),
             "GSV_LISTEN": "127.0.0.1:0",
             **({"GSV_DATABASE_URL": database_url} if database_url else {}),

@@ -98,7 +98,7 @@ class SearchResult(Result):
 
 
 class Search(Call[SearchResult]):
-    """Search the web with the configured service. It is judged as `net.fetch` of the service's host."""
+    """Search the web with the configured service, or DuckDuckGo. It is judged as `net.fetch` of the service's host."""
 
     syscall = "net.search"
     query: Annotated[str, Meta(min_length=1, max_length=400)]

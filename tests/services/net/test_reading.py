@@ -66,11 +66,6 @@ def test_a_page_that_nests_without_end_keeps_its_text(depth):
     assert to_markdown("<div>word <script>word</script>" * depth, "https://site.test/").count("word") == depth
 
 
-def test_websearch_says_how_to_set_it_up(me):
-    with pytest.raises(Unavailable, match="config/net/search/provider"):
-        me.call(net.Search("tea"))
-
-
 def test_an_agent_searches_with_searxng_once_its_host_is_approved(me, agent, site):
     me.set("config/net/allow_private", "")
     me.set("config/net/search/provider", "searxng")

@@ -179,7 +179,10 @@ NET_TIMEOUT = _declare(
     "net/timeout_ms", values.whole(1, 600_000), "30000", "For a web request that sets none, redirects included."
 )
 SEARCH_PROVIDER = _declare(
-    "net/search/provider", values.one_of("searxng", "brave"), None, "For `websearch`: `searxng` or `brave`."
+    "net/search/provider",
+    values.one_of("searxng", "brave"),
+    None,
+    "For `websearch`: `searxng` or `brave`. Unset, it asks DuckDuckGo.",
 )
 SEARCH_ENDPOINT = _declare("net/search/endpoint", values.url, None, "The search service's URL. Brave has a default.")
 SEARCH_API_KEY = _declare("net/search/api_key", values.line, None, "Brave's key.")

@@ -1,4 +1,4 @@
-"""Web search, through the service that an administrator configured."""
+"""Web search, through the service that an administrator configured, or else DuckDuckGo."""
 
 import html
 import re
@@ -18,7 +18,7 @@ from gsv.protocol.errors import Unavailable
 from gsv.protocol.net import Hit, Search, SearchResult, Send
 from gsv.protocol.phrases import quoted
 from gsv.runtime.process.state import inbox, journal
-from gsv.services.net import admission
+from gsv.services.net import admission, duckduckgo
 from gsv.services.net.deadline import within
 from gsv.services.net.exchange import Outgoing, exchange
 
@@ -56,8 +56,11 @@ class _BraveAnswer(Struct):
     web: _BraveWeb | None = None
 
 
-def _request(settings: Settings, args: Search) -> Outgoing:
+def _request(settings: Settings, args: Search) -> Outgoing | None:
+    """None if nothing is configured. Whoever began to set up a service does not expect queries to go elsewhere."""
     provider, endpoint, key = map(settings.optional, (keys.SEARCH_PROVIDER, keys.SEARCH_ENDPOINT, keys.SEARCH_API_KEY))
+    if not (provider or endpoint or key):
+        return None
     headers = {"Accept": "application/json"}
     if provider == "brave" and key:
         url = web_url(endpoint or _BRAVE_URL).update_query(q=args.query, count=args.limit)
@@ -67,8 +70,9 @@ def _request(settings: Settings, args: Search) -> Outgoing:
         url = url.with_path(url.path.rstrip("/").removesuffix("/search") + "/search", keep_query=True)
         return Outgoing("GET", url.update_query(q=args.query, format="json"), headers)
     raise Unavailable(
-        "No search service is set up. An administrator can set config/net/search/provider: to `searxng`, with"
-        " config/net/search/endpoint, or to `brave`, with config/net/search/api_key."
+        "Search is only partly set up. An administrator can set config/net/search/provider: to `searxng`, with"
+        " config/net/search/endpoint, or to `brave`, with config/net/search/api_key. With all three unset,"
+        " DuckDuckGo is used."
     )
 
 
@@ -97,10 +101,13 @@ def _is_in_persons_words(ctx: Context, query: str) -> bool:
 async def search(settings: Settings, admit: Admit, args: Search) -> SearchResult:
     admission.require_network(settings)
     request = _request(settings, args)
-    shown = request.url.with_user(None).with_query(q=args.query)  # the endpoint's own query may hold a key
+    url = request.url if request else duckduckgo.ADDRESS
+    shown = url.with_user(None).with_query(q=args.query)  # the endpoint's own query may hold a key
     await admit(partial(_declare, url=shown, query=args.query))
     provider = str(settings.optional(keys.SEARCH_PROVIDER))
     async with within(settings[keys.NET_TIMEOUT], "The search", "Try again later."):
+        if not request:
+            return SearchResult(await duckduckgo.search(args, settings[keys.NET_TIMEOUT]))
         # Like a model's endpoint, it may be private: an administrator chose it, and no redirect is followed.
         answer = await exchange(request, None, settings[keys.NET_MAX_BYTES])
     if answer.status != 200:

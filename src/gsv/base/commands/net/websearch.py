@@ -14,7 +14,7 @@ from gsv.protocol.net import Search
     Option("-n", "--limit", type=positive, default=8, metavar="N", help="how many results, up to 20 (default: 8)"),
 )
 def websearch(invocation: Invocation, args: Namespace) -> None:
-    """Search the web. Read a result with `fetch URL`."""
+    """Search the web, with DuckDuckGo unless another service is set up. Read a result with `fetch URL`."""
     result = invocation.call(Search(" ".join(args.query), args.limit))
     hits = ("\n".join(one_line(part) for part in (hit.title, hit.url, hit.snippet) if part) for hit in result.results)
     invocation.report(result, "\n\n".join(hits) or "No results.")
