@@ -4,6 +4,7 @@ import random
 import signal
 from base64 import b64decode
 from email.message import EmailMessage
+from pathlib import Path
 
 import docx
 import pptx
@@ -88,15 +89,45 @@ def test_an_amount_keeps_its_sign_where_only_a_colour_shows_it(style, shown):
     assert f"| {shown} |" in text_of("a.xlsx", saved(book))
 
 
-def test_an_open_document_sheet_gives_iso_dates():
+@pytest.mark.parametrize("comment", ["", "<office:annotation><text:p>why</text:p></office:annotation>"])
+def test_an_open_document_sheet_gives_iso_dates(comment):
     spaces = (f'xmlns:{it}="urn:oasis:names:tc:opendocument:xmlns:{it}:1.0"' for it in ("office", "table", "text"))
     content = (
         f"<office:document-content {' '.join(spaces)}><office:body><office:spreadsheet><table:table><table:table-row>"
-        '<table:table-cell office:value-type="date" office:date-value="2026-01-02"><text:p>02/01/26</text:p>'
+        f'<table:table-cell office:value-type="date" office:date-value="2026-01-02">{comment}<text:p>02/01/26</text:p>'
         "</table:table-cell></table:table-row></table:table></office:spreadsheet></office:body></office:document-content>"
     )
     data = package({"mimetype": "application/vnd.oasis.opendocument.spreadsheet", "content.xml": content})
     assert "| 2026-01-02 |" in text_of("a.ods", data)
+
+
+def by_libreoffice(name):
+    return text_of(name, (Path(__file__).parent / "libreoffice" / name).read_bytes())
+
+
+@pytest.mark.parametrize("name", ["amounts.ods", "amounts.xls"])
+def test_other_workbooks_keep_the_sign_that_only_a_colour_shows(name):
+    content = by_libreoffice(name)
+    for row in ("red | -45.10", "blue | -45.10", "euro | -45.10 €", "signed | -45.10", "brackets | (45.10)"):
+        assert f"| {row} |" in content
+    assert "| positive | 45.10 |" in content and "-45.10 |" in content.partition("| commented |")[2]
+
+
+@pytest.mark.parametrize("name", ["changes.doc", "changes.rtf"])
+def test_a_tracked_deletion_does_not_run_into_what_replaced_it(name):
+    assert "Due in ~~30~~14 days" in by_libreoffice(name)
+
+
+def test_a_path_in_rich_text_is_no_deletion():
+    assert "deleted" in text_of("a.rtf", rb"{\rtf1 C:\\deleted\par}")
+
+
+def test_raised_digits_do_not_join_the_number_before_them():
+    letter = docx.Document()
+    line = letter.add_paragraph("10")
+    line.add_run("-3").font.superscript = True
+    line.add_run(" 25")
+    assert text_of("a.docx", saved(letter)) == "10⁻³ 25"
 
 
 def test_a_letter_keeps_its_header():

@@ -2,6 +2,7 @@
 
 It drops hidden cells, formulas that were never calculated, a sign that only a colour shows, and the breaks between
 slides, so it is given a copy in which these show. It also drops a page's header and footer, which are read apart.
+It runs raised digits, and in DOC and RTF a tracked deletion, into the text beside them, so the copy marks these too.
 """
 
 import html
@@ -12,15 +13,20 @@ from itertools import count
 
 import anydoc
 
+from gsv.base.documents import signs
 from gsv.base.documents.outcome import DAMAGED, ENCRYPTED, OVERSIZED, Unreadable
 
 _MAX_UNPACKED_BYTES = 2**29
 _HIDDEN = re.compile(rb'(<(?:row|col|sheet) [^<>]*?)(?:hidden="(?:1|true)"|state="(?:hidden|veryHidden)")')
 _UNCALCULATED = re.compile(rb'<c ([^<>]*?)(?: t="\w+")?><f\b[^<>/]*>([^<]+)</f>(?:<v ?/>|<v></v>)?</c>')
 _SHEET_NAME = re.compile(rb'<sheet [^<>]*?\bname="([^"]*)"')
-_COLOURED_NEGATIVE = re.compile(rb'(formatCode="(?:&quot;|[^";])*;\[[A-Za-z]+\d*\])((?:&quot;|[^";])*)')
-_NOT_SHOWN = re.compile(rb"\[[^\]]*\]|_\\?.")  # a locale, or a space as wide as some character
-_SHOWN_DATE = re.compile(rb'(:date-value="([^"]+)"[^<>]*>\s*<\w+:p>)[^<]*')
+_SHOWN_DATE = re.compile(rb'(:date-value="([^"]+)"%b)[^<]*' % signs.UP_TO_ODS_TEXT, re.DOTALL)
+_RAISED_DIGITS = re.compile(rb'(<w:vertAlign w:val="superscript"/>(?:<[^<>]*/>)*</w:rPr><w:t(?: [^<>]*)?>)([-+\d, ]+)<')
+_RAISED = str.maketrans("0123456789-+", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺")
+_RTF_DELETED = re.compile(rb"(?<!\\)((?:\\\\)*)\\deleted(?![a-z])")
+# The property "deleted" is known by those that follow it: who deleted the text, and when.
+_DOC_DELETED = re.compile(rb"\x00\x08(?=[\x01\x81].{0,60}?\x63\x48..\x64\x68)", re.DOTALL)
+_DOC_STRUCK = b"\x37\x08"
 _FIRST_SHAPE = re.compile(rb"</p:grpSpPr>|<p:grpSpPr ?/>")
 _WORD_TEXT = ("}t", "}tab", "}br")
 _BREAK = "GSVSLIDEBREAK"
@@ -33,8 +39,10 @@ _BREAK_SHAPE = (
 def markdown(data: bytes) -> str:
     try:
         kind = anydoc.format_from_bytes(data)
+        if not data.startswith(b"PK"):
+            return _converted(_mended_older(kind, data))
         mended = {"xlsx": _workbook, "ods": _open_workbook, "pptx": _slides, "docx": _word}
-        return (mended[kind] if kind in mended and data.startswith(b"PK") else _converted)(data)
+        return mended.get(kind or "", _converted)(data)
     except anydoc.EncryptedError as error:
         raise Unreadable(ENCRYPTED) from error
     except anydoc.ResourceLimitError as error:
@@ -47,13 +55,24 @@ def _converted(data: bytes) -> str:
     return anydoc.to_markdown_bytes(data, ocr="reject")
 
 
+def _mended_older(kind: str | None, data: bytes) -> bytes:
+    match kind:
+        case "xlsx":  # anydoc's name for XLS too
+            return signs.in_xls(data)
+        case "doc":
+            return _DOC_DELETED.sub(_DOC_STRUCK, data)
+        case "rtf":
+            return _RTF_DELETED.sub(rb"\1\\strike", data)
+    return data
+
+
 def _workbook(data: bytes) -> str:
     parts = _parts(data, r"xl/(workbook|styles|worksheets/[^/]+)\.xml")
     changed, notes = {}, set()
     for name, part in parts.items():
         hidden = uncalculated = 0
         if name == "xl/styles.xml":
-            part = _COLOURED_NEGATIVE.sub(_with_sign, part)
+            part = signs.in_xlsx_styles(part)
         if b"idden" in part:
             part, hidden = _HIDDEN.subn(rb"\1", part)
         if b"</f>" in part:
@@ -70,10 +89,6 @@ def _workbook(data: bytes) -> str:
     return "".join(sorted(notes)) + content
 
 
-def _with_sign(style: re.Match[bytes]) -> bytes:
-    return style[0] if re.search(rb"[-(]", _NOT_SHOWN.sub(b"", style[2])) else style[1] + b"-" + style[2]
-
-
 def _formula_as_text(cell: re.Match[bytes]) -> bytes:
     if b't="str"' in cell[0]:  # its result is the empty text
         return cell[0]
@@ -83,7 +98,8 @@ def _formula_as_text(cell: re.Match[bytes]) -> bytes:
 def _open_workbook(data: bytes) -> str:
     """A date as it is shown, such as 02/01/26, is ambiguous."""
     parts = _parts(data, r"content\.xml")
-    return _converted(_with_parts(data, {name: _SHOWN_DATE.sub(rb"\1\2", part) for name, part in parts.items()}))
+    mended = {name: signs.in_ods_content(_SHOWN_DATE.sub(rb"\1\2", part)) for name, part in parts.items()}
+    return _converted(_with_parts(data, mended))
 
 
 def _word(data: bytes) -> str:
@@ -94,7 +110,13 @@ def _word(data: bytes) -> str:
     pieces = ([it for it in each.iterfind(".//{*}r/*") if it.tag.endswith(_WORD_TEXT)] for each in paragraphs)
     lines = ("".join(piece.text or " " for piece in line).strip() for line in pieces)
     margin = "\n".join(dict.fromkeys(filter(None, lines)))
-    return _converted(data) + (f"\n[In headers and footers:]\n{margin}" if margin else "")
+    bodies = _parts(data, r"word/(document|footnotes|endnotes)\.xml")
+    raised = {name: _RAISED_DIGITS.sub(_raised, part) for name, part in bodies.items() if b"superscript" in part}
+    return _converted(_with_parts(data, raised)) + (f"\n[In headers and footers:]\n{margin}" if margin else "")
+
+
+def _raised(run: re.Match[bytes]) -> bytes:
+    return run[1] + run[2].decode().translate(_RAISED).encode() + b"<"
 
 
 def _slides(data: bytes) -> str:
