@@ -170,6 +170,7 @@ def test_the_other_kinds():
 def test_a_file_that_cannot_be_read_gets_its_cause(me):
     cases = {"a.pdf": (pdf("x", encrypt="pw"), "encrypted"), "b.pdf": (invoice()[:300], "damaged")}
     cases |= {"c.docx": (word("x")[:999], "damaged"), "d.ipynb": (b"{", "damaged")}
+    cases |= {"e.rtf": (rb"{\rtf1 {\b Total} \} 12", "damaged"), "f.rtf": (rb"{\rtf1 {\pict\bin1 }} 12", "damaged")}
     for name, (data, cause) in cases.items():
         me.put(name, data)
         for request in (fs.Read(name), fs.Search("x", name)):

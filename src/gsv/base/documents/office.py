@@ -62,8 +62,18 @@ def _mended_older(kind: str | None, data: bytes) -> bytes:
         case "doc":
             return _DOC_DELETED.sub(_DOC_STRUCK, data)
         case "rtf":
+            if _is_cut_short(data):
+                raise Unreadable(DAMAGED)
             return _RTF_DELETED.sub(rb"\1\\strike", data)
     return data
+
+
+def _is_cut_short(rich_text: bytes) -> bool:
+    """anydoc would give the first part as if it were the whole."""
+    if rb"\bin" in rich_text:  # its raw bytes may hold braces, so only the end tells
+        return not rich_text.rstrip(b"\0\r\n ").endswith(b"}")
+    unescaped = re.sub(rb"\\[\\{}]", b"", rich_text)
+    return unescaped.count(b"{") > unescaped.count(b"}")
 
 
 def _workbook(data: bytes) -> str:
