@@ -11,20 +11,23 @@ Url = Annotated[str, Meta(max_length=16_000)]
 Headers = Annotated[dict[str, str], Meta(max_length=100)]
 TimeoutMs = Annotated[int, Meta(ge=1, le=600_000)]
 Redirects = Annotated[int, Meta(ge=0, le=20)]
+# When a page that is read as Markdown has its scripts run. "auto" is when it has scripts and next to no text.
+Render = Literal["auto", "never", "always", "screenshot"]
 
 PAGE_TYPES = "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5"
 _READING_HEADERS = ("user-agent", "referer", "range", "cache-control", "pragma", "content-type")
 
 
 class Response(Result):
-    bulk = ("text", "data")
+    bulk = ("text", "data", "screenshot")
     url: str  # after redirects
     status: int
     reason: str
     headers: list[tuple[str, str]]
     text: str | None  # the body, if it is UTF-8
     data: bytes | None  # the body, if it is not
-    note: str | None = None  # why a redirect was not followed
+    note: str | None = None  # why a redirect was not followed, or what the page may lack
+    screenshot: bytes | None = None  # a PNG
 
     @property
     def body(self) -> bytes:
@@ -45,6 +48,7 @@ class Fetch(Call[Response]):
     timeout_ms: TimeoutMs | None = None
     verify: bool = True
     markdown: bool = False
+    render: Render = "auto"
 
 
 class Send(Call[Response]):
@@ -61,6 +65,7 @@ class Send(Call[Response]):
     timeout_ms: TimeoutMs | None = None
     verify: bool = True
     markdown: bool = False
+    render: Render = "auto"
 
 
 def is_plain_read(request: Send) -> bool:

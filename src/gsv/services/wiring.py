@@ -26,6 +26,7 @@ from gsv.services.mcp.pool import Pool
 from gsv.services.net import connect, secrets
 from gsv.services.net import syscalls as net_calls
 from gsv.services.net.pages import Pages
+from gsv.services.net.rendering import Browsers
 from gsv.services.net.requests import Requests
 from gsv.services.packages import add, confinement, run
 from gsv.services.packages import syscalls as package_calls
@@ -42,6 +43,7 @@ from gsv.services.voice.backends import VoiceBackends
 
 def _start_net(kernel: Kernel, stack: AsyncExitStack) -> None:
     kernel.provide(Pages())
+    kernel.provide(Browsers())
     kernel.provide(Requests())
 
 

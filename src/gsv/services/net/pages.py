@@ -1,6 +1,7 @@
 """Makes a response readable: HTML, documents and feeds as Markdown, and other text as it is."""
 
 import asyncio
+import re
 from urllib.parse import urlsplit
 
 from gsv.base.documents import converter
@@ -18,6 +19,19 @@ from gsv.services.net.readable import media_type, to_markdown
 _CONVERSION_MS = 60_000
 _AT_ONCE = 8
 _SAVE_IT = "Save it with `curl -o FILE`."
+_SCRIPT = re.compile(rb"<script\b", re.IGNORECASE)
+_LITTLE_CHARS = 200
+
+
+def is_page(response: Response) -> bool:
+    kind, _ = media_type(response.header("content-type"))
+    start = response.body.removeprefix(b"\xef\xbb\xbf").lstrip()[:1]
+    return kind in ("text/html", "application/xhtml+xml") and start == b"<"
+
+
+def needs_scripts(response: Response, markdown: str) -> bool:
+    """A page that its scripts build comes with no more than a title and a plea to turn them on."""
+    return len(markdown) < _LITTLE_CHARS and is_page(response) and bool(_SCRIPT.search(response.body))
 
 
 class Pages:
@@ -28,8 +42,7 @@ class Pages:
         declared = response.header("content-type")
         kind, charset = media_type(declared)
         name = "page.eml" if kind == "message/rfc822" else urlsplit(response.url).path
-        is_page = kind in ("text/html", "application/xhtml+xml") and response.body.lstrip()[:1] == b"<"
-        if response.status < 300 and not is_page and (document := kind_of(name, response.body)):
+        if response.status < 300 and not is_page(response) and (document := kind_of(name, response.body)):
             return await self._document(response, document)
         is_html = kind in ("text/html", "application/xhtml+xml") if declared else response.body.lstrip()[:1] == b"<"
         claims_text = bool(declared) and (kind.startswith("text/") or kind.endswith(("/xml", "+xml")))

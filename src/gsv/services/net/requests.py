@@ -24,14 +24,16 @@ from gsv.kernel.table import Admit
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import Forbidden, Invalid, SyscallError, TooLarge, Unavailable
 from gsv.protocol.net import Fetch, Response, Send, is_plain_read
-from gsv.services.net import admission, secrets
+from gsv.services.net import admission, rendering, secrets
 from gsv.services.net.deadline import within
 from gsv.services.net.exchange import Incoming, Outgoing, exchange
-from gsv.services.net.pages import Pages
+from gsv.services.net.pages import Pages, is_page, needs_scripts
 from gsv.services.net.secrets import Secret
 
 _REDIRECTS = (301, 302, 303, 307, 308)
+_RENDERED = ("always", "screenshot")
 _AT_ONCE = 64  # each holds a socket and a body
+_PATIENCE_SHARE = 0.7  # of the time limit, which leaves the rest for reading a page that never settles
 
 
 class Requests(FairQueue):
@@ -50,6 +52,8 @@ def _first_hop(request: Send, settings: Settings, usable: list[Secret]) -> tuple
         raise Invalid(f"The method {request.method} is not supported.")
     if len(request.body or b"") > most:
         raise TooLarge(f"A request's body may have {most} bytes (config/net/max_bytes).")
+    if request.render in _RENDERED and not (request.markdown and is_plain_read(request)):
+        raise Invalid("Scripts run only for a plain read as Markdown, with no secret or login.")
     if request.secret:
         secret = secrets.named(usable, request.secret)
         if not secret.belongs_to(url):
@@ -72,20 +76,48 @@ async def perform(kernel: Kernel, caller: Caller, admit: Admit, syscall: str, re
     await _refuse_if_plainly_private(caller, url, settings)
     first = await admit(partial(admission.declare_first, syscall=syscall, url=url, request=request))
     remedy = "Allow it longer with --max-time." if syscall == Fetch.syscall else "The host may have acted on it."
+    timeout_ms = request.timeout_ms or settings[keys.NET_TIMEOUT]
+    follower = _RedirectFollower(kernel, caller, syscall, settings, stored)
     async with kernel.service(Requests).taken(caller.owner.uid):
-        async with within(request.timeout_ms or settings[keys.NET_TIMEOUT], f"The request to {url.host}", remedy):
-            response = await _RedirectFollower(kernel, caller, syscall, settings, stored).follow(url, request, first)
+        async with within(timeout_ms, f"The request to {url.host}", remedy):
+            response = await follower.follow(url, request, first)
         if not request.markdown:
             return response
         text = await kernel.service(Pages).text_of(response)
+    is_required = request.render in _RENDERED
+    is_useful = request.render == "auto" and is_plain_read(request) and needs_scripts(response, text)
+    if response.status < 300 and (is_required or is_useful):
+        try:
+            response, text = await _rendered(kernel, caller, follower, request, response, timeout_ms)
+        except SyscallError as error:
+            if is_required:
+                raise
+            response = replace(response, note=f"The page seems to need JavaScript, which did not run. {error.message}")
     # Decoding may reveal a secret that was spelt in entities, or in another charset.
     return replace(response, text=secrets.scrubber_for(stored, URL(response.url)).text(text), data=None)
+
+
+async def _rendered(
+    kernel: Kernel, caller: Caller, follower: "_RedirectFollower", request: Send, page: Response, timeout_ms: int
+) -> tuple[Response, str]:
+    if not is_page(page):
+        raise Invalid("That is not an HTML page, so it has no scripts to run and no screenshot. Fetch it plainly.")
+    load, patience_ms = partial(follower.load_part, URL(page.url)), int(timeout_ms * _PATIENCE_SHARE)
+    home = kernel.home.directory
+    async with (
+        kernel.service(rendering.Browsers).taken(caller.owner.uid),
+        within(timeout_ms, "Running the page's scripts", "Allow it longer with --max-time."),
+    ):
+        shown = await rendering.render(home, page, load, patience_ms, screenshot=request.render == "screenshot")
+    built = replace(page, headers=[("Content-Type", "text/html; charset=utf-8")], text=shown.html, data=None)
+    return replace(page, note=shown.note, screenshot=shown.screenshot), await kernel.service(Pages).text_of(built)
 
 
 class _RedirectFollower:
     def __init__(self, kernel: Kernel, caller: Caller, syscall: str, settings: Settings, stored: list[Secret]) -> None:
         self._kernel, self._caller, self._syscall = kernel, caller, syscall
         self._settings, self._secrets = settings, stored
+        self._ended_in_private = False
 
     async def follow(self, url: URL, request: Send, first: Action) -> Response:
         addresses = await self._addresses(url, first)
@@ -115,7 +147,26 @@ class _RedirectFollower:
         if request.max_redirects and _redirects(response):
             message = f"{url.host} still redirects after {request.max_redirects} hops."
             raise Unavailable(message, {"reason": "redirects"})
+        self._ended_in_private = is_local_name(url) if addresses is None else _any_private(addresses)
         return response
+
+    async def load_part(self, page: URL, request: Send, is_document: bool) -> Response:
+        """Makes a request for the page that `follow` ended at. It never asks, and Chromium follows its redirects."""
+        url, request = _first_hop(request, self._settings, [])
+        is_own = links.site_of(url) == links.site_of(page)
+        if is_document and not is_own:
+            raise Forbidden(f"The page leads to or embeds {url.origin()}{url.raw_path[:200]}. Fetch that on its own.")
+        action = admission.action_for(url, Send(request.url, request.method))
+        try:
+            await self._judge_again(replace(action, tags=action.tags - {"composed"}), is_audited=True)
+        except ApprovalNeeded:
+            if not is_own:  # the answer for the page stands for its own site
+                raise Forbidden(f"A rule asks before reading {links.site_of(url)}.") from None
+        if self._ended_in_private and is_own and self._caller.admin:
+            return await self._hop(url, request, None)
+        # The page is anyone's, so an administrator has no exception, and no outside page reaches the home network.
+        allowed = self._settings[keys.ALLOW_PRIVATE] if self._ended_in_private else frozenset()
+        return await self._hop(url, request, await reachable_addresses(url, allowed))
 
     async def _judge_again(self, action: Action, *, is_audited: bool) -> None:
         """Judges a redirect, or a host that turned out to be private. The gate has seen only the first hop."""

@@ -68,7 +68,7 @@ def runner_prefix(lower: Path, scratch: Path, installed: Path, home: Path) -> li
         *(word for name, target in top_links().items() for word in ("--symlink", target, f"/{name}")),
         *(word for path in sorted(own_code) if _is_apart(path) for word in ("--ro-bind", path, path)),
         *("--ro-bind", str(lower), LOWER, "--bind", str(scratch), SCRATCH, "--dir", MERGED),
-        *_system(home),
+        *system_binds(home, SYSTEM),
         *("--bind", str(installed), f"/.gsv{INSTALLED}", "--dir", f"{SYSTEM}{INSTALLED}"),
     ]
 
@@ -88,14 +88,15 @@ def _is_apart(path: str) -> bool:
     return path.startswith("/") and path.split("/")[1] not in ("", "usr", *top_links()) and Path(path).exists()
 
 
-def _system(home: Path) -> list[str]:
+def system_binds(home: Path, root: str) -> list[str]:
+    """Puts what a sandbox may see of the host under `root`."""
     binds = {"/usr": "/usr", "/opt/gsv/guest": str(GUEST), "/opt/gsv/libraries": sysconfig.get_path("purelib")}
     binds |= {str(path): str(path) for pattern in _ETC for path in Path("/etc").glob(pattern) if path.exists()}
     if python_program().startswith("/opt/python"):
         binds[python_program()] = str(Path(sys.executable).resolve())
         binds |= {f"/opt/python/{part}": f"{sys.base_prefix}/{part}" for part in ("lib", "lib64", "include")}
-    words = [word for goal, source in binds.items() for word in ("--ro-bind-try", source, f"{SYSTEM}{goal}")]
+    words = [word for goal, source in binds.items() for word in ("--ro-bind-try", source, f"{root}{goal}")]
     for path in (*_PRIVATE_IN_USR, str(home.resolve())):
         if Path(path).is_relative_to("/usr") and Path(path).is_dir():
-            words += ["--tmpfs", f"{SYSTEM}{path}", "--remount-ro", f"{SYSTEM}{path}"]
+            words += ["--tmpfs", f"{root}{path}", "--remount-ro", f"{root}{path}"]
     return words

@@ -103,14 +103,14 @@ class Sandboxes:
         breach, ended = None, os.pidfd_open(process.pid)
         refresh_at = time.monotonic() + _REFRESH_EVERY_SECONDS
         while not breach and not select.select([ended], [], [], _LOOK_EVERY_SECONDS)[0]:
-            if init_pid := _init_pid(info):
+            if init_pid := init_pid_in(info):
                 breach = self._kernel.fault or watchdog.breach(init_pid)
             self._kernel.reads.drain()
             if not breach and time.monotonic() > refresh_at:
                 self._kernel.refresh()
                 refresh_at = time.monotonic() + _REFRESH_EVERY_SECONDS
         os.close(ended)
-        if init_pid := _init_pid(info):
+        if init_pid := init_pid_in(info):
             with suppress(ProcessLookupError):  # it has ended by itself
                 init = os.pidfd_open(init_pid)
                 with open(init, "rb", buffering=0):
@@ -142,7 +142,7 @@ def _memory_file(stack: ExitStack, data: bytes) -> int:
     return file.fileno()
 
 
-def _init_pid(info: int) -> int | None:
+def init_pid_in(info: int) -> int | None:
     with suppress(ValueError):  # bubblewrap has not written it yet, or has failed
         return int(json.loads(os.pread(info, 4096, 0))["child-pid"])
     return None

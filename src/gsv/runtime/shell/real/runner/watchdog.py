@@ -25,7 +25,7 @@ class Watchdog:
     def breach(self, init_pid: int | None) -> str | None:
         """Returns the limit that the sandbox has passed, with the remedy. Without a pid, the script has ended."""
         limits = self._limits
-        count, memory = _load(init_pid) if init_pid else (0, 0)
+        count, memory = load_of(init_pid) if init_pid else (0, 0)
         if count > limits.processes:
             return f"The script was stopped, because it had over {limits.processes} processes. Start fewer at once."
         if memory > limits.memory_bytes:
@@ -81,7 +81,7 @@ def size_of(top: str) -> int:
     return total
 
 
-def _load(init_pid: int) -> tuple[int, int]:
+def load_of(init_pid: int) -> tuple[int, int]:
     """Returns the number of the sandbox's processes, and their memory."""
     proc, pages, pids = Path(f"/proc/{init_pid}/root/proc"), 0, []
     with suppress(OSError):  # it is ending
