@@ -2,6 +2,7 @@ import io
 import json
 import random
 import signal
+import zipfile
 from base64 import b64decode
 from email.message import EmailMessage
 from pathlib import Path
@@ -10,8 +11,10 @@ import docx
 import pptx
 import psutil
 import pytest
+from openpyxl.comments import Comment
 from PIL import Image
 from reportlab.pdfgen.canvas import Canvas
+from reportlab.platypus import SimpleDocTemplate, Table
 from support.devices import POLICY, asks, thread_device, use
 from support.documents import invoice, package, pdf, saved, word, workbook
 from support.model import call
@@ -34,6 +37,17 @@ def test_a_pdf_keeps_its_pages_its_lines_and_its_empty_cells(me):
         content = me.call(fs.Read("download")).content
         assert "Müller" in content and "|Refund|2026-03-02||€7.00|" in content and "|1,234.50||" in content
     assert text_of("a.pdf", invoice()).endswith("## Page 2\n\nPay by May\nThanks")
+
+
+@pytest.mark.parametrize("odd", [["hid", ""], ["", "77"], ["pipe", "a|b"]])
+def test_a_guessed_table_neither_joins_rows_nor_splits_cells(odd):
+    rows = [["What", "Value"], ["one", "1.50"], ["two", "2.50"], odd, ["six", "6.50"], ["ten", "9.50"]]
+    SimpleDocTemplate(out := io.BytesIO()).build([Table(rows, colWidths=100, rowHeights=13)])
+    lines = [line for line in text_of("a.pdf", out.getvalue()).split("\n")[2:] if "---" not in line]
+    assert [line[1:-1].split("|") if line.startswith("|") else line for line in lines] in (
+        rows,
+        [" ".join(row).strip() for row in rows],
+    )
 
 
 def test_what_was_typed_into_a_form_is_read():
@@ -99,6 +113,63 @@ def test_an_open_document_sheet_gives_iso_dates(comment):
     )
     data = package({"mimetype": "application/vnd.oasis.opendocument.spreadsheet", "content.xml": content})
     assert "| 2026-01-02 |" in text_of("a.ods", data)
+    assert text_of("a.ods", data).startswith("[Comments on cells are left out.]") == bool(comment)
+
+
+@pytest.mark.parametrize("damage", [{}, {"xl/worksheets/sheet2.xml": "<worksheet><sheetData><row></c>"}])
+def test_a_damaged_or_missing_sheet_is_named(damage):
+    book = workbook(1)
+    book.create_sheet("Totals").append(["sum"])
+    with zipfile.ZipFile(io.BytesIO(saved(book))) as whole:
+        members = {name: whole.read(name) for name in whole.namelist() if not name.endswith("sheet2.xml")}
+    content = text_of("a.xlsx", package(members | damage))
+    assert content.startswith("[The sheet Totals is damaged") and "Customer 0" in content
+
+
+def test_a_sheet_tells_where_it_begins_and_gives_its_comments():
+    book = workbook(1)
+    sheet = book.create_sheet("Sums")
+    sheet["A2"], sheet["D5"], sheet["C6"], sheet["D6"] = "", 3, "sum", "=D5*2"
+    sheet["D5"].comment = Comment("Ask\nKim", "me")
+    content = text_of("a.xlsx", saved(book))
+    assert "[The first value of the sheet Sums is in D5.]" in content and "sheet Orders" not in content
+    assert "|  | 3 |\n" in content and content.endswith("| sum | =D5*2 |\n\n[Comments on cells:]\nSums!D5: Ask Kim")
+
+
+def open_text(body, master=""):
+    names = ("office", "style", "text", "drawing")
+    spaces = " ".join(
+        f'xmlns:{it.removesuffix("ing")}="urn:oasis:names:tc:opendocument:xmlns:{it}:1.0"' for it in names
+    )
+    styles = "".join(
+        f'<style:style style:name="{name}"><style:text-properties style:text-position="{at}"/></style:style>'
+        for name, at in (("up", "super 58%"), ("level", "0% 100%"))
+    )
+    members = {
+        "mimetype": "application/vnd.oasis.opendocument.text",
+        "content.xml": f"<office:document-content {spaces}><office:automatic-styles>{styles}</office:automatic-styles>"
+        f"<office:body><office:text><text:p>{body}</text:p></office:text></office:body></office:document-content>",
+        "styles.xml": f"<office:document-styles {spaces}><office:master-styles><style:master-page>{master}"
+        "</style:master-page></office:master-styles></office:document-styles>",
+    }
+    return text_of("a.odt", package(members))
+
+
+def test_an_open_document_keeps_raised_digits_and_its_header_and_names_its_charts():
+    body = '1<text:span text:style-name="level">0</text:span><text:span text:style-name="up">3</text:span>'
+    header = "<style:header><text:p>Invoice<text:tab/>12</text:p></style:header>"
+    assert open_text(body, header) == "10³\n\n[In headers and footers:]\nInvoice 12"
+    assert open_text("a<draw:frame><draw:object/></draw:frame>").startswith("[Charts and other")
+
+
+def test_rich_text_keeps_raised_digits_and_names_its_header():
+    assert text_of("a.rtf", rb"{\rtf1 10{\super\f0 -3} 2\super 4\nosupersub 5\super\nosupersub 6\par}") == "10⁻³ 2⁴56"
+    assert text_of("a.rtf", rb"{\rtf1{\header Invoice\par}Dear Kim\par}").startswith("[The headers and footers")
+
+
+@pytest.mark.parametrize(("name", "lost"), [("changes.doc", "headers"), ("amounts.xls", "hidden rows")])
+def test_an_old_format_names_what_it_leaves_out(name, lost):
+    assert f"leaves out {lost}" in by_libreoffice(name).partition("\n")[0]
 
 
 def by_libreoffice(name):

@@ -3,32 +3,43 @@
 It drops hidden cells, formulas that were never calculated, a sign that only a colour shows, and the breaks between
 slides, so it is given a copy in which these show. It also drops a page's header and footer, which are read apart.
 It runs raised digits, and in DOC and RTF a tracked deletion, into the text beside them, so the copy marks these too.
+What still cannot be shown is named in a note at the top.
 """
 
 import html
 import io
 import re
 import zipfile
+from collections.abc import Iterable
 from itertools import count
+from xml.etree.ElementTree import Element, fromstring
 
 import anydoc
 
-from gsv.base.documents import signs
+from gsv.base.documents import raised, sheets, signs
 from gsv.base.documents.outcome import DAMAGED, ENCRYPTED, OVERSIZED, Unreadable
 
 _MAX_UNPACKED_BYTES = 2**29
+_MENDED_IN_XLSX = re.compile(r"xl/(workbook|styles|worksheets/[^/]+)\.xml")
 _HIDDEN = re.compile(rb'(<(?:row|col|sheet) [^<>]*?)(?:hidden="(?:1|true)"|state="(?:hidden|veryHidden)")')
 _UNCALCULATED = re.compile(rb'<c ([^<>]*?)(?: t="\w+")?><f\b[^<>/]*>([^<]+)</f>(?:<v ?/>|<v></v>)?</c>')
 _SHEET_NAME = re.compile(rb'<sheet [^<>]*?\bname="([^"]*)"')
 _SHOWN_DATE = re.compile(rb'(:date-value="([^"]+)"%b)[^<]*' % signs.UP_TO_ODS_TEXT, re.DOTALL)
-_RAISED_DIGITS = re.compile(rb'(<w:vertAlign w:val="superscript"/>(?:<[^<>]*/>)*</w:rPr><w:t(?: [^<>]*)?>)([-+\d, ]+)<')
-_RAISED = str.maketrans("0123456789-+", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺")
+_RTF_MARGIN = re.compile(rb"\{\s*\\(?:header|footer)[lrf]?(?![a-z])")
 _RTF_DELETED = re.compile(rb"(?<!\\)((?:\\\\)*)\\deleted(?![a-z])")
 # The property "deleted" is known by those that follow it: who deleted the text, and when.
 _DOC_DELETED = re.compile(rb"\x00\x08(?=[\x01\x81].{0,60}?\x63\x48..\x64\x68)", re.DOTALL)
 _DOC_STRUCK = b"\x37\x08"
 _FIRST_SHAPE = re.compile(rb"</p:grpSpPr>|<p:grpSpPr ?/>")
 _WORD_TEXT = ("}t", "}tab", "}br")
+_OPEN_MARGINS = ("header", "footer")
+_OPEN_SPACES = ("}s", "}tab", "}line-break")
+_LEFT_OUT = {
+    "doc": "[Reading a DOC file leaves out headers and footers, and shows raised digits as plain ones: 10³ as 103.]",
+    "ppt": "[Reading a PPT file leaves out charts, and shows tables as lines and raised digits as plain ones.]",
+    "xlsx": "[Reading an XLS file leaves out hidden rows, columns and sheets, comments, charts, "
+    "and the empty rows and columns before the data.]",
+}
 _BREAK = "GSVSLIDEBREAK"
 _BREAK_SHAPE = (
     '<p:sp><p:nvSpPr><p:cNvPr id="0" name=""/><p:cNvSpPr/><p:nvPr><p:ph type="title"/></p:nvPr></p:nvSpPr><p:spPr/>'
@@ -40,8 +51,9 @@ def markdown(data: bytes) -> str:
     try:
         kind = anydoc.format_from_bytes(data)
         if not data.startswith(b"PK"):
-            return _converted(_mended_older(kind, data))
+            return _noted(_older_notes(kind, data), _converted(_mended_older(kind, data)))
         mended = {"xlsx": _workbook, "ods": _open_workbook, "pptx": _slides, "docx": _word}
+        mended |= {"odt": _open_text, "odp": _open_text}
         return mended.get(kind or "", _converted)(data)
     except anydoc.EncryptedError as error:
         raise Unreadable(ENCRYPTED) from error
@@ -55,6 +67,21 @@ def _converted(data: bytes) -> str:
     return anydoc.to_markdown_bytes(data, ocr="reject")
 
 
+def _noted(notes: Iterable[str], content: str) -> str:
+    return "\n\n".join([*notes, content])
+
+
+def _appendix(title: str, lines: Iterable[str]) -> str:
+    text = "\n".join(dict.fromkeys(filter(None, lines)))
+    return f"\n[{title}:]\n{text}" if text else ""
+
+
+def _older_notes(kind: str | None, data: bytes) -> list[str]:
+    if kind == "rtf" and _RTF_MARGIN.search(data):
+        return ["[The headers and footers of this RTF file are left out.]"]
+    return [_LEFT_OUT[kind]] if kind in _LEFT_OUT else []
+
+
 def _mended_older(kind: str | None, data: bytes) -> bytes:
     match kind:
         case "xlsx":  # anydoc's name for XLS too
@@ -64,7 +91,7 @@ def _mended_older(kind: str | None, data: bytes) -> bytes:
         case "rtf":
             if _is_cut_short(data):
                 raise Unreadable(DAMAGED)
-            return _RTF_DELETED.sub(rb"\1\\strike", data)
+            return _RTF_DELETED.sub(rb"\1\\strike", raised.in_rtf(data))
     return data
 
 
@@ -77,9 +104,11 @@ def _is_cut_short(rich_text: bytes) -> bool:
 
 
 def _workbook(data: bytes) -> str:
-    parts = _parts(data, r"xl/(workbook|styles|worksheets/[^/]+)\.xml")
+    parts = _parts(data, r"xl/.+\.(xml|rels)")
     changed, notes = {}, set()
     for name, part in parts.items():
+        if not _MENDED_IN_XLSX.fullmatch(name):
+            continue
         hidden = uncalculated = 0
         if name == "xl/styles.xml":
             part = signs.in_xlsx_styles(part)
@@ -88,15 +117,16 @@ def _workbook(data: bytes) -> str:
         if b"</f>" in part:
             part, uncalculated = _UNCALCULATED.subn(_formula_as_text, part)
         if hidden:
-            notes.add("[Some of these rows, columns or sheets are hidden in the workbook.]\n\n")
+            notes.add("[Some of these rows, columns or sheets are hidden in the workbook.]")
         if uncalculated:
-            notes.add("[Formulas that have no saved result are shown as written.]\n\n")
+            notes.add("[Formulas that have no saved result are shown as written.]")
         if part != parts[name]:
             changed[name] = part
     content = _converted(_with_parts(data, changed))
     if len(names := _SHEET_NAME.findall(parts.get("xl/workbook.xml", b""))) == 1:
         content = f"## {html.unescape(names[0].decode())}\n\n{content}"
-    return "".join(sorted(notes)) + content
+    content += _appendix("Comments on cells", sheets.comments(parts))
+    return _noted([*sorted(notes), *sheets.notes(parts | changed)], content)
 
 
 def _formula_as_text(cell: re.Match[bytes]) -> bytes:
@@ -109,24 +139,35 @@ def _open_workbook(data: bytes) -> str:
     """A date as it is shown, such as 02/01/26, is ambiguous."""
     parts = _parts(data, r"content\.xml")
     mended = {name: signs.in_ods_content(_SHOWN_DATE.sub(rb"\1\2", part)) for name, part in parts.items()}
-    return _converted(_with_parts(data, mended))
+    has_comments = b"<office:annotation" in parts.get("content.xml", b"")
+    return _noted(["[Comments on cells are left out.]"] if has_comments else [], _converted(_with_parts(data, mended)))
+
+
+def _open_text(data: bytes) -> str:
+    parts = _parts(data, r"(content|styles)\.xml")
+    mended = {name: raised.in_open_document(part, parts.get("styles.xml", b"")) for name, part in parts.items()}
+    areas = fromstring(mended.get("styles.xml", b"<none/>")).iterfind(".//{*}master-page/*")
+    margins = (area for area in areas if area.tag.rpartition("}")[2].startswith(_OPEN_MARGINS))
+    lines = (_open_line(it).strip() for area in margins for it in area.iter() if it.tag.endswith(("}p", "}h")))
+    has_objects = re.search(rb"<draw:object\b", parts.get("content.xml", b""))
+    notes = ["[Charts and other embedded objects are left out.]"] if has_objects else []
+    return _noted(notes, _converted(_with_parts(data, mended)) + _appendix("In headers and footers", lines))
+
+
+def _open_line(element: Element) -> str:
+    if element.tag.endswith(_OPEN_SPACES):
+        return " "
+    return (element.text or "") + "".join(_open_line(child) + (child.tail or "") for child in element)
 
 
 def _word(data: bytes) -> str:
-    from xml.etree.ElementTree import fromstring
-
     margins = _parts(data, r"word/(header|footer)\d*\.xml").values()
     paragraphs = (each for part in margins for each in fromstring(part).iterfind(".//{*}p"))
     pieces = ([it for it in each.iterfind(".//{*}r/*") if it.tag.endswith(_WORD_TEXT)] for each in paragraphs)
     lines = ("".join(piece.text or " " for piece in line).strip() for line in pieces)
-    margin = "\n".join(dict.fromkeys(filter(None, lines)))
     bodies = _parts(data, r"word/(document|footnotes|endnotes)\.xml")
-    raised = {name: _RAISED_DIGITS.sub(_raised, part) for name, part in bodies.items() if b"superscript" in part}
-    return _converted(_with_parts(data, raised)) + (f"\n[In headers and footers:]\n{margin}" if margin else "")
-
-
-def _raised(run: re.Match[bytes]) -> bytes:
-    return run[1] + run[2].decode().translate(_RAISED).encode() + b"<"
+    mended = {name: raised.in_docx(part) for name, part in bodies.items()}
+    return _converted(_with_parts(data, mended)) + _appendix("In headers and footers", lines)
 
 
 def _slides(data: bytes) -> str:

@@ -3,6 +3,7 @@
 import io
 import re
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import closing
 from itertools import pairwise
 
@@ -74,4 +75,14 @@ def _with_tables(document: pdfium.PdfDocument, number: int, lines: str) -> str |
     except anydoc.ConvertError:
         return None
     is_whole = not Counter(_FACT.findall(lines)) - Counter(_FACT.findall(content))
-    return content.strip() if is_whole and "|---" in content else None
+    return content.strip() if is_whole and "|---" in content and _rows_are_lines(content, lines) else None
+
+
+def _rows_are_lines(content: str, lines: str) -> bool:
+    """anydoc may join a row to the one above, and does not tell a bar in a cell from the cell's edge."""
+    rows = (row for row in content.splitlines() if row.startswith("|"))
+    return "|" not in lines and not _by_facts(rows) - _by_facts(lines.splitlines())
+
+
+def _by_facts(lines: Iterable[str]) -> Counter[tuple[str, ...]]:
+    return Counter(facts for line in lines if (facts := tuple(_FACT.findall(line))))
