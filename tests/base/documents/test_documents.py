@@ -43,11 +43,10 @@ def test_a_pdf_keeps_its_pages_its_lines_and_its_empty_cells(me):
 def test_a_guessed_table_neither_joins_rows_nor_splits_cells(odd):
     rows = [["What", "Value"], ["one", "1.50"], ["two", "2.50"], odd, ["six", "6.50"], ["ten", "9.50"]]
     SimpleDocTemplate(out := io.BytesIO()).build([Table(rows, colWidths=100, rowHeights=13)])
-    lines = [line for line in text_of("a.pdf", out.getvalue()).split("\n")[2:] if "---" not in line]
-    assert [line[1:-1].split("|") if line.startswith("|") else line for line in lines] in (
-        rows,
-        [" ".join(row).strip() for row in rows],
-    )
+    lines = [line for line in text_of("a.pdf", out.getvalue()).split("\n")[2:] if line[:3] not in ("|--", "```")]
+    second = lines[0].index("Value") - 1
+    spaced = [[line[:second].strip(), line[second:].strip()] for line in lines]
+    assert rows in ([line[1:-1].split("|") for line in lines], spaced)
 
 
 def test_what_was_typed_into_a_form_is_read():

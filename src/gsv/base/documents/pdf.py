@@ -14,6 +14,7 @@ from pypdfium2 import raw
 from gsv.base.documents.outcome import DAMAGED, ENCRYPTED, Unreadable, scan_note
 
 _STAMP_CHARS = 200  # a scanner may add a line of real text
+_POINTS_PER_CHAR = 4  # narrower than most letters, so that a cell does not push the next one aside
 _PICTURE_PIXELS = 1568
 _FACT = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]")  # a number, or a letter
 
@@ -48,7 +49,9 @@ def _page(document: pdfium.PdfDocument, number: int) -> str:
         lines: str = text.get_text_range().replace("\r\n", "\n").replace("\ufffe", "-\n").strip()
         if len(lines) < _STAMP_CHARS and _is_scan(page, bool(lines)):
             return f"{scan_note(number + 1)}\n{lines}".strip()
-        return (_has_columns(text) and _with_tables(document, number, lines)) or lines
+        if not _has_columns(text):
+            return lines
+        return _with_tables(document, number, lines) or _aligned(text, lines) or lines
 
 
 def _is_scan(page: pdfium.PdfPage, has_text: bool) -> bool:
@@ -76,6 +79,24 @@ def _with_tables(document: pdfium.PdfDocument, number: int, lines: str) -> str |
         return None
     is_whole = not Counter(_FACT.findall(lines)) - Counter(_FACT.findall(content))
     return content.strip() if is_whole and "|---" in content and _rows_are_lines(content, lines) else None
+
+
+def _aligned(text: pdfium.PdfTextPage, lines: str) -> str | None:
+    """Gives the same lines with each run of text indented as on the page, so that an empty cell shows as a gap."""
+    rows: list[list[tuple[float, float, float, float]]] = []
+    for box in (text.get_rect(at) for at in range(text.count_rects())):
+        if not rows or not rows[-1][-1][1] <= (box[1] + box[3]) / 2 <= rows[-1][-1][3]:
+            rows.append([])
+        rows[-1].append(box)
+    margin, laid_out = min(row[0][0] for row in rows), []
+    for row in rows:
+        line = ""
+        for box in row:
+            column = max(len(line) + 1 if line else 0, round((box[0] - margin) / _POINTS_PER_CHAR))
+            line = line.ljust(column) + text.get_text_bounded(*box).strip()
+        laid_out.append(line)
+    is_same = [line.split() for line in laid_out] == [line.split() for line in lines.splitlines() if line.strip()]
+    return "```\n{}\n```".format("\n".join(laid_out)) if is_same else None
 
 
 def _rows_are_lines(content: str, lines: str) -> bool:
