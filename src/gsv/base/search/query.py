@@ -1,0 +1,106 @@
+"""A query's terms, and where they are in a text."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from gsv.base.search import vocabulary
+from gsv.base.search.words import LETTER, UNSPACED, folded, stems
+from gsv.protocol.errors import Invalid
+
+MAX_TERMS = 32
+
+_WORD = re.compile(f"(?:(?![{UNSPACED}]){LETTER})+")
+_RUN = re.compile(f"[{UNSPACED}]+")
+_PIECE = re.compile(f"{_RUN.pattern}|{_WORD.pattern}")
+_QUOTED = re.compile('["“„]([^"“”]*)["“”]')
+_HIRAGANA = re.compile("[\u3041-\u309f]")
+_COMMON_WEIGHT = 0.4
+
+
+class Term(NamedTuple):
+    forms: tuple[str, ...]  # any of them will do; the first is as it was typed
+    weight: float = 1.0
+    is_quoted: bool = False
+
+    def places(self, text: str) -> list[int]:
+        """Returns where it starts in a folded text. FTS5's `highlight` would take quadratic time."""
+        return [at for form in self.forms for at in _places(form, text)]
+
+
+class Query:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        plain = folded(text)
+        quoted = [" ".join(pieces) for each in _QUOTED.findall(plain) if (pieces := _PIECE.findall(each))]
+        self.words: list[str] = _PIECE.findall(_QUOTED.sub(" ", plain))
+        telling = [word for word in self.words if word not in vocabulary.STOP_WORDS]
+        self.has_subject = bool(telling or quoted)
+        # A sentence is not expected to be found word for word, as a few keywords are.
+        self.is_sentence = self.has_subject and len(telling) < len(self.words)
+        loose = _terms(telling if self.has_subject else self.words)
+        self.terms = [*(Term((each,), is_quoted=True) for each in dict.fromkeys(quoted)), *loose]
+
+    @classmethod
+    def typed(cls, text: str) -> "Query":
+        """Refuses what cannot be searched for."""
+        query = cls(text)
+        if not query.terms:
+            raise Invalid("The query holds no word. Search for letters or digits.")
+        if len({word for word in query.words if word not in vocabulary.STOP_WORDS}) > MAX_TERMS:
+            raise Invalid(f"A query may have {MAX_TERMS} words. Keep those that matter.")
+        query.terms = query.terms[: 2 * MAX_TERMS]
+        return query
+
+
+def _terms(words: list[str]) -> list[Term]:
+    terms: dict[str, Term] = {}
+    stem_of = stems(words)
+    for word in words:
+        if _RUN.match(word):  # nothing marks the ends of its words, so each pair of characters stands for one
+            for pair in (word[at : at + 2] for at in range(max(1, len(word) - 1))):
+                terms[pair] = Term((pair,), _COMMON_WEIGHT if _HIRAGANA.search(pair) else 1.0)
+        else:
+            forms = vocabulary.FORMS.get(word, (word,))
+            weight = _COMMON_WEIGHT if stem_of[word] in _common_stems() or forms[0] in vocabulary.COMMON_WORDS else 1.0
+            key = forms[0] if len(forms) > 1 else stem_of[word]
+            terms.setdefault(key, Term(tuple(dict.fromkeys((word, *forms))), weight))
+    return list(terms.values())
+
+
+@cache
+def _common_stems() -> frozenset[str]:
+    return frozenset(stems(vocabulary.COMMON_WORDS).values())
+
+
+def _places(form: str, text: str) -> Iterator[int]:
+    pieces = form.split(" ")
+    wanted = stems(pieces)
+    found = list(re.finditer(_pattern(pieces, wanted), text))
+    words = [piece for piece in pieces if not _RUN.match(piece)]
+    stem_of = stems({word for each in found for word in each.groups()})
+    fitting = {
+        groups
+        for groups in {each.groups() for each in found}
+        if all(stem_of[seen] == wanted[word] for seen, word in zip(groups, words, strict=True))
+    }
+    starts_anywhere = bool(_RUN.match(form))
+    for each in found:
+        at = each.start()
+        if each.groups() in fitting and (starts_anywhere or not at or not _WORD.match(text, at - 1)):
+            yield at
+
+
+def _pattern(pieces: list[str], stem_of: dict[str, str]) -> str:
+    """Matches every word that could have the stem. It begins with plain letters, which makes the search quick."""
+    patterns = []
+    for piece in pieces:
+        if _RUN.match(piece):
+            patterns.append(r"\s*".join(piece))
+        else:
+            start = os.path.commonprefix([piece, stem_of[piece]]) or piece[0]  # noqa: RUF071 - these are no paths
+            start = start[:-1] if len(start) > 2 and start[-1] in "eily" else start
+            patterns.append(f"({re.escape(start)}(?:(?![{UNSPACED}]){LETTER})*)")
+    return r"[\W_]*".join(patterns)
