@@ -106,7 +106,7 @@ class Connection:
                 self._signals.append(frame)
             elif isinstance(frame, Response) and frame.id in (request_id, None):  # others answer interrupted calls
                 if frame.error:
-                    raise error_for(frame.error.code, frame.error.message, frame.error.details)
+                    raise error_for(frame.error.code, frame.error.message, frame.error.details, frame.error.remedy)
                 result: R = self._decode(frame.data, result_type(type(request)))
                 return attach(result, values)
 

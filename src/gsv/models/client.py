@@ -102,7 +102,7 @@ class ModelClient:
         reply = reader.reply(prompt.origin)
         if reader.ending == "filtered" and _is_empty(reply):
             remedy = "Reword the message, or set another ai/model."
-            raise ModelError("rejected", f"The content filter at {endpoint.url} withheld the answer. {remedy}")
+            raise ModelError("rejected", f"The content filter at {endpoint.url} withheld the answer.", remedy)
         return reply
 
 

@@ -74,7 +74,7 @@ def diagnose(failure: Failure, endpoint: Endpoint, has_images: bool) -> tuple[Mo
     detail = _detail(failure, endpoint)
     are_too_many = verdict is _ATTACHMENT and (failure.status == 413 or re.search(_MANY_IMAGES, failure.evidence))
     raised = TooManyImages if are_too_many else ModelError
-    error = raised(verdict.kind, f"{verdict.cause.format(**names)} ({detail}). {verdict.remedy.format(**names)}")
+    error = raised(verdict.kind, f"{verdict.cause.format(**names)} ({detail}).", verdict.remedy.format(**names))
     if failure.should_retry is None or verdict in (_QUOTA, _TOO_LONG, _ATTACHMENT):
         return error, verdict.is_transient
     return error, failure.should_retry

@@ -14,20 +14,36 @@ ErrorKind = Literal[
     "rejected",
 ]
 
+_PLAIN_ADVICE: dict[ErrorKind, str] = {
+    "setup": "Check the model's settings.",
+    "auth": "It needs a key that may use this model.",
+    "model": "Choose another model.",
+    "endpoint": "Check the server's address, and that it runs.",
+    "quota": "Add credit there, or use another key.",
+    "overflow": "Start a new chat, or send less at once.",
+    "window": "Set the model's window to what the server has.",
+    "attachment": "Send a smaller picture, or use a model that reads pictures.",
+    "timeout": "Try again.",
+    "unavailable": "Try again in a while.",
+    "rejected": "If it happens again, change the model or its settings.",
+}
+
 
 class ModelError(Exception):
     """A failed call. Its text is for a person: the cause, the remedy, and never a secret."""
 
-    def __init__(self, kind: ErrorKind, message: str) -> None:
-        super().__init__(message)
+    def __init__(self, kind: ErrorKind, cause: str, advice: str = "") -> None:
+        """`advice` may name config keys. A screen shows `plain_advice` in its place."""
+        super().__init__(f"{cause} {advice}" if advice else cause)
         self.kind: ErrorKind = kind
+        self.cause, self.advice, self.plain_advice = cause, advice, _PLAIN_ADVICE[kind]
 
 
 class AddressRefusedError(ModelError):
     def __init__(self, host: str, address: str, setting: str = "ai/endpoint") -> None:
         super().__init__(
             "endpoint",
-            f"The endpoint's host {host} is at {address}, which this account may not reach. "
+            f"The endpoint's host {host} is at {address}, which this account may not reach.",
             f"Change {setting}, or ask an administrator to add the host to config/net/allow_private.",
         )
         self.host, self.address = host, address

@@ -44,4 +44,4 @@ def _mismatch(cause: str, window: int, endpoint: Endpoint) -> ModelError:
     remedy = f"Set ai/context_window_tokens to {window}"
     if not endpoint.is_hosted:
         remedy += ", or give the server a larger window (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: --ctx-size)"
-    return ModelError("window", f"{cause}, not the {endpoint.context_window_tokens} that is configured. {remedy}.")
+    return ModelError("window", f"{cause}, not the {endpoint.context_window_tokens} that is configured.", f"{remedy}.")

@@ -2,14 +2,18 @@
 
 from typing import Any, ClassVar
 
+from gsv.protocol.remedies import Problem, Remedy
+
 
 class SyscallError(Exception):
     code: ClassVar[int] = 500
 
-    def __init__(self, message: str, details: dict[str, Any] | None = None) -> None:
-        super().__init__(message)
-        self.message = message
+    def __init__(self, cause: str, details: dict[str, Any] | None = None, *, remedy: Remedy | None = None) -> None:
+        """Advice that names a command, a flag or a config key goes in `remedy`. Other advice may follow the cause."""
+        self.problem = Problem(cause, remedy)
+        self.message = str(self.problem)
         self.details = details
+        super().__init__(self.message)
 
 
 class WrongProtocol(SyscallError):
@@ -59,5 +63,9 @@ class TimedOut(SyscallError):
 _BY_CODE = {kind.code: kind for kind in SyscallError.__subclasses__()}
 
 
-def error_for(code: int, message: str, details: dict[str, Any] | None = None) -> SyscallError:
-    return _BY_CODE.get(code, SyscallError)(message, details)
+def error_for(
+    code: int, message: str, details: dict[str, Any] | None = None, remedy: Remedy | None = None
+) -> SyscallError:
+    """`message` is whole, so it ends with the remedy's text."""
+    cause = message.removesuffix(f" {remedy.text}") if remedy else message
+    return _BY_CODE.get(code, SyscallError)(cause, details, remedy=remedy)

@@ -7,6 +7,7 @@ from msgspec import Raw, Struct, json
 from gsv.protocol.calls import Call, Count, Result
 from gsv.protocol.errors import SyscallError, TooLarge
 from gsv.protocol.pieces import cut, detach
+from gsv.protocol.remedies import Remedy
 
 PROTOCOL = 1
 MAX_FRAME_BYTES = 8 * 2**20  # to the kernel, whose event loop it holds while it is parsed. More goes in `pieces`.
@@ -25,10 +26,11 @@ class Failure(Struct, omit_defaults=True):
     code: int
     message: str
     details: dict[str, Any] | None = None
+    remedy: Remedy | None = None  # `message` ends with its text
 
     @classmethod
     def of(cls, error: SyscallError) -> "Failure":
-        return cls(error.code, error.message, error.details)
+        return cls(error.code, error.message, error.details, error.problem.remedy)
 
 
 class Response(Struct, tag="res", omit_defaults=True):

@@ -6,6 +6,7 @@ from msgspec import Meta
 
 from gsv.protocol.calls import Arguments, Call, Count, Label, Positive, Record, Result
 from gsv.protocol.oversight import Approval
+from gsv.protocol.remedies import Problem
 
 DEFAULT_CONVERSATION = "default"
 PERSONAL = "init"  # the profile of a person's one personal process
@@ -267,6 +268,7 @@ class HistoryMessage(Record, omit_defaults=True):
     images: int = 0
     stopped: bool = False  # an answer that ends before the model had finished it
     files: list[FileInfo] = []  # attached to it, or given in the run that it ends
+    problem: Problem | None = None  # why its run ended early
 
 
 class HistoryResult(Result):

@@ -1,4 +1,5 @@
 import pytest
+from server.console.browser import page  # noqa: F401
 from server.console.visitor import signed_in
 
 

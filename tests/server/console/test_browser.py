@@ -1,53 +1,22 @@
-"""Chromium drives the console. Any error in its console, or a request to another host, fails the test."""
+"""Journeys through the console, in Chromium."""
 
-import os
-import shutil
 from contextlib import closing
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from server.console.browser import open_by_link, press
 from server.console.trickle import TricklingModel
-from server.console.visitor import Visitor
 from services.voice.stand_in import HEARD, VoiceService
 from support.devices import thread_device
 from support.model import call, shell
 from support.waiting import eventually
 
 from gsv.protocol import accounts, devices, notices, proc, sched
-from gsv.protocol.web import CreateLink
-
-FLAGS = ["--disable-quic", "--disable-gpu", "--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture
-def page(me):
-    """Playwright runs an event loop in this thread while it lives, so it must not outlive a test."""
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("The browser tests need chromium on PATH.")
-    origin = Visitor(me.target.locate()).origin
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=FLAGS) as browser:
-        page = browser.new_page(base_url=origin, timezone_id="Europe/Berlin")
-        page.faults = faults = []
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("request", lambda request: request.url.startswith((origin, "data:")) or faults.append(request.url))
-        yield page
-    assert not faults
-
-
-def open_by_link(page, person):
-    page.goto(f"/login/link#{person.call(CreateLink()).code}")
-    page.wait_for_url("/chat")
 
 
 def send(page, text):
     page.get_by_role("textbox", name="Message").fill(text)
     page.keyboard.press("Enter")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def go(page, name):

@@ -5,6 +5,7 @@ import math
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gsv.protocol.remedies import Place, Problem, Remedy
 from gsv.kernel.accounts import Account
 from gsv.kernel.budget.prices import NANO, ModelFacts
 from gsv.kernel.config import keys
@@ -73,7 +74,7 @@ class Budget(Struct, frozen=True, omit_defaults=True):
         )
         return max(shares, default=0)
 
-    def shortfall(self, used: Charge, needed: Charge) -> str | None:
+    def shortfall(self, used: Charge, needed: Charge) -> Problem | None:
         """Returns why there is no room, if there is none."""
         tokens = self.counted_tokens(used + needed)
         # A model with no price may cost anything, so it too must wait once the dollars are gone.
@@ -82,7 +83,7 @@ class Budget(Struct, frozen=True, omit_defaults=True):
         if may_cost and self.usd is not None and nano_usd > self.usd * self.share * NANO:
             state, key = f"${self._counted_nano_usd(used) / NANO:.4f} of ${self.usd:g} is used", "daily_usd"
             if (used + needed).tokens and not self.usd_is_default:
-                state += f", counting ${_STAND_IN_NANO_USD / 1000:.2f} for a million tokens with no price in ai/prices"
+                state += f", counting ${_STAND_IN_NANO_USD / 1000:.2f} for a million tokens with no known price"
         elif self.tokens is not None and self._takes_tokens(needed) and tokens > self.tokens * self.share:
             state, key = f"{self.counted_tokens(used)} of {self.tokens:.0f} tokens are used", "daily_tokens"
             if self.tokens_are_default:
@@ -91,9 +92,12 @@ class Budget(Struct, frozen=True, omit_defaults=True):
             return None
         if self.share < 1:
             state += f", and background work leaves the last {1 - self.share:.0%} for chat"
-        return (
-            f"The daily budget of {self.name} has no room for another model call: {state}."
-            f" Wait until tomorrow{self.remedy.format(key=key)}."
+        place: Place | None = "limits" if self.payer.startswith("account:") else None
+        return Problem(
+            f"The daily budget of {self.name} has no room for another model call: {state}.",
+            Remedy(
+                f"Wait until tomorrow{self.remedy.format(key=key)}.", "Wait until tomorrow, or have it raised.", place
+            ),
         )
 
     def _takes_tokens(self, needed: Charge) -> bool:

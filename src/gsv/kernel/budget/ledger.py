@@ -53,8 +53,8 @@ def reserve(tx: Tx, hold: Hold, budgets: list[Budget]) -> None:
     limited = _limiting(hold, budgets)
     standing = {budget.payer: spent(tx, hold.day, budget.payer) for budget in limited}
     for budget in limited:
-        if reason := budget.shortfall(standing[budget.payer][0], hold.least):
-            raise LimitReached(reason, {"reason": "budget", "payer": budget.payer})
+        if short := budget.shortfall(standing[budget.payer][0], hold.least):
+            raise LimitReached(short.cause, {"reason": "budget", "payer": budget.payer}, remedy=short.remedy)
     if any(budget.shortfall(standing[budget.payer][1], hold.least) for budget in limited):
         raise Crowded
     tx.run(*_adding(hold, FREE, hold.most))

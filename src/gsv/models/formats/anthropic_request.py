@@ -63,7 +63,7 @@ class AnthropicEncoder(Encoder):
             return {"thinking": {"type": "adaptive", "display": "summarized"}, "output_config": {"effort": effort}}
         if self.endpoint.max_tokens <= _MIN_BUDGET_TOKENS:
             remedy = f"Raise ai/max_tokens above {_MIN_BUDGET_TOKENS}, or set ai/reasoning to none."
-            raise ModelError("setup", f"The output limit leaves {model} no room to think. {remedy}")
+            raise ModelError("setup", f"The output limit leaves {model} no room to think.", remedy)
         budget = min(_BUDGET_TOKENS[effort], self.endpoint.max_tokens * 3 // 4)  # the rest is for the answer
         return {"thinking": {"type": "enabled", "budget_tokens": max(budget, _MIN_BUDGET_TOKENS)}}
 

@@ -7,7 +7,7 @@ from aiohttp import web
 from gsv.kernel.kernel import Kernel
 from gsv.protocol.errors import Forbidden, NotFound, SyscallError, Unauthenticated
 from gsv.server import origins
-from gsv.server.console import rendering, sessions
+from gsv.server.console import refusals, rendering, sessions
 from gsv.server.console.listeners import Listeners
 from gsv.server.console.page_request import PageRequest
 from gsv.server.console.pages import MENU, PAGES, TABS
@@ -40,7 +40,7 @@ class Console:
         try:
             response = await self._answer(request)
         except SyscallError as error:
-            response = await _failure(request, error)
+            response = await _failure(request, error, admin=False)
         except ConnectionResetError:  # the browser left in mid-upload or mid-handshake, which is no fault here
             response = web.Response(status=400)
         if not response.prepared:
@@ -65,17 +65,22 @@ class Console:
                 if not _is_page_view(request):
                     raise
                 return web.Response(status=303, headers={"Location": link("/login", next=request.raw_path)})
-        async with page_request.form_read(page.max_bytes):
-            return await page.handler(page_request)
+        try:
+            async with page_request.form_read(page.max_bytes):
+                return await page.handler(page_request)
+        except SyscallError as error:
+            return await _failure(request, error, admin=not page.is_public and page_request.caller.admin)
 
 
 def _is_page_view(request: web.Request) -> bool:
     return request.method in ("GET", "HEAD") and "Upgrade" not in request.headers
 
 
-async def _failure(request: web.Request, error: SyscallError) -> web.Response:
+async def _failure(request: web.Request, error: SyscallError, *, admin: bool) -> web.Response:
     status = error.code if error.code >= 400 else 400
     if not _is_page_view(request):
-        return web.json_response({"error": error.message}, status=status)
+        text, label, href, option = refusals.advice(error.problem, admin)
+        remedy = {"remedy": {"label": label, "href": href, "option": option}} if label else {}
+        return web.json_response({"error": text, **remedy}, status=status)
     title = "Not allowed" if isinstance(error, Forbidden) else "Not found" if status == 404 else "That did not work"
-    return await rendering.response("error.html", {"title": title, "message": error.message}, status)
+    return await rendering.response("error.html", {"title": title, "problem": error.problem, "admin": admin}, status)

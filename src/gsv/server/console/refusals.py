@@ -1,10 +1,12 @@
-"""A syscall's refusal of an argument, in the words of a form."""
+"""Failures in the words of a screen: a remedy as a link or a button, and a bad argument as a field of a form."""
 
 import re
+from typing import NamedTuple
 
 import msgspec
 
 from gsv.protocol.errors import Invalid
+from gsv.protocol.remedies import Place, Problem
 
 _FAULT = re.compile(r"(?P<fault>.*) - at `\$.*?(?P<field>\w+)(?:\[[^]]*\])*`", re.DOTALL)
 _WORDINGS = {
@@ -16,6 +18,54 @@ _WORDINGS = {
     r"Expected `str` matching regex .*": "has a character or a length that it cannot have. Try a short, plain word.",
     r"Invalid enum value .*": "is not one of the choices. Pick one from the list.",
 }
+
+_PLACES: dict[Place, tuple[str, str]] = {
+    "agents": ("Agents", "/agents"),
+    "backup": ("Backup", "/settings/backup"),
+    "channels": ("Channels", "/settings/channels"),
+    "devices": ("Devices", "/devices"),
+    "files": ("Files", "/files"),
+    "grants": ("Permissions", "/settings/grants"),
+    "health": ("Health", "/settings/health"),
+    "hooks": ("Hooks", "/settings/hooks"),
+    "inbox": ("the inbox", "/inbox"),
+    "limits": ("the limits", "/settings#limits"),
+    "mcp": ("MCP servers", "/settings/mcp"),
+    "model": ("the model's settings", "/settings"),
+    "packages": ("Packages", "/settings/packages"),
+    "people": ("People", "/settings/people"),
+    "processes": ("Processes", "/processes"),
+    "schedules": ("Schedules", "/schedules"),
+    "search": ("the search settings", "/settings/search"),
+    "secrets": ("Secrets", "/settings/secrets"),
+    "skills": ("Skills", "/settings/skills"),
+    "storage": ("Storage", "/settings/account#storage"),
+    "system": ("the system's settings", "/settings/system"),
+    "tokens": ("Tokens", "/settings/tokens"),
+    "voice": ("the voice settings", "/settings/voice"),
+}
+
+
+class Advice(NamedTuple):
+    text: str
+    label: str = ""  # of a link to `href`, or of a button that sends the form again with the field `option` set
+    href: str = ""
+    option: str = ""
+
+
+def advice(problem: Problem, admin: bool) -> Advice:
+    remedy = problem.remedy
+    if remedy is None:
+        return Advice(problem.cause)
+    if remedy.admin_only and not admin:
+        return Advice(f"{problem.cause} Ask an administrator.")
+    if remedy.option:
+        return Advice(problem.cause, remedy.plain, option=remedy.option)
+    text = f"{problem.cause} {remedy.plain}".rstrip()
+    if remedy.place is None:
+        return Advice(text)
+    name, href = _PLACES[remedy.place]
+    return Advice(text, f"Open {name}", href)
 
 
 def in_plain_words(error: Invalid) -> Invalid:

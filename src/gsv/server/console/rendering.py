@@ -11,6 +11,7 @@ from gsv.base.clock import iso
 from gsv.base.commands.grants import describe_scope
 from gsv.base.commands.text import dollars, harmless, one_line
 from gsv.protocol.sizes import size_text
+from gsv.server.console.refusals import advice
 from gsv.server.console.routing import MenuEntry, Tab, link
 
 _DIFF_LINES = {"+++": "file", "---": "file", "@@": "hunk", "+": "added", "-": "removed"}
@@ -46,7 +47,7 @@ _environment = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_environment.globals["link"] = link
+_environment.globals |= {"advice": advice, "link": link}
 _environment.filters |= {
     "arguments": _arguments,
     "basename": lambda path: path.rpartition("/")[2],

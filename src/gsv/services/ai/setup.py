@@ -13,6 +13,7 @@ from gsv.kernel.table import Finish, Table
 from gsv.models.errors import ModelError
 from gsv.protocol import web
 from gsv.protocol.errors import Invalid, Unavailable
+from gsv.protocol.remedies import Remedy
 from gsv.runtime.process.run.metering import Payers
 from gsv.runtime.process.run.model_choice import is_remote
 from gsv.runtime.process.run.trial import try_model
@@ -72,4 +73,5 @@ async def _try(kernel: Kernel, settings: Settings, payers: Payers) -> web.SetupR
     try:
         return web.SetupResult(*await try_model(kernel, settings, payers))
     except ModelError as error:
-        raise Unavailable(f"Nothing was saved. {error}", {"reason": error.kind}) from error
+        remedy = Remedy(error.advice, error.plain_advice) if error.advice else None
+        raise Unavailable(f"Nothing was saved. {error.cause}", {"reason": error.kind}, remedy=remedy) from error

@@ -14,7 +14,9 @@ from gsv.kernel.store.transaction import Tx
 from gsv.models.errors import ModelError
 from gsv.models.local import runner
 from gsv.protocol.errors import Invalid, SyscallError, Unavailable
+from gsv.protocol.remedies import SEE_LOGS
 from gsv.protocol.signals import Notice, Progress, Retrying
+from gsv.runtime.process.run import model_failure
 from gsv.runtime.process.run.active_run import ActiveRun
 from gsv.runtime.process.run.claim import claim, read_inputs
 from gsv.runtime.process.run.model_choice import ErrorWithOwnRemedy, chosen_model
@@ -78,14 +80,14 @@ async def _attempt(kernel: Kernel, process: Process, run: Run) -> Ending | Store
     except (Superseded, Unavailable):  # with the store unavailable, the engine tries again from the last step
         raise
     except ErrorWithOwnRemedy as error:
-        return outcomes.failure(error.kind, str(error))
+        return outcomes.failure(error.kind, error.cause, error.remedy)
     except ModelError as error:
-        return outcomes.failure(error.kind, f"{error} (`gsv config set config/ai/KEY VALUE`)")
+        return await kernel.db.read(partial(model_failure.ending, process=process, error=error))
     except SyscallError as error:
-        return outcomes.failure((error.details or {}).get("reason", "setup"), error.message)
+        return outcomes.failure((error.details or {}).get("reason", "setup"), error.problem.cause, error.problem.remedy)
     except Exception as error:
         log.exception("Run %s of %s failed", run.id, process.pid)
-        return outcomes.failure("internal", f"gsv failed with {type(error).__name__}. See `gsv kernel logs`.")
+        return outcomes.failure("internal", f"gsv failed with {type(error).__name__}.", SEE_LOGS)
 
 
 async def _take_steps(kernel: Kernel, process: Process, run: Run) -> Ending | StoredState | None:

@@ -13,14 +13,19 @@ from gsv.kernel.config.settings import SYSTEM, Setting, Settings, full_name
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.transaction import Tx
 from gsv.models.endpoint import Endpoint, resolve_endpoint
-from gsv.models.errors import ModelError
+from gsv.models.errors import ErrorKind, ModelError
 from gsv.models.local.runner import LocalModels, Progress
+from gsv.protocol.remedies import Remedy
 
 _LOCAL_TIMEOUT_SECONDS = 900  # a CPU may need minutes just to read a long prompt
 
 
 class ErrorWithOwnRemedy(ModelError):
     """A failure that says in full what to do. For any other, the loop adds how to change a setting."""
+
+    def __init__(self, kind: ErrorKind, cause: str, remedy: Remedy | None = None) -> None:
+        super().__init__(kind, cause, remedy.text if remedy else "")
+        self.remedy = remedy
 
 
 class Model(Struct, frozen=True):
@@ -80,10 +85,10 @@ def is_remote(settings: Settings) -> bool:
 def embedded_model_name(settings: Settings) -> str | None:
     named = embedded_model_setting(settings)
     if settings.optional(keys.PROVIDER) is None and settings.setting(keys.API_KEY):
-        raise ModelError("setup", "A key is set, but not whose it is. Set ai/provider or ai/endpoint.")
+        raise ModelError("setup", "A key is set, but not whose it is.", "Set ai/provider or ai/endpoint.")
     if named and not named.by_admin:  # it names a host file or a download of any size
         raise ModelError(
-            "setup", f"Only an administrator can choose the embedded model. Unset {named.key}, or set ai/provider."
+            "setup", "Only an administrator can choose the embedded model.", f"Unset {named.key}, or set ai/provider."
         )
     return named.value if named else None
 
@@ -135,7 +140,12 @@ def _require_consent(tx: Tx, settings: Settings, chosen: Setting) -> None:
     if not tx.value(sql, keys.MODEL.name, chosen.name, chosen.value, SYSTEM, *scopes):
         raise ErrorWithOwnRemedy(
             "setup",
-            f"The price of {chosen.value} is unknown and the key is an administrator's, so it needs their consent."
-            f" They can set {chosen.key} to it themselves, or give its price in {full_name(SYSTEM, keys.PRICES.name)}."
-            f" To go back to the usual model: `gsv config unset {chosen.key}`.",
+            f"The price of {chosen.value} is unknown and the key is an administrator's, so it needs their consent.",
+            Remedy(
+                f"They can set {chosen.key} to it themselves, or give its price in"
+                f" {full_name(SYSTEM, keys.PRICES.name)}."
+                f" To go back to the usual model: `gsv config unset {chosen.key}`.",
+                "Ask them, or go back to the usual model.",
+                "model",
+            ),
         )

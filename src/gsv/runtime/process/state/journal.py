@@ -12,6 +12,7 @@ from gsv.kernel.store.columns import dump
 from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import AssistantMessage, Message, ToolCall, ToolResult, Usage
 from gsv.protocol.proc import FileInfo
+from gsv.protocol.remedies import Problem
 from gsv.runtime.process.state import stored_pictures
 from gsv.runtime.process.state.processes import Process
 
@@ -29,6 +30,7 @@ class Entry(Struct, omit_defaults=True):
     id: int = 0  # its own column, and so not in the stored JSON
     stopped: bool = False  # an answer that ends before the model had finished it
     files: list[FileInfo] = []  # attached to it, or given in the run that it ends
+    problem: Problem | None = None  # why its run ended early
 
 
 class Span(Struct, frozen=True, array_like=True):

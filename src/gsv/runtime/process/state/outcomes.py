@@ -10,6 +10,7 @@ from gsv.kernel.retention import days_ago
 from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import ToolResult
 from gsv.protocol.proc import PERSONAL, FileInfo, RunOutcome, RunStatus, RunUsage
+from gsv.protocol.remedies import Problem, Remedy
 from gsv.protocol.signals import Finished
 from gsv.runtime.engine.wakeups import Interrupt, Wake
 from gsv.runtime.process.state import approvals, calls, conversations, drafts, inbox, journal, processes, wording
@@ -33,10 +34,12 @@ class Ending(Struct, frozen=True):
     text: str = ""
     error: str | None = None
     files: list[FileInfo] = []  # the run gave them
+    problem: Problem | None = None  # `error`, with its remedy apart
 
 
-def failure(reason: str, error: str) -> Ending:
-    return Ending("error", reason, error=error)
+def failure(reason: str, cause: str, remedy: Remedy | None = None) -> Ending:
+    problem = Problem(cause, remedy)
+    return Ending("error", reason, error=str(problem), problem=problem)
 
 
 def finish(tx: Tx, process: Process, ending: Ending) -> StoredState:
@@ -137,7 +140,7 @@ def _close_history(tx: Tx, process: Process, log: str, lead: Run, entries: list[
         intent = None
     if ending.reason not in ("reset", "kill"):
         note = wording.event(tx.now, f"The run ended early ({ending.status}): {wording.defused(ending.error or '')}")
-        journal.append(tx, process, log, replace(note, run_id=lead.id))
+        journal.append(tx, process, log, replace(note, run_id=lead.id, problem=ending.problem))
 
 
 def _record(tx: Tx, process: Process, run: Run, ending: Ending, usage: RunUsage) -> None:

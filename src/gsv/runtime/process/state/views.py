@@ -36,7 +36,7 @@ def message(entry: Entry) -> HistoryMessage:
             said.is_error,
         )
     elif entry.source in ("event", "summary"):
-        shown.role = "system"
+        shown.role, shown.problem = "system", entry.problem
     return shown
 
 

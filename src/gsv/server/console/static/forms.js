@@ -19,11 +19,20 @@ export function resetFields(form) {
   for (const option of form.querySelectorAll("option")) option.selected = option.defaultSelected;
 }
 
-function tell(form, text) {
+// A link to where a refusal is mended, or a button that sends the form again with one more field.
+function offer(form, { label, href, option }) {
+  if (href) return Object.assign(document.createElement("a"), { textContent: label, href });
+  const button = Object.assign(document.createElement("button"), { textContent: label, type: "button" });
+  button.onclick = () => send(form, null, option);
+  return button;
+}
+
+function tell(form, text, remedy) {
   const output = form.querySelector("output");
-  if (!output) return text && toast(text, true);
+  const offered = remedy ? [" ", offer(form, remedy)] : [];
+  if (!output) return text && toast(text, true, ...offered);
   output.classList.toggle("failure", Boolean(text));
-  output.textContent = text;
+  output.replaceChildren(...(text ? [text, ...offered] : []));
   if (text) output.scrollIntoView({ block: "nearest" });
 }
 
@@ -45,17 +54,14 @@ function obey(form, answer) {
   }
 }
 
-document.addEventListener("submit", async (event) => {
-  const form = event.target;
-  if (form.method !== "post") return;
-  event.preventDefault();
-  if (form.ariaBusy && form.matches("[data-edits]")) savedAgain.add(form);
-  if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+async function send(form, submitter, option) {
   const wasEdited = edited.delete(form);
   form.ariaBusy = "true";
   try {
-    const url = event.submitter?.getAttribute("formaction") ?? form.action;
-    const answer = await post(url, new FormData(form, event.submitter));
+    const url = submitter?.getAttribute("formaction") ?? form.action;
+    const fields = new FormData(form, submitter);
+    if (option) fields.set(option, "1");
+    const answer = await post(url, fields);
     form.ariaBusy = null;
     const isOutdated = savedAgain.delete(form) && edited.has(form);
     obey(form, isOutdated ? { fields: answer.fields } : answer);
@@ -64,8 +70,17 @@ document.addEventListener("submit", async (event) => {
     form.ariaBusy = null;
     savedAgain.delete(form);
     if (wasEdited) edited.add(form);
-    tell(form, error.message);
+    tell(form, error.message, error.remedy);
   }
+}
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.method !== "post") return;
+  event.preventDefault();
+  if (form.ariaBusy && form.matches("[data-edits]")) savedAgain.add(form);
+  if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+  send(form, event.submitter);
 });
 
 document.addEventListener("input", (event) => event.target.form && edited.add(event.target.form));

@@ -1,8 +1,9 @@
 // Talking to the kernel.
 
 export class Refusal extends Error {
-  constructor(message, status) {
+  constructor(message, status, remedy) {
     super(message);
+    this.remedy = remedy;
     this.status = status;
   }
 }
@@ -15,10 +16,10 @@ export async function post(url, body) {
     throw new Error("The kernel did not answer. Check whether this went through before you try again.");
   }
   if (!response.headers.get("Content-Type")?.includes("json")) {
-    throw new Refusal(`The request failed with status ${response.status}. See \`gsv kernel logs\`.`, response.status);
+    throw new Refusal(`The request failed with status ${response.status}. Try again, or ask an administrator.`, response.status);
   }
   const answer = await response.json();
-  if (!response.ok) throw new Refusal(answer.error, response.status);
+  if (!response.ok) throw new Refusal(answer.error, response.status, answer.remedy);
   return answer;
 }
 

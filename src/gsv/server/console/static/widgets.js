@@ -22,13 +22,13 @@ customElements.define(
 
 let toastTimer;
 
-export function toast(text, isFailure = false) {
+export function toast(text, isFailure = false, ...offered) {
   const element = document.getElementById("toast");
   element.classList.toggle("failure", isFailure);
   element.togglePopover(true);
-  element.textContent = text;
+  element.replaceChildren(text, ...offered);
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => element.togglePopover(false), 2500 + text.length * 50);
+  toastTimer = setTimeout(() => element.togglePopover(false), (offered.length ? 15000 : 2500) + text.length * 50);
 }
 
 export function onClick(selector, act) {

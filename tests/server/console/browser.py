@@ -1,0 +1,56 @@
+"""Chromium on the console. Any error in its console, or a request to another host, fails the test."""
+
+import os
+import shutil
+from functools import cache
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
+from server.console.visitor import Visitor
+
+from gsv.protocol.web import CreateLink
+
+FLAGS = ["--disable-quic", "--disable-gpu", "--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture
+def page(me):
+    """Playwright runs an event loop in this thread while it lives, so it must not outlive a test."""
+    if not (chromium := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("The browser tests need chromium on PATH.")
+    origin = Visitor(me.target.locate()).origin
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=FLAGS) as browser:
+        page = browser.new_page(base_url=origin, timezone_id="Europe/Berlin")
+        page.faults = faults = []
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("request", lambda request: request.url.startswith((origin, "data:")) or faults.append(request.url))
+        yield page
+    assert not faults
+
+
+def open_by_link(page, person):
+    page.goto(f"/login/link#{person.call(CreateLink()).code}")
+    page.wait_for_url("/chat")
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def check_accessible(page):
+    """Runs axe-core on the page as it stands, open dialog included."""
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(_axe_source())
+    found = page.evaluate("axe.run({resultTypes: ['violations'], preload: false}).then((all) => all.violations)")
+    faults = [
+        f"{rule['id']}: {node['html'][:150]} {node['failureSummary']}" for rule in found for node in rule["nodes"]
+    ]
+    assert not faults, "\n".join([page.url, *faults])
+
+
+@cache
+def _axe_source():
+    return Axe().axe_script
