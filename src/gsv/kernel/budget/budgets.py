@@ -5,13 +5,13 @@ import math
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gsv.protocol.remedies import Place, Problem, Remedy
 from gsv.kernel.accounts import Account
 from gsv.kernel.budget.prices import NANO, ModelFacts
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import Usage
+from gsv.protocol.remedies import Place, Problem, Remedy
 
 BACKGROUND_SHARE = 0.8  # of a person's budget; the rest is kept for what they ask for themselves
 _STAND_IN_NANO_USD = 500  # for a token with no price: the rate at which the two default limits are equal

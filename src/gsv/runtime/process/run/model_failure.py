@@ -5,7 +5,7 @@ from gsv.kernel.config import keys
 from gsv.kernel.config.settings import SYSTEM, Settings, full_name
 from gsv.kernel.store.transaction import Tx
 from gsv.models.errors import ModelError
-from gsv.protocol.remedies import Remedy
+from gsv.protocol.remedies import Place, Remedy
 from gsv.runtime.process.state import outcomes
 from gsv.runtime.process.state.outcomes import Ending
 from gsv.runtime.process.state.processes import Process
@@ -22,6 +22,6 @@ def ending(tx: Tx, process: Process, error: ModelError) -> Ending:
     if error.kind in ("timeout", "unavailable", "overflow", "attachment"):  # anybody can mend these, with no setting
         remedy = Remedy(text, error.plain_advice)
     else:
-        place = "model" if scope in (SYSTEM, process.owner_uid) else "agents"
+        place: Place = "model" if scope in (SYSTEM, process.owner_uid) else "agents"
         remedy = Remedy(text, error.plain_advice, place, admin_only=scope == SYSTEM)
     return outcomes.failure(error.kind, error.cause, remedy)
