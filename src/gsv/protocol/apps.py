@@ -59,6 +59,14 @@ class GetTurn(Call[Turn]):
     pid: str
 
 
+class SetPreset(Call[Turn]):
+    """Choose the tool policy of one conversation and its children, from the next tool call until it is resumed."""
+
+    syscall = "agent.preset"
+    pid: str
+    preset: Label
+
+
 class Undo(Call[UndoResult]):
     """Revert the latest turn that changed files, and tell the model so."""
 

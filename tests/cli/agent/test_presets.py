@@ -8,7 +8,7 @@ from support.model import Pause, call
 
 from gsv.device.shell import confinement
 from gsv.protocol import apps, notices, oversight, proc
-from gsv.protocol.errors import NotFound
+from gsv.protocol.errors import Invalid, NotFound
 
 READS = [
     ("Read", {"path": "calc.py"}),
@@ -152,3 +152,16 @@ def test_an_agent_cannot_choose_a_preset(me, model, open_app):
     assert me.call(apps.Status()).max_tools == 16
     with me.token_client(uid=1001) as agent, pytest.raises(NotFound, match="no profile"):
         agent.spawn(profile="app:agent")
+
+
+def test_a_conversations_own_preset_holds_from_the_next_call_and_for_it_alone(open_app, me, model, folder):
+    pid, other = open_app("all"), open_app()
+    model.script(pause := Pause(call("Write", **WRITE)))
+    me.call(proc.Send("go", pid))
+    pause.reached()
+    assert me.call(apps.SetPreset(pid, "ReadOnly")).policy == "readonly"
+    pause.release()
+    assert me.settle(pid).run.status == "ok" and not (folder / "new.txt").exists()
+    assert me.call(apps.GetTurn(other)).policy == me.call(apps.Status()).policy == "all"
+    with pytest.raises(Invalid, match="confirm"):
+        me.call(apps.SetPreset(pid, "confrim"))

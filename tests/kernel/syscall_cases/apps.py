@@ -12,6 +12,7 @@ def furnish(v, me, model):
 AIMED = {
     "agent.open": lambda v: apps.Open("/", slot=1),
     "agent.turn": lambda v: apps.GetTurn(v.app_pid),
+    "agent.preset": lambda v: apps.SetPreset(v.app_pid, "all"),
     "agent.undo": lambda v: apps.Undo(v.app_pid),
     "agent.close": lambda v: apps.Close(v.app_pid),
     "agent.delete": lambda v: apps.Delete(1),
@@ -24,6 +25,6 @@ SWEEPING = {
     "agent.reference": lambda v: apps.Reference("slots"),
 }
 PEOPLES_BUSINESS = tuple(
-    f"agent.{name}" for name in ("open", "turn", "undo", "close", "delete", "list", "status", "tools")
+    f"agent.{name}" for name in ("open", "turn", "preset", "undo", "close", "delete", "list", "status", "tools")
 )
 VIEWS = [lambda v: apps.List()]

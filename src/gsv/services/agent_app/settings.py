@@ -13,6 +13,7 @@ from gsv.kernel.store.transaction import Tx
 from gsv.models.providers import PROVIDERS
 from gsv.runtime.process.run.model_choice import embedded_model_setting
 from gsv.runtime.process.state.processes import Process
+from gsv.services.agent_app import slots
 
 MAX_TOOLS = keys.AGENT_MAX_TOOLS
 _POLICY, _SLOTS = keys.AGENT_TOOLS, keys.AGENT_SLOTS
@@ -35,7 +36,9 @@ class AppSettings(Settings):
 
     @classmethod
     def of(cls, tx: Tx, process: Process) -> "AppSettings":
-        return cls(tx, accounts.get(tx, process.uid))
+        settings = cls(tx, accounts.get(tx, process.uid))
+        settings.preset = slots.preset(tx, process.root_pid) or settings.preset
+        return settings
 
     def setting(self, key: Key[Any]) -> Setting | None:
         endpoint = self._owners.setting(keys.AGENT_ENDPOINT)

@@ -49,7 +49,7 @@ def closed_in(tx: Tx, owner_uid: int, slot: int) -> Conversation:
 
 def add(tx: Tx, process: Process, args: Open) -> Conversation:
     tx.run(
-        "INSERT INTO app_conversations VALUES (?, ?, ?, NULL, '', 0, '', ?, ?, ?)",
+        "INSERT INTO app_conversations VALUES (?, ?, ?, NULL, '', 0, '', ?, ?, ?, NULL)",
         *(process.pid, process.owner_uid, args.saved, args.folder, dump(args.runtimes), tx.now),
     )
     return of_process(tx, process.pid)
@@ -61,6 +61,15 @@ def move(tx: Tx, pid: str, args: Open) -> None:
 
 def runtimes(tx: Tx, pid: str) -> Runtimes:
     return load(tx.value("SELECT runtimes FROM app_conversations WHERE pid = ?", pid), Runtimes)
+
+
+def preset(tx: Tx, pid: str) -> str | None:
+    chosen: str | None = tx.value("SELECT preset FROM app_conversations WHERE pid = ?", pid)
+    return chosen
+
+
+def set_preset(tx: Tx, pid: str, name: str | None) -> None:
+    tx.run("UPDATE app_conversations SET preset = ? WHERE pid = ?", name, pid)
 
 
 def is_saved(tx: Tx, pid: str) -> bool:

@@ -15,7 +15,7 @@ from gsv.kernel.store.columns import dump
 from gsv.kernel.table import Admit, Finish, Table
 from gsv.protocol import apps, oversight, proc
 from gsv.protocol.calls import Result
-from gsv.protocol.errors import NotFound
+from gsv.protocol.errors import Invalid, NotFound
 from gsv.runtime.process.state import conversations, journal, processes, spawning, wording
 from gsv.runtime.process.state.processes import Process
 from gsv.runtime.process.syscalls.proc import abort
@@ -51,6 +51,7 @@ def open_conversation(ctx: Context, args: apps.Open) -> apps.Conversation:
         return slots.add(tx, spawning.spawn(ctx, wanted, [], slots.KIND), args)
     resumed = slots.closed_in(tx, ctx.caller.owner.uid, args.slot)
     slots.move(tx, resumed.pid, args)
+    slots.set_preset(tx, resumed.pid, None)
     processes.set_assignment(tx, resumed.pid, files)
     return resumed
 
@@ -72,6 +73,16 @@ def get_turn(ctx: Context, args: apps.GetTurn) -> apps.Turn:
     usage = next((proc.RunUsage(*astuple(entry.usage)) for entry in reversed(entries) if entry.usage), None)
     most, slot = settings[keys.MAX_TOOLS], slots.of_process(tx, process.pid).slot
     return apps.Turn(slot, usage, turns.tools_used(entries, most), most, settings.model or "no model", settings.preset)
+
+
+@table.write(who="people", subject=lambda args: args.preset)
+def set_preset(ctx: Context, args: apps.SetPreset) -> apps.Turn:
+    try:
+        name = keys.AGENT_TOOLS.parse(args.preset)
+    except ValueError as error:
+        raise Invalid(str(error)) from error
+    slots.set_preset(ctx.tx, _own(ctx, args.pid).pid, name)
+    return get_turn(ctx, apps.GetTurn(args.pid))
 
 
 @table.staged(who="people")

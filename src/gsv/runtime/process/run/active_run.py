@@ -135,6 +135,13 @@ class ActiveRun(Stepping):
         if hold:
             await self.meter.commit(partial(metering.release, hold=hold))
 
+    async def refresh_rights(self) -> None:
+        """A kind's policy may change during a run: by a message that joins it, or at the person's key."""
+        if self._has_kind:
+            self.caller = await self.kernel.db.read(
+                lambda tx: caller_for(tx, self.process, self.run.id, self.run.conversation_id, self.run.origin)
+            )
+
     async def take_in(self, stored: Stored) -> None:
         self.hold, self.unstored_reply = stored.hold, None
         if stored.saw_inbox:
@@ -143,10 +150,6 @@ class ActiveRun(Stepping):
             self.last_message_id = entry.id
             if not isinstance(entry.message, AssistantMessage):  # a reply is added as soon as it arrives
                 self.progress.add(entry.message)
-        if any(entry.source != "run" for entry in stored.entries) and self._has_kind:
-            self.caller = await self.kernel.db.read(
-                lambda tx: caller_for(tx, self.process, self.run.id, self.run.conversation_id, self.run.origin)
-            )
         if stored.is_rearranged:
             await self.copy.reload()
         else:

@@ -108,6 +108,7 @@ async def _take_steps(kernel: Kernel, process: Process, run: Run) -> Ending | St
                 case CallModel():
                     await models.call(step.allow_tools)
                 case RunTool():
+                    await active.refresh_rights()
                     await tools.run(step.call)
                 case RefuseTool():
                     await tools.fail(step.call, Invalid(step.why))
