@@ -4,7 +4,7 @@ import shlex
 import signal
 
 import pytest
-from support.model import Pause, call, calls, refuse
+from support.model import Pause, call, calls, refuse, wait_for_a_child
 
 from gsv.protocol import proc
 
@@ -63,6 +63,16 @@ def test_without_a_terminal_an_approval_stays_pending(gsv, me, model):
     gsv("approvals", "approve", approval["requestId"])
     assert gsv("proc", "wait", approval["pid"]).stdout == "done\n"
     assert me.cat("/home/agent/old.md") is None
+
+
+def test_a_parent_waits_through_its_childs_approval_and_the_person_is_given_it(gsv, me, model):
+    me.put("/home/agent/old.md", "x")
+    wait_for_a_child(model)
+    asked = gsv.json("chat", "Tidy up", status=3)["pendingHil"]
+    waiting = me.settle()
+    assert (waiting.state, waiting.pending_hil.request_id) == ("waiting_tool", asked["requestId"])
+    assert me.answer(waiting).run.status == "ok"
+    assert "The child is done." in me.results()[0]
 
 
 def test_a_message_that_joins_a_run_gets_the_answer(gsv, me, model):

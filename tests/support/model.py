@@ -218,3 +218,17 @@ class _Handler(BaseHTTPRequestHandler):
         body = text.encode()
         head = f"HTTP/1.1 {status} X\r\nContent-Type: {content_type}\r\nContent-Length: {len(body)}\r\n\r\n"
         self.wfile.write(head.encode() + body)
+
+
+def wait_for_a_child(model):
+    """The agent waits for a child, which must ask before it deletes old.md. The answer is what the wait printed."""
+
+    def reply(request):
+        if "task process" in request.system:
+            return "The child is done." if request.results else call("Delete", path="/home/agent/old.md", target="gsv")
+        if request.results:
+            return f"It said: {request.results[-1]}"
+        script = "proc wait $(proc spawn --label tidy --prompt 'tidy up' --json | jq -r .pid)"
+        return call("Shell", input=script, target="gsv")
+
+    model.otherwise = reply

@@ -16,6 +16,7 @@ from gsv.protocol.signals import (
     ApprovalRequested,
     Exited,
     Finished,
+    HeldUp,
     Retrying,
     RunSignal,
     Signal,
@@ -63,7 +64,7 @@ class Run:
         self._client.call(proc.Abort(pid=self.pid, run_id=self.run_id))
 
     def still_waits_for(self, approval: ApprovalRequested) -> bool:
-        waiting = self._client.call(ListApprovals(pid=self.pid)).approvals
+        waiting = self._client.call(ListApprovals(pid=approval.pid)).approvals
         return any(other.request_id == approval.request_id for other in waiting)
 
     def next_signal(self, timeout_s: float) -> Signal | None:
@@ -79,6 +80,9 @@ class Run:
         match signal:
             case Started(joined=str(joined)):
                 self._run_ids.add(joined)
+            case HeldUp():
+                self._announced.add(signal.approval.request_id)
+                return ApprovalRequested(**asdict(signal.approval))
             case ApprovalRequested():
                 self._announced.add(signal.request_id)
             case Finished():
@@ -106,6 +110,8 @@ class Run:
         match signal:
             case ApprovalRequested():
                 return signal.pid == self.pid and signal.request_id not in self._announced
+            case HeldUp():
+                return signal.pid == self.pid and signal.approval.request_id not in self._announced
             case ApprovalClosed():
                 return signal.request_id in self._announced
             case Exited():
@@ -130,7 +136,7 @@ class Run:
         if state.run:
             self._found.append(self._ended(state.run))
         elif state.pending_hil:
-            self._found.append(ApprovalRequested(**asdict(state.pending_hil)))
+            self._found.append(HeldUp(self.pid, self.run_id, self.conversation, state.pending_hil))
 
     def _ended(self, run: proc.RunOutcome) -> Finished:
         return Finished(

@@ -214,7 +214,10 @@ class WaitResult(Result):
 
 
 class Wait(Call[WaitResult]):
-    """Wait until the process is idle, or `runId` has ended, or it needs an approval. Fails with 504 at the timeout."""
+    """Wait until the process is idle, or `runId` has ended, or it needs an approval. Fails with 504 at the timeout.
+
+    A process waits through its descendants' approvals, which it cannot answer. Whoever waits for it is given them.
+    """
 
     syscall = "proc.wait"
     pid: str | None = None

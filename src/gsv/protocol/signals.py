@@ -98,6 +98,13 @@ class ApprovalRequested(Approval):
     signal: ClassVar[str] = "proc.run.hil.requested"
 
 
+class HeldUp(RunSignal):
+    """The run is in `proc wait` for a child, which waits for a person."""
+
+    signal = "proc.run.hil.held"
+    approval: Approval
+
+
 class ApprovalClosed(RunSignal):
     """An approval was answered, expired or was withdrawn. It reaches all of the owner's connections."""
 

@@ -84,7 +84,8 @@ def call(invocation: Invocation, args: Namespace) -> int | None:
 def wait(invocation: Invocation, args: Namespace) -> int | None:
     """Wait until a process has nothing left to do, and print its last answer.
 
-    The exit status is 3 if it stops to ask for approval.
+    The exit status is 3 if it stops to ask for approval. A process that waits
+    for its own child goes on waiting while the person answers.
     """
     result = invocation.wait(proc.Wait(pid=args.pid, run_id=args.run, timeout_ms=args.timeout))
     if result.pending_hil and not (args.run and result.run):

@@ -70,6 +70,11 @@ def pending_for(tx: Tx, process: Process) -> Approval | None:
     return next(iter(pending(tx, "pid = ?", process.pid)), None) if process.state == "waiting_hil" else None
 
 
+def pending_in_family(tx: Tx, pid: str) -> list[Approval]:
+    """Returns the questions of a process and of its descendants."""
+    return pending(tx, f"pid IN ({processes.FAMILY})", pid)
+
+
 def close(tx: Tx, request_id: str, outcome: Closing) -> None:
     row = tx.one(
         "UPDATE approvals SET status = ?, closed_at = ? WHERE request_id = ? AND status = 'pending'"

@@ -16,7 +16,7 @@ from gsv.protocol.signals import Signal
 from gsv.runtime.engine.wakeups import Wake
 from gsv.runtime.process.state.transitions import INITIAL, TRANSITIONS, Event, IllegalTransition, StoredState
 
-_FAMILY = (
+FAMILY = (
     "WITH RECURSIVE family (member) AS (SELECT CAST(? AS TEXT)"
     " UNION ALL SELECT pid FROM processes JOIN family ON parent_pid = member) SELECT member FROM family"
 )
@@ -97,13 +97,13 @@ def find(tx: Tx, caller: Caller, typed: str | None) -> Process:
 def visible_to(caller: Caller) -> tuple[str, object]:
     """Returns an SQL condition and its parameter. A process limited by mounts sees only itself and its descendants."""
     if caller.process and caller.mounts is not None:
-        return f"pid IN ({_FAMILY})", caller.process.pid
+        return f"pid IN ({FAMILY})", caller.process.pid
     # "+ 0" keeps the database from searching by owner, which is slower than by pid.
     return ("? IS NULL", None) if caller.is_root else ("owner_uid + 0 = ?", caller.owner.uid)
 
 
 def family(tx: Tx, process: Process) -> list[Process]:
-    return select(tx, f"pid IN ({_FAMILY}) ORDER BY position", process.pid)
+    return select(tx, f"pid IN ({FAMILY}) ORDER BY position", process.pid)
 
 
 def insert(
