@@ -11,7 +11,7 @@ from typing import Self
 from gsv.base.commands.declare import UsageError
 from gsv.base.commands.invocation import Invocation, R
 from gsv.base.commands.secret_input import typed_password
-from gsv.base.commands.text import harmless
+from gsv.base.commands.text import ZONE_NAME, harmless
 from gsv.cli.catalog import GSV
 from gsv.client import Client
 from gsv.protocol.calls import Call
@@ -50,6 +50,7 @@ class Host(Invocation):
             raise UsageError("--password needs --user, to say whose it is.")
         password = self.password(args.password, f"Password for {args.user}") if args.user and not args.token else None
         client = Client.connect(args.url, args.token, username=args.user, password=password, as_root=args.root)
+        ZONE_NAME.set(client.identity.timezone)
         return self._cleanup.enter_context(client)
 
     def call(self, request: Call[R]) -> R:

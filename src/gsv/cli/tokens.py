@@ -1,10 +1,10 @@
 import time
 from argparse import ArgumentTypeError, Namespace
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import get_args
 
 from gsv.base.commands.declare import Group, Option, UsageError, action, flag
-from gsv.base.commands.text import moment
+from gsv.base.commands.text import moment, person_zone
 from gsv.base.commands.values import count, duration_ms
 from gsv.cli.host import Host
 from gsv.protocol.accounts import CreateToken, ListTokens, RevokeToken, TokenInfo, TokenKind
@@ -12,10 +12,10 @@ from gsv.protocol.accounts import CreateToken, ListTokens, RevokeToken, TokenInf
 _UID = Option("--uid", type=count, metavar="N", help="the account (default: your own)")
 
 
-def _instant_ms(text: str) -> int:
+def _instant(text: str) -> datetime:
     try:
-        return int(text) if text.isdecimal() else int(datetime.fromisoformat(text).timestamp() * 1000)
-    except ValueError as error:
+        return datetime.fromtimestamp(int(text) / 1000, UTC) if text.isdecimal() else datetime.fromisoformat(text)
+    except (ValueError, OverflowError, OSError) as error:
         raise ArgumentTypeError(f"{text!r} is neither an ISO 8601 time nor milliseconds since 1970") from error
 
 
@@ -30,15 +30,23 @@ def _instant_ms(text: str) -> int:
     Option("--label", default="", metavar="TEXT", help="what it is for"),
     Option("--device", metavar="ID", help="the only device that may use it"),
     flag("--admin", help="give it your power as an administrator"),
-    Option("--expires-at", type=_instant_ms, metavar="TIME", help="ISO 8601, or milliseconds since 1970"),
+    Option(
+        "--expires-at",
+        type=_instant,
+        metavar="TIME",
+        help="ISO 8601, in your time zone unless it has an offset; or milliseconds since 1970",
+    ),
     Option("--expires-in", type=duration_ms, metavar="DURATION", help="as in 12h or 30d"),
 )
 def create(host: Host, args: Namespace) -> None:
     """Create a token, and print its secret this once."""
     if args.expires_at is not None and args.expires_in is not None:
         raise UsageError("Give --expires-at or --expires-in, not both.")
-    expires_at = args.expires_at if args.expires_in is None else int(time.time() * 1000) + args.expires_in
-    result = host.call(CreateToken(args.kind, args.uid, args.label, args.admin, args.device, expires_at))
+    client = host.client  # connecting tells the person's zone
+    expires_at = None if args.expires_in is None else int(time.time() * 1000) + args.expires_in
+    if at := args.expires_at:
+        expires_at = round(at.replace(tzinfo=at.tzinfo or person_zone()).timestamp() * 1000)
+    result = client.call(CreateToken(args.kind, args.uid, args.label, args.admin, args.device, expires_at))
     host.report(result, result.token)
     if not host.json:
         host.note(f"Keep it now: it is not shown again. `gsv auth token revoke {result.token_id}` ends it.")

@@ -46,6 +46,7 @@ class Identity(Record):
     capabilities: list[str]
     admin: bool
     token_id: str | None
+    timezone: str = ""  # the person's, in which clients show and read times
 
 
 class ConnectResult(Result):

@@ -14,11 +14,13 @@ NAMES: tuple[str, ...] = (*(name for name in SHARED if name != "python"), "gsv")
 COMMANDS = Group("The commands of the native shell. `gsv` before them is optional.", SHARED, (JSON,))
 
 
-def run(argv: list[str], invocation: "NativeInvocation") -> int:
-    """Runs one command, and returns its exit status."""
+def run(argv: list[str], invocation: "NativeInvocation", zone: str = "") -> int:
+    """Runs one command, and returns its exit status. `zone` is the script's TZ."""
     from gsv.base.commands.parsing import HelpRequested, parse
+    from gsv.base.commands.text import ZONE_NAME
     from gsv.protocol.errors import SyscallError
 
+    ZONE_NAME.set(zone)
     try:
         action, args = parse(COMMANDS, "gsv", argv[1:]) if argv[0] == "gsv" else parse(COMMANDS, "", argv)
         invocation.json = args.json
@@ -32,10 +34,16 @@ def run(argv: list[str], invocation: "NativeInvocation") -> int:
 
 
 def run_captured(
-    argv: list[str], *, call: Callable[[str, bytes], bytes], stdin: bytes, cwd: str, python: "RunPython | None" = None
+    argv: list[str],
+    *,
+    call: Callable[[str, bytes], bytes],
+    stdin: bytes,
+    cwd: str,
+    python: "RunPython | None" = None,
+    zone: str = "",
 ) -> tuple[int, bytes, bytes]:
     """Runs one command, and returns its exit status, standard output and standard error."""
     from gsv.base.commands.native_invocation import NativeInvocation
 
     invocation = NativeInvocation(COMMANDS, call, stdin, cwd, python)
-    return run(argv, invocation), bytes(invocation.stdout), bytes(invocation.stderr)
+    return run(argv, invocation, zone), bytes(invocation.stdout), bytes(invocation.stderr)

@@ -2,9 +2,14 @@
 
 import re
 import time
+from contextvars import ContextVar
+from datetime import datetime, tzinfo
 
 # Control characters other than tab and newline, lone surrogates, and the marks that reorder text.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+ZONE_NAME: ContextVar[str] = ContextVar("zone_name", default="")
+"""The time zone of the person for whom the command runs. It is empty until a kernel has named it."""
 
 
 def _spelled(match: re.Match[str]) -> str:
@@ -35,8 +40,18 @@ def cell(value: object) -> str:
     return "-" if value is None or value == "" else harmless(one_line(str(value)))
 
 
+def person_zone() -> tzinfo | None:
+    """None stands for this machine's zone. A script may have set TZ to something that only the C library reads."""
+    from zoneinfo import ZoneInfo  # late: most commands show no time
+
+    try:
+        return ZoneInfo(ZONE_NAME.get())
+    except (KeyError, ValueError, OSError):
+        return None
+
+
 def moment(at_ms: int | None) -> str | None:
-    return None if at_ms is None else time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at_ms / 1000))
+    return None if at_ms is None else f"{datetime.fromtimestamp(at_ms / 1000, person_zone()):%Y-%m-%d %H:%M:%S}"
 
 
 def age(since_ms: int) -> str:

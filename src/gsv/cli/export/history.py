@@ -1,7 +1,6 @@
 """The conversations in an export: a folder for each, and an index. No name in them is the kernel's own text."""
 
 import re
-import time
 from base64 import b64decode
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -11,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from gsv.base.commands.proc.transcript import as_markdown
-from gsv.base.commands.text import harmless, one_line
+from gsv.base.commands.text import harmless, moment, one_line
 from gsv.cli.host import Host
 from gsv.protocol import transcripts
 from gsv.protocol.transcripts import Message, Span, Transcript
@@ -63,7 +62,7 @@ def _title(transcript: Transcript) -> str:
 
 
 def _name(transcript: Transcript, number: int) -> str:
-    day = time.strftime("%Y-%m-%d", time.localtime(transcript.at / 1000))
+    day = str(moment(transcript.at)).partition(" ")[0]
     words = "-".join(re.findall(r"[^\W_]+", _title(transcript).lower()))[:50]
     return f"{day}-{words}-{number}"
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from gsv.base.scrubbing import remember
-from gsv.kernel.accounts import Account
+from gsv.kernel.accounts import Account, default_agent
 from gsv.kernel.approval.policy import BUILT_IN, Policy
 from gsv.kernel.config import keys, values
 from gsv.kernel.config.keys import Key, V
@@ -105,3 +105,8 @@ class Settings:
 
     def zone(self) -> ZoneInfo:
         return self.optional(keys.TIMEZONE) or self.server_zone()
+
+
+def person_zone(tx: Tx, person: Account) -> ZoneInfo:
+    """Their personal agent's zone counts too, so that the two always mean the same by nine o'clock."""
+    return Settings(tx, default_agent(tx, person)).zone()

@@ -3,13 +3,17 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any, TypeVar, cast
+from urllib.parse import unquote
+from zoneinfo import ZoneInfo
 
 import msgspec
 from aiohttp import web
 from yarl import URL
 
 from gsv.kernel.caller import Caller
+from gsv.kernel.config.settings import person_zone
 from gsv.kernel.gate import Gate
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.limits.sockets import ClientSocket
@@ -33,6 +37,7 @@ class PageRequest:
         self.kernel, self.http, self.site = kernel, http, site
         self._fields = {**http.query, **path_fields}
         self._files: list[web.FileField] = []
+        self._posted: list[tuple[str, str]] = []
 
     @asynccontextmanager
     async def form_read(self, max_bytes: int) -> AsyncIterator[None]:
@@ -46,6 +51,7 @@ class PageRequest:
             if isinstance(value, web.FileField):
                 self._files.append(value)
             elif isinstance(value, str):
+                self._posted.append((name, value))
                 self._fields.setdefault(name, value.replace("\r\n", "\n"))  # browsers send every line end as CRLF
         try:
             yield
@@ -57,6 +63,10 @@ class PageRequest:
         """Returns a field of the path, the query or the form. A missing one is empty."""
         return self._fields.get(name, "")
 
+    def every(self, name: str) -> list[str]:
+        """Returns all the values of a field that the form repeats."""
+        return [value for each, value in self._posted if each == name]
+
     def trimmed(self, name: str) -> str:
         return self[name].strip()
 
@@ -67,7 +77,8 @@ class PageRequest:
         return int(text)
 
     async def uploads(self) -> list[tuple[str, bytes]]:
-        return [(field.filename, await asyncio.to_thread(field.file.read)) for field in self._files]
+        as_named = unquote if self["escaped"] else str  # see static/requests.js
+        return [(as_named(field.filename), await asyncio.to_thread(field.file.read)) for field in self._files]
 
     async def call(self, args: Call[R]) -> R:
         """The arguments take the wire's way, because decoding is what validates them."""
@@ -93,12 +104,16 @@ class PageRequest:
         found = (await self.call(accounts.ListAccounts())).accounts
         return [each for each in found if each.relation == "human" and each.uid]
 
+    async def zone(self) -> ZoneInfo:
+        return await self.kernel.db.read(partial(person_zone, person=self.caller.owner))
+
     async def site_for_others(self) -> URL:
         return await origins.public_site(self.kernel) or self.site
 
     async def page(self, template: str, /, **values: Any) -> web.Response:
         inbox, asked = await asyncio.gather(self.call(notices.List(limit=1)), self.call(oversight.ListApprovals()))
         frame = {"me": self.caller.account, "admin": self.caller.admin, "here": self.http.path}
+        frame["zone"] = (await self.zone()).key
         waiting = max(inbox.unread, len(asked.approvals))  # an approval has a notice too, which may have been read
         response = await rendering.response(template, frame | {"waiting": waiting} | values)
         ClientSocket.of(self.http).hold_answer(response.content_length or 0)

@@ -9,6 +9,7 @@ from gsv.kernel.limits.sockets import ClientSocket
 from gsv.protocol.accounts import CreateToken, Credentials, RevokeToken
 from gsv.protocol.errors import Forbidden, Unauthenticated
 from gsv.runtime.accounts import login, tokens
+from gsv.server.console import time_zone
 from gsv.server.console.page_request import PageRequest, done
 
 _LABEL = "web console"
@@ -40,6 +41,7 @@ async def begin(request: PageRequest, destination: str, made_by: str | None = No
     made = await request.call(CreateToken(label=_LABEL, admin=request.caller.admin, expires_at=expires_at))
     if made_by:
         await request.kernel.db.write(lambda tx: tokens.set_maker(tx, made.token_id, made_by))
+    await time_zone.adopt_browsers(request)
     response = done(go=destination)
     response.set_cookie(
         _cookie_name(request.kernel, request.http),

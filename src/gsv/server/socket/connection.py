@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from gsv import __version__
 from gsv.kernel.caller import Caller
+from gsv.kernel.config.settings import person_zone
 from gsv.kernel.events import CredentialsEnded, Missed
 from gsv.kernel.gate import Gate, refusal
 from gsv.kernel.kernel import Kernel
@@ -206,11 +207,14 @@ class Connection:
         with lanes.within(lanes.KERNEL):  # a login does not wait behind its person's searches
             if not endings.empty() and not await self._kernel.db.read(partial(login.still_stands, caller=caller)):
                 self.end_soon()  # it was revoked before this connection could hear of it
+            zone = await self._kernel.db.read(partial(person_zone, person=caller.owner))
         account = caller.account
         process = accounts.ProcessIdentity(
             account.uid, account.uid, account.gids, account.username, account.home, caller.cwd
         )
-        identity = accounts.Identity(role, process, list(caller.capabilities[0]), caller.admin, caller.token_id)
+        identity = accounts.Identity(
+            role, process, list(caller.capabilities[0]), caller.admin, caller.token_id, zone.key
+        )
         allowed = [name for name, entry in self._gate.syscalls.items() if refusal(entry, caller) is None]
         told = (PROTOCOL, accounts.ServerInfo(__version__, self.id), identity, allowed, list(SIGNALS))
         if self._link:

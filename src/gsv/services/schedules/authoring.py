@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from gsv.kernel import accounts
 from gsv.kernel.approval import grants, links
-from gsv.kernel.config.settings import Settings
+from gsv.kernel.config.settings import person_zone
 from gsv.kernel.context import Context
 from gsv.protocol.errors import Forbidden, Invalid
 from gsv.protocol.proc import PERSONAL, Spawn
@@ -19,7 +19,7 @@ from gsv.services.schedules.schedules import Author, Schedule
 
 
 def own_zone(ctx: Context) -> ZoneInfo:
-    return Settings(ctx.tx, accounts.default_agent(ctx.tx, ctx.caller.owner)).zone()
+    return person_zone(ctx.tx, ctx.caller.owner)
 
 
 def refuse_if_scheduled(ctx: Context) -> None:

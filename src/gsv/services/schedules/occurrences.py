@@ -8,6 +8,7 @@ from cronsim import CronSim, CronSimError
 from gsv.base.clock import moment
 from gsv.kernel.config import values
 from gsv.protocol.errors import Invalid
+from gsv.protocol.remedies import Remedy
 from gsv.protocol.sched import After, At, Cron, Every, Expression
 from gsv.services.schedules.typed_times import parse_moment
 
@@ -106,7 +107,8 @@ def _five_fields(typed: str) -> str:
     for field, size in zip(fields, _FIELD_SIZES, strict=True):
         if any(int(step) > size for step in re.findall(r"/([0-9]{1,9})", field)):
             raise Invalid(
-                f"In {typed!r}, the step of {field} is longer than its field, so it would not do that. Use --every."
+                f"In {typed!r}, the step of {field} is longer than its field, so it would not do that.",
+                remedy=Remedy("Use --every.", "Choose an interval instead."),
             )
     try:
         CronSim(" ".join(fields), moment(0))

@@ -2,19 +2,41 @@
 
 import re
 import warnings
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from gsv.base.clock import moment
+from gsv.protocol.durations import parse_duration_ms
 from gsv.protocol.errors import Invalid
+from gsv.protocol.remedies import Remedy
 
-_EXAMPLES = "Write it as 2027-03-14 09:30, 14 March 9:30, tomorrow 7am or 18:00."
-_DAY_WORDS = {"today": 0, "tonight": 0, "tomorrow": 1}
+_EXAMPLES = "Write it as 2027-03-14 09:30, 14 March 9:30, tomorrow 7am, 18:00 or in 20 minutes."
+_DAY_WORDS = {"(?:the )?day after tomorrow": 2, "today": 0, "tonight": 0, "tomorrow|tmrw?": 1, "yesterday": -1}
+_NUMBER_WORDS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+_NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS, 1)} | {
+    "fifteen": "15",
+    "twenty": "20",
+    "thirty": "30",
+}
+_LENGTHS = (
+    (r"(?:a )?quarter of an hour", "15m"),
+    (r"half an hour", "30m"),
+    (r"\ban? ", "1 "),
+    (r"\b(\d+) (hour|minute|day)s? and 1 half", r"\1.5 \2"),
+    (r", | and ", " "),
+)
+_PART_OF_DAY = re.compile(r"\b(?:in the |at )?(morning|afternoon|evening|night)\b")
+_HOUR_ALONE = re.compile(r"(?<![\d.:/-])(\d\d?)(?:[:.](\d\d))?\s*(?:([ap])\.?m\.?)?$")
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _ANY_WEEKDAY = rf"\b(?:{'|'.join(_WEEKDAYS)})"
 _RESPELLINGS = (
-    ("noon", "12:00"),
-    ("midnight", "00:00"),
+    (r"\b(?:12 ?)?(?:noon|midday)\b", "12:00"),
+    (r"(?<![\d.:])(\d\d?) ?o['\u2019]?clock", r"at \1"),
+    (r"\bat\s+(\d\d?)h(\d\d)$", r"\1:\2"),
+    (r"\bat\s+at\b", "at"),
+    (r"^at\s+(\d\d?)\s+(?:on\s+)?(\d{4}-\d\d-\d\d|[a-z]+day)$", r"\2 at \1"),
+    (r"\b(?:12 ?)?midnight\b", "00:00"),
     (r"([ap])\.m\.?", r"\1m"),
     (r"(?<![\d.])(\d\d?)\.(\d\d)(?=\s*[ap]m)", r"\1:\2"),
     (r"\b(tue)s\b|\b(wed)s\b|\b(thu)rs?\b", r"\1\2\3"),
@@ -23,11 +45,12 @@ _RESPELLINGS = (
 )
 # The parser would take each of these for something else.
 _MISLEADING = (
-    (r"\d\s*(h|m|s|d|mins?|hours?)(?![a-z])|^in\b", "is a length of time. Use --after."),
-    (r"(utc|gmt)\s*[+-]", "is ambiguous. Write the offset alone, as in 09:30+02:00, or use --timezone."),
+    (r"\d\s*(h|m|s|d|mins?|hours?)(?![a-z])|^in\b", f"is not a clear length of time. {_EXAMPLES}"),
+    (r"(utc|gmt)\s*[+-]", "is ambiguous. Write the offset alone, as in 09:30+02:00."),
     (r"[ap]m\s*-|^(?!\d{4}-).*:\d\d\s*-\s*\d", "is a range. Give one time."),
-    (rf"{_ANY_WEEKDAY}.*{_ANY_WEEKDAY}", "names several days. Use --cron."),
+    (rf"{_ANY_WEEKDAY}.*{_ANY_WEEKDAY}", "names several days. Give one, or make the schedule repeat."),
     (rf"\b(next|this)\s+{_ANY_WEEKDAY}", "is ambiguous. The weekday alone means the first one to come."),
+    (r"\bat\s+[1-7]$", "has no clear time of day. Add am or pm."),
     (r"\bat\s+\d\d?$|(?<![\d.:])\d\d?\.\d\d(?![\d.])", f"has no clear time of day. {_EXAMPLES}"),
 )
 _LARGEST_OFFSET_SECONDS = 14 * 3600
@@ -42,12 +65,16 @@ def parse_moment(typed: str, zone: ZoneInfo, now_ms: int, *, needs_time: bool = 
         if len(text) != 13:
             raise Invalid(f"{typed!r} is not a time; a bare number must be milliseconds since 1970. {_EXAMPLES}")
         return int(text)
+    text = re.sub(rf"\b(?:{'|'.join(_NUMBERS)})\b", lambda word: _NUMBERS[word[0]], " ".join(text.split()))
+    if length_ms := _length_ms(text):
+        return now_ms + length_ms
+    text = _with_half_of_day(_with_days_ahead(text, moment(now_ms, zone)))
     today = moment(now_ms, zone).replace(hour=0, minute=0, second=0, microsecond=0, tzinfo=None)
     is_tonight = bool(re.search(r"\btonight\b", text))
     if is_tonight:
         text = re.sub(r"(\bat|\btonight)\s+(\d\d?)$", r"\1 \2:00", text)
     for word, days in _DAY_WORDS.items():
-        text = re.sub(rf"\b{word}\b", f"{today + timedelta(days):%Y-%m-%d}", text)
+        text = re.sub(rf"\b(?:{word})\b", f"{today + timedelta(days):%Y-%m-%d}", text)
     for spelling, plain in _RESPELLINGS:
         text = re.sub(spelling, plain, text)
     for pattern, cause in _MISLEADING:
@@ -66,6 +93,43 @@ def parse_moment(typed: str, zone: ZoneInfo, now_ms: int, *, needs_time: bool = 
     if "year" not in given and _placed(found, zone).timestamp() * 1000 <= now_ms:
         found = _next_like(found, given, weekday)
     return round(_unambiguous(found, zone, typed).timestamp() * 1000)
+
+
+def _length_ms(text: str) -> int | None:
+    """Reads "in 2 minutes". A bare 18h or 9h30 is how some write a time of day, so whole hours need their "in"."""
+    if re.fullmatch(r"\d\d?h(\d\d)?", text):
+        return None
+    length = re.sub(r"^(?:in |after |\+)| (?:from now|later)$", "", text)
+    for spelling, plain in _LENGTHS:
+        length = re.sub(spelling, plain, length)
+    with suppress(ValueError):
+        return None if length.isdecimal() else parse_duration_ms(length)
+    return None
+
+
+def _with_days_ahead(text: str, now: datetime) -> str:
+    """Turns the "in 3 days" of "in 3 days at 9am" into a date."""
+
+    def day(found: re.Match[str]) -> str:
+        count = int(found[1]) if found[1] != "a" else 1
+        return f"{now + timedelta(count * (7 if found[2] == 'week' else 1)):%Y-%m-%d}"
+
+    return re.sub(r"\bin (\d{1,3}|a) (day|week)s?\b", day, text)
+
+
+def _with_half_of_day(text: str) -> str:
+    """Turns "tomorrow evening at 7" and "7 in the evening" into am or pm. A night spans two dates, so it is left."""
+    text = re.sub(r"\bthis (?=morning|afternoon|evening)", "today ", text)
+    if not (part := _PART_OF_DAY.search(text)):
+        return text
+    rest = " ".join(_PART_OF_DAY.sub("", re.sub(r" ?o['\u2019]?clock", "", text)).split())
+    if not (found := _HOUR_ALONE.search(rest)):
+        return text if part[1] == "night" else rest
+    hour = int(found[1])
+    if part[1] == "night" and not 6 <= hour % 12 <= 11:
+        return text
+    half = f"{found[3]}m" if found[3] else "" if hour > 12 else "am" if part[1] == "morning" else "pm"
+    return f"{rest[: found.start()]}{hour}:{found[2] or '00'}{half}"
 
 
 def _at_night(found: datetime, text: str, now: datetime) -> datetime:
@@ -103,7 +167,8 @@ def _read(text: str, typed: str, today: datetime) -> tuple[datetime, set[str]]:
 
 def _utc_only(name: str | None, offset: int | None) -> int | None:
     if name and offset is None:
-        raise Invalid(f"{name} means different zones in different places. Use --timezone, as in Europe/Berlin.")
+        remedy = Remedy("Use --timezone, as in Europe/Berlin.", "Leave it out, and choose a time zone instead.")
+        raise Invalid(f"{name} means different zones in different places.", remedy=remedy)
     if offset and abs(offset) > _LARGEST_OFFSET_SECONDS:
         raise ValueError("no place has that offset")
     return offset

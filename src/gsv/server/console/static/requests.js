@@ -8,10 +8,21 @@ export class Refusal extends Error {
   }
 }
 
+// A browser would send a quote in a file's name as %22, which cannot be told from those three characters.
+function withExactNames(form) {
+  const sent = new FormData();
+  for (const [field, value] of form) {
+    if (value instanceof File) sent.append(field, value, encodeURIComponent(value.name.toWellFormed()));
+    else sent.append(field, value);
+  }
+  sent.set("escaped", "1");
+  return sent;
+}
+
 export async function post(url, body) {
   let response;
   try {
-    response = await fetch(url, { method: "POST", body });
+    response = await fetch(url, { method: "POST", body: body instanceof FormData ? withExactNames(body) : body });
   } catch {
     throw new Error("The kernel did not answer. Check whether this went through before you try again.");
   }

@@ -1,8 +1,26 @@
 // Small things that any page may hold: times, toasts, dialogs and copy buttons.
 
+const inZone = (options) =>
+  new Intl.DateTimeFormat(undefined, { timeZone: document.documentElement.dataset.zone, ...options });
 const clock = { hour: "numeric", minute: "2-digit" };
-const formats = [clock, { month: "short", day: "numeric", ...clock }, { dateStyle: "medium", timeStyle: "short" }];
-const [today, thisYear, anyYear] = formats.map((options) => new Intl.DateTimeFormat(undefined, options));
+const date = { month: "short", day: "numeric" };
+const [year, day] = [{ year: "numeric" }, { year: "numeric", ...date }].map(inZone);
+const isNow = (unit, at) => unit.format(at) === unit.format(new Date());
+const formats = new Map();
+
+// A time that is `full` has its weekday and its zone.
+function timeText(at, isFull) {
+  const isToday = isNow(day, at);
+  const options = {
+    ...clock,
+    ...(!isToday && date),
+    ...(!isNow(year, at) && { year: "numeric" }),
+    ...(isFull && { timeZoneName: "short", weekday: isToday ? undefined : "short" }),
+  };
+  const key = JSON.stringify(options);
+  if (!formats.has(key)) formats.set(key, inZone(options));
+  return (isToday ? "Today, " : "") + formats.get(key).format(at);
+}
 
 // Its text is in a shadow root, so the page still equals what the kernel sent.
 customElements.define(
@@ -12,10 +30,7 @@ customElements.define(
     #text = this.attachShadow({ mode: "open" });
 
     attributeChangedCallback() {
-      const at = new Date(this.getAttribute("at"));
-      const now = new Date();
-      if (at.toDateString() === now.toDateString()) this.#text.textContent = `Today, ${today.format(at)}`;
-      else this.#text.textContent = (at.getFullYear() === now.getFullYear() ? thisYear : anyYear).format(at);
+      this.#text.textContent = timeText(new Date(this.getAttribute("at")), this.hasAttribute("full"));
     }
   },
 );
@@ -42,12 +57,7 @@ export function onClick(selector, act) {
   });
 }
 
-onClick("[data-opens]", (button) => {
-  const dialog = document.getElementById(button.dataset.opens);
-  const zone = dialog.querySelector("[name=timezone]");
-  if (zone) zone.value ||= today.resolvedOptions().timeZone;
-  dialog.showModal();
-});
+onClick("[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
 
 // It may have shown a secret.
 document.addEventListener("close", (event) => event.target.querySelector("output").replaceChildren(), true);

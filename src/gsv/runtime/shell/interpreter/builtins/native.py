@@ -42,7 +42,7 @@ async def _run(shell: Shell, python: RunPython, context: CommandContext | Builti
     argv = [context.name, *context.argv]
     if argv[:2] in (["gsv", "python"], ["gsv", "python3"]):
         return await python(argv[2:], stdin, context.cwd, context.env)
-    return native.run_captured(argv, call=shell.syscall, stdin=stdin, cwd=context.cwd)
+    return native.run_captured(argv, call=shell.syscall, stdin=stdin, cwd=context.cwd, zone=context.env.get("TZ", ""))
 
 
 async def _run_on_bytes(shell: Shell, python: RunPython, context: CommandContext) -> int:

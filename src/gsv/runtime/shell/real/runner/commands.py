@@ -31,13 +31,13 @@ def serve(client: socket.socket, kernel: KernelClient) -> None:
             _write_all(streams[0], json.dumps(_answer(kernel, asked)).encode())
             client.send(b"exit 0")
         else:
-            status = _run(asked["argv"], _Invocation(kernel, client, asked["cwd"], *streams))
+            status = _run(asked["argv"], _Invocation(kernel, client, asked["cwd"], *streams), asked.get("zone", ""))
             client.send(f"exit {status}".encode())
 
 
-def _run(argv: list[str], invocation: NativeInvocation) -> int:
+def _run(argv: list[str], invocation: NativeInvocation, zone: str) -> int:
     if argv[:2] != ["gsv", "cp"]:
-        return native.run(argv, invocation)
+        return native.run(argv, invocation, zone)
     outcome = device_copy.copy(invocation, argv[2:])
     return _NO_DEVICE if isinstance(outcome, list) else outcome
 
