@@ -38,6 +38,5 @@ def ask(request: str, *streams: int) -> int:
 
 def run_command() -> None:
     argv = ",".join(map(_quoted, [sys.argv[0].rpartition("/")[2], *sys.argv[1:]]))
-    posix._exit(
-        ask(f'{{"argv": [{argv}], "zone": os.environ.get("TZ", ""), "cwd": {_quoted(posix.getcwd())}}}', 0, 1, 2)
-    )
+    zone = _quoted(posix.environ.get(b"TZ", b"").decode(errors="replace"))
+    posix._exit(ask(f'{{"argv": [{argv}], "cwd": {_quoted(posix.getcwd())}, "zone": {zone}}}', 0, 1, 2))
