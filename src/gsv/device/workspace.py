@@ -15,6 +15,17 @@ from gsv.protocol.fs import is_within
 
 _PROCESS_FILES = re.compile(r"/proc/\d+(/|$)")  # environments and memory hold tokens
 
+_OF_GIT = re.compile(r"/\.(git|githooks|husky)(/|$)|/\.(gitconfig|gitmodules|pre-commit-config\.yaml)$", re.IGNORECASE)
+# What git writes as it works. Anything else in its folder may name a program for it to run.
+GIT_RECORD = re.compile(
+    r"(?P<folder>(?:(?!/\.git/).)*/\.git)/(modules/[^/]+/)?"
+    r"((objects(?!/info/.*alternates)|refs|logs|rr-cache|lfs)(/.*)?|index|packed-refs|info/refs|[A-Z_]+)"
+)
+
+
+def steers_git(path: str) -> bool:
+    return bool(_OF_GIT.search(path)) and not GIT_RECORD.fullmatch(path)
+
 
 def _identity(path: str) -> tuple[int, int] | None:
     with suppress(OSError):  # what cannot be seen cannot be opened either
@@ -69,6 +80,7 @@ class Workspace:
         inside = is_within(real, self.root)
         below = real[len(self.root.rstrip("/")) :] if inside else real  # the workspace itself may be hidden
         holds = {
+            "git-config": steers_git(real),
             "hidden-path": "/." in below,
             "likely-secret": secrecy.has_secret_name(below) or secrecy.holds_secret(real),
             "outside-cwd": not inside,

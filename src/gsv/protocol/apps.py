@@ -11,7 +11,7 @@ from gsv.protocol.proc import MessageText, RunStatus, RunUsage
 
 Language = Literal["python", "lua"]
 Runtimes = dict[Language, Label]  # the command of each language that the machine has
-Risk = Literal["read-only", "sensitive-read", "mutating", "disruptive"]
+Risk = Literal["read-only", "sandboxed", "sensitive-read", "mutating", "disruptive"]
 
 
 class Conversation(Result):

@@ -149,7 +149,7 @@ def test_an_agent_cannot_choose_a_preset(me, model, open_app):
     pid = open_app("all")
     model.script(call("Shell", input="config set users/1000/ai/agent/max_tools 99", target="gsv"))
     me.run(pid=pid)
-    assert me.call(apps.Status()).max_tools == 16
+    assert me.call(apps.Status()).max_tools == 200
     with me.token_client(uid=1001) as agent, pytest.raises(NotFound, match="no profile"):
         agent.spawn(profile="app:agent")
 

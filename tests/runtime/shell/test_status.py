@@ -2,10 +2,10 @@ import pytest
 from server.console.visitor import signed_in
 from support.model import shell
 
+from gsv.base.sandbox import bubblewrap
 from gsv.protocol.doctor import Examine
 from gsv.protocol.shell import Status, StatusResult
 from gsv.protocol.storage import DropStorage, GetStorage
-from gsv.runtime.shell.real import bubblewrap
 
 REMEDY = "Install bubblewrap."
 

@@ -7,11 +7,11 @@ import pytest
 from PIL import Image
 from services.net.web_site import Site
 
+from gsv.base.sandbox import bubblewrap
 from gsv.protocol.errors import TimedOut, TooLarge
 from gsv.protocol.net import Fetch
 from gsv.protocol.oversight import AddGrant
 from gsv.protocol.shell import Exec
-from gsv.runtime.shell.real import bubblewrap
 from gsv.services.net import chromium, requests
 
 needs_chromium = pytest.mark.skipif(

@@ -73,7 +73,7 @@ def config(host: Host, args: Namespace) -> None:
     model:     the model's name
     key:       the endpoint's API key. `agent config key -` keeps it out of history.
     reasoning: none, minimal, low, medium, high, xhigh or max
-    tools:     off, readonly, confirm (the default) or all
+    tools:     off, readonly, confirm (the default), edit or all
     max-tools: tool calls in one request (16)
     slots:     saved conversations (8)
 

@@ -11,8 +11,8 @@ from msgspec import Struct
 from gsv.protocol.fs import NATIVE_TARGET, is_within
 from gsv.protocol.oversight import GrantScope
 
-_PLACE_TAGS = ("remote", "hidden-path", "likely-secret", "outside-cwd", "outside-home")
-_TRUST_TAGS = ("composed", "marked", "person-made")
+_PLACE_TAGS = ("remote", "attached", "git-config", "hidden-path", "likely-secret", "outside-cwd", "outside-home")
+_TRUST_TAGS = ("composed", "marked", "person-made", "sandboxed")
 TAGS = frozenset({*_PLACE_TAGS, *_TRUST_TAGS, "destructive", "mutating", "network", "privileged", "unclassified"})
 
 Versions = tuple[bytes | None, bytes | None]  # a file before and after; None where there is no file

@@ -132,9 +132,9 @@ AGENT_API_KEY = _declare("ai/agent/api_key", _line, None, f"{_APP}; unset, `ai/a
 _tie(AGENT_ENDPOINT, AGENT_API_KEY, to=(AGENT_ENDPOINT, ENDPOINT, PROVIDER))
 AGENT_REASONING = _declare("ai/agent/reasoning", _effort, None, f"{_APP}; unset, `ai/reasoning`.")
 AGENT_TOOLS = _declare(
-    "ai/agent/tools", values.one_of("off", "readonly", "confirm", "all"), "confirm", f"{_APP}: its tool policy."
+    "ai/agent/tools", values.one_of("off", "readonly", "confirm", "edit", "all"), "confirm", f"{_APP}: its tool policy."
 )
-AGENT_MAX_TOOLS = _declare("ai/agent/max_tools", _whole, "16", f"{_APP}: tool calls in one request.")
+AGENT_MAX_TOOLS = _declare("ai/agent/max_tools", _whole, "200", f"{_APP}: tool calls in one request.")
 AGENT_SLOTS = _declare("ai/agent/slots", _whole, "8", f"{_APP}: saved conversations.")
 
 SERVER_NAME = _declare("server/name", _line, "gsv", "The installation's name, shown in /etc/hostname.")

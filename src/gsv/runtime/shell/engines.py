@@ -2,10 +2,10 @@
 
 from typing import Literal
 
+from gsv.base.sandbox import bubblewrap
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
 from gsv.protocol.errors import Unavailable
-from gsv.runtime.shell.real import bubblewrap
 
 Engine = Literal["real", "emulated"]
 

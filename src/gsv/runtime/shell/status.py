@@ -2,6 +2,7 @@
 
 import threading
 
+from gsv.base.sandbox import bubblewrap
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
@@ -9,7 +10,6 @@ from gsv.kernel.store.transaction import Tx
 from gsv.kernel.table import Table
 from gsv.protocol.shell import Status, StatusResult
 from gsv.runtime.shell import engines
-from gsv.runtime.shell.real import bubblewrap
 
 table = Table()
 

@@ -32,6 +32,7 @@ def record_name(exchange: Exchange, path: str) -> str:
 def file_action(exchange: Exchange, syscall: str, place: driver.Place, args: dict[str, Any] | None = None) -> Action:
     named = {**(args or {}), "path": place.path, "target": exchange.device_id}
     action = Action(syscall, named, record_name(exchange, place.path), frozenset({"remote", *place.tags}))
+    action.tags |= {"attached"} if exchange.hello.pid else set()
     action.home = exchange.hello.home
     scope = partial(GrantScope, "folder", syscall.replace("edit", "write"), target=exchange.device_id)
     if syscall == "fs.search" or not GRANTED_ALONE.isdisjoint(place.tags):

@@ -9,9 +9,10 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from gsv.base.sandbox import bubblewrap
 from gsv.protocol.errors import TooLarge, Unavailable
 from gsv.protocol.sizes import size_text
-from gsv.runtime.shell.real import bubblewrap
+from gsv.runtime.shell.real import binds
 from gsv.runtime.shell.real.runner.sandbox import init_pid_in
 from gsv.runtime.shell.real.runner.watchdog import load_of
 
@@ -115,7 +116,7 @@ def _command(home: Path) -> list[str]:
     return [
         *(str(bubblewrap.program()), "--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000"),
         *("--cap-drop", "ALL", "--die-with-parent", "--new-session", "--hostname", "gsv"),
-        *bubblewrap.system_binds(home, ""),
+        *binds.system_binds(home, ""),
         *(word for name, target in bubblewrap.top_links().items() for word in ("--symlink", target, f"/{name}")),
         *("--ro-bind", folder, folder, "--proc", "/proc", "--dev", "/dev"),
         *("--size", str(_SCRATCH_BYTES), "--tmpfs", "/tmp", "--chdir", "/tmp"),

@@ -11,10 +11,10 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+from gsv.base.sandbox.bubblewrap import top_links
 from gsv.kernel.store.columns import new_id
 from gsv.protocol.errors import Conflict, Unavailable
 from gsv.runtime.fs.nodes import MOST_NAMED_CHANGES
-from gsv.runtime.shell.real.bubblewrap import top_links
 from gsv.runtime.shell.real.manifest import Manifest, Shown
 from gsv.runtime.shell.real.messages import INSTALLED, ORIGIN, SYSTEM_FOLDERS
 from gsv.runtime.shell.real.visibility import Visibility

@@ -13,12 +13,13 @@ import msgspec
 from yarl import URL
 
 from gsv.base.home import Home
+from gsv.base.sandbox import bubblewrap
 from gsv.base.tools.errors import file_errors
 from gsv.models.routes import proxy_for
 from gsv.protocol.errors import Unavailable
 from gsv.protocol.net import Connect, ConnectResult
 from gsv.runtime.shell.messages import Channel, Finished, Message, Output, Returned, SyscallFailed, SyscallRequest
-from gsv.runtime.shell.real import bubblewrap
+from gsv.runtime.shell.real import binds
 from gsv.runtime.shell.real.messages import AnyNews, Entry, FromRunner, InstalledSize, Job, Refresh, WasRead
 from gsv.runtime.shell.real.mirror import Mirror
 from gsv.runtime.shell.real.staging import Staging
@@ -52,10 +53,10 @@ class RunnerProcess(Worker):
         scratch = Path(self._mirror.folder, "scratch")
         for folder in (scratch, self._installed):
             folder.mkdir(parents=True, exist_ok=True)
-        prefix = bubblewrap.runner_prefix(self._mirror.files, scratch, self._installed, self._home.directory)
+        prefix = binds.runner_prefix(self._mirror.files, scratch, self._installed, self._home.directory)
         self._sockets, theirs = socket.socketpair(type=socket.SOCK_DGRAM)
         with theirs:
-            programs = [str(bubblewrap.program()), bubblewrap.python_program()]
+            programs = [str(bubblewrap.program()), binds.python_program()]
             return start_python(prefix, "gsv.runtime.shell.real.runner.main", [channel_fd, theirs.fileno()], programs)
 
     def _converse(self, channel: Channel, run: Run) -> Iterator[Message]:

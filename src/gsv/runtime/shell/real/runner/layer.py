@@ -11,12 +11,11 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+from gsv.base.sandbox import linux, overlay
 from gsv.protocol.fs import MAX_FILE_BYTES
 from gsv.protocol.sizes import size_text
 from gsv.runtime.shell.real.messages import LOWER, MERGED, ORIGIN, SCRATCH, Entry
-from gsv.runtime.shell.real.runner import linux
 
-_OPAQUE = "user.overlay.opaque"
 _MOST_ENTRIES = 250_000
 _DEEPEST = 100
 _CLOCK_SLACK_MS = 20  # files get their times from a coarse clock
@@ -38,8 +37,7 @@ class Layer:
             os.mkdir(f"{self.folder}/{name}")
         self._upper = f"{self.folder}/upper"
         os.chmod(self._upper, 0o555)
-        options = f"lowerdir={LOWER},upperdir={self._upper},workdir={self.folder}/work,userxattr,volatile"
-        linux.mount("overlay", MERGED, options)
+        overlay.mount(MERGED, [LOWER], self._upper, f"{self.folder}/work")
         stack.callback(linux.unmount, MERGED)
         self._reported: dict[str, _Signature] = {}
         self._began_at = time.time_ns() // 10**6 - _CLOCK_SLACK_MS
@@ -81,7 +79,7 @@ class Layer:
                 if stat.S_ISDIR(status.st_mode):
                     with _opened(name, folder) as inner:
                         is_new = old is None or old[0] != status.st_ino
-                        if is_new and _OPAQUE in os.listxattr(inner):
+                        if is_new and overlay.is_opaque(inner):
                             yield Entry(path, "gone")
                         if is_changed:
                             yield Entry(path, "dir", status.st_mode & 0o777)
@@ -92,7 +90,7 @@ class Layer:
     def _entry(self, folder: int, name: str, path: str, status: os.stat_result) -> Entry:
         if stat.S_ISLNK(status.st_mode):
             return Entry(path, "link", 0o777, None, os.readlink(name, dir_fd=folder).encode(errors="replace"))
-        if not stat.S_ISREG(status.st_mode):  # the overlay's sign of a deletion, or a pipe or socket
+        if overlay.is_deletion(status):
             return Entry(path, "gone")
         with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
             if status.st_size > MAX_FILE_BYTES:

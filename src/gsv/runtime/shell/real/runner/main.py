@@ -12,9 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from gsv.base.commands import native
+from gsv.base.sandbox import linux
 from gsv.runtime.shell.messages import Channel, Disconnected, Ready
 from gsv.runtime.shell.real.messages import INSTALLED, PROXY, SYSTEM, Job
-from gsv.runtime.shell.real.runner import commands, linux, proxy
+from gsv.runtime.shell.real.runner import commands, proxy
 from gsv.runtime.shell.real.runner.kernel_client import KernelClient
 from gsv.runtime.shell.real.runner.sandbox import Sandboxes
 

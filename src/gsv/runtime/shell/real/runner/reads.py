@@ -4,8 +4,8 @@ import os
 import struct
 from contextlib import suppress
 
+from gsv.base.sandbox import linux
 from gsv.runtime.shell.real.messages import MERGED, WasRead
-from gsv.runtime.shell.real.runner import linux
 
 _ACCESS, _OVERFLOW, _ONLY_FOLDER, _NO_FOLLOW, _IS_FOLDER = 0x1, 0x4000, 0x1000000, 0x2000000, 0x40000000
 _WRITTEN = 0x8 | 0x80  # closed after writing, or moved here

@@ -1,23 +1,13 @@
-"""Whether this host can run the real shell, and the command that starts a runner."""
+"""What the real shell sees of the host, and the command that starts a runner."""
 
-import os
-import shutil
-import subprocess
 import sys
 import sysconfig
-from functools import cache
 from pathlib import Path
 
+from gsv.base.sandbox.bubblewrap import NAMESPACES, program, top_links
 from gsv.runtime.shell.real.messages import INSTALLED, LOWER, MERGED, SCRATCH, SYSTEM
 
 GUEST = Path(__file__).with_name("guest")
-TOP_LINKS = ("bin", "sbin", "lib", "lib32", "lib64", "libx32")
-APPARMOR_REMEDY = (
-    "echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }'"
-    " | sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap"
-)
-
-_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 # Programs need these parts of /etc. The rest may hold the host's secrets.
 _ETC = (
     *("alternatives", "ld.so.*", "ssl/certs", "ssl/openssl.cnf", "ssl/cert.pem", "pki/ca-trust", "pki/tls/certs"),
@@ -25,36 +15,6 @@ _ETC = (
     *("protocols", "services", "terminfo", "java*", "ImageMagick-*", "libreoffice", "texmf", "groff", "papersize"),
 )
 _PRIVATE_IN_USR = ("/usr/local/etc", "/usr/local/var", "/usr/local/src", "/usr/src")
-_NAMESPACES = ("--unshare-user", "--unshare-net", "--unshare-uts", "--uid", "0", "--gid", "0", "--cap-add", "ALL")
-_PROBE = (
-    'cd /tmp && mkdir l u w m && mount -t overlay -o lowerdir=l,upperdir=u,workdir=w,userxattr overlay m && "$0"'
-    " --unshare-user --unshare-pid --ro-bind / / --proc /proc true"
-)
-
-
-def program() -> str | None:
-    return shutil.which("bwrap", path=f"{os.environ.get('PATH', '')}:/usr/bin")
-
-
-@cache
-def obstacle() -> str | None:
-    """Says why the real shell cannot run here, and what to do about it. It starts a sandbox to find out."""
-    if sys.platform != "linux":
-        return "The real shell needs Linux. Run gsv in a Linux container or virtual machine to get it."
-    if (bwrap := program()) is None:
-        return "bubblewrap is not installed. Install it, as with `sudo apt install bubblewrap`, and restart gsv."
-    if not Path("/bin").is_symlink() or not Path("/usr/bin/bash").exists():
-        return "The real shell needs bash and its tools under /usr. Run gsv in a container to get it."
-    command = [bwrap, *_NAMESPACES, "--dev-bind", "/", "/", "--tmpfs", "/tmp", "/usr/bin/bash", "-c", _PROBE, bwrap]
-    probe = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
-    if probe.returncode == 0:
-        return None
-    if _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":
-        return f"AppArmor keeps bubblewrap from working. Run this, and restart gsv: {APPARMOR_REMEDY}"
-    cause = probe.stderr.strip().partition("\n")[0]
-    if any(Path(sign).exists() for sign in ("/.dockerenv", "/run/.containerenv")):
-        return f"This container forbids the sandbox ({cause}). Start it with the options in gsv's compose.yaml."
-    return f"bubblewrap cannot make a sandbox here ({cause}). It needs Linux 5.11 or newer, with user namespaces on."
 
 
 def runner_prefix(lower: Path, scratch: Path, installed: Path, home: Path) -> list[str]:
@@ -62,7 +22,7 @@ def runner_prefix(lower: Path, scratch: Path, installed: Path, home: Path) -> li
     bwrap = str(program())
     own_code = {sys.prefix, sys.base_prefix, str(Path(sys.executable).parent), str(Path(bwrap).parent), *sys.path}
     return [
-        *(bwrap, *_NAMESPACES, "--hostname", "gsv", "--ro-bind", "/usr", "/usr", "--dev", "/dev", "--dir", "/tmp"),
+        *(bwrap, *NAMESPACES, "--hostname", "gsv", "--ro-bind", "/usr", "/usr", "--dev", "/dev", "--dir", "/tmp"),
         # Linux lets the runner mount a new /proc for each sandbox only if it has the host's whole one.
         *("--bind", "/proc", "/proc", "--ro-bind-try", "/etc/ld.so.cache", "/etc/ld.so.cache"),
         *(word for name, target in top_links().items() for word in ("--symlink", target, f"/{name}")),
@@ -71,10 +31,6 @@ def runner_prefix(lower: Path, scratch: Path, installed: Path, home: Path) -> li
         *system_binds(home, SYSTEM),
         *("--bind", str(installed), f"/.gsv{INSTALLED}", "--dir", f"{SYSTEM}{INSTALLED}"),
     ]
-
-
-def top_links() -> dict[str, str]:
-    return {name: str(Path("/", name).readlink()) for name in TOP_LINKS if Path("/", name).is_symlink()}
 
 
 def python_program() -> str:
