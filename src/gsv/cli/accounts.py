@@ -3,7 +3,7 @@ from typing import get_args
 
 from gsv.base.commands.accounts import list_accounts
 from gsv.base.commands.declare import Option, UsageError, action, flag, subcommands
-from gsv.base.commands.text import moment
+from gsv.base.commands.text import dollars, moment
 from gsv.cli.credentials import agrees, tell_of
 from gsv.cli.host import Host
 from gsv.protocol.accounts import (
@@ -12,6 +12,7 @@ from gsv.protocol.accounts import (
     CredentialsResult,
     DisableAccount,
     EnableAccount,
+    GetSpending,
     Invite,
     InviteResult,
     ListCredentials,
@@ -79,6 +80,24 @@ def remove(host: Host, args: Namespace) -> None:
     """Remove an agent, or a person with their agents."""
     result = host.call(RemoveAccount(username=args.name, purge=args.purge))
     host.report_fields(result, removed=",".join(result.removed), keptAt=result.kept_at)
+    if result.kept_at and result.kept_at.startswith("/root/"):
+        host.note(f"Only root may look there: gsv --root fs ls {result.kept_at}")
+
+
+@action()
+def spending(host: Host, args: Namespace) -> None:
+    """Show what each person has spent with their agents."""
+    result = host.call(GetSpending())
+    rows = (
+        (
+            it.username,
+            dollars(it.today_usd),
+            "off" if it.limit_usd is None else dollars(it.limit_usd),
+            dollars(it.month_usd),
+        )
+        for it in result.people
+    )
+    host.report_table(result, "NAME TODAY BUDGET 30-DAYS", rows)
 
 
 def _report_code(host: Host, result: InviteResult, outcome: str) -> None:
@@ -155,6 +174,7 @@ ACCOUNT = subcommands(
         "reset": reset,
         "credentials": credentials,
         "revoke": revoke,
+        "spending": spending,
         "disable": disable,
         "enable": enable,
         "remove": remove,

@@ -2,6 +2,7 @@
 
 from contextlib import AsyncExitStack
 
+from gsv.daemon.backup import syscalls as backup_calls
 from gsv.daemon.doctor import syscalls as doctor_calls
 from gsv.daemon.telemetry.route import Metrics
 from gsv.daemon.telemetry.tracing import Tracing
@@ -39,7 +40,7 @@ SUBSYSTEMS = [
     server.CHANNELS,
     server.API,
     Subsystem(routes=lambda kernel: kernel.service(Metrics).routes(), start=_start_telemetry),
-    Subsystem(tables=(doctor_calls.table,)),
+    Subsystem(tables=(doctor_calls.table, backup_calls.table)),
     Subsystem(pruners=(fence.prune,)),
     server.CONSOLE,
 ]

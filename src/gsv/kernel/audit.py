@@ -3,12 +3,15 @@
 import re
 from collections.abc import Sequence
 
+from gsv.kernel import accounts
 from gsv.kernel.approval.actions import Action
 from gsv.kernel.approval.judge import ApprovalNeeded, Judged
 from gsv.kernel.caller import Caller
 from gsv.kernel.retention import days_ago
 from gsv.kernel.store.transaction import Row, Tx, marks
+from gsv.protocol.accounts import RemoveResult
 from gsv.protocol.errors import Forbidden
+from gsv.protocol.fs import is_within
 from gsv.protocol.oversight import AuditEntry, GetAudit
 from gsv.protocol.shell import Exec
 
@@ -78,7 +81,7 @@ def _rows(tx: Tx, caller: Caller, judged: list[Judged], outcome: object, word: s
     for each in named:
         action = each.action
         rule = outcome.message if isinstance(outcome, Forbidden) and each.verdict == "auto" else each.rule
-        as_root = caller.is_root or (caller.admin and _is_administration(action.syscall, action.subject))
+        as_root = caller.is_root or (caller.admin and _is_administration(tx, caller, action, outcome))
         what = (action.syscall, action.target, _subject(caller, action), word, rule[:_SUBJECT_CHARS])
         rows.append((tx.now, actor.username, as_root, caller.process and caller.process.pid, *what, actor.owner_uid))
     if more := len(judged) - len(rows):
@@ -92,8 +95,27 @@ def _subject(caller: Caller, action: Action) -> str:
     return action.subject[:_SUBJECT_CHARS]
 
 
-def _is_administration(syscall: str, subject: str) -> bool:
-    return syscall.startswith(("account.", "sys.token.", "sys.setup", "sys.config.")) or subject.startswith("/sys/")
+def _is_administration(tx: Tx, caller: Caller, action: Action, outcome: object) -> bool:
+    """Says whether the action reaches past the caller's own accounts, to the system or to another person."""
+    syscall, subject, owner = action.syscall, action.subject, caller.owner
+    whose: str | int | None
+    if syscall.startswith("sys.config.") or subject.startswith("/sys/"):
+        top, _, rest = subject.removeprefix("/sys/").strip("/ ").partition("/")
+        whose = rest.partition("/")[0] if top == "users" else None
+    elif syscall == "sys.token.revoke":
+        whose = tx.value("SELECT uid FROM tokens WHERE token_id = ?", subject.partition(" ")[0])
+    elif syscall.startswith("sys.token."):
+        whose = owner.uid if action.args.get("uid") is None else action.args["uid"]
+    elif syscall == "account.create":
+        return subject.startswith("human ")
+    elif isinstance(outcome, RemoveResult):  # the account is gone, and an agent's files went to its owner
+        return not is_within(outcome.kept_at or "/", owner.home)
+    elif syscall.startswith("account."):
+        whose = subject or owner.uid
+    else:
+        return syscall in ("sys.setup", "sys.backup")
+    account = None if whose is None else accounts.find(tx, whose)
+    return account is None or account.owner_uid != owner.uid
 
 
 def entries(tx: Tx, owner_uid: int | None, query: GetAudit) -> list[AuditEntry]:

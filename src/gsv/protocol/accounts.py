@@ -77,6 +77,7 @@ class AccountInfo(Result):
     relation: Literal["self", "personal-agent", "agent", "human"]
     capabilities: list[str]
     disabled: bool = False
+    invited: bool = False  # has not accepted yet; shown to administrators
 
 
 class AccountsResult(Result):
@@ -99,6 +100,24 @@ class CreateAccount(Call[AccountInfo]):
     gecos: Label = ""
     persona: str | None = None
     capabilities: list[str] | None = None
+
+
+class Spending(Record):
+    username: str
+    today_usd: float
+    limit_usd: float | None  # for one day
+    month_usd: float  # of the last 30 days
+    month_tokens: int
+
+
+class SpendingResult(Result):
+    people: list[Spending]
+
+
+class GetSpending(Call[SpendingResult]):
+    """What each person has spent with their agents, in totals that say nothing of what for."""
+
+    syscall = "account.spending"
 
 
 class Credential(Record):

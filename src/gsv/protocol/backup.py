@@ -1,9 +1,9 @@
-"""What `gsv backup`, `restore` and `migrate` ask of their child process, and its answer. These are not syscalls."""
+"""What `gsv backup`, `restore` and `migrate` ask of their child process, its answer, and the syscall for a backup."""
 
 from msgspec import Struct
 
-from gsv.protocol.accounts import Credential
-from gsv.protocol.calls import Result
+from gsv.protocol.accounts import Credential, Password
+from gsv.protocol.calls import Call, Result
 
 
 class Lock(Struct):
@@ -52,3 +52,11 @@ class Copied(Result):
     rows: int
     files: int  # of GSV_HOME, beside the database
     credentials: list[Credential] = []  # those that work after a restore
+
+
+class BackUp(Call[Copied]):
+    """Save the whole installation in a new file in `folder`, on the kernel's machine. A passphrase encrypts it."""
+
+    syscall = "sys.backup"
+    folder: str
+    passphrase: Password | None = None

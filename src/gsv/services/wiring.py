@@ -32,7 +32,7 @@ from gsv.services.packages import add, confinement, run
 from gsv.services.packages import syscalls as package_calls
 from gsv.services.packages.repos import http
 from gsv.services.packages.repos import syscalls as repo_calls
-from gsv.services.people import accounts, disabling, setup
+from gsv.services.people import accounts, disabling, setup, spending
 from gsv.services.people import tokens as token_calls
 from gsv.services.schedules import clock_steps, dispatch, endings, firing, jobs, removal, schedules, slots
 from gsv.services.schedules import syscalls as schedule_calls
@@ -52,7 +52,7 @@ def _start_voice(kernel: Kernel, stack: AsyncExitStack) -> None:
 
 
 PEOPLE = Subsystem(
-    tables=(accounts.table, setup.table, token_calls.table),
+    tables=(accounts.table, setup.table, spending.table, token_calls.table),
     extensions=(disabling.HoldWhileDisabled(),),
     timers={tokens.EXPIRY_TIMER: tokens.expire},
     pruners=(tokens.prune,),

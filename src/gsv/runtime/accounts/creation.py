@@ -95,8 +95,8 @@ def _create(
     capabilities: list[str] | None = None,
 ) -> Account:
     check_name(tx, username)
-    if not gecos.isprintable() or ":" in gecos:
-        raise Invalid("A full name must be one line, without a colon.")
+    if not gecos.isprintable():
+        raise Invalid("A description must be one line of text.")
     home = "/root" if uid == ROOT_UID else f"/home/{username}"
     tx.run(
         "INSERT INTO accounts (uid, username, kind, owner_uid, home, gecos, admin, capabilities)"

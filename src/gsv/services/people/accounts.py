@@ -7,6 +7,7 @@ from gsv.kernel.store.transaction import Tx
 from gsv.kernel.table import Finish, Table
 from gsv.protocol import accounts as calls
 from gsv.protocol.errors import Conflict, Forbidden, Invalid, Unauthenticated
+from gsv.protocol.remedies import Remedy
 from gsv.runtime.accounts import creation, passwords, tokens
 from gsv.runtime.accounts.passwords import Passwords
 from gsv.services.people import credentials, disabling, people
@@ -22,6 +23,8 @@ def info_of(tx: Tx, caller: Caller, uid: int) -> calls.AccountInfo:
         it.uid, it.username, it.home, it.kind, it.owner_uid, it.gecos, it.admin, it.kind, list(it.capabilities)
     )
     info.disabled = accounts.is_disabled(tx, it.owner_uid)
+    if caller.admin and it.kind == "human" and not passwords.stored_hash(tx, uid):
+        info.invited = bool(tx.value("SELECT 1 FROM invites WHERE uid = ?", uid))
     if it.uid == caller.account.uid:
         info.relation = "self"
     elif it.uid == caller.owner.personal_agent_uid:
@@ -105,8 +108,11 @@ def remove_account(ctx: Context, args: calls.RemoveAccount) -> calls.RemoveResul
 def invite(ctx: Context, args: calls.Invite) -> calls.InviteResult:
     if taken := accounts.find(ctx.tx, args.username):
         raise Conflict(
-            f"The name {taken.username} is taken, so nobody was invited. Choose another."
-            " To let someone back into their own account, reset their password (`gsv account reset`)."
+            f"The name {taken.username} is taken, so nobody was invited. Choose another.",
+            remedy=Remedy(
+                "To let someone back into their own account, reset their password (`gsv account reset`).",
+                "For a forgotten password, open that person and reset it.",
+            ),
         )
     person = people.add_person(ctx.tx, args.username)
     return calls.InviteResult(person.username, person.uid, *tokens.create_invite(ctx.tx, person.uid))

@@ -4,6 +4,7 @@ from gsv.kernel.context import Context
 from gsv.kernel.table import Table
 from gsv.protocol import accounts as calls
 from gsv.protocol.errors import Invalid, NotFound
+from gsv.protocol.remedies import Remedy, see
 from gsv.runtime.accounts import tokens
 
 table = Table()
@@ -35,6 +36,12 @@ def create_token(ctx: Context, args: calls.CreateToken) -> calls.TokenResult:
         ctx.caller.require_admin("make a token for metrics, which count everyone's work")
     if args.allowed_device_id and args.kind != "node":
         raise Invalid("Only a node token can be bound to a device. Add --kind node.")
+    sql = "SELECT 1 FROM devices WHERE device_id = ? AND owner_uid != ?"
+    if args.allowed_device_id and ctx.tx.value(sql, args.allowed_device_id, account.owner_uid):
+        raise Forbidden(
+            f"The device id {args.allowed_device_id} belongs to another person.",
+            remedy=Remedy("Choose another with --id.", "Choose another name."),
+        )
     if args.expires_at is not None and args.expires_at <= ctx.tx.now:
         raise Invalid("The expiry is in the past. Give a later time, in milliseconds since 1970.")
     # A caller with no token came by password, invitation or link, and is trading that for a token that expires.
@@ -56,7 +63,7 @@ def revoke_token(ctx: Context, args: calls.RevokeToken) -> calls.TokensResult:
         ctx.tx, "token_id = ? AND (owner_uid = ? OR ?)", args.token_id, caller.owner.uid, caller.admin
     )
     if not found:
-        raise NotFound(f"You have no token {args.token_id[:30]!r}. See `gsv auth token list`.")
+        raise NotFound(f"You have no token {args.token_id[:30]!r}.", remedy=see("gsv auth token list", "tokens"))
     if found[0].admin:
         caller.require_admin("revoke an administrator's token")
     tokens.revoke(ctx.tx, args.token_id)

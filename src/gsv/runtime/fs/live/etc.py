@@ -12,7 +12,9 @@ def _root(ctx: Context) -> LiveDir:
         return accounts.everyone(ctx.tx) if ctx.caller.is_root else accounts.known_to(ctx.tx, ctx.caller.owner.uid)
 
     def passwd() -> str:
-        return "".join(f"{a.username}:x:{a.uid}:{a.uid}:{a.gecos}:{a.home}:/bin/bash\n" for a in known())
+        return "".join(
+            f"{a.username}:x:{a.uid}:{a.uid}:{a.gecos.replace(':', ';')}:{a.home}:/bin/bash\n" for a in known()
+        )
 
     def group() -> str:
         everyone = known()
