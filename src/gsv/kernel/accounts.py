@@ -6,6 +6,7 @@ from gsv.kernel.store.columns import load
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.accounts import AccountKind
 from gsv.protocol.errors import Forbidden, NotFound
+from gsv.protocol.remedies import Remedy, see
 
 ROOT_UID = 0
 FIRST_PERSON_UID = 1000
@@ -56,7 +57,7 @@ def get(tx: Tx, name_or_uid: str | int) -> Account:
 
 
 def no_such_account(name_or_uid: str | int) -> NotFound:
-    return NotFound(f"There is no account {name_or_uid!r} that you can use. See `gsv account list`.")
+    return NotFound(f"There is no account {name_or_uid!r} that you can use.", remedy=see("gsv account list"))
 
 
 def is_disabled(tx: Tx, owner_uid: int) -> bool:
@@ -65,7 +66,10 @@ def is_disabled(tx: Tx, owner_uid: int) -> bool:
 
 def disabled_error(person: Account) -> Forbidden:
     name = person.username
-    return Forbidden(f"The account {name} is disabled. An administrator can run `gsv account enable {name}`.")
+    return Forbidden(
+        f"The account {name} is disabled.",
+        remedy=Remedy(f"An administrator can run `gsv account enable {name}`.", place="people", admin_only=True),
+    )
 
 
 def household(tx: Tx, owner_uid: int) -> list[Account]:

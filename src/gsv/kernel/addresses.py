@@ -9,6 +9,7 @@ from yarl import URL
 
 from gsv.models.routes import permitted_addresses
 from gsv.protocol.errors import Forbidden, Invalid, Unavailable
+from gsv.protocol.remedies import Remedy
 
 _NAT64 = ip_network("64:ff9b::/96")
 _LOCAL_NAME = re.compile(r"^[^.]*$|^[0-9.]+$|:|\.(localhost|local|lan|internal|home\.arpa)$")
@@ -40,8 +41,13 @@ async def reachable_addresses(url: URL, allowed_private: frozenset[str]) -> list
         raise unknown_host(host) from error
     if not addresses:
         raise Forbidden(
-            f"{host} is at a private address, which this account may not reach."
-            " An administrator can add the host to config/net/allow_private."
+            f"{host} is at a private address, which this account may not reach.",
+            remedy=Remedy(
+                "An administrator can add the host to config/net/allow_private.",
+                "Allow it under Private hosts.",
+                "system",
+                admin_only=True,
+            ),
         )
     return addresses
 

@@ -12,6 +12,7 @@ from gsv.kernel.store.transaction import Tx
 from gsv.protocol.catalog import covers
 from gsv.protocol.errors import Forbidden
 from gsv.protocol.proc import Mount
+from gsv.protocol.remedies import Remedy
 
 if TYPE_CHECKING:
     from gsv.kernel.approval.judge import Judged
@@ -72,14 +73,19 @@ class Caller(Struct, frozen=True):
 
     def require_admin(self, to: str) -> None:
         if not self.admin:
-            raise Forbidden(f"Only an administrator can {to}. Ask one, or use a token made with --admin.")
+            raise Forbidden(
+                f"Only an administrator can {to}.",
+                remedy=Remedy("Ask one, or use a token made with --admin.", admin_only=True),
+            )
 
     def subject_uid(self, uid: int | None, what: str) -> int:
         """Returns the person whose data a listing is about."""
         if uid is None or uid == self.owner.uid:
             return self.owner.uid
         if not self.is_root:
-            raise Forbidden(f"Only root can see another person's {what}. An administrator can add --root.")
+            raise Forbidden(
+                f"Only root can see another person's {what}.", remedy=Remedy("An administrator can add --root.")
+            )
         return uid
 
     def own_account(self, tx: Tx, name: str | None) -> Account:

@@ -34,6 +34,7 @@ from gsv.protocol.calls import Call, Result
 from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import Forbidden, NotFound, SyscallError, Unavailable
 from gsv.protocol.fs import NATIVE_TARGET
+from gsv.protocol.remedies import Remedy
 from gsv.protocol.shell import NATIVE_SESSION
 
 T = TypeVar("T")
@@ -192,7 +193,10 @@ def refusal(entry: Syscall, caller: Caller) -> Forbidden | None:
     if entry.who != "anyone" and not caller.is_person:
         return Forbidden(f"Only a person can use {entry.name}, not an agent or a process. Ask your owner to do it.")
     if entry.who == "administrators" and not caller.admin:
-        return Forbidden(f"Only an administrator can use {entry.name}. Ask one, or use a token made with --admin.")
+        return Forbidden(
+            f"Only an administrator can use {entry.name}.",
+            remedy=Remedy("Ask one, or use a token made with --admin.", admin_only=True),
+        )
     if not caller.can(entry.name):
         return Forbidden(f"The account {caller.account.username} lacks the capability {entry.name}.")
     return None

@@ -14,6 +14,7 @@ from gsv.protocol import notices as calls
 from gsv.protocol.errors import LimitReached
 from gsv.protocol.notices import Delivery, NoticeInfo, NoticeKind
 from gsv.protocol.proc import FileInfo, personal_pid
+from gsv.protocol.remedies import Remedy
 from gsv.protocol.signals import NoticePosted
 
 table = Table()
@@ -34,8 +35,8 @@ class NoticeListener:
 class Runaway(LimitReached):
     """A limit has stopped a process. The gate tells its owner, once a day for each limit."""
 
-    def __init__(self, limit: str, message: str) -> None:
-        super().__init__(message, {"reason": "runaway", "limit": limit})
+    def __init__(self, limit: str, cause: str, remedy: Remedy | None = None) -> None:
+        super().__init__(cause, {"reason": "runaway", "limit": limit}, remedy=remedy)
         self._limit = limit
 
     def tell_owner(self, tx: Tx, caller: Caller) -> None:

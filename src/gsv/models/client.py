@@ -57,7 +57,7 @@ class ModelClient:
                 raise
             raise ModelError(
                 "timeout",
-                f"{endpoint.model} at {endpoint.url} timed out after {endpoint.timeout_seconds:g} s. "
+                f"{endpoint.model} at {endpoint.url} timed out after {endpoint.timeout_seconds:g} s.",
                 "Try again, or raise ai/generation/timeout_ms.",
             ) from None
 

@@ -17,6 +17,7 @@ from gsv.models.providers import PROVIDERS
 from gsv.protocol.catalog import nearest
 from gsv.protocol.config import MASK, ConfigEntry
 from gsv.protocol.errors import Forbidden, Invalid, NotFound
+from gsv.protocol.remedies import Remedy
 
 _SECRET_IN_URL = re.compile(r"(?<=://)[^/?]+(?=@)|(?<=\?).+")  # the userinfo and the query
 
@@ -35,7 +36,10 @@ def read(tx: Tx, caller: Caller, typed: str) -> list[ConfigEntry]:
         and account.owner_uid != caller.owner.uid
         and not (caller.is_root or (caller.admin and key and key.limit))
     ):
-        raise Forbidden(f"{typed} belongs to another person. Only root can read it; an administrator can add --root.")
+        raise Forbidden(
+            f"{typed} belongs to another person.",
+            remedy=Remedy("Only root can read it; an administrator can add --root."),
+        )
     settings = Settings(tx, account)
     if key and (key.per_account or not account):
         if entry := _entry(caller, settings, key, reveal=caller.is_root and not caller.in_shell):
@@ -140,7 +144,7 @@ def _refuse_unknown(typed: str, account: Account | None) -> NoReturn:
     known = [full_name(account.uid if account else SYSTEM, name) for name in keys.KEYS]
     system_only = f"config/{typed.split('/', 2)[-1]}"
     hint = f" Did you mean {system_only}?" if account and keys.lookup(system_only[7:]) else nearest(typed, known)
-    raise NotFound(f"There is no config key {typed[:200]!r}.{hint} `gsv config get` lists the keys.")
+    raise NotFound(f"There is no config key {typed[:200]!r}.{hint}", remedy=Remedy("`gsv config get` lists the keys."))
 
 
 def _entries(caller: Caller, settings: Settings, prefix: str) -> list[ConfigEntry]:

@@ -13,6 +13,7 @@ from gsv.kernel.config import keys, values
 from gsv.kernel.config.keys import Key, V
 from gsv.kernel.store.transaction import Tx, marks
 from gsv.protocol.errors import Invalid
+from gsv.protocol.remedies import Remedy
 
 SYSTEM = -1  # the scope of config/*; any other scope is a uid
 
@@ -78,7 +79,10 @@ class Settings:
         try:
             return key.parse(text)
         except ValueError as error:
-            raise Invalid(f"{self.source(key)} is unreadable: {error} Set it again with `gsv config set`.") from error
+            raise Invalid(
+                f"{self.source(key)} is unreadable: {error}",
+                remedy=Remedy("Set it again with `gsv config set`.", "Set it again.", "system"),
+            ) from error
 
     def __getitem__(self, key: Key[V]) -> V:
         value = self.optional(key)

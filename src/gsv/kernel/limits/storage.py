@@ -9,6 +9,7 @@ from gsv.kernel.config import keys
 from gsv.kernel.config.settings import SYSTEM, Settings
 from gsv.kernel.notices import Runaway
 from gsv.kernel.store.transaction import Row, Tx
+from gsv.protocol.remedies import Remedy
 from gsv.protocol.sizes import size_text
 
 Kind = Literal["files", "versions", "history", "repos", "installed"]
@@ -66,9 +67,13 @@ def require_room(tx: Tx, uid: int, more_bytes: int = 0) -> None:
     if total + more_bytes > most:
         raise Runaway(
             keys.QUOTA.name,
-            f"Storage is full: this needs {size_text(total + more_bytes)} of a quota of {size_text(most)}."
-            " `gsv storage` shows what takes the room, and `gsv fs purge PATH` deletes files for good."
-            f" Or an administrator can raise users/{owner_uid}/{keys.QUOTA.name}.",
+            f"Storage is full: this needs {size_text(total + more_bytes)} of a quota of {size_text(most)}.",
+            remedy=Remedy(
+                "`gsv storage` shows what takes the room, and `gsv fs purge PATH` deletes files for good."
+                f" Or an administrator can raise users/{owner_uid}/{keys.QUOTA.name}.",
+                "Make room, or have it raised.",
+                "storage",
+            ),
         )
 
 

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from gsv.protocol.errors import Unavailable
+from gsv.protocol.remedies import Remedy
 
 RETRY_SECONDS = 0.5
 _SPARE_BYTES = 128 * 2**20
@@ -23,7 +24,8 @@ class NotStored(Unavailable):
     """The disk or the database server did not take the unit, so none of it happened."""
 
     def __init__(self, cause: str, remedy: str = _MAKE_ROOM) -> None:
-        super().__init__(f"Nothing was stored: {cause}. {remedy}")
+        plain = "Check the kernel's disk, and free some space on it." if remedy == _MAKE_ROOM else "Try again."
+        super().__init__(f"Nothing was stored: {cause}.", remedy=Remedy(remedy, plain))
 
 
 on_waiting: ContextVar[Callable[[NotStored], None] | None] = ContextVar("on_waiting", default=None)

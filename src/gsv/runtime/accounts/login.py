@@ -16,6 +16,7 @@ from gsv.kernel.store.transaction import Tx
 from gsv.protocol.accounts import Connect, Credentials, TokenInfo
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import Forbidden, Unauthenticated, Unavailable
+from gsv.protocol.remedies import Remedy
 from gsv.runtime.accounts import passwords, tokens
 from gsv.runtime.accounts.passwords import Passwords
 
@@ -35,7 +36,13 @@ async def log_in(kernel: Kernel, given: Credentials | None) -> tuple[Caller, Tok
 def by_link(tx: Tx, code: str) -> tuple[Caller, str | None]:
     """Also returns the token that made the link."""
     if (found := tokens.use_link(tx, code)) is None:
-        raise Unauthenticated("This link is used or expired. Run `gsv web` for a new one, or sign in with a password.")
+        raise Unauthenticated(
+            "This link is used or expired.",
+            remedy=Remedy(
+                "Run `gsv web` for a new one, or sign in with a password.",
+                "Sign in with a password, or get a new link.",
+            ),
+        )
     uid, admin, made_by = found
     account = accounts.get(tx, uid)
     _audit(tx, account, "link", is_right=True)

@@ -10,6 +10,7 @@ from gsv.kernel.table import Finish, Table
 from gsv.protocol import channels as calls
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import Forbidden, Invalid, NotFound
+from gsv.protocol.remedies import Remedy
 from gsv.server.channels import webhook
 from gsv.server.channels.dispatcher import Dispatcher
 from gsv.server.channels.telegram import bots, linking
@@ -103,7 +104,12 @@ def link(ctx: Context, args: calls.Link) -> calls.LinkResult:
     if ctx.caller.is_root:
         raise Forbidden("A chat cannot act as root. Leave out --root.")
     if (bot := bots.current(ctx.tx)) is None:
-        raise NotFound("There is no Telegram bot yet. An administrator can add one with `gsv telegram setup`.")
+        raise NotFound(
+            "There is no Telegram bot yet.",
+            remedy=Remedy(
+                "An administrator can add one with `gsv telegram setup`.", "Add one first.", "channels", admin_only=True
+            ),
+        )
     channels.require_room(ctx.tx, ctx.caller.owner.uid)
     code, expires_at = linking.issue_code(ctx.tx, ctx.caller.owner.uid)
     return calls.LinkResult(code, bot.username, f"https://t.me/{bot.username}?start={code}", expires_at)

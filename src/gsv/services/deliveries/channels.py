@@ -3,6 +3,7 @@ from msgspec.structs import astuple
 from gsv.kernel.store.transaction import Tx, marks
 from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import Conflict, LimitReached, NotFound
+from gsv.protocol.remedies import Remedy, see
 from gsv.services.deliveries.interface import Channel
 
 _MOST_CHANNELS = 20
@@ -26,12 +27,15 @@ def named(tx: Tx, owner_uid: int, name: str) -> Channel:
         if name.strip().lower() in (channel.name, channel.id):
             return channel
     hint = nearest(name, (channel.name for channel in channels))
-    raise NotFound(f"You have no channel of that name.{hint} See `gsv channel list`.")
+    raise NotFound(f"You have no channel of that name.{hint}", remedy=see("gsv channel list", "channels"))
 
 
 def require_room(tx: Tx, owner_uid: int) -> None:
     if len(of_owner(tx, owner_uid)) >= _MOST_CHANNELS:
-        raise LimitReached(f"One person can have {_MOST_CHANNELS} channels. Remove one with `gsv channel remove`.")
+        raise LimitReached(
+            f"One person can have {_MOST_CHANNELS} channels.",
+            remedy=Remedy("Remove one with `gsv channel remove`.", "Remove one first."),
+        )
 
 
 def add(tx: Tx, channel: Channel) -> None:

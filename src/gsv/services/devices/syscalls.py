@@ -9,6 +9,7 @@ from gsv.protocol import apps, devices
 from gsv.protocol.calls import Result
 from gsv.protocol.devices import DeviceInfo, DeviceResult
 from gsv.protocol.errors import Forbidden, Invalid
+from gsv.protocol.remedies import Remedy
 from gsv.runtime.accounts import tokens
 from gsv.services.devices import registry, sessions
 from gsv.services.devices.connected import DeviceRemoved
@@ -67,7 +68,10 @@ def share_device(ctx: Context, args: devices.ShareDevice) -> DeviceResult:
     if person is None or person.kind != "human" or person.username == device.owner:
         raise Invalid(f"{args.account[:100]!r} is not another person. A share covers that person's agents too.")
     if device.pid:
-        raise Invalid(f"{device.device_id} belongs to one conversation. Share a device from `gsv device run` instead.")
+        raise Invalid(
+            f"{device.device_id} belongs to one conversation.",
+            remedy=Remedy("Share a device from `gsv device run` instead.", "Share a paired device instead."),
+        )
     if args.shared:
         tx.run("INSERT INTO device_shares VALUES (?, ?) ON CONFLICT DO NOTHING", device.device_id, person.uid)
     else:

@@ -19,6 +19,7 @@ from gsv.protocol import hooks as calls
 from gsv.protocol.calls import Result
 from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import Conflict, Forbidden, LimitReached, NotFound
+from gsv.protocol.remedies import Remedy, see
 from gsv.runtime.accounts.tokens import hash_of
 from gsv.runtime.process.state import inbox, processes, wording
 from gsv.runtime.process.state.inbox import Origin
@@ -73,7 +74,9 @@ def _named(ctx: Context, name: str) -> Hook:
     for hook in own:
         if name.strip().lower() in (hook.name, hook.id):
             return hook
-    raise NotFound(f"You have no hook {name!r}.{nearest(name, (hook.name for hook in own))} See `gsv hook list`.")
+    raise NotFound(
+        f"You have no hook {name!r}.{nearest(name, (hook.name for hook in own))}", remedy=see("gsv hook list", "hooks")
+    )
 
 
 def ready_target(tx: Tx, hook: Hook) -> Process:
@@ -86,7 +89,10 @@ def ready_target(tx: Tx, hook: Hook) -> Process:
     if inbox.queued_count(tx, process.pid) >= min(MOST_WAITING, Settings(tx)[keys.MAX_INBOX]):
         raise LimitReached("Too many messages wait for the process, so this was refused.", {"retryAfterSeconds": 60})
     if not storage.has_room(tx, hook.owner_uid, 0):  # the sender is not told how much its owner stores
-        raise LimitReached("The storage of this hook's owner is full, so this was refused. They can see `gsv storage`.")
+        raise LimitReached(
+            "The storage of this hook's owner is full, so this was refused.",
+            remedy=Remedy("They can see `gsv storage`.", place="storage"),
+        )
     return process
 
 
@@ -98,7 +104,10 @@ def add(ctx: Context, args: calls.Add) -> calls.AddResult:
     if any(hook.name == args.name for hook in own):
         raise Conflict(f"You have a hook called {args.name}. Choose another name, or remove it first.")
     if len(own) >= _MOST_HOOKS:
-        raise LimitReached(f"One person can have {_MOST_HOOKS} hooks. Remove one with `gsv hook remove`.")
+        raise LimitReached(
+            f"One person can have {_MOST_HOOKS} hooks.",
+            remedy=Remedy("Remove one with `gsv hook remove`.", "Remove one first."),
+        )
     token = f"gsv_hook_{secrets.token_urlsafe(32)}"
     wanted = (args.name, process.pid, args.conversation_id, args.instruction, args.quiet, args.per_hour)
     hook = Hook(new_id("hook"), process.owner_uid, *wanted, 0, 0, None, hash_of(token))

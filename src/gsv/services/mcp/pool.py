@@ -11,6 +11,7 @@ from gsv.kernel.config.settings import Settings
 from gsv.kernel.events import CredentialsEnded, Missed
 from gsv.kernel.kernel import Kernel
 from gsv.protocol.errors import LimitReached, TimedOut, Unavailable, error_for
+from gsv.protocol.remedies import Remedy
 from gsv.services.mcp import servers
 from gsv.services.mcp.messages import CallTool, Done, Failed, Job, Launch, Saved
 from gsv.services.mcp.servers import Forgotten, Outdated, Server
@@ -67,7 +68,10 @@ class Pool:
         message = f"The MCP server {server.name} {reply.message}"
         if reply.needs_login:
             await self._kernel.db.write(partial(servers.update, server=replace(server, needs_login=True)))
-            raise NeedsLogin(f"{message} Its owner can log in with `gsv mcp login {server.name}`.")
+            raise NeedsLogin(
+                f"{message}",
+                remedy=Remedy(f"Its owner can log in with `gsv mcp login {server.name}`.", "Log in to it.", "mcp"),
+            )
         if reply.broken and reply.started and isinstance(job, CallTool):
             message += " The tool may have acted. The server restarts on its next use."
         raise error_for(reply.code, message + link.last_words() if reply.broken else message)

@@ -10,6 +10,7 @@ from gsv.kernel.store.transaction import Tx
 from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import NotFound
 from gsv.protocol.mcp import ServerInfo, ServerState
+from gsv.protocol.remedies import see
 from gsv.services.mcp.messages import Saved
 from gsv.services.mcp.spec import Program, Spec
 
@@ -53,7 +54,7 @@ def of_owner(tx: Tx, owner_uid: int) -> list[Server]:
 def find(tx: Tx, owner_uid: int, name: str) -> Server:
     known = {server.name: server for server in of_owner(tx, owner_uid)}
     if name not in known:
-        raise NotFound(f"There is no MCP server {name!r}.{nearest(name, known)} See `mcp list`.")
+        raise NotFound(f"There is no MCP server {name!r}.{nearest(name, known)}", remedy=see("mcp list", "mcp"))
     return known[name]
 
 

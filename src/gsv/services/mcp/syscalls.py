@@ -17,6 +17,7 @@ from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import Conflict, Invalid, LimitReached, NotFound
 from gsv.protocol.oversight import GrantScope
 from gsv.protocol.phrases import quoted
+from gsv.protocol.remedies import Remedy
 from gsv.services.mcp import messages, servers
 from gsv.services.mcp.pool import NeedsLogin, Pool
 from gsv.services.mcp.servers import Server
@@ -46,7 +47,10 @@ def _name_holder(tx: Tx, owner_uid: int, args: mcp.Add) -> Server | None:
     """Returns the server that the new one replaces. Raises if there is no room for the new one."""
     known = {server.name: server for server in servers.of_owner(tx, owner_uid)}
     if args.name in known and not args.replace:
-        raise Conflict(f"You already have an MCP server {args.name}. Choose another name, or add --replace.")
+        raise Conflict(
+            f"You already have an MCP server {args.name}.",
+            remedy=Remedy("Choose another name, or add --replace.", "Replace it", option="replace"),
+        )
     if args.name not in known and len(known) >= _MOST_SERVERS:
         raise LimitReached(f"One person can have {_MOST_SERVERS} MCP servers. Remove one first.")
     return known.get(args.name)
@@ -156,7 +160,13 @@ async def call(kernel: Kernel, caller: Caller, args: mcp.CallTool, admit: Admit)
 async def _find_remote(kernel: Kernel, caller: Caller, name: str) -> Server:
     server = await _find(kernel, caller, name)
     if isinstance(server.spec, Program):
-        raise Invalid(f"{name} is a program, and has no login. Give it its secrets with `mcp add --replace --env`.")
+        raise Invalid(
+            f"{name} is a program, and has no login.",
+            remedy=Remedy(
+                "Give it its secrets with `mcp add --replace --env`.",
+                "Add it again, with its secrets in the environment.",
+            ),
+        )
     return server
 
 

@@ -14,6 +14,7 @@ from gsv.kernel.context import Context
 from gsv.protocol.errors import Forbidden
 from gsv.protocol.net import PAGE_TYPES, Fetch, Send, is_plain_read
 from gsv.protocol.oversight import GrantKind, GrantScope
+from gsv.protocol.remedies import Remedy
 from gsv.protocol.sizes import size_text
 
 _BODY_SHOWN_BYTES = 100_000
@@ -34,7 +35,15 @@ class _Redirect(Action):
 
 def require_network(settings: Settings) -> None:
     if not settings[keys.NETWORK_ENABLED]:
-        raise Forbidden("Web access is off. An administrator can set config/shell/network_enabled to true.")
+        raise Forbidden(
+            "Web access is off.",
+            remedy=Remedy(
+                "An administrator can set config/shell/network_enabled to true.",
+                "Turn it on.",
+                "search",
+                admin_only=True,
+            ),
+        )
 
 
 def scope(kind: GrantKind, value: str = "") -> GrantScope:

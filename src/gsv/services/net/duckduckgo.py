@@ -15,12 +15,15 @@ from gsv.kernel.store import lanes
 from gsv.models.routes import proxy_for
 from gsv.protocol.errors import Unavailable
 from gsv.protocol.net import Hit, Search
+from gsv.protocol.remedies import Remedy
 
 ADDRESS = URL("https://html.duckduckgo.com/html/")
 _COMMAND = (*children.PYTHON, "-m", "gsv.services.net.duckduckgo_child")
 _NEEDED_TO_START = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
 _REFUSALS = (202, 403, 418, 429)  # 202 carries a puzzle for people
-_OTHER_SERVICE = "An administrator can choose another service in config/net/search/provider."
+_OTHER_SERVICE = Remedy(
+    "An administrator can choose another service in config/net/search/provider.", place="search", admin_only=True
+)
 _AT_ONCE, _AT_ONCE_EACH = 8, 2
 _turns: WeakKeyDictionary[asyncio.AbstractEventLoop, FairQueue] = WeakKeyDictionary()
 
@@ -47,9 +50,11 @@ async def search(args: Search, timeout_ms: int) -> list[Hit]:
             {"reason": "connect"},
         )
     if answer.status in _REFUSALS:
-        raise Unavailable(f"DuckDuckGo is limiting searches from this address. Wait a few minutes. {_OTHER_SERVICE}")
+        raise Unavailable(
+            f"DuckDuckGo is limiting searches from this address. Wait a few minutes.", remedy=_OTHER_SERVICE
+        )
     if answer.status != 200:
-        raise Unavailable(f"DuckDuckGo answered {answer.status}. Try again later. {_OTHER_SERVICE}")
+        raise Unavailable(f"DuckDuckGo answered {answer.status}. Try again later.", remedy=_OTHER_SERVICE)
     return answer.hits
 
 

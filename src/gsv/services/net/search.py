@@ -17,6 +17,7 @@ from gsv.kernel.table import Admit
 from gsv.protocol.errors import Unavailable
 from gsv.protocol.net import Hit, Search, SearchResult, Send
 from gsv.protocol.phrases import quoted
+from gsv.protocol.remedies import Remedy
 from gsv.runtime.process.state import inbox, journal
 from gsv.services.net import admission, duckduckgo
 from gsv.services.net.deadline import within
@@ -28,6 +29,7 @@ _PLAIN_WORD = re.compile(r"[^\W\d_]{1,15}|20\d\d")
 _ADDED_WORDS = 3
 _READ_CHARS = 20_000
 _CHECK_IT = "An administrator should check config/net/search."
+_CHECK_IT_PLAINLY = "Check the search service and its key."
 _REMEDIES = {
     ("searxng", 403): "Add `json` to search.formats in SearXNG's settings.yml.",
     ("searxng", 429): "Try again later, or exempt the kernel from SearXNG's limiter.",
@@ -70,9 +72,15 @@ def _request(settings: Settings, args: Search) -> Outgoing | None:
         url = url.with_path(url.path.rstrip("/").removesuffix("/search") + "/search", keep_query=True)
         return Outgoing("GET", url.update_query(q=args.query, format="json"), headers)
     raise Unavailable(
-        "Search is only partly set up. An administrator can set config/net/search/provider: to `searxng`, with"
-        " config/net/search/endpoint, or to `brave`, with config/net/search/api_key. With all three unset,"
-        " DuckDuckGo is used."
+        "Search is only partly set up.",
+        remedy=Remedy(
+            "An administrator can set config/net/search/provider: to `searxng`, with"
+            " config/net/search/endpoint, or to `brave`, with config/net/search/api_key. With all three"
+            " unset, DuckDuckGo is used.",
+            "Finish setting it up.",
+            "search",
+            admin_only=True,
+        ),
     )
 
 
@@ -111,12 +119,14 @@ async def search(settings: Settings, admit: Admit, args: Search) -> SearchResult
         # Like a model's endpoint, it may be private: an administrator chose it, and no redirect is followed.
         answer = await exchange(request, None, settings[keys.NET_MAX_BYTES])
     if answer.status != 200:
-        raise Unavailable(f"{provider} answered {answer.status}. {_REMEDIES.get((provider, answer.status), _CHECK_IT)}")
+        remedy = Remedy(_REMEDIES.get((provider, answer.status), _CHECK_IT), _CHECK_IT_PLAINLY, admin_only=True)
+        raise Unavailable(f"{provider} answered {answer.status}.", remedy=remedy)
     body = Scrubber([settings.optional(keys.SEARCH_API_KEY) or "", request.url.password or ""]).data(answer.body)
     try:
         hits = _brave_hits(body) if provider == "brave" else _searxng_hits(body)
     except (msgspec.DecodeError, UnicodeError):
-        raise Unavailable(f"The search service did not answer as {provider} does. {_CHECK_IT}") from None
+        remedy = Remedy(_CHECK_IT, _CHECK_IT_PLAINLY, admin_only=True)
+        raise Unavailable(f"The search service did not answer as {provider} does.", remedy=remedy) from None
     return SearchResult(hits[: args.limit])
 
 

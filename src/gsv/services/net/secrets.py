@@ -14,6 +14,7 @@ from gsv.protocol import net
 from gsv.protocol.calls import Result
 from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import Invalid, LimitReached, NotFound
+from gsv.protocol.remedies import see
 from gsv.services.packages.confinement import declared_secrets
 
 table = Table()
@@ -57,7 +58,9 @@ def named(secrets: list[Secret], name: str) -> Secret:
     for secret in secrets:
         if secret.name == name:
             return secret
-    raise NotFound(f"There is no secret {name!r}.{nearest(name, (s.name for s in secrets))} See `secret list`.")
+    raise NotFound(
+        f"There is no secret {name!r}.{nearest(name, (s.name for s in secrets))}", remedy=see("secret list", "secrets")
+    )
 
 
 def scrubber_for(secrets: list[Secret], url: URL) -> Scrubber:

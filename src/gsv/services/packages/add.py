@@ -12,6 +12,7 @@ from gsv.kernel.store.transaction import Tx
 from gsv.kernel.table import Finish, Table
 from gsv.protocol import packages
 from gsv.protocol.errors import Conflict, Forbidden, LimitReached
+from gsv.protocol.remedies import Remedy, see
 from gsv.protocol.repos import PACKAGE_PREFIX
 from gsv.runtime.fs import nodes
 from gsv.runtime.fs.nodes import Node
@@ -34,8 +35,11 @@ def clean_source(ctx: Context, package: Package) -> Worktree:
     tree = Worktree(ctx, package.repo)
     if tree.changes:
         raise Conflict(
-            f"The source of {package.name} has changes that are not committed, as in {tree.changes[0].path}."
-            f" See `pkg source diff {package.name}`, and then use `pkg source commit` or `pkg source discard`."
+            f"The source of {package.name} has changes that are not committed, as in {tree.changes[0].path}.",
+            remedy=Remedy(
+                f"See `pkg source diff {package.name}`, and then use `pkg source commit` or `pkg source discard`.",
+                place="packages",
+            ),
         )
     return tree
 
@@ -65,7 +69,10 @@ def _replaced(
     if (old := records.named(tx, caller.owner.uid, name)) is None:
         return None, False
     if not args.update:
-        raise Conflict(f"You have a package {name} already. Add --update to make this its next commit.")
+        raise Conflict(
+            f"You have a package {name} already.",
+            remedy=Remedy("Add --update to make this its next commit.", "Update it", option="update"),
+        )
     has = {path: (git_mode(it), it.ref) for path, it in clean_source(Context(tx, caller), old).current.items()}
     return old, has == {path: (it.mode, hash_of(it.data)) for path, it in gathered.files.items()}
 
@@ -95,7 +102,7 @@ def _create(ctx: Context, name: str, origin: str) -> Package:
     tx, uid = ctx.tx, ctx.caller.owner.uid
     folder = f"{package_sources(uid)}/{name}"
     if records.named(tx, uid, name):
-        raise Conflict(f"A package {name} was added meanwhile. See `pkg list`.")
+        raise Conflict(f"A package {name} was added meanwhile.", remedy=see("pkg list", "packages"))
     if len(nodes.children(tx, package_sources(uid))) >= _MAX_PACKAGES:
         raise LimitReached(f"A person may have {_MAX_PACKAGES} packages. Remove some first.")
     nodes.put(tx, {folder: Node("dir", 0, 0o770, uid, uid, tx.now)})

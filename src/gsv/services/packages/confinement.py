@@ -8,6 +8,7 @@ from gsv.kernel.store.transaction import Tx
 from gsv.protocol.errors import Conflict, NotFound
 from gsv.protocol.packages import Manifest
 from gsv.protocol.proc import Mount
+from gsv.protocol.remedies import Remedy
 from gsv.runtime.process.run.kinds import ProcessKind
 from gsv.runtime.process.state.processes import Process
 from gsv.runtime.process.state.supervisors import Supervisor
@@ -32,7 +33,10 @@ def require_enabled(package: Package) -> Manifest:
     if package.running is None:
         remedy = "enable" if package.state.approval else "review"
         raise Conflict(
-            f"The package {package.name} is not enabled. Its owner can use `gsv pkg {remedy} {package.name}`."
+            f"The package {package.name} is not enabled.",
+            remedy=Remedy(
+                f"Its owner can use `gsv pkg {remedy} {package.name}`.", "Its owner can enable it.", "packages"
+            ),
         )
     return package.running
 
@@ -45,7 +49,14 @@ def account_of(tx: Tx, package: Package, agent: str) -> Account:
     if agent not in ("", *require_enabled(package).agents):
         raise NotFound(f"The package {package.name} has no agent {agent!r}. See `pkg show {package.name}`.")
     if (account := records.accounts_of(tx, package).get(agent)) is None:
-        raise Conflict(f"An account of {package.name} was removed. Make it again with `gsv pkg enable {package.name}`.")
+        raise Conflict(
+            f"An account of {package.name} was removed.",
+            remedy=Remedy(
+                f"Make it again with `gsv pkg enable {package.name}`.",
+                "Enable the package to make it again.",
+                "packages",
+            ),
+        )
     return account
 
 

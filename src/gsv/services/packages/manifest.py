@@ -13,6 +13,7 @@ from gsv.protocol.errors import Invalid
 from gsv.protocol.fs import is_within
 from gsv.protocol.oversight import AddGrant, GrantKind
 from gsv.protocol.packages import MANIFEST, Manifest, Schedule
+from gsv.protocol.remedies import see
 from gsv.protocol.sched import Cron
 from gsv.services.schedules import occurrences
 
@@ -26,14 +27,16 @@ _ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n
 
 def parse(data: bytes | None) -> Manifest:
     if data is None:
-        raise Invalid(f"There is no {MANIFEST} at the top of the package. See `man packages`.")
+        raise Invalid(f"There is no {MANIFEST} at the top of the package.", remedy=see("man packages"))
     try:
         _require(len(data) <= _MAX_BYTES, f"it is over {_MAX_BYTES // 1024} KiB")
         _require(not _ENDLESS_KEY.search(text := readable(data)), "it has a key of more than 32 parts")
         manifest = msgspec.convert(tomllib.loads(text), Manifest)
         _check(manifest)
     except (ValueError, RecursionError, Invalid) as error:
-        raise Invalid(f"{MANIFEST} is not usable: {str(error)[:500].rstrip('.')}. See `man packages`.") from error
+        raise Invalid(
+            f"{MANIFEST} is not usable: {str(error)[:500].rstrip('.')}.", remedy=see("man packages")
+        ) from error
     return manifest
 
 

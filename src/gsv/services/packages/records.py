@@ -10,6 +10,7 @@ from gsv.kernel.store.transaction import Tx
 from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import Invalid, NotFound
 from gsv.protocol.packages import MANIFEST, Manifest, PackageInfo
+from gsv.protocol.remedies import see
 from gsv.protocol.repos import PACKAGE_PREFIX
 from gsv.protocol.sched import Expression
 from gsv.runtime.fs.homes import approved_packages
@@ -91,7 +92,10 @@ def find(ctx: Context, name: str) -> Package:
     package = named(ctx.tx, ctx.caller.owner.uid, name.strip().lower())
     if package and repos.visible(ctx, [package.repo]):
         return package
-    raise NotFound(f"There is no package {name!r}.{nearest(name, [it.name for it in visible(ctx)])} See `pkg list`.")
+    raise NotFound(
+        f"There is no package {name!r}.{nearest(name, [it.name for it in visible(ctx)])}",
+        remedy=see("pkg list", "packages"),
+    )
 
 
 def save(tx: Tx, repo: Repo, state: State) -> Package:

@@ -8,6 +8,7 @@ from gsv.protocol import packages, proc
 from gsv.protocol.errors import Conflict
 from gsv.protocol.packages import Manifest
 from gsv.protocol.proc import DEFAULT_CONVERSATION
+from gsv.protocol.remedies import Remedy
 from gsv.runtime.fs import nodes
 from gsv.runtime.fs.homes import approved_packages
 from gsv.runtime.fs.nodes import NOBODY_UID, Node
@@ -77,8 +78,12 @@ def approve(ctx: Context, args: packages.Approve) -> packages.PackageInfo:
     if len(meant) < _SHORTEST_PREFIX or not head.startswith(meant):
         seen = f"not {meant}" if args.commit else "which you have neither added nor had reviewed"
         raise Conflict(
-            f"The newest commit of {package.name} is {head[:12]}, {seen}. Use `gsv pkg review {package.name}`,"
-            f" or read `gsv pkg show {package.name}` and approve with --commit {head[:12]}."
+            f"The newest commit of {package.name} is {head[:12]}, {seen}.",
+            remedy=Remedy(
+                f"Use `gsv pkg review {package.name}`, or read `gsv pkg show {package.name}` and approve with"
+                f" --commit {head[:12]}.",
+                "Read its terms again, and then approve it.",
+            ),
         )
     if package.state.approval and package.state.approval.commit == head:
         return records.describe(tx, package)
@@ -122,7 +127,11 @@ def enable(ctx: Context, args: packages.Enable) -> packages.PackageInfo:
     package = records.find(ctx, args.name)
     if package.state.approval is None:
         raise Conflict(
-            f"{package.name} is not approved. Use `gsv pkg review {package.name}`, and then `gsv pkg approve`."
+            f"{package.name} is not approved.",
+            remedy=Remedy(
+                f"Use `gsv pkg review {package.name}`, and then `gsv pkg approve`.",
+                "Read its terms, and approve it first.",
+            ),
         )
     return records.describe(ctx.tx, activation.activate(ctx, activation.deactivate(ctx, package)))
 
@@ -137,8 +146,10 @@ def remove(ctx: Context, args: packages.Remove) -> packages.RemoveResult:
     tx, package = ctx.tx, records.find(ctx, args.name)
     if not args.force and (package.state.added != package.repo.head or Worktree(ctx, package.repo).changes):
         raise Conflict(
-            f"The source of {package.name} was changed here, and removing it would lose that."
-            f" Copy /src/packages/{package.name}, and then add --force."
+            f"The source of {package.name} was changed here, and removing it would lose that.",
+            remedy=Remedy(
+                f"Copy /src/packages/{package.name}, and then add --force.", "Remove it anyway", option="force"
+            ),
         )
     activation.deactivate(ctx, package)
     kept_at = None

@@ -10,6 +10,7 @@ from gsv.kernel.config.settings import person_zone
 from gsv.kernel.context import Context
 from gsv.protocol.errors import Forbidden, Invalid
 from gsv.protocol.proc import PERSONAL, Spawn
+from gsv.protocol.remedies import Remedy
 from gsv.protocol.sched import CommandTarget, EventTarget, Plan, SpawnTarget, text_of
 from gsv.runtime.process.prompt import profiles
 from gsv.runtime.process.state import messaging, spawning
@@ -48,14 +49,20 @@ def author_of(ctx: Context, plan: Plan) -> Author:
     spawn = Spawn(profile="cron")
     if isinstance(target, SpawnTarget):
         if target.profile.lower() in (PERSONAL, "personal"):
-            raise Invalid("A schedule cannot spawn the personal process. Send it an event with --pid personal.")
+            raise Invalid(
+                "A schedule cannot spawn the personal process.",
+                remedy=Remedy("Send it an event with --pid personal.", "Choose another agent."),
+            )
         spawn = Spawn(target.run_as, target.profile, target.label, cwd=target.cwd, mounts=target.mounts)
     elif isinstance(target, CommandTarget):
         spawn = Spawn(target.run_as or (caller.account.username if caller.is_person else None), "cron", cwd=target.cwd)
     account, _, setup = spawning.draft(ctx, spawn, "")
     profiles.load(tx, setup.profile, account, accounts.get(tx, account.owner_uid))
     if account.owner_uid != caller.owner.uid:
-        raise Invalid("A schedule runs as one of its owner's accounts. Leave out --as.")
+        raise Invalid(
+            "A schedule runs as one of its owner's accounts.",
+            remedy=Remedy("Leave out --as.", "Choose one of your agents."),
+        )
     bounds = setup.bounds
     if account.kind == "human":  # unattended, a person's command has their files but also their agent's policy
         bounds = list(dict.fromkeys([Bound(accounts.default_agent(tx, account).uid, "cron"), *bounds]))

@@ -10,6 +10,7 @@ from gsv.kernel.store.columns import dump
 from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import AssistantMessage, ToolCall, UserMessage
 from gsv.protocol.proc import DEFAULT_CONVERSATION
+from gsv.protocol.remedies import Remedy
 from gsv.protocol.sched import CommandTarget, EventTarget, ReminderTarget, SpawnTarget
 from gsv.runtime.engine.wakeups import set_timer
 from gsv.runtime.process.state import conversations, disposal, inbox, journal, lifecycle, processes, spawning, wording
@@ -42,7 +43,13 @@ def start(tx: Tx, schedule: Schedule, job: JobRun) -> None:
     set_timer(tx, endings.TIMEOUT_TIMER, str(job.serial), tx.now + plan.timeout_ms)
     if accounts.find(tx, schedule.author.uid) is None:
         endings.finish(
-            tx, job, failure("account", "The account that it runs as was removed. Choose another with --as.")
+            tx,
+            job,
+            failure(
+                "account",
+                "The account that it runs as was removed.",
+                Remedy("Choose another with --as.", "Choose another agent.", "schedules"),
+            ),
         )
     elif plan.check:
         # In all that a person types for a schedule, ~ is their own home.

@@ -12,6 +12,7 @@ from gsv.kernel.caller import Caller
 from gsv.kernel.store.columns import dump, load
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.errors import Invalid, NotFound, SyscallError
+from gsv.protocol.remedies import see
 from gsv.protocol.sched import At, EventTarget, Plan, RunStatus, ScheduleInfo, SpawnTarget
 from gsv.runtime.engine.wakeups import cancel_timer, set_timer
 from gsv.runtime.process.state.inbox import Origin, Purpose
@@ -90,8 +91,11 @@ class Unreadable(SyscallError):
 
     def __init__(self, schedule_id: str, owner_uid: int, name: str, cause: Exception) -> None:
         super().__init__(
-            f"The schedule {name} ({schedule_id}) is unreadable, so it cannot run: {cause}."
-            f" It is kept as it is. Restore a backup, or `gsv sched remove {schedule_id}` and add it again."
+            f"The schedule {name} ({schedule_id}) is unreadable, so it cannot run: {cause}. It is kept as it is.",
+            remedy=Remedy(
+                f"Restore a backup, or `gsv sched remove {schedule_id}` and add it again.",
+                "Restore a backup, or remove it and add it again.",
+            ),
         )
         self.id, self.owner_uid = schedule_id, owner_uid
 
@@ -145,7 +149,7 @@ def find(tx: Tx, caller: Caller, typed: str) -> Schedule:
             raise Invalid(f"More than one schedule matches {typed!r}. Give its whole id, from `sched list --all`.")
         if found:
             return found[0]
-    raise NotFound(f"There is no schedule {typed[:100]!r}. See `sched list --all`.")
+    raise NotFound(f"There is no schedule {typed[:100]!r}.", remedy=see("sched list --all", "schedules"))
 
 
 def save(tx: Tx, schedule: Schedule) -> Schedule:

@@ -12,6 +12,7 @@ from gsv.kernel.config.keys import SPEAKER, SPEECH, Key, VoiceKeys
 from gsv.kernel.config.settings import Setting, Settings
 from gsv.models.voice.hosted.service import Account
 from gsv.protocol.errors import Forbidden, Invalid
+from gsv.protocol.remedies import Remedy
 
 _WORKERS_AI_PREFIX = "@cf/"
 
@@ -33,7 +34,10 @@ def choose(
         provider = settings.optional(keys.provider) or ("workers-ai" if chooser.name == account_id.name else "openai")
     elif settings.setting(keys.api_key):
         prefix = f"ai/{keys.task}"
-        raise Invalid(f"{prefix}/api_key is set, but not whose it is. Set {prefix}/provider or {prefix}/endpoint.")
+        raise Invalid(
+            f"A key for {keys.task} is set, but not whose it is.",
+            remedy=Remedy(f"Set {prefix}/provider or {prefix}/endpoint.", "Choose its provider.", "voice"),
+        )
     elif _chats_with_workers_ai(settings) and (model or settings[keys.model]).startswith(_WORKERS_AI_PREFIX):
         provider, api_key, account_id = "workers-ai", chat_keys.API_KEY, chat_keys.ACCOUNT_ID
     else:
@@ -51,8 +55,12 @@ def choose(
         model = None
     if provider == "local" and model and not may_name_files:  # it names a host file or a download of any size
         raise Forbidden(
-            "Only an administrator can choose an embedded model. "
-            f"Name none and unset your ai/{keys.task}/model, or set ai/{keys.task}/provider."
+            "Only an administrator can choose an embedded model.",
+            remedy=Remedy(
+                f"Name none and unset your ai/{keys.task}/model, or set ai/{keys.task}/provider.",
+                "Clear the model, or choose a provider.",
+                "voice",
+            ),
         )
     # With the embedded voice standing in, the configured speaker is one of the hosted model's.
     if keys is SPEECH and not speaker and (model or provider != "local") and (found := meant_for_it(SPEAKER)):

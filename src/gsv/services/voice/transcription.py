@@ -11,6 +11,7 @@ from gsv.kernel.table import Finish, Table
 from gsv.models.voice.jobs import Listening
 from gsv.protocol import base64_blocks
 from gsv.protocol.errors import Invalid, TooLarge
+from gsv.protocol.remedies import Remedy
 from gsv.protocol.voice import Recording, Transcribe, TranscriptionResult, audio_type
 from gsv.services.voice.backends import VoiceBackends
 from gsv.services.voice.choice import choose, without_region
@@ -44,8 +45,10 @@ def _decoded(recording: Recording, max_bytes: int) -> tuple[bytes, str]:
         text = text.replace("\n", "").replace("\r", "")
     if (size := len(text) * 3 // 4 - text[-2:].count("=")) > max_bytes:
         raise TooLarge(
-            f"The recording has {size} bytes, and ai/transcription/max_bytes allows {max_bytes}. "
-            "Split it, compress it as mp3 or opus, or raise that limit."
+            f"The recording has {size} bytes, and the limit is {max_bytes}.",
+            remedy=Remedy(
+                "Split it, compress it as mp3 or opus, or raise ai/transcription/max_bytes.", "Record less at a time."
+            ),
         )
     try:
         audio = base64_blocks.decode(text)

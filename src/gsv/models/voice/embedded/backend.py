@@ -15,6 +15,7 @@ from gsv.models.voice.http import VoiceTransport
 from gsv.models.voice.jobs import Listening, Speaking, Speech, Task, Transcript, timed_out
 from gsv.models.voice.pieces import split
 from gsv.protocol.errors import Invalid, Unavailable, error_for
+from gsv.protocol.remedies import Remedy
 
 T = TypeVar("T")
 
@@ -70,7 +71,10 @@ class EmbeddedModels:
             async with self._turns[task], self._runners[task].serving(model, lambda progress: None) as served:
                 yield EmbeddedModel(self._transport, served, timeout_seconds, self._directory / task / "server.log")
         except ModelError as error:
-            raise (Invalid if error.kind == "model" else Unavailable)(str(error)) from None
+            remedy = Remedy(str(error), "Choose a provider, or another model.", "voice")
+            raise (Invalid if error.kind == "model" else Unavailable)(
+                "The embedded model did not start.", remedy=remedy
+            ) from None
 
     async def close(self) -> None:
         await asyncio.gather(*(runner.close() for runner in self._runners.values()))

@@ -27,6 +27,7 @@ from gsv.models.voice.jobs import (
 )
 from gsv.models.voice.pieces import split
 from gsv.protocol.errors import Forbidden, Invalid, LimitReached, SyscallError, TooLarge, Unavailable
+from gsv.protocol.remedies import Remedy
 
 T = TypeVar("T")
 
@@ -140,4 +141,6 @@ class HostedService(ABC):
         words = self._credentials.redact(str(failure))[:_QUOTED_CHARS]
         words = " ".join("".join(c if c.isprintable() else " " for c in words).split()).rstrip(".")
         detail = ": ".join(filter(None, [f"HTTP {failure.status}" if failure.status else "", words]))
-        return kind(f"{self.model} at {self._base_url} failed ({detail}). {remedy.format(task=self._account.task)}")
+        text = remedy.format(task=self._account.task)
+        advice = Remedy(text, text) if text == remedy else Remedy(text, "Check the service and its key.", "voice")
+        return kind(f"{self.model} at {self._base_url} failed ({detail}).", remedy=advice)

@@ -5,6 +5,7 @@ from gsv.kernel.table import Table
 from gsv.protocol import fs
 from gsv.protocol.errors import Forbidden, Invalid, NotFound
 from gsv.protocol.fs import is_within
+from gsv.protocol.remedies import see
 from gsv.runtime.fs.live import tree as live
 from gsv.runtime.fs.view import View
 
@@ -29,7 +30,7 @@ def share(ctx: Context, args: fs.Share) -> fs.SharesResult:
 def unshare(ctx: Context, args: fs.Unshare) -> fs.SharesResult:
     path, uid = _own_folder(ctx, args.path), _recipient(ctx, args.account)
     if not ctx.tx.run("DELETE FROM shares WHERE path = ? AND uid = ?", path, uid):
-        raise NotFound(f"{path} is not shared with {args.account}. See `gsv fs shares`.")
+        raise NotFound(f"{path} is not shared with {args.account}.", remedy=see("gsv fs shares"))
     return fs.SharesResult(_select(ctx, "path = ?", path))
 
 

@@ -20,6 +20,7 @@ from gsv.kernel.store.transaction import marks
 from gsv.kernel.table import Table
 from gsv.protocol import fs
 from gsv.protocol.errors import Conflict, Invalid, NotFound
+from gsv.protocol.remedies import Remedy
 from gsv.runtime.fs import blobs, chunk_upkeep, nodes, versions
 from gsv.runtime.fs.commit import MuchStored, commit
 from gsv.runtime.fs.live import tree as live
@@ -62,7 +63,10 @@ def get_version(ctx: Context, args: fs.GetVersion) -> fs.GetResult:
     path = _real_path(files := View(ctx), args.path)
     row = _numbered(list(_versions(files, path)), path, args.version)
     if row.old.kind != "file" or (data := blobs.read(ctx.tx, row.old.ref)) is None:
-        raise Invalid(f"Version {row.id} is not a file, so it has no content. `gsv fs restore` brings it back.")
+        raise Invalid(
+            f"Version {row.id} is not a file, so it has no content.",
+            remedy=Remedy("`gsv fs restore` brings it back.", "Restore it to bring it back."),
+        )
     return fs.GetResult([fs.Content(row.path, data, row.old.ref)])
 
 
@@ -70,7 +74,12 @@ def get_version(ctx: Context, args: fs.GetVersion) -> fs.GetResult:
 def restore(ctx: Context, args: fs.Restore) -> fs.RestoreResult:
     path = _real_path(files := Workspace(ctx), args.path)
     if not path.startswith("/"):
-        raise Invalid("A device's file is not restored in place. `gsv fs cat PATH --version N` prints what it held.")
+        raise Invalid(
+            "A device's file is not restored in place.",
+            remedy=Remedy(
+                "`gsv fs cat PATH --version N` prints what it held.", "Download that version to see what it held."
+            ),
+        )
     chosen = sorted(_chosen(files, path, args.version), key=lambda row: row.path)
     with file_errors():
         for row in chosen:
@@ -96,7 +105,10 @@ def purge(ctx: Context, args: fs.Purge) -> fs.PurgeResult:
         doomed = _own_tree(files, path)
     erased = _erase(files, path, doomed)
     if not doomed and not erased:
-        raise NotFound(f"{path} does not exist, and has no old versions of yours. `gsv fs ls` lists what is there.")
+        raise NotFound(
+            f"{path} does not exist, and has no old versions of yours.",
+            remedy=Remedy("`gsv fs ls` lists what is there.", place="files"),
+        )
     if doomed:
         blobs.release_ahead(ctx.tx, {node.ref for node in doomed if node.kind == "file"}, path, nodes.range_under(path))
     chunk_upkeep.drop_some(ctx.tx)
@@ -182,7 +194,10 @@ def _resolved(files: View, path: str, *, follow: bool) -> str:
 def _numbered(found: list[_Row], path: str, number: int) -> _Row:
     if row := next((row for row in found if row.id == number), None):
         return row
-    raise NotFound(f"{path} has no version {number}. `gsv fs versions` lists those that it has.")
+    raise NotFound(
+        f"{path} has no version {number}.",
+        remedy=Remedy("`gsv fs versions` lists those that it has.", "Old versions are kept only for a time."),
+    )
 
 
 def _chosen(files: View, path: str, number: int | None) -> list[_Row]:
@@ -199,8 +214,11 @@ def _chosen(files: View, path: str, number: int | None) -> list[_Row]:
         first = next(iter(found), None)
     if first is None:
         raise NotFound(
-            f"{path} has no old version to restore, and nothing deleted under it. `gsv fs versions` lists what is kept:"
-            " those of your own files, for config/undo/keep_days."
+            f"{path} has no old version to restore, and nothing deleted under it.",
+            remedy=Remedy(
+                "`gsv fs versions` lists what is kept: those of your own files, for config/undo/keep_days.",
+                "Old versions are kept only for a time.",
+            ),
         )
     if first.path == path and first.old.kind != "dir":
         return [first]

@@ -38,7 +38,7 @@ class Plan(Struct, frozen=True):
 
 class NoSummary(ModelError):
     def __init__(self, cause: str, remedy: str = "Try again") -> None:
-        super().__init__("rejected", f"{cause}. {remedy}, or give `proc compact` a --summary.")
+        super().__init__("rejected", f"{cause}.", f"{remedy}, or give `proc compact` a --summary.")
 
 
 def tokens(entry: Entry) -> int:

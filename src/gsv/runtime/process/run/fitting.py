@@ -127,5 +127,5 @@ class Fitting:
         remedy = (
             "Run `gsv proc compact` or `gsv proc reset`, send less at once, or choose a model with a larger window."
         )
-        parts = ("The conversation does not fit the model.", cause, self._summary_failure, remedy)
-        return ModelError("overflow", " ".join(filter(None, parts)))
+        parts = ("The conversation does not fit the model.", cause, self._summary_failure)
+        return ModelError("overflow", " ".join(filter(None, parts)), remedy)

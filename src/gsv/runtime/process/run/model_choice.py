@@ -53,7 +53,8 @@ async def chosen_model(
         try:
             served = await stack.enter_async_context(serving)
         except ModelError as error:
-            raise ErrorWithOwnRemedy(error.kind, str(error)) from error
+            remedy = Remedy(str(error), "Choose a provider, or another model.", "model")
+            raise ErrorWithOwnRemedy(error.kind, "The embedded model did not start.", remedy) from error
         window = min(served.context_window_tokens, settings[keys.WINDOW])
         timeout = (
             settings[keys.GENERATION_TIMEOUT] / 1000

@@ -9,6 +9,7 @@ from gsv.kernel.store.transaction import Tx, Unit
 from gsv.models.errors import ModelError
 from gsv.models.messages import Reply
 from gsv.protocol.errors import LimitReached
+from gsv.protocol.remedies import Remedy
 from gsv.protocol.signals import Delta, Retrying, Stream
 from gsv.runtime.process.run.active_run import ActiveRun, PaidReply
 from gsv.runtime.process.run.call_cost import Settlement
@@ -97,6 +98,8 @@ def _ending(reply: Reply) -> Ending:
         return Ending("ok", "answered", f"{text}\n\n[The provider's content filter cut the answer.]")
     if reply.cut_off:
         return outcomes.failure(
-            "max_tokens", "The model used up ai/max_tokens before it answered. Raise it, or lower ai/reasoning."
+            "max_tokens",
+            "The model reached its longest reply before it answered.",
+            Remedy("Raise ai/max_tokens, or lower ai/reasoning.", "Allow longer replies, or less reasoning.", "model"),
         )
     return Ending("ok", "answered" if text.strip() else "empty", text)

@@ -7,6 +7,7 @@ from gsv.kernel.store.columns import dump, load, new_id
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.conversations import ArchiveInfo, ArchiveKind
 from gsv.protocol.errors import NotFound
+from gsv.protocol.remedies import Remedy
 from gsv.runtime.process.state import journal, processes
 from gsv.runtime.process.state.conversations import Conversation
 from gsv.runtime.process.state.journal import Span
@@ -75,7 +76,10 @@ def get(tx: Tx, caller: Caller, archive_id: str) -> Archive:
     condition, parameter = visible_to(caller)
     for archive in select(tx, f"archive_id = ? AND {condition}", archive_id.strip(), parameter):
         return archive
-    raise NotFound(f"There is no archive or segment {archive_id[:100]!r}. See `proc archives` and `proc segments`.")
+    raise NotFound(
+        f"There is no archive or segment {archive_id[:100]!r}.",
+        remedy=Remedy("See `proc archives` and `proc segments`."),
+    )
 
 
 def segments(tx: Tx, conversation: Conversation) -> list[Archive]:

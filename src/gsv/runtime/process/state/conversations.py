@@ -9,6 +9,7 @@ from gsv.kernel.store.transaction import Tx
 from gsv.protocol.conversations import Overflow
 from gsv.protocol.errors import LimitReached, NotFound
 from gsv.protocol.proc import DEFAULT_CONVERSATION
+from gsv.protocol.remedies import see
 from gsv.runtime.process.state import processes
 from gsv.runtime.process.state.journal import END, Span
 
@@ -62,7 +63,7 @@ def find(tx: Tx, pid: str, conversation_id: str) -> Conversation | None:
 def get(tx: Tx, pid: str, conversation_id: str = DEFAULT_CONVERSATION) -> Conversation:
     if conversation := find(tx, pid, conversation_id):
         return conversation
-    raise NotFound(f"{pid} has no conversation {conversation_id!r}. See `proc conversations`.")
+    raise NotFound(f"{pid} has no conversation {conversation_id!r}.", remedy=see("proc conversations"))
 
 
 def meant(tx: Tx, caller: Caller, pid: str, conversation_id: str | None) -> Conversation:

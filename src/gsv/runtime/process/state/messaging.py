@@ -19,6 +19,7 @@ from gsv.models.messages import Image, UserMessage
 from gsv.protocol import base64_blocks
 from gsv.protocol.errors import Forbidden, Invalid, TooLarge
 from gsv.protocol.proc import DEFAULT_CONVERSATION, Attachment, FileInfo, attached_lines
+from gsv.protocol.remedies import Remedy
 from gsv.runtime.process.state import inbox, processes, wording
 from gsv.runtime.process.state.inbox import Origin, Purpose
 from gsv.runtime.process.state.journal import Entry
@@ -145,5 +146,8 @@ def _image(attachment: Attachment) -> Image:
             f"{name} is larger than {MAX_IMAGE_BYTES // 2**20} MiB, so the message was not sent. Use a smaller image."
         )
     if not (mime_type := image_type(attachment.data)):
-        raise Invalid(f"{name} is not a PNG, JPEG, GIF, WebP, HEIC or AVIF image. Store other files with `gsv fs put`.")
+        raise Invalid(
+            f"{name} is not a PNG, JPEG, GIF, WebP, HEIC or AVIF image.",
+            remedy=Remedy("Store other files with `gsv fs put`.", "Attach it as a file."),
+        )
     return Image(mime_type, base64_blocks.encode(attachment.data))

@@ -12,6 +12,7 @@ from gsv.kernel.store.columns import dump, load
 from gsv.kernel.store.transaction import Row, Tx
 from gsv.protocol.errors import Invalid, NotFound
 from gsv.protocol.proc import PERSONAL, ContextFile, Mount, personal_pid
+from gsv.protocol.remedies import Remedy
 from gsv.protocol.signals import Signal
 from gsv.runtime.engine.wakeups import Wake
 from gsv.runtime.process.state.transitions import INITIAL, TRANSITIONS, Event, IllegalTransition, StoredState
@@ -89,7 +90,8 @@ def find(tx: Tx, caller: Caller, typed: str | None) -> Process:
         raise Invalid(f"More than one process starts with {typed}. Type more of the pid.")
     if not found:
         raise NotFound(
-            f"There is no process {str(typed)[:100]!r}. See `proc list`, or `proc archives` if it was killed."
+            f"There is no process {str(typed)[:100]!r}.",
+            remedy=Remedy("See `proc list`, or `proc archives` if it was killed.", "It may have been deleted."),
         )
     return found[0]
 

@@ -22,6 +22,7 @@ from gsv.protocol.errors import Forbidden, Invalid
 from gsv.protocol.fs import is_within
 from gsv.protocol.oversight import GrantScope
 from gsv.protocol.proc import DEFAULT_CONVERSATION, PERSONAL, ContextFile, Mount, Spawn, personal_pid
+from gsv.protocol.remedies import Remedy
 from gsv.runtime.accounts.creation import agent_from_template
 from gsv.runtime.fs.permissions import PACKAGES, WRITE, Place
 from gsv.runtime.fs.view import View
@@ -122,7 +123,7 @@ def _parent(ctx: Context, args: Spawn) -> Process | None:
 def _ask_to_run_as(ctx: Context, account: Account) -> None:
     """The child would have another home, which is more than its parent has."""
     if account.kind != "agent" or ctx.caller.process is None:
-        raise Forbidden(f"Only a person can start a process as {account.username}. Leave out --as.")
+        raise Forbidden(f"Only a person can start a process as {account.username}.", remedy=Remedy("Leave out --as."))
     action = Action(Spawn.syscall, {"runAs": account.username}, f"as {account.username}")
     action.must_ask = f"a child that runs as another account, {account.username}"
     action.wording = f"hand work to your agent {account.username}"
@@ -174,7 +175,10 @@ def _cwd(ctx: Context, files: View, wanted: str | None, mounts: list[Mount] | No
         return None if mounts is None else mounts[0].path if mounts else "/"
     path = _folder(ctx, files, files.absolute(wanted)).path
     if mounts is not None and path != "/" and not any(is_within(path, mount.path) for mount in mounts):
-        raise Invalid(f"{path} is outside the mounts, so the process could not work there. Choose another --cwd.")
+        raise Invalid(
+            f"{path} is outside the mounts, so the process could not work there.",
+            remedy=Remedy("Choose another --cwd.", "Choose another folder."),
+        )
     return path
 
 

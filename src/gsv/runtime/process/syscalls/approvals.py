@@ -7,6 +7,7 @@ from gsv.kernel.table import Table
 from gsv.protocol import oversight
 from gsv.protocol.errors import Conflict, NotFound
 from gsv.protocol.oversight import GrantScope
+from gsv.protocol.remedies import see
 from gsv.runtime.process.state import approvals, processes
 
 table = Table()
@@ -45,7 +46,7 @@ def answer(ctx: Context, args: oversight.Answer) -> oversight.AnswerResult:
         caller.is_root,
     )
     if status is None:
-        raise NotFound(f"There is no approval {request_id[:100]!r}. See `gsv approvals list`.")
+        raise NotFound(f"There is no approval {request_id[:100]!r}.", remedy=see("gsv approvals list", "inbox"))
     approval = next(iter(approvals.pending(tx, "request_id = ?", request_id)), None)
     if approval is None or approval.expires_at <= tx.now:
         raise Conflict(

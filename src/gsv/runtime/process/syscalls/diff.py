@@ -16,6 +16,7 @@ from gsv.protocol import oversight
 from gsv.protocol.errors import Conflict, NotFound
 from gsv.protocol.fs import is_within
 from gsv.protocol.oversight import FileChange
+from gsv.protocol.remedies import Remedy
 from gsv.runtime.fs import effects, nodes, renames, versions
 from gsv.runtime.fs.commit import commit, stage_again
 from gsv.runtime.fs.overlay import Change
@@ -85,9 +86,15 @@ def to_undo(ctx: Context, args: oversight.Undo) -> tuple[str, str, list[RunChang
     tx, files = ctx.tx, View(ctx)
     pid, run_id, changes = _changes(tx, ctx.caller, args)
     if not run_id or not changes:
-        raise NotFound(f"{pid} has no file changes left to undo. Old versions are kept for config/undo/keep_days.")
+        raise NotFound(
+            f"{pid} has no file changes left to undo.",
+            remedy=Remedy("Old versions are kept for config/undo/keep_days.", "Old versions are kept only for a time."),
+        )
     if any(run.id == run_id for run in inbox.open_runs(tx, pid)):
-        raise Conflict("That run is still going. Wait for it, or use `proc abort` first.")
+        raise Conflict(
+            "That run is still going.",
+            remedy=Remedy("Wait for it, or use `proc abort` first.", "Wait for it, or stop it first."),
+        )
     skipped = [_skipped(files, typed, changes) for typed in args.skip]
     kept = {c.path for c in changes if any(is_within(c.path, path) for path in skipped)}
     kept |= {each.renamed_to for each in summary(changes) if each.renamed_to and each.path in kept}  # or it is lost
@@ -111,7 +118,9 @@ def _skipped(files: View, typed: str, changes: list[RunChange]) -> str:
     with suppress(OSError):  # the run may have deleted its folder
         path = files.locate(path, follow=False).path
     if not any(is_within(change.path, path) for change in changes):
-        raise NotFound(f"Nothing was undone: the run did not change {path[:500]}. `proc diff` shows the paths.")
+        raise NotFound(
+            f"Nothing was undone: the run did not change {path[:500]}.", remedy=Remedy("`proc diff` shows the paths.")
+        )
     return path
 
 
@@ -122,8 +131,8 @@ def _revertible(tx: Tx, changes: list[RunChange], elsewhere: list[str]) -> list[
     ]
     if moved_on:
         raise Conflict(
-            f"Nothing was undone: {', '.join(moved_on[:10])} changed since the run wrote there."
-            " Add --skip PATH to leave such a file as it is."
+            f"Nothing was undone: {', '.join(moved_on[:10])} changed since the run wrote there.",
+            remedy=Remedy("Add --skip PATH to leave such a file as it is.", "Choose to keep such a file as it is."),
         )
     # A folder that the run made stays if it now holds anything else.
     going: set[str] = set()

@@ -11,6 +11,7 @@ from gsv.protocol.errors import Invalid, NotFound
 from gsv.protocol.fs import NATIVE_TARGET
 from gsv.protocol.oversight import GrantScope
 from gsv.protocol.proc import Spawn
+from gsv.protocol.remedies import see
 from gsv.runtime.fs.view import View
 from gsv.runtime.process.prompt.targets import Targets
 from gsv.runtime.process.state import processes, spawning
@@ -79,7 +80,7 @@ def _site(kind: str, typed: str) -> str:
 
 def _scopes_on_device(ctx: Context, args: oversight.AddGrant) -> list[GrantScope]:
     if all(device.device_id != args.target for device in Targets(ctx.tx, ctx.caller.owner.uid, None).devices):
-        raise NotFound(f"There is no device {args.target[:100]!r}. See `gsv device list`.")
+        raise NotFound(f"There is no device {args.target[:100]!r}.", remedy=see("gsv device list", "devices"))
     if args.kind == "command":
         return [GrantScope("command", "*", args.value.strip(), target=args.target)]
     if args.kind != "folder" or not args.value.startswith("/"):
@@ -91,6 +92,6 @@ def _scopes_on_device(ctx: Context, args: oversight.AddGrant) -> list[GrantScope
 @table.write(who="people", subject=lambda args: args.grant_id)
 def revoke_grant(ctx: Context, args: oversight.RevokeGrant) -> Result:
     if all(grant.grant_id != args.grant_id for grant in grants.of_owner(ctx.tx, ctx.caller.owner.uid)):
-        raise NotFound(f"There is no grant {args.grant_id[:100]!r}. See `gsv grants list`.")
+        raise NotFound(f"There is no grant {args.grant_id[:100]!r}.", remedy=see("gsv grants list", "grants"))
     grants.revoke(ctx.tx, args.grant_id)
     return Result()

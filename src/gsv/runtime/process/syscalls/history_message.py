@@ -6,6 +6,7 @@ from gsv.kernel.store.transaction import Tx
 from gsv.kernel.table import Table
 from gsv.protocol import proc
 from gsv.protocol.errors import NotFound
+from gsv.protocol.remedies import Remedy
 from gsv.runtime.process.state import approvals, archives, conversations, journal, processes, views
 from gsv.runtime.process.state.journal import Span
 
@@ -49,7 +50,7 @@ def _fitting(entries: list[journal.Entry]) -> list[journal.Entry]:
 def split_at(tx: Tx, pid: str, spans: list[Span], message_id: int) -> tuple[list[Span], Span, list[Span]]:
     if parts := journal.split(tx, pid, spans, message_id):
         return parts
-    raise NotFound(f"Message {message_id} is not in this conversation. `proc history` shows the ids.")
+    raise NotFound(f"Message {message_id} is not in this conversation.", remedy=Remedy("`proc history` shows the ids."))
 
 
 @table.read()
@@ -58,4 +59,4 @@ def get_message(ctx: Context, args: proc.GetMessage) -> proc.MessageResult:
     if entry := journal.read_one(ctx.tx, pid, args.message_id):
         ctx.note_history(pid)
         return proc.MessageResult(pid, views.message(entry))
-    raise NotFound(f"{pid} has no message {args.message_id}. `proc history` shows the ids.")
+    raise NotFound(f"{pid} has no message {args.message_id}.", remedy=Remedy("`proc history` shows the ids."))

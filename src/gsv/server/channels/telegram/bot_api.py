@@ -148,7 +148,7 @@ class BotApi:
         except exceptions.TelegramRetryAfter as error:
             raise NotTaken("Telegram asked for a pause.", wait_seconds=error.retry_after) from None
         except (exceptions.TelegramUnauthorizedError, exceptions.TelegramNotFound):
-            remedy = "Get it from @BotFather, and give it to `gsv telegram setup`."
+            remedy = "Get it from @BotFather, and set the bot up again."
             raise NotTaken(f"Telegram does not know the bot's token. {remedy}") from None
         except exceptions.TelegramConflictError:
             raise NotTaken("Another program takes this bot's messages. Stop it, or use another bot.") from None

@@ -82,7 +82,7 @@ class Telegram:
         if self._api:
             return await self._send(self._api, channel, part)
         if (bot := await self._kernel.db.read(bots.current)) is None:
-            raise NotTaken("The Telegram bot is not running. `gsv channel list` says why.")
+            raise NotTaken("The Telegram bot is not running. The list of channels says why.")
         async with aclosing(await asyncio.to_thread(_connect, bot.token, bot.endpoint)) as api:
             return await self._send(api, channel, part)
 

@@ -12,6 +12,7 @@ from gsv.protocol import knowledge
 from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import Invalid, NotFound
 from gsv.protocol.knowledge import Skill
+from gsv.protocol.remedies import Remedy, see
 from gsv.runtime.fs import blobs
 from gsv.runtime.fs.view import View
 from gsv.services.knowledge.access import read_verdict
@@ -48,7 +49,10 @@ def show(ctx: Context, args: knowledge.ShowSkill) -> knowledge.SkillResult:
         names = (each.removeprefix(f"{folder}/") for each in paths)
         listed = list(islice((name for name in names if "/." not in f"/{name}"), _FILES_LISTED))
     if text.is_binary(data):
-        raise Invalid(f"{path} is not text. Copy it with `cp`, or fetch it with `gsv fs get`.")
+        raise Invalid(
+            f"{path} is not text.",
+            remedy=Remedy("Copy it with `cp`, or fetch it with `gsv fs get`.", "Download it from Files."),
+        )
     return knowledge.SkillResult(skill, folder, text.readable(data), listed)
 
 
@@ -76,7 +80,7 @@ def _named(skills: list[Skill], name: str) -> Skill:
         raise Invalid(f"Several skills are called {name}. Choose one: {', '.join(skill.id for skill in found)}.")
     if not found:
         guess = nearest(name, [skill.id for skill in skills])
-        raise NotFound(f"There is no skill {name[:100]!r}.{guess} See `skills list`.")
+        raise NotFound(f"There is no skill {name[:100]!r}.{guess}", remedy=see("skills list", "skills"))
     return found[0]
 
 

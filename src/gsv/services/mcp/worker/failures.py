@@ -54,5 +54,7 @@ def explain(request_id: int, raised: Exception, web: Web, connected: bool) -> Fa
             # Some servers say 400 for a session that they have forgotten, so the next call gets a new one.
             return Failed(request_id, Invalid.code, f"refused the request: {error}", status == 400, started=False)
         case OSError():
-            return failed(f"could not be started: {error.filename}: {error.strerror}. Check its command and --cwd.")
+            return failed(
+                f"could not be started: {error.filename}: {error.strerror}. Check its command and its folder."
+            )
     return failed(f"failed: {type(error).__name__}: {error}")

@@ -17,6 +17,7 @@ from dulwich.refs import Ref
 from gsv.kernel.addresses import is_reachable
 from gsv.protocol import packages
 from gsv.protocol.errors import Forbidden, Invalid, NotFound, SyscallError, TooLarge, Unavailable
+from gsv.protocol.remedies import Remedy
 from gsv.services.packages.git.commits import check_name
 from gsv.services.packages.git.shapes import EXECUTABLE, FILE, Content, Entry, Made
 
@@ -33,7 +34,10 @@ def fetch(url: str, ref: str, subdir: str, allowed_private: frozenset[str] | Non
         store = MemoryObjectStore()
         head = peel_sha(store, _download(store, url, ref))[1]
         if not isinstance(head, Commit):
-            raise Invalid(f"{ref} is not a commit. Name a branch or a commit's tag.")
+            raise Invalid(
+                f"{ref} is not a commit.",
+                remedy=Remedy("Name a branch or a commit's tag.", "Name one of its branches or tags."),
+            )
         files, entries, size = {}, {}, 0
         for count, (path, mode, sha) in enumerate(_walk(store, _folder(store, head, subdir), ""), 1):
             if stat.S_ISREG(mode):
@@ -68,7 +72,13 @@ class _AddressGuard:
             self._host = str(arguments[0])
         elif event == "socket.connect" and not is_reachable(self._allowed, self._host, arguments[1][0]):
             raise Forbidden(
-                f"{self._host} is a private address. An administrator can allow it in config/net/allow_private."
+                f"{self._host} is a private address.",
+                remedy=Remedy(
+                    "An administrator can allow it in config/net/allow_private.",
+                    "Allow it under Private hosts.",
+                    "system",
+                    admin_only=True,
+                ),
             )
 
 
@@ -90,7 +100,10 @@ def _download(store: MemoryObjectStore, url: str, ref: str) -> ObjectID:
         names = [f"refs/heads/{ref}", f"refs/tags/{ref}"] if ref else ["HEAD", "refs/heads/main", "refs/heads/master"]
         chosen.extend(sha for name in names if (sha := refs.get(Ref(name.encode()))))
         if not chosen:
-            raise NotFound(f"The repository has no {ref or 'default branch'}. Name a branch or a tag with --ref.")
+            raise NotFound(
+                f"The repository has no {ref or 'default branch'}.",
+                remedy=Remedy("Name a branch or a tag with --ref.", "Name one of its branches or tags."),
+            )
         return chosen[:1]
 
     def receive(data: bytes) -> int:
@@ -111,7 +124,10 @@ def _folder(store: MemoryObjectStore, head: Commit, subdir: str) -> ObjectID:
     for name in filter(None, subdir.encode().split(b"/")):
         tree = store[sha]
         if not isinstance(tree, Tree) or name not in tree or not stat.S_ISDIR(tree[name][0]):
-            raise NotFound(f"The repository has no folder {subdir}. Check --subdir.")
+            raise NotFound(
+                f"The repository has no folder {subdir}.",
+                remedy=Remedy("Check --subdir.", "Check the name of the folder."),
+            )
         sha = tree[name][1]
     return sha
 

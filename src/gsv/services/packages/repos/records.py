@@ -8,6 +8,7 @@ from gsv.kernel.store.columns import dump, load, new_id
 from gsv.kernel.store.transaction import Tx, marks
 from gsv.protocol.errors import Conflict, Forbidden, NotFound
 from gsv.protocol.fs import is_within
+from gsv.protocol.remedies import Remedy
 from gsv.protocol.repos import RepoInfo
 from gsv.runtime.fs.nodes import Node
 from gsv.runtime.fs.permissions import READ, Place
@@ -143,7 +144,10 @@ def find(ctx: Context, typed: str) -> Repo:
         found = found or select(tx, "username = ? AND name = ?", owner, name)
     if found := visible(ctx, found):
         return found[0]
-    raise NotFound(f"There is no repository {typed[:200]!r}. See `repo list`, or make one with `repo create FOLDER`.")
+    raise NotFound(
+        f"There is no repository {typed[:200]!r}.",
+        remedy=Remedy("See `repo list`, or make one with `repo create FOLDER`."),
+    )
 
 
 def _holding(ctx: Context, typed: str) -> list[Repo]:
