@@ -50,7 +50,9 @@ def test_background_work_is_told_the_grant_that_it_needs_on_a_device(me, model, 
 def test_nobody_takes_over_another_persons_id_even_while_it_is_offline(me, other, box, tmp_path):
     for _ in range(2):
         with pytest.raises(Forbidden, match="belongs to another person"):
-            thread_device(other, "box", tmp_path / "theirs")
+            thread_device(other, "box", tmp_path / "theirs", token=other.call(accounts.CreateToken("node")).token)
+        with pytest.raises(Forbidden, match="belongs to another person"):
+            other.call(accounts.CreateToken("node", allowed_device_id="box"))
         assert (listed(me), listed(other)) == (["box"], [])
         box.close()
 

@@ -20,8 +20,8 @@ table = Table()
 
 @table.task(who="administrators", subject=lambda args: args.folder)
 async def back_up(kernel: Kernel, caller: Caller, args: BackUp) -> Finish:
-    folder = os.path.expanduser(args.folder)
-    if not os.path.isabs(folder) or not await asyncio.to_thread(os.path.isdir, folder):
+    folder = args.folder
+    if not Path(folder).is_absolute() or not await asyncio.to_thread(os.path.isdir, folder):
         raise NotFound(f"The kernel's machine has no folder {folder[:200]!r}. Give a whole path, or mount its disk.")
     lock = None if args.passphrase is None else Lock(args.passphrase.encode())
     place = kernel.db.place

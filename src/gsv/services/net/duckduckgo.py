@@ -51,7 +51,7 @@ async def search(args: Search, timeout_ms: int) -> list[Hit]:
         )
     if answer.status in _REFUSALS:
         raise Unavailable(
-            f"DuckDuckGo is limiting searches from this address. Wait a few minutes.", remedy=_OTHER_SERVICE
+            "DuckDuckGo is limiting searches from this address. Wait a few minutes.", remedy=_OTHER_SERVICE
         )
     if answer.status != 200:
         raise Unavailable(f"DuckDuckGo answered {answer.status}. Try again later.", remedy=_OTHER_SERVICE)

@@ -3,7 +3,7 @@ from gsv.kernel.accounts import Account
 from gsv.kernel.context import Context
 from gsv.kernel.table import Table
 from gsv.protocol import accounts as calls
-from gsv.protocol.errors import Invalid, NotFound
+from gsv.protocol.errors import Forbidden, Invalid, NotFound
 from gsv.protocol.remedies import Remedy, see
 from gsv.runtime.accounts import tokens
 

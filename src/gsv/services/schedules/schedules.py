@@ -12,7 +12,7 @@ from gsv.kernel.caller import Caller
 from gsv.kernel.store.columns import dump, load
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.errors import Invalid, NotFound, SyscallError
-from gsv.protocol.remedies import see
+from gsv.protocol.remedies import Remedy, see
 from gsv.protocol.sched import At, EventTarget, Plan, RunStatus, ScheduleInfo, SpawnTarget
 from gsv.runtime.engine.wakeups import cancel_timer, set_timer
 from gsv.runtime.process.state.inbox import Origin, Purpose
