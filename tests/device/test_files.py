@@ -182,6 +182,8 @@ def test_an_agents_undo_on_a_device_asks_like_its_writes(me, model, box, work):
 def test_read_finds_a_name_that_looks_the_same_and_judges_the_real_file(me, model, box, work):
     (work / "9.15\u202fAM").write_text("found")
     assert "found\n[The real name" in use(me, model, "Read", path="9.15 AM")
+    for tool, more in (("Edit", {"oldString": "f", "newString": "g"}), ("Delete", {}), ("Search", {"query": "f"})):
+        assert 'The real name is "9.15\\u202fAM"' in use(me, model, tool, path="9.15 AM", **more)
     (work / "../outside").write_text("private")
     (work / "a\u00a0link").symlink_to("../outside")
     assert asks(me, model, "Read", path="a link")

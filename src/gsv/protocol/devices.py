@@ -116,4 +116,4 @@ class DeviceSearch(SearchResult):
 class PartialSearch(DeviceSearch):
     """What a search on a device gives if it passed over likely secrets, whether or not they hold the query."""
 
-    left_out: list[str]
+    left_out: list[str] = []

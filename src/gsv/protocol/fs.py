@@ -91,10 +91,18 @@ class Match(Record):
     content: str
 
 
+class Unsearched(Record):
+    """A document, or some pages of one, that a search could not look into."""
+
+    path: str
+    reason: str  # follows the path in a sentence
+
+
 class SearchResult(Result):
     matches: list[Match]
     count: int
     truncated: bool
+    unsearched: list[Unsearched] = []
 
 
 class Search(Call[SearchResult]):

@@ -45,6 +45,10 @@ def test_edit_refuses_to_respell_other_characters(me):
 def test_read_finds_the_one_name_that_looks_the_same(me, real, typed, shown):
     me.put(real, "found")
     assert me.call(fs.Read(typed)).content.startswith(f'     1\tfound\n[The real name is "{shown}".')
+    for call in (fs.Edit(typed, "found", "lost"), fs.Delete(typed), fs.Search("found", typed)):
+        with pytest.raises(NotFound) as refusal:
+            me.call(call)
+        assert f'The real name is "{shown}".' in str(refusal.value)
     me.put(f"{real}\u200b", "another")
     with pytest.raises(NotFound):
         me.call(fs.Read(typed))

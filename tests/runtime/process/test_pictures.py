@@ -64,8 +64,13 @@ def test_the_oldest_of_too_many_go_first_and_stay_gone(me, model):
     me.run("new", media=[dot(2)] * 8)
     me.chat("again")
     widths = [[picture.width for picture in seen(request)] for request in model.requests]
-    assert widths == [[1] * 12, [1] * 12 + [2] * 8, [2] * 8 + [3], [2] * 8 + [3]]
-    assert b"set aside for newer ones" in model.requests[-1].raw
+    assert widths == [[1] * 12, [1] * 12 + [2] * 8, [1] + [2] * 8 + [3], [1] + [2] * 8 + [3]]
+    assert b"The first 11 of the 12 images here were set aside for newer ones" in model.requests[-1].raw
+    me.run("more", media=[dot(4)] * 15)
+    assert [picture.width for picture in seen(model.requests[-1])] == [4] * 15
+    assert b"The 12 images here were set aside" in model.requests[-1].raw
+    me.run("last", media=[dot(5)] * 8)
+    assert [picture.width for picture in seen(model.requests[-1])] == [4] * 2 + [5] * 8
 
 
 @pytest.mark.parametrize("refusal", [(400, "At most 2 image(s) may be provided in one request."), (413, "Too large")])

@@ -51,7 +51,7 @@ def test_text_is_decoded_as_a_browser_would(me, site):
         ("<title>App</title><div id=root></div><script>run()</script>", ""),
         ("<?xml version='1.0' encoding='latin-1'?><html><body>café", "café"),
         ("<base href=/docs/><a href='a b'>x</a> <a href=#top>y</a>", "[x](https://site.test/docs/a%20b) y"),
-        ("<form><div hidden>10<sup>3</sup></div></form><div role=navigation>menu</div>", "10^3^"),
+        ("<form><div hidden>10<sup>3</sup></div></form><div role=navigation>menu</div>", "10³"),
         ("<noscript><p>post</p></noscript><footer>legal</footer>", "post"),
         ("<table><tr><th>a|b<tr><td>c</table>", "| a\\|b |\n| --- |\n| c |"),
         ("<table><tr><td><pre>if x:\n  y</pre></table>", "```\nif x:\n  y\n```"),

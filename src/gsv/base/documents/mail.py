@@ -1,16 +1,35 @@
 """An e-mail file: its main headers, its text, and the documents and text files attached to it."""
 
+import re
 from email import message_from_bytes, policy
 from email.message import MIMEPart
+from itertools import pairwise
 
-from gsv.base.documents import office, pdf
-from gsv.base.documents.kinds import kind_of
-from gsv.base.documents.outcome import SCAN_NOTE, Unreadable
+from gsv.base.documents import office, pdf, raised
+from gsv.base.documents.kinds import has_document_name, kind_of
+from gsv.base.documents.outcome import DAMAGED, SCAN_NOTE, Unreadable
 from gsv.base.tools import text
+
+_RAW_PART = re.compile(rb"(?im)^content-transfer-encoding:[ \t]*binary|\0")
+_EMPTY_TAG = re.compile(r"(?i)<(?:title|style|script)\b[^<>]*/>")  # as HTML, it would swallow all that follows
+_HEADER = re.compile(rb"[\w-]+:")
 
 
 def markdown(data: bytes) -> str:
-    return _message(message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=policy.default))
+    return _message(message_from_bytes(_unpadded(data.removeprefix(b"\xef\xbb\xbf").lstrip()), policy=policy.default))
+
+
+def _unpadded(data: bytes) -> bytes:
+    """Spaces at the ends of lines hide from the parser where headers end, and how a part is encoded."""
+    if _RAW_PART.search(data):  # its bytes are not lines
+        return data
+    lines = data.replace(b"\r\n", b"\n").split(b"\n")
+    # In a file that was not padded, a line of spaces before another header belongs to the header above it.
+    is_padded = lines[0].endswith((b" ", b"\t"))
+    return b"\n".join(
+        line.rstrip(b" \t") or (line if not is_padded and _HEADER.match(following) else b"")
+        for line, following in pairwise([*lines, b""])
+    )
 
 
 def _message(message: MIMEPart) -> str:
@@ -37,8 +56,9 @@ def _text(part: MIMEPart) -> str:
         content = text.readable(data)
     if part.get_content_subtype() == "html":
         whole = PreprocessingOptions(enabled=False)
-        options = ConversionOptions(extract_metadata=False, compact_tables=True, preprocessing=whole)
-        content = convert(content, options).content or ""
+        options = ConversionOptions(extract_metadata=False, compact_tables=True, sup_symbol="^", preprocessing=whole)
+        content = _EMPTY_TAG.sub("", content)
+        content = raised.without_carets(convert(raised.in_html(content), options).content or "")
     return content.replace("\r\n", "\n").strip()
 
 
@@ -63,4 +83,6 @@ def _content(name: str, part: MIMEPart) -> str:
             return SCAN_NOTE.sub("[A scan. Save the attachment with a script, and Read that.]", pdf.markdown(data))
         case "office":
             return office.markdown(data)
+    if has_document_name(name) and part.get_content_maintype() != "text" and kind_of(name, data) is None:
+        raise Unreadable(DAMAGED)
     return _text(part) if part.get_content_maintype() == "text" else f"[{part.get_content_type()}, {len(data)} bytes]"

@@ -16,11 +16,11 @@ from xml.etree.ElementTree import Element, fromstring
 
 import anydoc
 
-from gsv.base.documents import raised, sheets, signs
+from gsv.base.documents import epub, raised, sheets, signs
 from gsv.base.documents.outcome import DAMAGED, ENCRYPTED, OVERSIZED, Unreadable
 
 _MAX_UNPACKED_BYTES = 2**29
-_MENDED_IN_XLSX = re.compile(r"xl/(workbook|styles|worksheets/[^/]+)\.xml")
+_MENDED_IN_XLSX = re.compile(r"xl/(workbook|styles|sharedStrings|worksheets/[^/]+)\.xml")
 _HIDDEN = re.compile(rb'(<(?:row|col|sheet) [^<>]*?)(?:hidden="(?:1|true)"|state="(?:hidden|veryHidden)")')
 _UNCALCULATED = re.compile(rb'<c ([^<>]*?)(?: t="\w+")?><f\b[^<>/]*>([^<]+)</f>(?:<v ?/>|<v></v>)?</c>')
 _SHEET_NAME = re.compile(rb'<sheet [^<>]*?\bname="([^"]*)"')
@@ -53,7 +53,7 @@ def markdown(data: bytes) -> str:
         if not data.startswith(b"PK"):
             return _noted(_older_notes(kind, data), _converted(_mended_older(kind, data)))
         mended = {"xlsx": _workbook, "ods": _open_workbook, "pptx": _slides, "docx": _word}
-        mended |= {"odt": _open_text, "odp": _open_text}
+        mended |= {"odt": _open_text, "odp": _open_text, "epub": _book}
         return mended.get(kind or "", _converted)(data)
     except anydoc.EncryptedError as error:
         raise Unreadable(ENCRYPTED) from error
@@ -112,6 +112,7 @@ def _workbook(data: bytes) -> str:
         hidden = uncalculated = 0
         if name == "xl/styles.xml":
             part = signs.in_xlsx_styles(part)
+        part = raised.in_xlsx(part)
         if b"idden" in part:
             part, hidden = _HIDDEN.subn(rb"\1", part)
         if b"</f>" in part:
@@ -173,21 +174,38 @@ def _word(data: bytes) -> str:
 def _slides(data: bytes) -> str:
     slides, numbers = _parts(data, r"ppt/slides/[^/]+\.xml"), count(1)
     marked = {name: _FIRST_SHAPE.sub(rb"\g<0>" + _BREAK_SHAPE, part, count=1) for name, part in slides.items()}
+    marked = {name: raised.in_pptx(part) for name, part in marked.items()}
     content = _converted(_with_parts(data, marked))
     return re.sub(rf"(?m)^.*{_BREAK}.*$", lambda _: f"# Slide {next(numbers)}", content)
 
 
+def _book(data: bytes) -> str:
+    with _opened(data) as book:
+        members, notes = epub.mended(book)
+    return _noted(notes, _converted(_zipped(members.items())))
+
+
+def _opened(data: bytes) -> zipfile.ZipFile:
+    package = zipfile.ZipFile(io.BytesIO(data))
+    if sum(member.file_size for member in package.infolist()) > _MAX_UNPACKED_BYTES:
+        raise Unreadable(OVERSIZED)
+    return package
+
+
 def _parts(data: bytes, pattern: str) -> dict[str, bytes]:
-    with zipfile.ZipFile(io.BytesIO(data)) as package:
-        if sum(member.file_size for member in package.infolist()) > _MAX_UNPACKED_BYTES:
-            raise Unreadable(OVERSIZED)
+    with _opened(data) as package:
         return {name: package.read(name) for name in package.namelist() if re.fullmatch(pattern, name)}
 
 
 def _with_parts(data: bytes, changed: dict[str, bytes]) -> bytes:
     if not changed:
         return data
-    with zipfile.ZipFile(io.BytesIO(data)) as package, zipfile.ZipFile(saved := io.BytesIO(), "w") as copy:
-        for name in package.namelist():
-            copy.writestr(name, changed.get(name) or package.read(name))
+    with _opened(data) as package:
+        return _zipped((name, changed.get(name) or package.read(name)) for name in package.namelist())
+
+
+def _zipped(members: Iterable[tuple[str, bytes]]) -> bytes:
+    with zipfile.ZipFile(saved := io.BytesIO(), "w") as package:
+        for name, data in members:
+            package.writestr(name, data)
     return saved.getvalue()

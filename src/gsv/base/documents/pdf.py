@@ -12,6 +12,8 @@ import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from gsv.base.documents.outcome import DAMAGED, ENCRYPTED, Unreadable, scan_note
+from gsv.base.documents.pdf_raised import Box, with_raised_digits
+from gsv.base.documents.raised import RAISED
 
 _STAMP_CHARS = 200  # a scanner may add a line of real text
 _POINTS_PER_CHAR = 4  # narrower than most letters, so that a cell does not push the next one aside
@@ -46,12 +48,14 @@ def _page(document: pdfium.PdfDocument, number: int) -> str:
             raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
     with closing(document[number]) as page:
         text = page.get_textpage()
-        lines: str = text.get_text_range().replace("\r\n", "\n").replace("\ufffe", "-\n").strip()
+        boxes = [text.get_rect(at) for at in range(text.count_rects())]
+        content = with_raised_digits(text, text.get_text_range(), boxes)
+        lines = content.replace("\r\n", "\n").replace("\ufffe", "-\n").strip()
         if len(lines) < _STAMP_CHARS and _is_scan(page, bool(lines)):
             return f"{scan_note(number + 1)}\n{lines}".strip()
-        if not _has_columns(text):
+        if not _has_columns(boxes):
             return lines
-        return _with_tables(document, number, lines) or _aligned(text, lines) or lines
+        return _with_tables(document, number, lines) or _aligned(text, boxes, lines) or lines
 
 
 def _is_scan(page: pdfium.PdfPage, has_text: bool) -> bool:
@@ -62,9 +66,15 @@ def _is_scan(page: pdfium.PdfPage, has_text: bool) -> bool:
     return bool(sum((right - left) * (top - bottom) for left, bottom, right, top in boxes) > width * height / 3)
 
 
-def _has_columns(text: pdfium.PdfTextPage) -> bool:
+def _has_columns(boxes: list[Box]) -> bool:
     """Whether some runs of text stand side by side, further apart than words do."""
-    boxes = sorted((text.get_rect(at) for at in range(text.count_rects())), key=lambda box: box[1])
+    runs: list[Box] = []
+    for box in boxes:  # a raised digit must not leave a gap in its line
+        if runs and _share_a_line(last := runs[-1], box) and abs(box[0] - last[2]) < (last[3] - last[1]) * 0.6:
+            runs[-1] = last[0], last[1], box[2], last[3]
+        else:
+            runs.append(box)
+    boxes = sorted(runs, key=lambda box: box[1])
     return any(b[1] < a[3] and max(b[0] - a[2], a[0] - b[2]) > a[3] - a[1] for a, b in pairwise(boxes))
 
 
@@ -81,22 +91,33 @@ def _with_tables(document: pdfium.PdfDocument, number: int, lines: str) -> str |
     return content.strip() if is_whole and "|---" in content and _rows_are_lines(content, lines) else None
 
 
-def _aligned(text: pdfium.PdfTextPage, lines: str) -> str | None:
+def _aligned(text: pdfium.PdfTextPage, boxes: list[Box], lines: str) -> str | None:
     """Gives the same lines with each run of text indented as on the page, so that an empty cell shows as a gap."""
-    rows: list[list[tuple[float, float, float, float]]] = []
-    for box in (text.get_rect(at) for at in range(text.count_rects())):
-        if not rows or not rows[-1][-1][1] <= (box[1] + box[3]) / 2 <= rows[-1][-1][3]:
+    rows: list[list[Box]] = []
+    for box in boxes:
+        if not rows or not _share_a_line(rows[-1][-1], box):
             rows.append([])
         rows[-1].append(box)
     margin, laid_out = min(row[0][0] for row in rows), []
+    unplaced = "".join(lines.split())
     for row in rows:
         line = ""
         for box in row:
             column = max(len(line) + 1 if line else 0, round((box[0] - margin) / _POINTS_PER_CHAR))
-            line = line.ljust(column) + text.get_text_bounded(*box).strip()
+            run = text.get_text_bounded(*box).strip()
+            if run != (raised := run.translate(RAISED)) and unplaced.startswith(raised):
+                line, run = line + raised, raised
+            else:
+                line = line.ljust(column) + run
+            unplaced = unplaced[len("".join(run.split())) :]
         laid_out.append(line)
     is_same = [line.split() for line in laid_out] == [line.split() for line in lines.splitlines() if line.strip()]
     return "```\n{}\n```".format("\n".join(laid_out)) if is_same else None
+
+
+def _share_a_line(one: Box, other: Box) -> bool:
+    """The smaller of them may be raised."""
+    return min(one[3], other[3]) - max(one[1], other[1]) > min(one[3] - one[1], other[3] - other[1]) / 4
 
 
 def _rows_are_lines(content: str, lines: str) -> bool:

@@ -5,7 +5,9 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from gsv.protocol.fs import Kind
+from gsv.protocol.fs import Kind, Unsearched
+
+Scanned = tuple[str, bytes] | Unsearched  # a file's path and content, or why it has none
 
 
 class Stat(Struct, frozen=True, array_like=True):
@@ -38,7 +40,7 @@ class Files(Protocol):
 
     def remove(self, path: str, recursive: bool) -> None: ...
 
-    def scan(self, path: str, containing: str, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
+    def scan(self, path: str, containing: str, wanted: Callable[[str], bool]) -> Iterator[Scanned]:
         """Gives the wanted, readable files at or under `path`, in order. It may skip those without a match.
 
         A document comes as Markdown.

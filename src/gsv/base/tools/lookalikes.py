@@ -7,18 +7,21 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from gsv.protocol.errors import NotFound
 from gsv.protocol.fs import ReadResult
 
 MOST_NAMES = 20_000  # of a folder, that are compared
 
-_UNSEEN = "\u00ad\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufe0e\ufe0f\ufeff"
-_ALIKE = {
-    " ": "\t\u00a0\u2000-\u200a\u202f\u205f\u3000",
+UNSEEN = (
+    "\u00ad\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\u2066\u2067\u2068\u2069\ufe0e\ufe0f\ufeff"
+)
+ALIKE = {
+    " ": "\t\u00a0\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000",
     "'": "\u2018\u2019\u02bc",
     '"': "\u201c\u201d",
-    "-": "\u2010-\u2014\u2212",
+    "-": "\u2010\u2011\u2012\u2013\u2014\u2212",
 }
-_FOLDS = [("", _UNSEEN), *_ALIKE.items()]
+_FOLDS = [("", UNSEEN), *ALIKE.items()]
 _SHOWN_CHARS = 300
 _LONGEST_COMPARED = 2**20
 
@@ -38,6 +41,11 @@ def only_name_like(typed: str, names: Iterable[str]) -> str | None:
 def with_real_name(result: ReadResult, path: str) -> ReadResult:
     note = f"[The real name is {spelled_out(posixpath.basename(path))}. Other tools need exactly that.]"
     return replace(result, content=f"{result.content}\n{note}")
+
+
+def misnamed(typed: str, real: str) -> NotFound:
+    name = spelled_out(posixpath.basename(real))
+    return NotFound(f"{typed[:500]} does not exist, but a name beside it looks the same. The real name is {name}.")
 
 
 def spelled_out(text: str) -> str:

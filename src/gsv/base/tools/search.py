@@ -8,10 +8,12 @@ from itertools import islice, product
 
 from gsv.base.documents import converter
 from gsv.base.documents.kinds import Kind, kind_of
+from gsv.base.documents.outcome import GAP_NOTE, SCAN_NOTE
 from gsv.base.tools import text
-from gsv.base.tools.files import Files
-from gsv.protocol.errors import Invalid, TimedOut
-from gsv.protocol.fs import Match, Search, SearchResult
+from gsv.base.tools.files import Files, Scanned
+from gsv.base.tools.loose_text import loose
+from gsv.protocol.errors import Invalid, TimedOut, TooLarge
+from gsv.protocol.fs import Match, Search, SearchResult, Unsearched
 
 MAX_MATCHES = 500
 _LINE_CHARS = 300
@@ -24,23 +26,37 @@ class Documents:
     """Converts the documents that one search of a folder meets."""
 
     def __init__(self, folder: str, query: str) -> None:
-        self._folder, self._query = folder, query.encode()
+        self._folder, self._query = folder, query
         self._deadline = time.monotonic() + _CONVERTING_SECONDS
 
-    def matching(self, path: str, data: bytes, kind: Kind) -> bytes | None:
-        """Returns the document's Markdown, if it holds the query."""
+    def scan(self, path: str, data: bytes, kind: Kind) -> list[Scanned]:
+        """Returns the document's Markdown if it holds the query, and what of it cannot be searched."""
         if time.monotonic() > self._deadline:
             raise TimedOut(
                 f"The documents in {self._folder} took over {_CONVERTING_SECONDS} s to convert."
                 " Search again to go on, or narrow the path or include."
             )
-        markdown = converter.markdown_or_nothing(path, data, kind)
-        return markdown if self._query in markdown else None
+        try:
+            markdown = converter.markdown(path, data, kind)
+        except (Invalid, TooLarge) as error:
+            return [Unsearched(path, str(error).removeprefix(f"{path} "))]
+        return [*([(path, markdown)] if loose(self._query).is_in(markdown) else []), *_gaps(path, markdown)]
 
 
-def searched_text(path: str, data: bytes) -> bytes:
+def scan_file(path: str, data: bytes) -> list[Scanned]:
     """Returns what is searched of a file that was asked for by name."""
-    return converter.markdown(path, data, kind) if (kind := kind_of(path, data)) else data
+    if not (kind := kind_of(path, data)):
+        return [(path, data)]
+    markdown = converter.markdown(path, data, kind)
+    return [(path, markdown), *_gaps(path, markdown)]
+
+
+def _gaps(path: str, markdown: bytes) -> list[Unsearched]:
+    content = markdown.decode()
+    if pages := SCAN_NOTE.findall(content):
+        which = f"page {pages[0]}" if len(pages) == 1 else f"{len(pages)} pages, from page {pages[0]}"
+        return [Unsearched(path, f"has a scan in place of text on {which}. Read shows scans as pictures.")]
+    return [Unsearched(path, "has parts without readable text. Read names them.")] if GAP_NOTE.search(content) else []
 
 
 def matches_in(path: str, data: bytes, query: str) -> list[Match]:
@@ -53,7 +69,7 @@ def may_hold(data: bytes, query: str) -> bool:
         text.is_utf16(data)
         or any(
             data.find(needle, start, start + _BLOCK_BYTES + len(needle)) >= 0
-            for needle in text.spellings(query)
+            for needle in text.spellings(query) | loose(query).clues()
             for start in range(0, len(data), _BLOCK_BYTES)
         )
     )
@@ -64,10 +80,14 @@ def search(
 ) -> SearchResult:
     if "\n" in args.query:
         raise Invalid("Search looks at one line at a time. Give a query without line breaks.")
-    scanned = files.scan(path, args.query, glob_filter(args.include or "*"))
-    found = (match for name, data in scanned for match in find(name, data, args.query))
-    matches = list(islice(found, MAX_MATCHES + 1))
-    return SearchResult(matches[:MAX_MATCHES], min(len(matches), MAX_MATCHES), len(matches) > MAX_MATCHES)
+    matches: list[Match] = []
+    unsearched: list[Unsearched] = []
+    for scanned in files.scan(path, args.query, glob_filter(args.include or "*")):
+        if isinstance(scanned, Unsearched):
+            unsearched.append(scanned)
+        elif len(matches := matches + find(*scanned, args.query)) > MAX_MATCHES:
+            break
+    return SearchResult(matches[:MAX_MATCHES], min(len(matches), MAX_MATCHES), len(matches) > MAX_MATCHES, unsearched)
 
 
 def glob_filter(glob: str) -> Callable[[str], bool]:
@@ -91,13 +111,16 @@ def _ends_like(names: list[str], parts: list[str]) -> bool:
     return bool(unmatched)
 
 
-def _matches(path: str, content: str, query: str) -> Iterator[Match]:
+def _matches(path: str, original: str, query: str) -> Iterator[Match]:
+    content, wanted = loose(query).folded(original), loose(query).query
+    lines = original.split("\n") if content != original and wanted in content else None
     number, start = 1, 0
-    while (at := content.find(query, start)) >= 0:
+    while (at := content.find(wanted, start)) >= 0:
         number += content.count("\n", start, at)
         line_start = content.rfind("\n", 0, at) + 1
         start = end if (end := content.find("\n", at)) >= 0 else len(content)
-        window = line_start if start - line_start <= _LINE_CHARS else max(line_start, at - _LINE_CHARS // 2)
-        stop = min(start, window + _LINE_CHARS)
-        before, after = "…" if window > line_start else "", "…" if stop < start else ""
-        yield Match(path, number, before + content[window:stop] + after)
+        line = lines[number - 1] if lines else content[line_start:start]  # as it is, so that Edit can be given it
+        column = (at - line_start) * len(line) // (start - line_start)
+        window = 0 if len(line) <= _LINE_CHARS else max(0, column - _LINE_CHARS // 2)
+        before, after = "…" if window else "", "…" if window + _LINE_CHARS < len(line) else ""
+        yield Match(path, number, before + line[window : window + _LINE_CHARS] + after)

@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from gsv.base.tools import text
+from gsv.base.tools.loose_text import escaped, loose
 from gsv.base.tools.search import MAX_MATCHES
 from gsv.protocol.errors import TimedOut
 
@@ -104,7 +105,9 @@ def _run(options: list[str], path: str, wanted: Callable[[str], bool]) -> Iterat
 def _options(query: str, include: str | None, path: str) -> list[str]:
     options = [*_ALWAYS, "--json", f"--max-count={MAX_MATCHES + 1}"]
     for spelling in text.spellings(query):
-        options.append("--regexp=(?-u)" + "".join(f"\\x{byte:02x}" for byte in spelling))
+        options.append(f"--regexp=(?-u){escaped(spelling)}")
+    if pattern := loose(query).ripgrep_pattern():
+        options.append(f"--regexp=(?u){pattern}")
     return options + _selection(include, path)
 
 

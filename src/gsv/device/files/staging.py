@@ -12,7 +12,7 @@ from pathlib import Path
 from gsv.base.documents.kinds import HEAD_BYTES, Kind, has_document_name, kind_of
 from gsv.base.tools import search
 from gsv.base.tools.errors import failure
-from gsv.base.tools.files import Stat
+from gsv.base.tools.files import Scanned, Stat
 from gsv.device.files import ripgrep, versions
 from gsv.device.workspace import Workspace
 from gsv.protocol.driver import MAX_CHANGED_BYTES, Change, Version
@@ -115,23 +115,22 @@ class StagedFiles:
             raise failure(errno.ENOTEMPTY, path)
         self._stage(path, before, None)
 
-    def scan(self, path: str, containing: str, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
+    def scan(self, path: str, containing: str, wanted: Callable[[str], bool]) -> Iterator[Scanned]:
         if self.stat(path).kind == "dir":  # ripgrep would pass over what it cannot open
             os.scandir(path).close()
         elif kind_of(path, self.peek(path, HEAD_BYTES)) and self._skips and wanted(path) and not self._skips(path):
-            return iter([(as_shown(path), search.searched_text(path, _content(path)[0]))])
+            return iter(search.scan_file(as_shown(path), _content(path)[0]))
         if (skips := self._skips) is None:
             return iter(())
         return self._scan(path, containing, lambda found: wanted(found) and not skips(found))
 
-    def _scan(self, path: str, containing: str, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
+    def _scan(self, path: str, containing: str, wanted: Callable[[str], bool]) -> Iterator[Scanned]:
         yield from ripgrep.scan(path, containing, self._include, lambda found: wanted(found) and not _kind(found))
         documents = search.Documents(path, containing)
         for name in sorted(filter(has_document_name, ripgrep.names(path, self._include))):
             if wanted(name) and (kind := _kind(name)):
                 with suppress(OSError):  # an unreadable file is skipped, as by ripgrep
-                    if markdown := documents.matching(name, _content(name)[0], kind):
-                        yield as_shown(name), markdown
+                    yield from documents.scan(as_shown(name), _content(name)[0], kind)
 
     def _before(self, path: str) -> Version | None:
         return self._read.get(path) or versions.current(path, with_data=True)

@@ -31,8 +31,11 @@ _ENTRIES_TOLD = 10_000
 def try_tool(workspace: Workspace, request: driver.Try) -> driver.Tried:
     args = attach(msgspec.json.decode(request.args, type=_CALLS[request.call]), [[each] for each in request.values])
     path = workspace.resolve(workspace.absolute(args.path), follow=not isinstance(args, fs.Delete))
-    if meant := isinstance(args, fs.Read) and _lookalike(path):
-        path = workspace.resolve(meant)
+    typed = path
+    if meant := not isinstance(args, fs.Write) and _lookalike(path):
+        path = workspace.resolve(meant, follow=not isinstance(args, fs.Delete))
+        if not isinstance(args, fs.Read):
+            return driver.Tried(workspace.place(path), failure=Failure.of(lookalikes.misnamed(typed, meant)))
     skipped, tried = set(request.skip), driver.Tried(workspace.place(path))
 
     def skips(found: str) -> bool:
@@ -48,7 +51,8 @@ def try_tool(workspace: Workspace, request: driver.Try) -> driver.Tried:
         result = lookalikes.with_real_name(result, meant)
     if isinstance(result, fs.SearchResult):
         result.matches.sort(key=lambda match: match.path)
-        tried.found = [workspace.place(found) for found in dict.fromkeys(match.path for match in result.matches)]
+        named = [match.path for match in result.matches] + [each.path for each in result.unsearched]
+        tried.found = [workspace.place(found) for found in dict.fromkeys(named)]
     tried.read = _version_read(files, path)
     return replace(tried, result=msgspec.Raw(msgspec.json.encode(result)), changes=list(files.changes.values()))
 

@@ -12,6 +12,7 @@ from gsv.base.documents import kinds
 from gsv.base.tools.errors import failure
 from gsv.base.tools.files import Stat
 from gsv.base.tools.hashing import CHUNK_BYTES, is_chunked
+from gsv.base.tools.loose_text import LooseText
 from gsv.kernel.events import Shared
 from gsv.kernel.limits import storage
 from gsv.kernel.store.transaction import Tx, marks
@@ -67,17 +68,21 @@ def under(tx: Tx, folder: str, after: str = "") -> Iterator[tuple[str, Node]]:
     return ((row[0], Node(*row[1:])) for row in rows)
 
 
-def files_containing(tx: Tx, folder: str, needles: set[bytes]) -> Iterator[str]:
+def files_containing(tx: Tx, folder: str, needles: set[bytes], loose: LooseText) -> Iterator[str]:
     """Also returns every large file, and all that may be UTF-16 or documents. The database scans, without the GIL."""
     starts = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, *kinds.FIRST_TWO_BYTES)
     names = [f"%{suffix}" for suffix in kinds.KNOWN_BY_NAME]
-    rows = tx.each(
-        f"SELECT path FROM files CROSS JOIN blobs ON hash = ref WHERE {_UNDER} AND kind = 'file'"
-        f" AND ({'instr(data, ?) > 0 OR ' * len(needles)} {'lower(path) LIKE ? OR ' * len(names)}"
-        f" substr(data, 1, 2) IN ({marks(starts)}) OR size > ?) ORDER BY path",
-        *(*range_under(folder), *needles, *names, *starts, CHUNK_BYTES),
+    clues, values = loose.clues() - needles, (*needles, *names, *starts, CHUNK_BYTES)
+    is_wanted = (
+        f"{'instr(data, ?) > 0 OR ' * len(needles)} {'lower(path) LIKE ? OR ' * len(names)}"
+        f" substr(data, 1, 2) IN ({marks(starts)}) OR size > ?"
     )
-    return (row[0] for row in rows)
+    rows = tx.each(  # a file that has only a clue comes with its content, for a closer look
+        f"SELECT path, CASE WHEN {is_wanted} THEN NULL ELSE data END FROM files CROSS JOIN blobs ON hash = ref"
+        f" WHERE {_UNDER} AND kind = 'file' AND ({is_wanted}{' OR instr(data, ?) > 0' * len(clues)}) ORDER BY path",
+        *(*values, *range_under(folder), *values, *clues),
+    )
+    return (path for path, data in rows if data is None or loose.is_in(data))
 
 
 def read_file(tx: Tx, path: str) -> tuple[Node, bytes]:

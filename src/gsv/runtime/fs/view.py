@@ -8,7 +8,9 @@ from typing import Any
 from gsv.base.documents.kinds import kind_of
 from gsv.base.tools import search, text
 from gsv.base.tools.errors import failure
+from gsv.base.tools.files import Scanned
 from gsv.base.tools.hashing import hash_of
+from gsv.base.tools.loose_text import loose
 from gsv.kernel.approval.actions import Action, absolute, path_tags
 from gsv.kernel.context import Context
 from gsv.runtime.fs import blobs, nodes
@@ -152,28 +154,30 @@ class View:
         place = self._place_under({"/": self.locate("/")}, path, self.overlay.node(path))
         return place if place and place.node else None
 
-    def scan(self, path: str, containing: str, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
+    def scan(self, path: str, containing: str, wanted: Callable[[str], bool]) -> Iterator[Scanned]:
         start, node = self.existing(path)
         if node.kind != "dir":
             if wanted(start.path):
-                yield start.path, search.searched_text(start.path, self.read(path))
+                yield from search.scan_file(start.path, self.read(path))
             return
         self.entries(start, 1)  # fails if the folder is closed to the caller
         if live.is_live(start.path):
             candidates = self._live_files(start)
         else:
-            candidates = nodes.files_containing(self.ctx.tx, start.path, text.spellings(containing))
+            candidates = nodes.files_containing(self.ctx.tx, start.path, text.spellings(containing), loose(containing))
         known: _Folders = {start.path: start}
         documents = search.Documents(start.path, containing)
         for found in filter(wanted, candidates):
             place = self._place_under(known, found, self.overlay.node(found))
             if place and self.permissions.allows(place, READ) and not self._is_hidden_by_policy(found):
                 data = self.overlay.content(found)
-                kind = kind_of(found, data)
-                content = documents.matching(found, data, kind) if kind else data
-                if content and not text.is_binary(content):  # a policy asks only about what may match
+                if kind := kind_of(found, data):
+                    scanned = documents.scan(found, data, kind)
+                else:
+                    scanned = [] if text.is_binary(data) or not data else [(found, data)]
+                if scanned:  # a policy asks only about what may match
                     self.note_read(found)
-                    yield found, content
+                    yield from scanned
 
     def readable_file(self, path: str) -> Place:
         place, node = self.existing(path)

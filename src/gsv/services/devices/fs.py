@@ -86,9 +86,10 @@ async def search_files(kernel: Kernel, caller: Caller, args: fs.Search, admit: A
         result: fs.SearchResult = _judged_result(ctx, exchange, args, tried)
         shown = {place.path for place in tried.found}.difference(_left_out(ctx, exchange, tried.found, tried.place))
         matches = [match for match in result.matches if match.path in shown]
+        unsearched = [each for each in result.unsearched if each.path in shown]
         if askable := [path for path, verdict in left_out.items() if verdict == "ask"]:
-            return PartialSearch(matches, len(matches), result.truncated, askable)
-        return DeviceSearch(matches, len(matches), result.truncated)
+            return PartialSearch(matches, len(matches), result.truncated, unsearched, askable)
+        return DeviceSearch(matches, len(matches), result.truncated, unsearched)
 
     return finish
 

@@ -25,6 +25,9 @@ def to_markdown(source: str, url: str) -> str:
     import lxml.html
     from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 
+    from gsv.base.documents import raised
+
+    source = raised.in_html(source)
     parser = lxml.html.HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True)
     page = lxml.html.document_fromstring(source.encode() + b"<p>", parser)  # it refuses a page with no element
     title = " ".join((page.findtext("head/title") or "").split())
@@ -39,7 +42,7 @@ def to_markdown(source: str, url: str) -> str:
     converted = convert(lxml.html.tostring(_content(page, url), encoding="unicode", with_tail=False), options)
     # Unclosed tags can nest deeper than either library reads.
     is_whole = not (parser.error_log.filter_from_fatals() or converted.warnings)
-    text = (converted.content or "").strip() if is_whole else _bare_text(source)
+    text = raised.without_carets(converted.content or "").strip() if is_whole else _bare_text(source)
     return f"# {title}\n\n{text}\n" if title and text and not text.startswith("# ") else f"{text}\n"
 
 

@@ -40,7 +40,15 @@ def opened(ctx: Context, args: Any) -> Iterator[tuple[Workspace, str]]:
     require_native(args.target)
     files = _ToolFiles(ctx)
     with file_errors():
-        yield files, files.absolute(args.path)
+        path = files.absolute(args.path)
+        try:
+            yield files, path
+        except FileNotFoundError:
+            if (meant := name_meant(files, path)) == path or ctx.judge(
+                files.action("fs.read", meant)
+            ).verdict == "deny":
+                raise
+            raise lookalikes.misnamed(path, meant) from None
 
 
 def name_meant(files: Workspace, path: str) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections import OrderedDict, deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Collection, Sequence
 from functools import partial
 
@@ -29,39 +29,47 @@ def images_of(entry: Entry) -> tuple[Image, ...]:
     return () if isinstance(entry.message, AssistantMessage) else entry.message.images
 
 
-def crowded_out(entries: Sequence[Entry], set_aside: Collection[int]) -> set[int]:
-    """Returns the ids of the oldest entries with pictures. Those that the model has yet to see go only if they must."""
-    shown: deque[Entry] = deque()
-    dropped, count, answered = set(), 0, 0
+def crowded_out(entries: Sequence[Entry], set_aside: Collection[int]) -> Counter[int]:
+    """Counts, by entry, the oldest pictures. Those that the model has yet to see go only if they must."""
+    shown: deque[int] = deque()  # each picture's entry
+    dropped: Counter[int] = Counter()
+    answered = 0
     for entry in entries:
         if isinstance(entry.message, AssistantMessage):
             answered = entry.id
         elif entry.message.images and entry.id not in set_aside:
-            shown.append(entry)
-            if (count := count + len(entry.message.images)) > MOST_SHOWN:
-                while count > (_KEPT_AFTER_A_DROP if shown[0].id < answered else MOST_SHOWN) and len(shown) > 1:
-                    count -= len(images_of(oldest := shown.popleft()))
-                    dropped.add(oldest.id)
+            shown += [entry.id] * len(entry.message.images)
+            if len(shown) > MOST_SHOWN:
+                while len(shown) > (_KEPT_AFTER_A_DROP if shown[0] < answered else MOST_SHOWN) and shown[0] != entry.id:
+                    dropped[shown.popleft()] += 1
     return dropped
 
 
-async def as_shown(kernel: Kernel, entry: Entry, set_aside: Collection[int], crowded: Collection[int]) -> Entry:
+async def as_shown(kernel: Kernel, entry: Entry, set_aside: Collection[int], crowded: Counter[int]) -> Entry:
     """Returns the entry with a copy or a note in place of each picture."""
     assert not isinstance(entry.message, AssistantMessage)
-    images, notes = [], []
+    images, notes, total = [], [], len(entry.message.images)
     if entry.id in set_aside:
-        notes.append("[An image here was set aside, because the provider refused it. You cannot see it.]")
-    elif entry.id in crowded:
-        notes.append("[An image here was set aside for newer ones. If it is a file, Read shows it again.]")
+        it = "it" if total == 1 else "them"
+        notes.append(f"[{_were_set_aside(total, total)}, because the provider refused {it}. You cannot see {it}.]")
     else:
-        copies = await asyncio.gather(*(_copy(kernel, image) for image in entry.message.images))
-        for copy in copies:
+        if gone := crowded[entry.id]:
+            notes.append(f"[{_were_set_aside(gone, total)} for newer ones. Read shows an image again if it is a file.]")
+        for copy in await asyncio.gather(*(_copy(kernel, image) for image in entry.message.images[gone:])):
             if copy.problem:
                 notes.append(f"[An image here cannot be shown: {copy.problem}.]")
             else:
                 images.append(Image(copy.mime_type, copy.base64))
     text = "\n".join([entry.message.text, *notes])
     return replace(entry, message=replace(entry.message, text=text, images=tuple(images)))
+
+
+def _were_set_aside(count: int, total: int) -> str:
+    if count == total:
+        return "An image here was set aside" if count == 1 else f"The {count} images here were set aside"
+    if count == 1:
+        return f"The first of the {total} images here was set aside"
+    return f"The first {count} of the {total} images here were set aside"
 
 
 class Copies(OrderedDict[str, Copy]):

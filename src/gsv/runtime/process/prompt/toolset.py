@@ -146,6 +146,11 @@ def _words(outcome: object) -> str:
             )
         case fs.DeleteResult():
             return f"Deleted {outcome.path}."
+        case fs.SearchResult(unsearched=[_, *_] as unsearched):
+            named = [f"[Not searched: {each.path} {each.reason}]" for each in unsearched[:_LEFT_OUT_NAMED]]
+            if len(unsearched) > _LEFT_OUT_NAMED:
+                named.append(f"[Nor were {len(unsearched) - _LEFT_OUT_NAMED} more documents, or parts of them.]")
+            return "\n".join([_words(msgspec.structs.replace(outcome, unsearched=[])), *named])
         case devices.PartialSearch(left_out=paths):
             more = f" and {len(paths) - _LEFT_OUT_NAMED} more" if len(paths) > _LEFT_OUT_NAMED else ""
             return (

@@ -103,7 +103,8 @@ class Fitting:
     async def _set_images_aside(self, are_too_many: bool) -> bool:
         """Of too many, the older half goes. Otherwise first those that the provider has not accepted, and then all."""
         aside, answered = self._copy.conversation.images_set_aside, self._last_answer_id()
-        gone = {*aside, *self._copy.crowded_out}
+        crowded = self._copy.crowded_out
+        gone = {*aside, *(entry.id for entry in self._copy.entries if 0 < len(images_of(entry)) == crowded[entry.id])}
         showing = [entry.id for entry in self._copy.entries if images_of(entry) and entry.id not in gone]
         first = showing[: len(showing) // 2] if are_too_many else [each for each in showing if each > answered]
         if suspects := first or showing:

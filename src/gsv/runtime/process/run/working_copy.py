@@ -1,6 +1,7 @@
 """A run's conversation in memory, kept equal to the stored one and already encoded for the model."""
 
 import asyncio
+from collections import Counter
 from zoneinfo import ZoneInfo
 
 from gsv.kernel.kernel import Kernel
@@ -38,7 +39,7 @@ class WorkingCopy:
     entries: list[Entry]
     transcript: Transcript
     prompt: Prompt
-    crowded_out: set[int]  # ids of the entries whose pictures gave way to newer ones
+    crowded_out: Counter[int]  # by entry, how many of its pictures gave way to newer ones
 
     def __init__(
         self, kernel: Kernel, model: Model, system: str, tools: list[Tool], zone: ZoneInfo, chains: bool
@@ -48,7 +49,7 @@ class WorkingCopy:
 
     async def load(self, conversation: Conversation, entries: list[Entry]) -> None:
         self.conversation, self.entries = conversation, entries
-        self.crowded_out, shown = set(), entries
+        self.crowded_out, shown = Counter(), entries
         if any(map(pictures.images_of, entries)):
             self.crowded_out = pictures.crowded_out(entries, conversation.images_set_aside)
             shown = await self._as_shown(entries)
