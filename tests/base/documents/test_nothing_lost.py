@@ -10,7 +10,7 @@ from openpyxl import Workbook
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 from reportlab.platypus import Paragraph, SimpleDocTemplate, Table
-from support.devices import use
+from support.devices import thread_device, use
 from support.documents import invoice, pdf, saved
 from support.person import AGENT_HOME
 
