@@ -1,9 +1,13 @@
 import random
 
+import pytest
 from support.devices import thread_device
 from support.model import call, shell
 
+from gsv.base.tools import folders
 from gsv.protocol import fs, oversight
+from gsv.protocol.driver import Item, Version
+from gsv.protocol.errors import Invalid
 from gsv.protocol.shell import Exec
 
 
@@ -73,3 +77,65 @@ def test_a_file_that_is_private_on_a_device_arrives_private(me, box, work):
     me.sh("touch usual; cp box:closed box:program box:open .; cp box:closed replaced")
     *private, opened, usual = me.sh("stat -c %a closed program replaced open usual").split()
     assert private == ["600", "700", "600"] and opened == usual != "600"
+
+
+def _tree(folder):
+    return {
+        str(path.relative_to(folder)): str(path.readlink()) if path.is_symlink() else path.is_dir() or path.read_bytes()
+        for path in folder.rglob("*")
+    }
+
+
+def test_cp_r_carries_a_folder_through_every_kind_of_target(me, box, work, tmp_path):
+    (work / "d/sub/empty").mkdir(parents=True)
+    (work / "d/.hidden").write_bytes(random.Random(1).randbytes(2**21))
+    (work / "d/sub/run").write_text("true")
+    (work / "d/sub/run").chmod(0o755)
+    (work / "d/link").symlink_to("sub/run")
+    with thread_device(me, "far", tmp_path / "far"):
+        me.sh("cp -r box:d far:new && mkdir in && cp -r far:new/ in && cp -R far:new/. in/new && cp -r in/new box:back")
+    me.sh("cp -r in/new/. box:back && cp -r box:d/sub/run one")
+    assert _tree(work / "back") == _tree(tmp_path / "far/new") == _tree(work / "d")
+    assert (work / "back/sub/run").stat().st_mode & 0o100 and me.cat("one") == "true"
+
+    (work / "trap").mkdir()
+    (work / "trap/sub").symlink_to(tmp_path)
+    (work / "huge").mkdir()
+    with (work / "huge/sparse").open("wb") as file:
+        file.truncate(2**30)
+    before = set(work.rglob("*"))
+    for script, words in (
+        ("cp -r in/new/. box:trap", "A link of that name is in the way"),
+        ("cp -r in one box:missing", "missing"),
+        ("cp -r box:d box:back missing", "missing"),
+        ("cp -r in box:no/such", "No such file"),
+        ("cp -r box:huge .", "Pack it with tar"),
+    ):
+        result = me.call(Exec(script))
+        assert result.exit_code == 1 and words in result.output, script
+    assert set(work.rglob("*")) == before and not {"missing", "huge"} & set(me.sh("ls").split())
+
+
+def test_an_agents_cp_r_asks_once_for_all_its_files_and_can_be_undone(me, model, box, work):
+    model.script(shell("mkdir -p made/sub && echo a > made/a && echo b > made/sub/b && cp -r made box:"))
+    waiting = me.run()
+    assert "made/sub/b" in waiting.pending_hil.preview and not _tree(work)
+    assert not me.answer(waiting).pending_hil
+    assert _tree(work / "made") == {"a": b"a\n", "sub": True, "sub/b": b"b\n"}
+    me.call(oversight.Undo())
+    assert not _tree(work)
+
+    (work / "app").mkdir()
+    (work / "app/.env").write_text("secret")
+    model.script(shell("cp -r box:app ."))
+    assert ".env" in (waiting := me.run()).pending_hil.preview
+    me.answer(waiting, "deny")
+    assert me.cat("/home/agent/app/.env") is None
+
+
+@pytest.mark.parametrize("name", ["../x", "/x", "link/x", "..", "link", "", "a//b"])
+def test_a_folders_list_cannot_lead_out_of_it(name):
+    items = [Item("", Version("dir")), Item("a", Version("dir")), Item("link", Version("link", "/"))]
+    folders.check(items)
+    with pytest.raises(Invalid):
+        folders.check([*items, Item(name, Version("file"))])

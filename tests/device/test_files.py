@@ -2,7 +2,7 @@ import json
 import os
 
 import pytest
-from support.devices import POLICY, asks, thread_device, use
+from support.devices import ALLOW_ALL, POLICY, asks, thread_device, use
 from support.model import call, calls
 
 from gsv.protocol import driver, fs, oversight
@@ -99,9 +99,10 @@ def test_search_honours_gitignore_and_leaves_out_what_a_read_would_ask_for(me, m
     for name in ("a.py", "made.py", "build/b.py", ".hidden.py", "secrets.yaml"):
         (work / name).write_text("x\n-needle\n")
     for include in (None, "*.py", "*.{py,yaml}"):
-        found, *notes = use(me, model, "Search", query="-needle", include=include).splitlines()
+        found, skipped, *notes = use(me, model, "Search", query="-needle", include=include).splitlines()
+        assert all(f"{work}/{name}" in skipped for name in (".hidden.py", "build/", "made.py"))
         assert (found, len(notes)) == (f"{work}/a.py:2: -needle", include != "*.py")
-    assert "Hidden files and folders" in use(me, model, "Search", query="nowhere")
+    assert "Skipped as hidden or ignored by git" in use(me, model, "Search", query="nowhere")
     assert "b.py" in use(me, model, "Search", query="needle", path="build")
     (work / "build/lib").mkdir()
     (work / "build/.gitignore").write_text("*")
@@ -187,3 +188,19 @@ def test_read_finds_a_name_that_looks_the_same_and_judges_the_real_file(me, mode
     (work / "../outside").write_text("private")
     (work / "a\u00a0link").symlink_to("../outside")
     assert asks(me, model, "Read", path="a link")
+
+
+def test_a_search_names_what_it_skipped_even_beside_matches(me, model, box, work):
+    for name in (".github/ci.yml", "src/build/out.yml", "src/app.yml", "src/.local.yml", ".git/HEAD", "shut/.in/x"):
+        (work / name).parent.mkdir(parents=True, exist_ok=True)
+        (work / name).write_text("word")
+    (work / ".gitignore").write_text("build/\n")
+    me.set(POLICY, ALLOW_ALL)
+    skipped = ", ".join(f"{work}/{name}" for name in (".github/", "shut/", "src/.local.yml", "src/build/"))
+    note = f"[Skipped as hidden or ignored by git: {skipped}. To search one, give it as path.]"
+    assert use(me, model, "Search", query="word", include="*.yml") == f"{work}/src/app.yml:1: word\n{note}"
+    assert use(me, model, "Search", include="*.yml") == f"{work}/src/app.yml\n{note}"
+    assert use(me, model, "Search", query="W.RD", path=".github", regex=True, ignoreCase=True).endswith(":1: word")
+    more = [{"oldString": "d", "newString": "k", "replaceAll": None}]
+    assert "Made 2" in use(me, model, "Edit", path="src/app.yml", oldString="w", newString="f", more=more)
+    assert (work / "src/app.yml").read_text() == "fork"

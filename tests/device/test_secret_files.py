@@ -88,7 +88,7 @@ def test_a_search_of_a_folder_goes_on_without_them_and_names_them_whatever_the_q
     assert found == f"{work}/plain.py:1: needle"
     assert all(f"{work}/{name}" in note for name in SECRETS)
     for guess in ("dummy-pass-1", "dummy-pass-2"):
-        assert use(me, model, "Search", query=guess).splitlines()[::2] == ["No matches.", note]
+        assert use(me, model, "Search", query=guess).splitlines() == ["No matches.", note]
     me.answer(asks(me, model, "Search", query="needle", path="env.local"))
     assert me.results()[-1] == f"{work}/env.local:2: needle"
     assert me.call(fs.Search("needle", target="box")).count == len(SECRETS) + 1

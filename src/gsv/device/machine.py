@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gsv.device.files import changes, staging, tools, transfers
+from gsv.device.files import changes, folders, staging, tools, transfers
 from gsv.device.shell import tags
 from gsv.device.shell.confinement import Sandbox
 from gsv.device.shell.session import Session
@@ -39,6 +39,8 @@ class Machine:
             driver.Locate: partial(tools.locate, workspace),
             driver.Inspect: partial(tools.inspect, workspace),
             driver.FindSecrets: partial(tools.find_secrets, workspace),
+            driver.Pack: partial(folders.pack, workspace),
+            driver.Unpack: partial(folders.unpack, workspace),
             driver.Apply: self._apply,
             driver.Download: self._download,
             driver.Upload: self._upload,

@@ -102,6 +102,7 @@ class Copy(Call[CopyResult]):
     syscall = "fs.copy"
     source: Location
     destination: Location
+    recursive: bool = False  # the source may be a folder
 
 
 def pairing_command(token: str, url: str, device_id: str) -> str:
@@ -111,6 +112,8 @@ def pairing_command(token: str, url: str, device_id: str) -> str:
 
 class DeviceSearch(SearchResult):
     """A search on a device, which skips hidden files and those that git ignores."""
+
+    skipped: list[str] = []  # the nearest of those; a folder ends in a slash
 
 
 class PartialSearch(DeviceSearch):

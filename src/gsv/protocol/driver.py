@@ -73,6 +73,7 @@ class Tried(Result):
     read: Version | None = None  # the file whose content led to this outcome
     found: list[Place] = []  # the files of Search's matches
     changes: list[Change] = []  # what Write, Edit or Delete would do
+    skipped: list[Place] = []  # some of the hidden or ignored files and folders that Search passed over
 
 
 class Try(Call[Tried]):
@@ -128,6 +129,38 @@ class Inspect(Call[Inspected]):
     syscall = "device.inspect"
     path: str
     with_data: bool = False
+
+
+class Item(Record):
+    """One entry of a folder that is copied. A folder comes before its entries."""
+
+    bulk = ("version",)
+    name: str  # relative to the folder, which is itself the first item and has no name
+    version: Version
+    place: Place | None = None  # where a device read it
+
+
+class Packed(Result):
+    bulk = ("items",)
+    items: list[Item]
+    failure: Failure | None = None
+
+
+class Pack(Call[Packed]):
+    """Read a whole folder."""
+
+    syscall = "device.pack"
+    path: str
+
+
+class Unpack(Call[Tried]):
+    """Work out the changes that copy a folder to `path`, or into it under `name` if it exists. It changes nothing."""
+
+    syscall = "device.unpack"
+    bulk = ("items",)
+    path: str
+    name: str
+    items: list[Item]
 
 
 class Apply(Call[Result]):

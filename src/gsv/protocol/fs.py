@@ -61,6 +61,12 @@ class EditResult(Result):
     replacements: int
 
 
+class Replacement(Arguments):
+    old_string: str
+    new_string: str
+    replace_all: bool = False
+
+
 class Edit(Call[EditResult]):
     """Replace exact text in a file. oldString must occur once, unless replaceAll is set."""
 
@@ -71,6 +77,7 @@ class Edit(Call[EditResult]):
     new_string: str
     replace_all: bool = False
     target: str = NATIVE_TARGET
+    more: Annotated[list[Replacement], Meta(max_length=100, description="Further edits, in order; all or none")] = []
 
 
 class DeleteResult(Result):
@@ -87,7 +94,7 @@ class Delete(Call[DeleteResult]):
 
 class Match(Record):
     path: str
-    line: int
+    line: int  # 0 where files are only listed
     content: str
 
 
@@ -106,13 +113,15 @@ class SearchResult(Result):
 
 
 class Search(Call[SearchResult]):
-    """Find literal text in the files under a path."""
+    """Find text in the files under a path. With include and no query, list files."""
 
     syscall = "fs.search"
-    query: Annotated[str, Meta(min_length=1)]
+    query: str = ""
     path: str = "."
     include: Annotated[str, Meta(description="Glob, such as *.md")] | None = None
     target: str = NATIVE_TARGET
+    regex: bool = False
+    ignore_case: bool = False
 
 
 class Entry(Record):

@@ -131,3 +131,47 @@ def test_search_cuts_long_lines_around_the_match_and_stops_at_500(me):
 )
 def test_include_matches_whole_names_at_the_end_of_a_path(glob, taken, left):
     assert (glob_filter(glob)(taken), glob_filter(glob)(left)) == (True, False)
+
+
+def test_search_takes_patterns_ignores_case_and_lists_files(me):
+    me.put("s/a.py", "def one():\r\n\r\n    return 12\r\nDEF two(x)")
+    me.put("s/b/latin.txt", "un\ncaf\xe9 cr\xe8me\n".encode("latin-1"))
+    me.put("s/b/wide.txt", "\ufeffÉTÉ 12\n".encode("utf-16-le"))
+    me.put("s/c.md", "e\u0301te\u0301\n" + "é" * 1000 + " needle7 " + "b" * 1000)
+    me.put("s/d.bin", b"\0 def 12")
+    me.put("s/e.txt", "a" * 100_000 + "!")
+
+    def lines(query, **options):
+        return [(path[2:], line) for path, line, _ in found(me, query, path="s", **options)]
+
+    assert found(me, r"^def \w+\(\):$", path="s", regex=True) == [("s/a.py", 1, "def one():")]
+    assert lines("^def", regex=True, ignore_case=True) == [("a.py", 1), ("a.py", 4)]
+    assert lines("^$", regex=True) == [("a.py", 2)]
+    assert lines(r"\d{2}$", regex=True) == [("a.py", 3), ("b/wide.txt", 1)]
+    assert lines("^café cr.me$", regex=True) == lines("CAFÉ", ignore_case=True) == [("b/latin.txt", 2)]
+    assert lines("été", ignore_case=True) == [("b/wide.txt", 1), ("c.md", 1)]
+    assert lines("TWO(x", ignore_case=True) == [("a.py", 4)] and not lines("t.o", ignore_case=True)
+    assert "needle7" in found(me, r"needle\d", path="s/c.md", regex=True)[0][2]
+    assert not lines("^(a+)+$", regex=True)  # it would never end if it backtracked
+    assert lines("", include="*.{py,bin}") == [("a.py", 0), ("d.bin", 0)]
+    assert lines("", include="b/**") == [("b/latin.txt", 0), ("b/wide.txt", 0)]
+    for query, cause in (("(", "unclosed group"), ("(?<=a)b", "look-around"), (r"a\nb", "one line"), ("", "include")):
+        with pytest.raises(Invalid, match=cause):
+            lines(query, regex=True)
+    with pytest.raises(Invalid, match="size limit"):
+        lines("((a{999}){999}){999}", regex=True)
+
+    me.put("many/a", "x\n" * 300 + "y" * 2**20)
+    me.put("many/b", "y" * 5 * 2**20 + "\n" + "X\n" * 300)
+    result = me.call(fs.Search("x", "many", ignore_case=True))
+    assert (result.count, result.truncated, result.matches[-1].line) == (500, True, 201)
+
+
+def test_edit_makes_several_replacements_in_order_or_none(me):
+    me.put("f", "one\r\ntwo two\r\n")
+    more = [fs.Replacement("two", "2", replace_all=True), fs.Replacement("1\n2", "1\n1.5\n2")]
+    for last, failure in ((fs.Replacement("one", ""), "Edit 4 of 4 failed"), (fs.Replacement("", "x"), "is empty")):
+        with pytest.raises((Conflict, Invalid), match=failure):
+            me.call(fs.Edit("f", "one", "1", more=[*more, last]))
+    assert me.call(fs.Edit("f", "one", "1", more=more)).replacements == 4
+    assert me.call(fs.Get(["f"])).files[0].data == b"1\r\n1.5\r\n2 2\r\n"

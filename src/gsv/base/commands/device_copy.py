@@ -1,9 +1,10 @@
-"""What `cp` does in the native shell when it names a device's file, as DEVICE:PATH."""
+"""What `cp` does in the native shell when it names a device's file or folder, as DEVICE:PATH."""
 
 import re
 
 from gsv.base.commands.declare import EXIT_FAILED
 from gsv.base.commands.native_invocation import NativeInvocation
+from gsv.base.tools.folders import MUST_EXIST
 from gsv.protocol.devices import Copy, ListDevices, Location
 from gsv.protocol.errors import SyscallError
 from gsv.protocol.fs import NATIVE_TARGET
@@ -27,11 +28,11 @@ def copy(invocation: NativeInvocation, words: list[str]) -> int | list[str]:
     if not sources:
         return _complain(invocation, "name what to copy, and where to.")
     if len(sources) > 1:
-        goal.path += "/"  # so it must be a directory
-    status = 0
+        goal.path += MUST_EXIST
+    status, is_recursive = 0, any(word.startswith("-") and "r" in word.lower() for word in words)
     for source in sources:
         try:
-            invocation.call(Copy(source, goal))
+            invocation.call(Copy(source, goal, is_recursive))
         except SyscallError as error:
             status = _complain(invocation, str(error))
     return status

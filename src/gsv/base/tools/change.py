@@ -7,7 +7,7 @@ from gsv.base.tools import lookalikes, text
 from gsv.base.tools.files import Files
 from gsv.protocol import text_blocks
 from gsv.protocol.errors import Conflict, Invalid, TooLarge
-from gsv.protocol.fs import MAX_FILE_BYTES, DeleteResult, Edit, EditResult, Write, WriteResult
+from gsv.protocol.fs import MAX_FILE_BYTES, DeleteResult, Edit, EditResult, Replacement, Write, WriteResult
 
 _LINE_END = re.compile(r"\r?\n")
 
@@ -37,7 +37,7 @@ def in_encoding_of(path: str, data: bytes, args: Write) -> bytes:
 
 
 def edit(files: Files, path: str, args: Edit) -> EditResult:
-    if not args.old_string:
+    if not is_complete(args):
         raise Invalid("oldString is empty. Give the text to replace, or use Write to create or append to a file.")
     data, count = edited(path, files.read(path), args)
     files.write(path, data)
@@ -46,10 +46,32 @@ def edit(files: Files, path: str, args: Edit) -> EditResult:
 
 def edited(path: str, data: bytes, args: Edit) -> tuple[bytes, int]:
     """Returns the new content, and the number of replacements."""
-    old, new = args.old_string, args.new_string
     if text.is_binary(data):
         raise Invalid(f"{path} is a binary file, which Edit does not change.")
-    original = text.decode(data)
+    current, total = text.decode(data), 0
+    if current.errors != "strict" and current.encode(current.content) != data:  # a character has two spellings
+        raise Invalid(f"Saving {path} as {current.encoding} would change other bytes too. Convert it to UTF-8 first.")
+    for number, replacement in enumerate(_replacements(args), 1):
+        try:
+            current.content, count = _replaced(path, current, replacement)
+        except (Conflict, Invalid, TooLarge) as error:
+            if not args.more:
+                raise
+            raise type(error)(f"Edit {number} of {len(args.more) + 1} failed, so none was made. {error}") from error
+        total += count
+    return current.encode(current.content), total
+
+
+def _replacements(args: Edit) -> list[Replacement]:
+    return [Replacement(args.old_string, args.new_string, args.replace_all), *args.more]
+
+
+def is_complete(args: Edit) -> bool:
+    return all(each.old_string for each in _replacements(args))
+
+
+def _replaced(path: str, original: text.Text, args: Replacement) -> tuple[str, int]:
+    old, new = args.old_string, args.new_string
     # Read shows every line end as \n, so \n stands for either kind unless the caller spelled out a \r.
     literal = "\r" in old or "\r" not in original.content
     shown = original.content if literal else original.content.replace("\r\n", "\n")
@@ -63,14 +85,12 @@ def edited(path: str, data: bytes, args: Edit) -> tuple[bytes, int]:
     if len(shown) + count * (len(new) - len(old)) > MAX_FILE_BYTES:
         raise TooLarge(f"The edit would make {path} larger than {MAX_FILE_BYTES} bytes, the limit for a file.")
     original.require_fit(path, new)
-    if original.errors != "strict" and original.encode(original.content) != data:  # a character has two spellings
-        raise Invalid(f"Saving {path} as {original.encoding} would change other bytes too. Convert it to UTF-8 first.")
     if literal or "\n" not in old + new:
         content = original.content.replace(old, new)
     else:
         pattern = _LINE_END.pattern.join(map(re.escape, old.split("\n")))
         content = re.sub(pattern, lambda found: _with_local_line_ends(new, found), original.content)
-    return original.encode(content), count
+    return content, count
 
 
 def _with_local_line_ends(new: str, found: re.Match[str]) -> str:

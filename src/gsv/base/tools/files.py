@@ -46,6 +46,9 @@ class Files(Protocol):
         A document comes as Markdown.
         """
 
+    def names(self, path: str, wanted: Callable[[str], bool]) -> Iterator[str]:
+        """Gives the paths of the wanted files at or under `path`, in order, and reads none."""
+
 
 class ShellFiles(Files, Protocol):
     """The file operations that a shell needs beyond those of the tools."""

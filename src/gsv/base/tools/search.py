@@ -1,15 +1,16 @@
-"""Search: the lines that hold some literal text."""
+"""Search: the lines that hold some text or match a pattern, or the files whose names match."""
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
-from itertools import islice, product
+from itertools import accumulate, groupby, islice, product
 
 from gsv.base.documents import converter
 from gsv.base.documents.kinds import Kind, kind_of
 from gsv.base.documents.outcome import GAP_NOTE, SCAN_NOTE
-from gsv.base.tools import text
+from gsv.base.tools import patterns, text
 from gsv.base.tools.files import Files, Scanned
 from gsv.base.tools.loose_text import loose
 from gsv.protocol.errors import Invalid, TimedOut, TooLarge
@@ -20,6 +21,8 @@ _LINE_CHARS = 300
 _MAX_GLOBS = 100
 _BLOCK_BYTES = 2**20
 _CONVERTING_SECONDS = 40
+
+Batch = list[tuple[str, bytes]]  # paths and contents
 
 
 class Documents:
@@ -59,8 +62,12 @@ def _gaps(path: str, markdown: bytes) -> list[Unsearched]:
     return [Unsearched(path, "has parts without readable text. Read names them.")] if GAP_NOTE.search(content) else []
 
 
-def matches_in(path: str, data: bytes, query: str) -> list[Match]:
-    return [] if text.is_binary(data) else list(islice(_matches(path, text.readable(data), query), MAX_MATCHES + 1))
+def matches_in(batch: Batch, args: Search) -> list[Match]:
+    texts = [(path, text.readable(data)) for path, data in batch if not text.is_binary(data)]
+    if patterns.is_pattern(args):
+        return list(_pattern_matches(texts, args))
+    found = (match for path, content in texts for match in _matches(path, content, args.query))
+    return list(islice(found, MAX_MATCHES + 1))
 
 
 def may_hold(data: bytes, query: str) -> bool:
@@ -76,18 +83,45 @@ def may_hold(data: bytes, query: str) -> bool:
 
 
 def search(
-    files: Files, path: str, args: Search, find: Callable[[str, bytes, str], list[Match]] = matches_in
+    files: Files, path: str, args: Search, find: Callable[[Batch, Search], list[Match]] = matches_in
 ) -> SearchResult:
+    if not args.query and not args.include:
+        raise Invalid("Give a query to find text, or include, such as *.md, to list files.")
     if "\n" in args.query:
         raise Invalid("Search looks at one line at a time. Give a query without line breaks.")
-    matches: list[Match] = []
+    wanted = glob_filter(args.include or "*")
     unsearched: list[Unsearched] = []
-    for scanned in files.scan(path, args.query, glob_filter(args.include or "*")):
-        if isinstance(scanned, Unsearched):
-            unsearched.append(scanned)
-        elif len(matches := matches + find(*scanned, args.query)) > MAX_MATCHES:
-            break
+
+    def contents(containing: str) -> Iterator[tuple[str, bytes]]:
+        for scanned in files.scan(path, containing, wanted):
+            if isinstance(scanned, Unsearched):
+                unsearched.append(scanned)
+            else:
+                yield scanned
+
+    if not args.query:
+        found = (Match(name, 0, "") for name in files.names(path, wanted))
+    elif patterns.is_pattern(args):
+        patterns.check(args)
+        found = (match for batch in _batches(contents("")) for match in find(batch, args))
+    else:
+        found = (match for file in contents(args.query) for match in find([file], args))
+    matches = list(islice(found, MAX_MATCHES + 1))
     return SearchResult(matches[:MAX_MATCHES], min(len(matches), MAX_MATCHES), len(matches) > MAX_MATCHES, unsearched)
+
+
+def _batches(scanned: Iterable[tuple[str, bytes]]) -> Iterator[Batch]:
+    """Small files share one run of ripgrep."""
+    batch, size, deadline = [], 0, time.monotonic() + patterns.TIMEOUT_S
+    for path, data in scanned:
+        if time.monotonic() > deadline:
+            raise patterns.too_slow()
+        batch.append((path, data))
+        if (size := size + len(data)) >= _BLOCK_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def glob_filter(glob: str) -> Callable[[str], bool]:
@@ -120,7 +154,23 @@ def _matches(path: str, original: str, query: str) -> Iterator[Match]:
         line_start = content.rfind("\n", 0, at) + 1
         start = end if (end := content.find("\n", at)) >= 0 else len(content)
         line = lines[number - 1] if lines else content[line_start:start]  # as it is, so that Edit can be given it
-        column = (at - line_start) * len(line) // (start - line_start)
-        window = 0 if len(line) <= _LINE_CHARS else max(0, column - _LINE_CHARS // 2)
-        before, after = "…" if window else "", "…" if window + _LINE_CHARS < len(line) else ""
-        yield Match(path, number, before + line[window : window + _LINE_CHARS] + after)
+        yield Match(path, number, _excerpt(line, (at - line_start) * len(line) // (start - line_start)))
+
+
+def _pattern_matches(texts: list[tuple[str, str]], args: Search) -> Iterator[Match]:
+    folded = (content if args.regex else loose(args.query).folded(content) for _, content in texts)
+    parts = [(content.removesuffix("\n") + "\n").encode() if content else b"" for content in folded]
+    joined, starts = b"".join(parts), list(accumulate(map(len, parts), initial=0))
+    places = patterns.find(joined, args, MAX_MATCHES + 1)
+    for index, in_file in groupby(places, lambda place: bisect_right(starts, place[0]) - 1):
+        (path, content), number, counted = texts[index], 1, starts[index]
+        lines = content.split("\n")
+        for start, at in in_file:
+            number, counted = number + joined.count(b"\n", counted, start), start
+            yield Match(path, number, _excerpt(lines[number - 1], len(joined[start:at].decode(errors="ignore"))))
+
+
+def _excerpt(line: str, column: int) -> str:
+    start = 0 if len(line) <= _LINE_CHARS else max(0, column - _LINE_CHARS // 2)
+    stop = start + _LINE_CHARS
+    return ("…" if start else "") + line[start:stop] + ("…" if stop < len(line) else "")

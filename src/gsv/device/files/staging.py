@@ -9,14 +9,16 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from gsv.base.documents.kinds import HEAD_BYTES, Kind, has_document_name, kind_of
-from gsv.base.tools import search
+from gsv.base.tools import folders, search
 from gsv.base.tools.errors import failure
 from gsv.base.tools.files import Scanned, Stat
 from gsv.device.files import ripgrep, versions
 from gsv.device.workspace import Workspace
 from gsv.protocol.driver import MAX_CHANGED_BYTES, Change, Version
-from gsv.protocol.fs import MAX_FILE_BYTES
+from gsv.protocol.fs import MAX_FILE_BYTES, Search, Unsearched
 
 _LONGEST_NAME, _LONGEST_NEW_FOLDER = 255, 1024
 
@@ -58,10 +60,10 @@ class StagedFiles:
     """It lasts for one tool call. Every path that it is given has been through `Workspace.resolve`."""
 
     def __init__(
-        self, workspace: Workspace, include: str | None = None, skips: Callable[[str], bool] | None = None
+        self, workspace: Workspace, args: Search | None = None, skips: Callable[[str], bool] | None = None
     ) -> None:
         """Without `skips`, a scan only checks that it could begin."""
-        self._workspace, self._include, self._skips = workspace, include, skips
+        self._workspace, self._search, self._skips = workspace, args or Search(), skips
         self._read: dict[str, Version] = {}
         self.changes: dict[str, Change] = {}
 
@@ -108,6 +110,17 @@ class StagedFiles:
         elif not Path(path).is_dir():
             raise failure(errno.EEXIST, path, "A file of that name exists")
 
+    def put(self, path: str, version: Version) -> None:
+        """Stages a copy of a file, folder or link. It never replaces one of another kind, or goes through a link."""
+        before = self._before(path)
+        if before and before.kind != version.kind:
+            raise folders.in_the_way(path, before.kind)
+        if before and version.kind == "file":
+            self.write(path, version.data or b"")
+        elif not before or before.ref != version.ref:
+            mode = version.mode & 0o777 & ~umask() | (0o700 if version.kind == "dir" else 0)
+            self._stage(path, before, replace(version, mode=mode))
+
     def remove(self, path: str, recursive: bool) -> None:
         if (before := self._before(path)) is None:
             raise failure(errno.ENOENT, path)
@@ -125,12 +138,34 @@ class StagedFiles:
         return self._scan(path, containing, lambda found: wanted(found) and not skips(found))
 
     def _scan(self, path: str, containing: str, wanted: Callable[[str], bool]) -> Iterator[Scanned]:
-        yield from ripgrep.scan(path, containing, self._include, lambda found: wanted(found) and not _kind(found))
+        def is_wanted_text(found: str) -> bool:
+            return wanted(found) and not _kind(found)
+
+        if containing:
+            yield from ripgrep.scan(path, containing, self._search.include, is_wanted_text)
+        else:
+            yield from self._whole(filter(is_wanted_text, ripgrep.may_match(path, self._search)))
         documents = search.Documents(path, containing)
-        for name in sorted(filter(has_document_name, ripgrep.names(path, self._include))):
+        for name in filter(has_document_name, ripgrep.names(path, self._search.include)):
             if wanted(name) and (kind := _kind(name)):
                 with suppress(OSError):  # an unreadable file is skipped, as by ripgrep
                     yield from documents.scan(as_shown(name), _content(name)[0], kind)
+
+    def _whole(self, paths: Iterator[str]) -> Iterator[Scanned]:
+        for path in paths:
+            with suppress(OSError):  # an unreadable file is skipped, as by ripgrep
+                if self.stat(path).size > MAX_FILE_BYTES:
+                    yield Unsearched(as_shown(path), "is too large for regex or ignoreCase. Use Shell.")
+                else:
+                    yield as_shown(path), _content(path)[0]
+
+    def names(self, path: str, wanted: Callable[[str], bool]) -> Iterator[str]:
+        if self.stat(path).kind == "dir":
+            os.scandir(path).close()
+        if skips := self._skips:
+            yield from (
+                as_shown(it) for it in ripgrep.names(path, self._search.include) if wanted(it) and not skips(it)
+            )
 
     def _before(self, path: str) -> Version | None:
         return self._read.get(path) or versions.current(path, with_data=True)

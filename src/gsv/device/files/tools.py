@@ -15,7 +15,7 @@ from gsv.base.documents.kinds import has_document_name
 from gsv.base.tools import change, lookalikes, read, search
 from gsv.base.tools.errors import file_errors
 from gsv.device import secrecy
-from gsv.device.files import ripgrep, transfers, versions
+from gsv.device.files import ripgrep, skipped, transfers, versions
 from gsv.device.files.staging import StagedFiles, as_shown
 from gsv.device.workspace import Workspace
 from gsv.protocol import driver, fs
@@ -26,6 +26,7 @@ from gsv.protocol.pieces import attach
 
 _CALLS: dict[str, Any] = {call.syscall: call for call in (fs.Read, fs.Write, fs.Edit, fs.Delete, fs.Search)}
 _ENTRIES_TOLD = 10_000
+_SKIPPED_TOLD = 50
 
 
 def try_tool(workspace: Workspace, request: driver.Try) -> driver.Tried:
@@ -36,12 +37,12 @@ def try_tool(workspace: Workspace, request: driver.Try) -> driver.Tried:
         path = workspace.resolve(meant, follow=not isinstance(args, fs.Delete))
         if not isinstance(args, fs.Read):
             return driver.Tried(workspace.place(path), failure=Failure.of(lookalikes.misnamed(typed, meant)))
-    skipped, tried = set(request.skip), driver.Tried(workspace.place(path))
+    left_out, tried = set(request.skip), driver.Tried(workspace.place(path))
 
     def skips(found: str) -> bool:
-        return as_shown(found) in skipped or workspace.is_protected(found)
+        return as_shown(found) in left_out or workspace.is_protected(found)
 
-    files = StagedFiles(workspace, getattr(args, "include", None), None if request.check_only else skips)
+    files = StagedFiles(workspace, args if isinstance(args, fs.Search) else None, None if request.check_only else skips)
     try:
         with file_errors():
             result = _run(files, path, args)
@@ -53,8 +54,16 @@ def try_tool(workspace: Workspace, request: driver.Try) -> driver.Tried:
         result.matches.sort(key=lambda match: match.path)
         named = [match.path for match in result.matches] + [each.path for each in result.unsearched]
         tried.found = [workspace.place(found) for found in dict.fromkeys(named)]
+    if isinstance(args, fs.Search) and not request.check_only:
+        passed = skipped.under(path, search.glob_filter(args.include or "*")) if Path(path).is_dir() else iter(())
+        told = islice((each for each in passed if not workspace.is_protected(each.rstrip("/"))), _SKIPPED_TOLD)
+        tried.skipped = [_place_shown(workspace, each) for each in told]
     tried.read = _version_read(files, path)
     return replace(tried, result=msgspec.Raw(msgspec.json.encode(result)), changes=list(files.changes.values()))
+
+
+def _place_shown(workspace: Workspace, path: str) -> driver.Place:
+    return replace(workspace.place(path), path=as_shown(path))
 
 
 def _lookalike(path: str) -> str | None:
@@ -79,8 +88,8 @@ def find_secrets(workspace: Workspace, request: driver.FindSecrets) -> driver.Se
     names = ripgrep.names(path, request.include)
     suspects = {name for name in names if secrecy.has_secret_name(name) or has_document_name(name)}
     suspects.update(ripgrep.names(path, request.include, holding=secrecy.CLUES))
-    places = (workspace.place(name) for name in sorted(suspects) if wanted(name) and not workspace.is_protected(name))
-    return driver.Secrets([replace(it, path=as_shown(it.path)) for it in places if "likely-secret" in it.tags])
+    places = (_place_shown(workspace, it) for it in sorted(suspects) if wanted(it) and not workspace.is_protected(it))
+    return driver.Secrets([place for place in places if "likely-secret" in place.tags])
 
 
 def _failure_of(check: Callable[[Path], None], path: str) -> Failure | None:

@@ -30,7 +30,7 @@ def download(path: str, stamp: str, offset: int) -> bytes:
 
 def require_readable(source: Path) -> None:
     if source.is_dir():
-        raise Invalid(f"{source} is a directory. Pack it with tar there, and copy that file.")
+        raise Invalid(f"{source} is a directory. Copy it with `cp -r`.")
     versions.open_regular(str(source)).close()
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from gsv.base.tools import search
+from gsv.base.tools import patterns, search
 from gsv.base.tools.errors import outcome_of
 from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
@@ -15,7 +15,7 @@ from gsv.kernel.store import lanes
 from gsv.kernel.table import ContinueAsTask, Finish
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import SyscallError
-from gsv.protocol.fs import Match
+from gsv.protocol.fs import Match, Search
 from gsv.runtime.fs import blobs
 from gsv.runtime.fs.blobs import Content
 from gsv.runtime.fs.chunk_upkeep import store_ahead
@@ -74,8 +74,13 @@ def continue_in_child(
     return ContinueAsTask(task)
 
 
-def matches_in(path: str, data: bytes, query: str) -> list[Match]:
+def matches_in(batch: search.Batch, args: Search) -> list[Match]:
     """Search has a reader's thread to itself, so it can wait for the child there."""
-    if len(data) <= INLINE_BYTES:
-        return search.matches_in(path, data, query)
-    return offload_and_wait(search.matches_in, path, data, query) if search.may_hold(data, query) else []
+    if all(len(data) <= INLINE_BYTES for _, data in batch):
+        return search.matches_in(batch, args)
+    if not patterns.is_pattern(args) and not any(search.may_hold(data, args.query) for _, data in batch):
+        return []
+    outcome: Any = offload_and_wait(outcome_of, search.matches_in, batch, args)
+    if isinstance(outcome, SyscallError):
+        raise outcome
+    return list(outcome)

@@ -179,6 +179,17 @@ class View:
                     self.note_read(found)
                     yield from scanned
 
+    def names(self, path: str, wanted: Callable[[str], bool]) -> Iterator[str]:
+        start, node = self.existing(path)
+        if node.kind != "dir":
+            found: Iterator[str] = iter([start.path])
+        elif live.is_live(start.path):
+            found = self._live_files(start)
+        else:
+            self.entries(start, 1)  # fails if the folder is closed to the caller
+            found = (place.path for place in self.walk(start) if place.node and place.node.kind != "dir")
+        return (name for name in found if wanted(name) and not self._is_hidden_by_policy(name))
+
     def readable_file(self, path: str) -> Place:
         place, node = self.existing(path)
         if node.kind == "dir":

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import fields, replace
 
 from gsv.base.tools.errors import file_errors
 from gsv.kernel.approval.actions import Action
@@ -18,6 +18,7 @@ from gsv.kernel.gate import Gate, Outcome
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.table import Finish
 from gsv.protocol.calls import Call
+from gsv.protocol.devices import Copy
 from gsv.protocol.errors import SyscallError
 from gsv.protocol.net import Connect
 from gsv.protocol.phrases import quoted
@@ -105,9 +106,8 @@ class Transaction:
     async def run(self, command: Command) -> Outcome:
         """A command that changes something settles the files first. Raises whatever must end the script."""
         args = await self._gate.decode(command.name, command.args)
-        if (folder := _DRAWS_ON.get(command.name)) is not None and any(
-            folder in it for it in self.files.overlay.changes
-        ):
+        folder = _ANYWHERE if isinstance(args, Copy) and args.recursive else _DRAWS_ON.get(command.name)
+        if folder is not None and any(folder in it for it in self.files.overlay.changes):
             await self._run(command, Save())
         return await self._run(command, args)
 
@@ -285,7 +285,9 @@ def ending_of(outcome: worker.Outcome, raw: bool) -> "tuple[ExecResult, Halted |
 
 
 def _in_brief(args: Call[Any]) -> str:
-    texts = (value for value in astuple(args) if isinstance(value, str) and value)
+    """An option that is left at its default says nothing, though a request's method does."""
+    telling = (value for it in fields(args) if (value := getattr(args, it.name)) != it.default or it.name == "method")
+    texts = (value for value in telling if isinstance(value, str) and value)
     return " ".join([args.syscall, *(quoted(text, 100) for text in islice(texts, 3))])
 
 

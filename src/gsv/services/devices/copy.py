@@ -25,7 +25,7 @@ from gsv.runtime.fs.chunk_upkeep import store_ahead
 from gsv.runtime.fs.commit import commit
 from gsv.runtime.fs.view import View
 from gsv.runtime.fs.workspace import Workspace
-from gsv.services.devices import effects
+from gsv.services.devices import copy_folder, effects
 from gsv.services.devices import fs as device_fs
 from gsv.services.devices.exchange import Exchange
 
@@ -83,9 +83,11 @@ class _DeviceSource:
 @table.staged(by_effects=True, subject=lambda args: f"{args.source} to {args.destination}")
 async def copy(kernel: Kernel, caller: Caller, args: Copy, admit: Admit) -> Finish:
     origin, name = args.source, posixpath.basename(args.source.path.rstrip("/"))
+    if origin.target == args.destination.target == NATIVE_TARGET:
+        raise Invalid("Neither path is on a device. Write one as DEVICE:PATH, or use the shell's cp.")
+    if args.recursive and (folder := await copy_folder.read(kernel, caller, origin)):
+        return await copy_folder.write(kernel, caller, folder, args, admit)
     if origin.target == NATIVE_TARGET:
-        if args.destination.target == NATIVE_TARGET:
-            raise Invalid("Neither path is on a device. Write one as DEVICE:PATH, or use the shell's cp.")
         return await _to_device(kernel, caller, _NativeSource(origin), args, name, admit)
     exchange = await Exchange.open(kernel, caller, origin.target, "fs.read")
     source = _DeviceSource(exchange, await exchange.ask(driver.Locate(origin.path)))
@@ -108,11 +110,7 @@ async def _to_native(kernel: Kernel, source: _DeviceSource, typed: str, name: st
             path = files.absolute(typed)
             if path.endswith("/") or ((node := files.locate(path).node) and node.kind == "dir"):
                 path = posixpath.join(path, name)
-            files.write_content(path, data)
-            if source.mode & 0o100:
-                files.chmod(path, files.stat(path).mode | 0o100)
-            if not source.mode & 0o077:
-                files.keep_private(path)
+            copy_folder.write_native(files, path, data, source.mode)
             commit(files)
         return CopyResult(path, len(data))
 

@@ -77,19 +77,26 @@ async def search_files(kernel: Kernel, caller: Caller, args: fs.Search, admit: A
         action = effects.file_action(exchange, args.syscall, checked.place, arguments_of(args))
         if (await kernel.db.read(lambda tx: Context(tx, caller).judge(action))).verdict != "auto":
             return partial(_refuse, action)
-        # These are found apart from the query, or the result would tell whether a secret holds it.
-        secrets = (await exchange.ask(driver.FindSecrets(checked.place.path, args.include))).places
-        left_out = await kernel.db.read(lambda tx: _left_out(Context(tx, caller), exchange, secrets, checked.place))
+        if args.query:  # these are found apart from the query, or the result would tell whether a secret holds it
+            secrets = (await exchange.ask(driver.FindSecrets(checked.place.path, args.include))).places
+            left_out = await kernel.db.read(lambda tx: _left_out(Context(tx, caller), exchange, secrets, checked.place))
     tried = await _try(exchange, args, skip=list(left_out))
 
     def finish(ctx: Context) -> Result:
         result: fs.SearchResult = _judged_result(ctx, exchange, args, tried)
-        shown = {place.path for place in tried.found}.difference(_left_out(ctx, exchange, tried.found, tried.place))
+
+        def allowed(places: list[driver.Place], by_name: bool) -> list[str]:
+            """A name alone is held back only where the policy denies the file."""
+            verdicts = _left_out(ctx, exchange, places, tried.place)
+            return [it.path for it in places if it.path not in verdicts or (by_name and verdicts[it.path] == "ask")]
+
+        shown = set(allowed(tried.found, by_name=not args.query))
         matches = [match for match in result.matches if match.path in shown]
+        skipped = allowed(tried.skipped, by_name=True)
         unsearched = [each for each in result.unsearched if each.path in shown]
         if askable := [path for path, verdict in left_out.items() if verdict == "ask"]:
-            return PartialSearch(matches, len(matches), result.truncated, unsearched, askable)
-        return DeviceSearch(matches, len(matches), result.truncated, unsearched)
+            return PartialSearch(matches, len(matches), result.truncated, unsearched, skipped, askable)
+        return DeviceSearch(matches, len(matches), result.truncated, unsearched, skipped)
 
     return finish
 

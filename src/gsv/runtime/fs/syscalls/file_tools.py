@@ -61,7 +61,8 @@ def name_meant(files: Workspace, path: str) -> str:
     return posixpath.join(place.parent.path, name) if name else path
 
 
-def large_file(place: Place) -> Node | None:
+def large_file(place: Place, passes: int = 1) -> Node | None:
+    """Gives a file that takes too long to go through that many times."""
     node = place.node
-    is_large = node and node.kind == "file" and node.size > large_files.INLINE_BYTES
+    is_large = node and node.kind == "file" and node.size * passes > large_files.INLINE_BYTES
     return node if is_large and not live.is_live(place.path) else None

@@ -1,6 +1,6 @@
 """The six tools: their schemas, made from the syscall types, and their results in words for the model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -51,17 +51,19 @@ USUAL = ToolOptions()
 
 def tool_for(name: str, call: type[Call[Any]]) -> Tool:
     """Gives only types and descriptions: the prompt stays small, and the kernel checks the rest."""
-    schema = msgspec.json.schema(call)["$defs"][call.__name__]
-    properties = {
-        field: {key: value for key, value in spec.get("anyOf", [spec])[0].items() if key in ("type", "description")}
-        for field, spec in schema["properties"].items()
-        if field not in _UNADVERTISED
-    }
-    return Tool(
-        name,
-        schema["description"],
-        {"type": "object", "properties": properties, "required": schema.get("required", [])},
-    )
+    definitions = msgspec.json.schema(call)["$defs"]
+    return Tool(name, definitions[call.__name__]["description"], _object(definitions, call.__name__))
+
+
+def _object(definitions: dict[str, Any], name: str) -> dict[str, Any]:
+    properties = {}
+    for field, choices in definitions[name]["properties"].items():
+        if field not in _UNADVERTISED:
+            spec = choices.get("anyOf", [choices])[0]
+            properties[field] = {key: value for key, value in spec.items() if key in ("type", "description")}
+            if item := spec.get("items", {}).get("$ref"):
+                properties[field]["items"] = _object(definitions, item.rpartition("/")[2])
+    return {"type": "object", "properties": properties, "required": definitions[name].get("required", [])}
 
 
 _TOOLS = [tool_for(name, call) for name, call in CALLS.items()]
@@ -101,10 +103,12 @@ def parse(
     if (kind := _call_type(call, tool_options)) is None:
         names = ", ".join([*CALLS, *(name for name, extra in tool_options.extras.items() if extra.tool)])
         raise Invalid(f"There is no tool {call.name[:100]!r}. The tools are {names}; the rest is in Shell.")
-    given = {name: value for name, value in arguments.items() if value is not None and name not in _FOR_CLIENTS}
+    given = {name: value for name, value in _without_nulls(arguments).items() if name not in _FOR_CLIENTS}
     try:
         if call.name in tool_options.extras:
             given = tool_options.extras[call.name].translate(given)
+        if kind is fs.Edit and isinstance(more := given.get("more"), list):
+            given["more"] = [_without_nulls(each) if isinstance(each, dict) else each for each in more]
         if given.get("sessionId"):  # a session knows its device
             given.setdefault("input", "")
         elif not given.get("target") and "target" in kind.__struct_fields__:
@@ -113,6 +117,10 @@ def parse(
     except msgspec.ValidationError as error:
         raise Invalid(f"Bad arguments for {call.name}: {error}.") from error
     return args
+
+
+def _without_nulls(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
 
 
 def is_poll(call: ToolCall) -> bool:
@@ -146,28 +154,9 @@ def _words(outcome: object) -> str:
             )
         case fs.DeleteResult():
             return f"Deleted {outcome.path}."
-        case fs.SearchResult(unsearched=[_, *_] as unsearched):
-            named = [f"[Not searched: {each.path} {each.reason}]" for each in unsearched[:_LEFT_OUT_NAMED]]
-            if len(unsearched) > _LEFT_OUT_NAMED:
-                named.append(f"[Nor were {len(unsearched) - _LEFT_OUT_NAMED} more documents, or parts of them.]")
-            return "\n".join([_words(msgspec.structs.replace(outcome, unsearched=[])), *named])
-        case devices.PartialSearch(left_out=paths):
-            more = f" and {len(paths) - _LEFT_OUT_NAMED} more" if len(paths) > _LEFT_OUT_NAMED else ""
-            return (
-                f"{_words(devices.DeviceSearch(outcome.matches, outcome.count, outcome.truncated))}\n"
-                f"[Left out as likely secrets: {', '.join(paths[:_LEFT_OUT_NAMED])}{more}."
-                " To search one, give it as path, which asks the user.]"
-            )
-        case devices.DeviceSearch(matches=[]):
-            return (
-                "No matches.\n[Hidden files and folders, such as .github, and what .gitignore names were skipped."
-                " To search one, give it as path.]"
-            )
         case fs.SearchResult():
-            lines = [f"{match.path}:{match.line}: {match.content}" for match in outcome.matches] or ["No matches."]
-            if outcome.truncated:
-                lines.append("[More matches exist. Narrow the query, path or include.]")
-            return "\n".join(lines)
+            lines = [f"{it.path}:{it.line}: {it.content}" if it.line else it.path for it in outcome.matches]
+            return "\n".join([*(lines or ["No matches."]), *_search_notes(outcome)])
         case shell.ExecResult():
             notes = {
                 "[The output was cut. Send it to a file, and read that in parts.]": outcome.truncated,
@@ -180,3 +169,21 @@ def _words(outcome: object) -> str:
             lines = [outcome.output.removesuffix("\n"), *(note for note, holds in notes.items() if holds)]
             return "\n".join(line for line in lines if line) or "[No output]"
     return msgspec.json.encode(outcome).decode()
+
+
+def _search_notes(found: fs.SearchResult) -> Iterator[str]:
+    if found.truncated:
+        yield "[More matches exist. Narrow the query, path or include.]"
+    if isinstance(found, devices.DeviceSearch) and found.skipped:
+        yield f"[Skipped as hidden or ignored by git: {_some(found.skipped)}. To search one, give it as path.]"
+    if isinstance(found, devices.PartialSearch):
+        secrets = _some(found.left_out)
+        yield f"[Left out as likely secrets: {secrets}. To search one, give it as path, which asks the user.]"
+    yield from (f"[Not searched: {each.path} {each.reason}]" for each in found.unsearched[:_LEFT_OUT_NAMED])
+    if len(found.unsearched) > _LEFT_OUT_NAMED:
+        yield f"[Nor were {len(found.unsearched) - _LEFT_OUT_NAMED} more documents, or parts of them.]"
+
+
+def _some(paths: list[str]) -> str:
+    more = f" and {len(paths) - _LEFT_OUT_NAMED} more" if len(paths) > _LEFT_OUT_NAMED else ""
+    return ", ".join(paths[:_LEFT_OUT_NAMED]) + more
