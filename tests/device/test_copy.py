@@ -128,7 +128,8 @@ def test_an_agents_cp_r_asks_once_for_all_its_files_and_can_be_undone(me, model,
     (work / "app").mkdir()
     (work / "app/.env").write_text("secret")
     model.script(shell("cp -r box:app ."))
-    assert ".env" in (waiting := me.run()).pending_hil.preview
+    waiting = me.run()
+    assert ".env" in waiting.pending_hil.preview
     me.answer(waiting, "deny")
     assert me.cat("/home/agent/app/.env") is None
 
