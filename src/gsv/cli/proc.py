@@ -1,4 +1,4 @@
-"""`gsv proc`: the shared commands, and `watch`."""
+"""`gsv proc`: the shared commands, those for chats, and `watch`."""
 
 from argparse import Namespace
 
@@ -6,6 +6,7 @@ from gsv.base.commands import proc as shared
 from gsv.base.commands.approvals import describe_approval
 from gsv.base.commands.declare import action, subcommands
 from gsv.base.commands.options import PID, PID_WORD
+from gsv.cli import proc_chats
 from gsv.cli.chat.plain_view import PlainView
 from gsv.cli.host import Host
 from gsv.client import ConnectionLost
@@ -56,4 +57,4 @@ def watch(host: Host, args: Namespace) -> None:
             return
 
 
-PROC = subcommands({**shared.PROC.commands, "watch": watch})
+PROC = subcommands({**shared.PROC.commands, **proc_chats.COMMANDS, "watch": watch})

@@ -52,6 +52,11 @@ class Caller(Struct, frozen=True):
     rehearsal: "list[Judged] | None" = None  # given, every call is rolled back, and its verdicts are added here
 
     @property
+    def chat(self) -> tuple[str, str] | None:
+        """Returns the pid and the conversation from which a process calls."""
+        return (self.process.pid, self.process.conversation_id) if self.process else None
+
+    @property
     def is_person(self) -> bool:
         return self.process is None and self.account.kind == "human"
 

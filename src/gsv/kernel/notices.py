@@ -19,7 +19,9 @@ from gsv.protocol.signals import NoticePosted
 
 table = Table()
 
-_COLUMNS = "id, kind, title, text, source, created_at, read, delivery, delivery_error, outside, files"
+_COLUMNS = (
+    "id, kind, title, text, source, created_at, read, delivery, delivery_error, outside, files, pid, conversation_id"
+)
 _TEXT_CHARS = 100_000
 _KEPT_PER_SOURCE = 200
 _KEPT_DAYS = 90
@@ -42,7 +44,16 @@ class Runaway(LimitReached):
     def tell_owner(self, tx: Tx, caller: Caller) -> None:
         source = caller.process.pid if caller.process else caller.account.username
         streak = f"limit:{self._limit}:{tx.now // DAY_MS}"
-        post(tx, caller.owner.uid, "limit", f"A limit stopped {source}", self.message, source, streak=streak)
+        post(
+            tx,
+            caller.owner.uid,
+            "limit",
+            f"A limit stopped {source}",
+            self.message,
+            source,
+            streak=streak,
+            chat=caller.chat,
+        )
 
 
 def post(
@@ -57,15 +68,17 @@ def post(
     tell_agent: bool = False,
     outside: str | None = None,
     files: Sequence[FileInfo] = (),
+    chat: tuple[str, str] | None = None,
 ) -> int | None:
-    """Does nothing, and returns None, while the streak already has its notice."""
+    """Does nothing, and returns None, while the streak already has its notice. `chat` is a pid and a conversation."""
     if streak and tx.value("SELECT 1 FROM notices WHERE owner_uid = ? AND streak = ?", owner_uid, streak):
         return None
     notice_id: int = tx.value(
-        "INSERT INTO notices (kind, title, text, source, created_at, read, owner_uid, streak, untold, outside, files)"
-        " VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?) RETURNING id",
+        "INSERT INTO notices (kind, title, text, source, created_at, read, owner_uid, streak, untold, outside, files,"
+        " pid, conversation_id) VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
         *(kind, title, text[:_TEXT_CHARS], source, tx.now, owner_uid, streak, tell_agent, outside),
         dump(list(files)) if files else None,
+        *(chat or (None, None)),
     )
     notice = _select(tx, "id = ?", notice_id)[0]
     tx.emit(Announce(owner_uid, NoticePosted(source, notice)))
@@ -90,6 +103,12 @@ def end_streak(tx: Tx, owner_uid: int, streak: str) -> None:
 def withdraw(tx: Tx, owner_uid: int, streak: str) -> None:
     """Removes a notice that is no longer true, or that a newer one replaces."""
     tx.run("DELETE FROM notices WHERE owner_uid = ? AND streak = ?", owner_uid, streak)
+
+
+def erase_from(tx: Tx, owner_uid: int, pid: str, conversation_id: str | None = None) -> None:
+    """Removes the notices that may quote an erased chat. A schedule's results are its own, and stay."""
+    sql = "DELETE FROM notices WHERE owner_uid = ? AND source = ? AND (? IS NULL OR conversation_id = ?)"
+    tx.run(sql, owner_uid, pid, conversation_id, conversation_id)
 
 
 def settle(tx: Tx, owner_uid: int, streak: str) -> None:
@@ -117,8 +136,8 @@ def prune(tx: Tx) -> None:
 def _select(tx: Tx, condition: str, *parameters: object) -> list[NoticeInfo]:
     rows = tx.all(f"SELECT {_COLUMNS} FROM notices WHERE {condition}", *parameters)
     return [
-        NoticeInfo(id_, kind, title, text, source, at, bool(read), delivery, error, outside, _files(files))
-        for id_, kind, title, text, source, at, read, delivery, error, outside, files in rows
+        NoticeInfo(id_, kind, title, text, source, at, bool(read), delivery, error, outside, _files(files), *chat)
+        for id_, kind, title, text, source, at, read, delivery, error, outside, files, *chat in rows
     ]
 
 
@@ -173,7 +192,11 @@ def post_message(ctx: Context, title: str, text: str, files: Sequence[FileInfo] 
     title = f"{caller.account.username}: {title}" if title else f"From {caller.account.username}"
     is_news = source != personal_pid(caller.owner.uid)
     notice_id = post(
-        tx, caller.owner.uid, "message", title, text, source, tell_agent=is_news, outside=ctx.mark(), files=files
+        *(tx, caller.owner.uid, "message", title, text, source),
+        tell_agent=is_news,
+        outside=ctx.mark(),
+        files=files,
+        chat=caller.chat,
     )
     assert notice_id is not None
     return notice_id

@@ -11,7 +11,7 @@ from gsv.protocol.calls import Call, Count, Label, Positive, Record, Result
 from gsv.protocol.proc import ConversationId, EndResult, HistoryMessage, MessageText, PageSize
 
 Overflow = Literal["auto-compact", "fail"]
-ArchiveKind = Literal["segment", "reset", "kill", "close"]
+ArchiveKind = Literal["segment", "reset", "kill", "close", "resend"]
 
 
 class ConversationInfo(Result):

@@ -25,6 +25,8 @@ class NoticeInfo(Record):
     delivery_error: str | None = None
     outside: str | None = None  # names the outside content that its writer had read
     files: list[FileInfo] = []
+    pid: str | None = None  # with `conversationId`, where it came from
+    conversation_id: str | None = None
 
 
 class NoticesResult(Result):

@@ -151,6 +151,7 @@ class Send(Call[SendResult]):
     conversation_id: ConversationId = DEFAULT_CONVERSATION
     media: Annotated[list[Attachment], Meta(max_length=MAX_ATTACHMENTS)] = []
     background: bool = False  # nobody waits at a prompt for the answer, so it queues with other background work
+    declines: bool = False  # a person's message also denies the approval for which the conversation waits
 
 
 class Mail(Call[SendResult]):
@@ -256,6 +257,14 @@ class ToolCallInfo(Record):
     args: dict[str, Any]
 
 
+class Note(Record, omit_defaults=True):
+    """What a message from the runtime means, for a person. Its `content` is worded for the model."""
+
+    kind: Literal["failed", "stopped", "retry", "helper", "summary", "undone", "other"]
+    text: str
+    subject: str = ""  # a helper's pid, or a summary's segment
+
+
 class HistoryMessage(Record, omit_defaults=True):
     id: int
     role: Role
@@ -272,6 +281,14 @@ class HistoryMessage(Record, omit_defaults=True):
     stopped: bool = False  # an answer that ends before the model had finished it
     files: list[FileInfo] = []  # attached to it, or given in the run that it ends
     problem: Problem | None = None  # why its run ended early
+    note: Note | None = None
+    replaces: str | None = None  # of a message that was sent again: the archive of the earlier version
+    images_refused: bool = False  # the model's provider did not take its pictures
+
+    @property
+    def typed(self) -> str:
+        """Returns a person's message without the lines that name its files."""
+        return self.content.removesuffix(attached_lines(self.files)).rstrip() if self.files else self.content
 
 
 class HistoryResult(Result):
@@ -294,6 +311,7 @@ class History(Call[HistoryResult]):
     tail: bool = False
     before_message_id: Count | None = None
     after_message_id: Count | None = None
+    whole: bool = False  # with the compacted messages in place of their summary
 
 
 class ContextPart(Record):

@@ -16,6 +16,10 @@ from gsv.runtime.process.state import calls, erasure, outcomes, unpolled
 from gsv.runtime.process.syscalls import (
     approvals,
     audit,
+    chat_erase,
+    chat_list,
+    chat_resend,
+    chat_work,
     conversations_archives,
     diff,
     give,
@@ -36,6 +40,7 @@ from gsv.runtime.shell.real.sessions import Sessions
 
 _FS_CALLS = read_search, write_edit_delete, list_get_put, shares_unshare, versions_restore_purge
 _PROC_CALLS = proc, conversations_archives, diff, give, history_message, search, wait
+_CHAT_CALLS = chat_list, chat_work, chat_resend, chat_erase
 
 
 def _start_fs(kernel: Kernel, stack: AsyncExitStack) -> None:
@@ -71,7 +76,9 @@ SHELL = Subsystem(
     start=_start_shell,
 )
 PROCESS = Subsystem(
-    tables=[part.table for part in (*_PROC_CALLS, approvals, audit, grants, policy, storage, transcripts)],
+    tables=[
+        part.table for part in (*_PROC_CALLS, *_CHAT_CALLS, approvals, audit, grants, policy, storage, transcripts)
+    ],
     extensions=(procfs.PROC,),
     timers={stored_approvals.EXPIRY_TIMER: stored_approvals.expire, calls.TIMEOUT_TIMER: calls.time_out},
     pruners=(stored_approvals.prune, outcomes.prune),

@@ -58,6 +58,13 @@ def of_processes(tx: Tx, pids: list[str]) -> dict[str, tuple[float | None, int]]
     return {pid: (cost, tokens) for pid, cost, tokens in rows}
 
 
+def begun_by(tx: Tx, pid: str) -> tuple[float | None, int]:
+    """Returns the cost and tokens of a process, and of all the work that it began."""
+    sql = f"SELECT {_COST}, SUM(input_tokens + output_tokens) FROM usage WHERE pid = ? OR origin_pid = ?"
+    [(cost, tokens)] = tx.all(sql, pid, pid)
+    return (cost, tokens) if tokens else (0.0, 0)
+
+
 def prune(tx: Tx) -> None:
     tx.run("DELETE FROM spending WHERE day < ?", iso(days_ago(tx, 7)))
     tx.run("DELETE FROM usage WHERE day < ?", iso(days_ago(tx, _KEPT_DAYS)))

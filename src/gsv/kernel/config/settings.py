@@ -1,6 +1,7 @@
 """The values in force for one account."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -51,6 +52,12 @@ class Settings:
             if any((scope, chooser) in self._stored for chooser in keys.CHOOSERS.get(key.name, ())):
                 return None
         return None
+
+    def overridden(self, key: Key[Any], value: str, *, by_admin: bool) -> "Settings":
+        """Returns these settings as they would be with the value stored in the narrowest scope."""
+        other, scope = copy(self), self._scopes[0]
+        other._stored = {**self._stored, (scope, key.name): Setting(scope, key.name, value, by_admin, None)}
+        return other
 
     def is_wider(self, one: Setting, other: Setting) -> bool:
         return self._scopes.index(one.scope) > self._scopes.index(other.scope)

@@ -150,6 +150,11 @@ def last_run(tx: Tx, pid: str, conversation_id: str | None) -> str | None:
     return run_id
 
 
+def conversation_of(tx: Tx, run_id: str) -> str | None:
+    found: str | None = tx.value("SELECT conversation_id FROM file_changes WHERE run_id = ? LIMIT 1", run_id)
+    return found
+
+
 def ended_runs(tx: Tx, owner_uid: int) -> list[str]:
     return tx.column(
         "SELECT DISTINCT run_id FROM file_changes WHERE owner_uid = ?"

@@ -10,7 +10,7 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.columns import new_id
 from gsv.kernel.table import Admit, Finish, Table
 from gsv.protocol import driver
-from gsv.protocol.errors import Conflict, SyscallError
+from gsv.protocol.errors import Conflict, Invalid, SyscallError
 from gsv.protocol.oversight import Undo, UndoResult
 from gsv.runtime.fs import blobs, versions
 from gsv.runtime.fs.nodes import Node
@@ -32,11 +32,14 @@ class Reversal(Struct):
 @table.staged()
 async def undo(kernel: Kernel, caller: Caller, args: Undo, admit: Admit) -> Finish:
     _, args.run_id, changes = await kernel.db.read(lambda tx: diff.to_undo(Context(tx, caller), args))
+    conversation_id = await kernel.db.read(lambda tx: versions.conversation_of(tx, str(args.run_id)))
     reversals, moved_on = await _plan(kernel, caller, [change for change in changes if not change.is_native])
 
     def begin(ctx: Context) -> UndoResult:
         pid, run_id, current = diff.to_undo(ctx, args)
         undone = diff.undo_native(ctx, run_id, current, moved_on) + [each.original for each in reversals]
+        if args.skip and not undone:  # or the run could never be undone
+            raise Invalid("Every change is kept, so nothing was undone. Keep fewer.")
         for each in reversals:
             ctx.declare(effects.change_action(each.exchange, each.change, "fs.write"))
         return UndoResult(pid, run_id, diff.summary(sorted(undone, key=lambda change: change.path)))
@@ -46,6 +49,7 @@ async def undo(kernel: Kernel, caller: Caller, args: Undo, admit: Admit) -> Fini
 
     def finish(ctx: Context) -> UndoResult:
         result = begun or begin(ctx)
+        diff.tell_of_undo(ctx, result, conversation_id)
         versions.close_undone(ctx.tx, result.run_id, {change.path for change in changes}, native=False)
         return result
 

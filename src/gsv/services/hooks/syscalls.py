@@ -19,6 +19,7 @@ from gsv.protocol import hooks as calls
 from gsv.protocol.calls import Result
 from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import Conflict, Forbidden, LimitReached, NotFound
+from gsv.protocol.proc import Note
 from gsv.protocol.remedies import Remedy, see
 from gsv.runtime.accounts.tokens import hash_of
 from gsv.runtime.process.state import inbox, processes, wording
@@ -139,7 +140,9 @@ def fire(ctx: Context, args: calls.Fire) -> calls.FireResult:
     # The event gets its own run, which cannot ask, so an outsider's text joins no chat and holds up no process.
     origin = Origin(purpose="call", unattended=True, reply_to=[hook.id])
     links.note_typed(tx, process.pid, hook.conversation_id, hook.instruction)
-    event = wording.event(tx.now, _event_text(hook, args.body, tx.now))
+    event = wording.event(
+        tx.now, _event_text(hook, args.body, tx.now), Note("other", f"The webhook “{hook.name}” was called.")
+    )
     return calls.FireResult(inbox.accept(tx, process, hook.conversation_id, event, origin, f"the webhook {hook.name}"))
 
 

@@ -17,6 +17,7 @@ from gsv.protocol.durations import format_duration
 from gsv.protocol.notices import NoticeKind
 from gsv.protocol.oversight import GrantScope
 from gsv.protocol.phrases import quoted
+from gsv.runtime.process.state import chat_lines
 from gsv.services.schedules.schedules import Schedule
 
 _DONE = {
@@ -64,8 +65,9 @@ def _tell_person(ctx: Context, schedule: Schedule, title: str, *, is_new: bool) 
     undo = f"Undo: gsv sched remove {schedule.id}" if is_new else ""
     text = "\n".join(filter(None, (_described(schedule), undo)))
     kind: NoticeKind = "scheduled" if is_new else "changed"
-    notices.post(ctx.tx, schedule.owner_uid, kind, title, text, schedule.id, outside=ctx.mark())
+    notices.post(ctx.tx, schedule.owner_uid, kind, title, text, schedule.id, outside=ctx.mark(), chat=ctx.caller.chat)
     if acting := ctx.caller.process:
+        chat_lines.add(ctx.tx, (acting.pid, acting.run_id, acting.conversation_id), kind, title, schedule.id)
         line = signals.Notice(acting.pid, acting.run_id, acting.conversation_id, f"{title}. {undo}".rstrip())
         ctx.tx.emit(Announce(schedule.owner_uid, line))
 

@@ -9,7 +9,7 @@ from gsv.kernel.approval import links, marks
 from gsv.kernel.store.columns import dump
 from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import AssistantMessage, ToolCall, UserMessage
-from gsv.protocol.proc import DEFAULT_CONVERSATION
+from gsv.protocol.proc import DEFAULT_CONVERSATION, Note
 from gsv.protocol.remedies import Remedy
 from gsv.protocol.sched import CommandTarget, EventTarget, ReminderTarget, SpawnTarget
 from gsv.runtime.engine.wakeups import set_timer
@@ -87,7 +87,7 @@ def _send_event(tx: Tx, schedule: Schedule, job: JobRun, target: EventTarget, ch
     parts += [wording.quoted(target.message), *([f"Data:\n{wording.fenced(target.data)}"] if target.data else [])]
     # Like a call, it gets a run of its own, so that the run's outcome, grants and timeout are this job's alone.
     origin = replace(schedule.origin("call"), unattended=not schedule.author.setup.interactive)
-    event = wording.event(tx.now, "\n".join(parts))
+    event = wording.event(tx.now, "\n".join(parts), Note("other", f"The schedule “{schedule.plan.name}” ran."))
     _begin(tx, schedule, job, "target", process, target.conversation_id, event, origin)
 
 

@@ -12,7 +12,7 @@ from gsv.kernel.table import Table
 from gsv.protocol import sched
 from gsv.protocol.errors import Forbidden, Invalid, LimitReached
 from gsv.protocol.oversight import AddGrant, GrantScope
-from gsv.runtime.process.state import processes
+from gsv.runtime.process.state import chat_lines, processes
 from gsv.runtime.process.syscalls.grants import scopes_of
 from gsv.services.schedules import authoring, endings, firing, guards, occurrences, records, schedules
 from gsv.services.schedules.admission import Admission, Need
@@ -89,6 +89,7 @@ def remove(ctx: Context, args: sched.Remove) -> sched.RemoveResult:
         remove_schedule(tx, damage.id, archive=True)
         return sched.RemoveResult(damage.id)
     guards.declare(ctx, args, "remove", schedule, None, [])
+    chat_lines.mark_undone(tx, schedule.owner_uid, schedule.id)
     if acting and acting.schedule_id == schedule.id:  # its work is done, but its run has yet to report
         schedules.save(tx, replace(schedule, plan=replace(schedule.plan, enabled=False), next_at=None, removed=True))
     else:

@@ -1,10 +1,11 @@
 """Messages as plain text or Markdown."""
 
+from collections.abc import Iterable
 from textwrap import indent
 
 import msgspec
 
-from gsv.base.commands.text import fenced, moment
+from gsv.base.commands.text import fenced, moment, one_line
 from gsv.protocol.proc import HistoryMessage
 
 _BRIEF_CHARS = 2000
@@ -49,3 +50,17 @@ def as_markdown(message: HistoryMessage) -> str:
         *map(fenced, _calls(message)),
     ]
     return "\n\n".join(part for part in parts if part)
+
+
+def chat_as_markdown(title: str, agent: str, messages: Iterable[HistoryMessage]) -> str:
+    """Writes a chat for people to read: who said what, and which files passed, with no tool calls."""
+    parts, speaker = [f"# {one_line(title)}"], ""
+    for message in messages:
+        said = message.content if message.role == "assistant" else message.typed if message.role == "user" else ""
+        lines = [said.strip(), *(f"File: {file.path}" for file in message.files)]
+        if not any(lines):
+            continue
+        if (name := message.sender or ("You" if message.role == "user" else agent)) != speaker:
+            parts.append(f"## {(speaker := name)}")
+        parts += filter(None, lines)
+    return "\n\n".join(parts) + "\n"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gsv.kernel.budget.ledger import Hold
 from gsv.kernel.config import keys
@@ -45,6 +46,7 @@ class PaidReply(Struct, frozen=True):
     message: AssistantMessage
     settlement: Settlement
     stopped: bool = False
+    context: tuple[int, int] | None = None  # see `Entry.context`
 
 
 class Stepping(ABC):
@@ -81,7 +83,8 @@ class Stepping(ABC):
         if reply := self.unstored_reply:
             message = reply.message
             usage = reply.settlement.with_earlier
-            entries.insert(0, Entry(message, tx.now, run_id=self.run.id, usage=usage, stopped=reply.stopped))
+            entry = Entry(message, tx.now, run_id=self.run.id, usage=usage, stopped=reply.stopped)
+            entries.insert(0, replace(entry, context=reply.context))
             if message.text or message.thinking:
                 self.process.announce(tx, Output(*self.address, message.text, message.thinking))
         for signal in signals:

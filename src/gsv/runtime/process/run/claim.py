@@ -59,7 +59,8 @@ def read_inputs(snapshot: Tx, process: Process, run: Run) -> Inputs:
     tx = CachedReads(snapshot)
     journal.require_current(tx, process)
     caller = caller_for(tx, process, run.id, run.conversation_id, run.origin)
-    options = run_options(tx, process)
+    conversation, entries = working_copy.read(tx, process.pid, run.conversation_id)
+    options = run_options(tx, process, conversation)
     profile = profiles.load(tx, process.setup.profile, caller.account, caller.owner)
     context = system.assemble(
         tx,
@@ -67,7 +68,6 @@ def read_inputs(snapshot: Tx, process: Process, run: Run) -> Inputs:
         profile,
         Reader(caller.account, caller.owner, caller.cwd, process, caller.mounts is not None),
     )
-    conversation, entries = working_copy.read(tx, process.pid, run.conversation_id)
     own = _own_entries(tx, conversation, run)
     if all(entry.source != "run" for entry in own):  # a script, or a run under way, may be about to delete
         storage.require_room(tx, process.owner_uid)

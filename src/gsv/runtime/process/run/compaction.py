@@ -12,6 +12,7 @@ from gsv.models.messages import AssistantMessage, Reply, ToolResult, UserMessage
 from gsv.models.prompt import IMAGE_TOKENS, Prompt, estimate_tokens
 from gsv.protocol.conversations import ArchiveInfo
 from gsv.protocol.errors import Conflict
+from gsv.protocol.proc import Note
 from gsv.runtime.process.prompt.transcript import MAX_RESULT_CHARS
 from gsv.runtime.process.run.metering import Meter
 from gsv.runtime.process.state import archives, conversations, journal, processes, views, wording, words
@@ -130,7 +131,8 @@ def apply(tx: Tx, planned: Plan, summary: str) -> ArchiveInfo:
         f"{segment.message_count} earlier messages were compacted. `proc segment {segment.id}` prints them,"
         f" and `proc search` finds them. Their summary:\n{wording.quoted(summary)}"
     )
-    note = replace(wording.event(tx.now, text), source="summary")
+    gist = Note("summary", f"{segment.message_count:,} earlier messages were summarised to make room.", segment.id)
+    note = replace(wording.event(tx.now, text, gist), source="summary")
     journal.append(tx, process, log := conversations.summaries_of(now.log), note)
     task = [_split(tx, now, entry)[1] for entry in planned.task]
     head = [Span(log, note.id, note.id), *task, *after[:-1]]

@@ -16,7 +16,7 @@ from gsv.runtime.process.prompt.pictures import images_of
 from gsv.runtime.process.prompt.transcript import MIN_RESULT_CHARS
 from gsv.runtime.process.run import compaction
 from gsv.runtime.process.run.active_run import ActiveRun
-from gsv.runtime.process.state import conversations, journal
+from gsv.runtime.process.state import chat_lines, conversations, journal
 
 _ESTIMATE_MARGIN = 1.15
 _KEPT_SHARE = 0.4  # of the size that proved too large
@@ -48,6 +48,8 @@ class Fitting:
         may_shrink = self._copy.conversation.overflow != "fail"
         if error.kind == "attachment" and await self._set_images_aside(isinstance(error, TooManyImages)):
             self._active.notify(f"An image was set aside, and the run goes on without it. {error}")
+            line = "The model did not take a picture, and answers without it."
+            await self._active.kernel.db.write(lambda tx: chat_lines.add(tx, self._active.address, "warning", line))
         elif error.kind == "window" and may_shrink and await self._compact_hard():
             self._active.notify(str(error))
         elif error.kind != "overflow":

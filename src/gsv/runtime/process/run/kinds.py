@@ -1,6 +1,7 @@
 """Processes that a subsystem starts, and whose runs it changes: the `agent` app's, and the reviews of packages."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gsv.kernel import accounts
 from gsv.kernel.approval.policy import Policy
@@ -8,6 +9,7 @@ from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.store.transaction import Tx
 from gsv.runtime.process.prompt.toolset import USUAL, ToolOptions
+from gsv.runtime.process.state.conversations import Conversation
 from gsv.runtime.process.state.processes import Process
 
 
@@ -40,6 +42,9 @@ def of(tx: Tx, process: Process) -> list[ProcessKind]:
     return [kind for kind in tx.extensions.of(ProcessKind) if kind.name in names]
 
 
-def run_options(tx: Tx, process: Process) -> RunOptions:
+def run_options(tx: Tx, process: Process, conversation: Conversation | None = None) -> RunOptions:
     own = next(filter(None, (kind.options(tx, process) for kind in of(tx, process))), None)
-    return own or RunOptions(Settings(tx, accounts.get(tx, process.uid)))
+    options = own or RunOptions(Settings(tx, accounts.get(tx, process.uid)))
+    if conversation and (model := conversation.model):
+        return replace(options, settings=options.settings.overridden(keys.MODEL, model.name, by_admin=model.by_admin))
+    return options

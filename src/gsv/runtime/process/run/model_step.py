@@ -40,7 +40,9 @@ class ModelStep:
             self._on_retry("The request was changed to fit the model.")
             return
         await self._drop_draft()
-        active.unstored_reply = PaidReply(reply.message, settlement, stopped=reply.cut_off or reply.is_filtered)
+        used = settlement.usage.input_tokens + settlement.usage.output_tokens
+        context = None if reply.message.calls else (used, active.meter.model.endpoint.context_window_tokens)
+        active.unstored_reply = PaidReply(reply.message, settlement, reply.cut_off or reply.is_filtered, context)
         if reply.message.calls:
             active.progress.add(reply.message)
         else:

@@ -54,9 +54,8 @@ def ask(
     answer = f"Answer with `gsv approvals approve {approval.request_id}`, or `deny`."
     if not is_watched:
         text = f"{approval.why}\n{approval.preview[:2000]}\n{answer}"
-        notices.post(
-            tx, process.owner_uid, "approval", approval.question, text, process.pid, streak=approval.request_id
-        )
+        streak, chat = approval.request_id, (process.pid, approval.conversation_id)
+        notices.post(tx, process.owner_uid, "approval", approval.question, text, process.pid, streak=streak, chat=chat)
     for supervisor in tx.extensions.of(Supervisor):
         supervisor.run_paused(tx, process)
 

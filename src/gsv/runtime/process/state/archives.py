@@ -9,7 +9,7 @@ from gsv.protocol.conversations import ArchiveInfo, ArchiveKind
 from gsv.protocol.errors import NotFound
 from gsv.protocol.remedies import Remedy
 from gsv.runtime.process.state import journal, processes
-from gsv.runtime.process.state.conversations import Conversation
+from gsv.runtime.process.state.conversations import Conversation, summaries_of
 from gsv.runtime.process.state.journal import Span
 from gsv.runtime.process.state.processes import Process
 
@@ -84,4 +84,24 @@ def get(tx: Tx, caller: Caller, archive_id: str) -> Archive:
 
 def segments(tx: Tx, conversation: Conversation) -> list[Archive]:
     found = select(tx, "pid = ? AND kind = 'segment' ORDER BY created_at, archive_id", conversation.pid)
-    return [segment for segment in found if segment.log == conversation.log]
+    return [
+        segment
+        for segment in found
+        if segment.log == conversation.log
+        or (segment.log in conversation.earlier_logs and not journal.without(segment.spans, _known(conversation)))
+    ]
+
+
+def _known(conversation: Conversation) -> list[Span]:
+    return conversation.whole + [Span(summaries_of(log)) for log in conversation.earlier_logs]
+
+
+def as_read_at(tx: Tx, conversation: Conversation, message_id: int) -> list[Span]:
+    """Returns spans that hold the message, and in which nothing before it tells of what came after it.
+
+    A kept task is live, but the summary before it does.
+    """
+    compacted = [span for segment in segments(tx, conversation) for span in segment.spans]
+    is_live = journal.split(tx, conversation.pid, conversation.live, message_id)
+    is_compacted = journal.split(tx, conversation.pid, compacted, message_id)
+    return conversation.live if is_live and not is_compacted else conversation.whole

@@ -5,12 +5,13 @@ from msgspec.structs import replace
 from gsv.kernel.approval import marks
 from gsv.kernel.store.columns import dump, load, new_id
 from gsv.kernel.store.transaction import Tx
-from gsv.protocol.proc import FileInfo, RunOutcome
+from gsv.protocol.proc import FileInfo, Note, RunOutcome
 from gsv.runtime.engine.wakeups import cancel_timer, set_timer
 from gsv.runtime.process.state import inbox, processes, wording
 from gsv.runtime.process.state.inbox import Origin
 
 TIMEOUT_TIMER = "call"
+_ENDED = {"ok": "reported back", "error": "could not finish", "aborted": "was stopped"}
 
 
 def open_call(tx: Tx, source: tuple[str, str], origin: Origin, target_pid: str, run_id: str, deadline_at: int) -> str:
@@ -28,7 +29,14 @@ def open_task(tx: Tx, parent: tuple[str, str], origin: Origin, child_pid: str) -
 def answer(tx: Tx, pid: str, outcome: RunOutcome, hops: int) -> None:
     if call_id := tx.value("SELECT call_id FROM calls WHERE run_id = ?", outcome.run_id):
         text = f"Reply to call {call_id} from {pid}, run {outcome.run_id}:\n{_fenced(outcome)}"
-        _close(tx, call_id, text, hops, marks.of_run(tx, outcome.run_id))
+        _close(
+            tx,
+            call_id,
+            text,
+            Note("helper", f"Another agent {_ENDED[outcome.status]}.", pid),
+            hops,
+            marks.of_run(tx, outcome.run_id),
+        )
 
 
 def report_task(tx: Tx, pid: str, outcome: RunOutcome, hops: int) -> None:
@@ -36,7 +44,14 @@ def report_task(tx: Tx, pid: str, outcome: RunOutcome, hops: int) -> None:
     task_id = tx.value("SELECT call_id FROM calls WHERE target_pid = ? AND run_id IS NULL", pid)
     if task_id and not (outcome.status == "ok" and task_goes_on(tx, pid)):
         text = f"The task of your child {pid} has ended:\n{_fenced(outcome)}"
-        _close(tx, task_id, text, hops, marks.of_run(tx, outcome.run_id))
+        _close(
+            tx,
+            task_id,
+            text,
+            Note("helper", f"A helper {_ENDED[outcome.status]}.", pid),
+            hops,
+            marks.of_run(tx, outcome.run_id),
+        )
 
 
 def pass_files_back(tx: Tx, pid: str, run: inbox.Run, files: list[FileInfo]) -> bool:
@@ -58,7 +73,8 @@ def are_awaited(tx: Tx, pid: str, conversation_id: str) -> bool:
 
 def time_out(tx: Tx, call_id: str) -> None:
     if target := tx.one("SELECT target_pid, run_id FROM calls WHERE call_id = ?", call_id):
-        _close(tx, call_id, f"Call {call_id} to {target[0]}, run {target[1]}, timed out. No reply will follow.", 0)
+        text = f"Call {call_id} to {target[0]}, run {target[1]}, timed out. No reply will follow."
+        _close(tx, call_id, text, Note("helper", "Another agent did not answer in time.", target[0]), 0)
 
 
 def drop_made_by(tx: Tx, pid: str, conversation_id: str) -> None:
@@ -79,11 +95,11 @@ def _fenced(outcome: RunOutcome) -> str:
     )
 
 
-def _close(tx: Tx, call_id: str, text: str, hops: int, outside: str | None = None) -> None:
+def _close(tx: Tx, call_id: str, text: str, note: Note, hops: int, outside: str | None = None) -> None:
     row = tx.one("DELETE FROM calls WHERE call_id = ? RETURNING source_pid, conversation_id, origin", call_id)
     assert row is not None
     cancel_timer(tx, TIMEOUT_TIMER, call_id)
     source, origin = processes.by_pid(tx, row[0]), load(row[2], Origin)
     assert source is not None
     origin = replace(origin, hops=max(hops, origin.hops + 1) + 1)
-    inbox.accept(tx, source, row[1], wording.event(tx.now, text), origin, outside)
+    inbox.accept(tx, source, row[1], wording.event(tx.now, text, note), origin, outside)

@@ -16,6 +16,11 @@ from gsv.runtime.process.state.journal import END, Span
 MAX_CONVERSATIONS = 1000
 
 
+class ChosenModel(Struct, frozen=True):
+    name: str
+    by_admin: bool
+
+
 class Conversation(Struct, frozen=True):
     pid: str
     id: str
@@ -32,6 +37,8 @@ class Conversation(Struct, frozen=True):
     images_set_aside: list[int] = []  # ids of messages whose images a provider refused
     shortened_results: dict[int, int] = {}  # after an overflow: how many characters of each the model sees, by id
     wasted_summaries: int = 0  # paid for since the last compaction, with nothing to show
+    model: ChosenModel | None = None  # in place of the account's
+    earlier_logs: list[str] = []  # its own before a message was sent again
 
     @property
     def live(self) -> list[Span]:
@@ -43,6 +50,7 @@ class Conversation(Struct, frozen=True):
 
     def emptied(self) -> "Conversation":
         fresh = Conversation(self.pid, self.id, new_id("log"), self.created_at, self.title, self.generation + 1)
+        fresh = replace(fresh, model=self.model)
         return replace(
             fresh, overflow=self.overflow, compact_at_pressure=self.compact_at_pressure, keep_last=self.keep_last
         )
@@ -87,8 +95,8 @@ def open_(tx: Tx, pid: str, conversation_id: str, title: str = "") -> Conversati
     return create(tx, pid, conversation_id, title)
 
 
-def create(tx: Tx, pid: str, conversation_id: str, title: str = "") -> Conversation:
-    return save(tx, Conversation(pid, conversation_id, new_id("log"), tx.now, title))
+def create(tx: Tx, pid: str, conversation_id: str, title: str = "", generation: int = 1) -> Conversation:
+    return save(tx, Conversation(pid, conversation_id, new_id("log"), tx.now, title, generation))
 
 
 def save(tx: Tx, conversation: Conversation) -> Conversation:

@@ -4,8 +4,11 @@ from msgspec import Struct
 
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.limits import storage
+from gsv.kernel.store.columns import load
 from gsv.kernel.store.transaction import Tx
+from gsv.protocol.oversight import Approval
 from gsv.runtime.process.state import stored_pictures, words
+from gsv.runtime.process.state.journal import Span
 
 BATCH = 1000  # messages
 
@@ -33,6 +36,26 @@ def erase_owner(tx: Tx, owner_uid: int) -> None:
     tx.run("DELETE FROM erasures WHERE pid IN (SELECT pid FROM messages WHERE owner_uid = ?)", owner_uid)
     stored_pictures.delete(tx, "owner_uid = ?", owner_uid)
     _delete_messages(tx, "owner_uid = ?", owner_uid)
+
+
+def erase_outcomes(tx: Tx, pid: str, conversation_id: str) -> None:
+    """Deletes the copies of a conversation's answers and requests that are kept outside its history."""
+    own = "pid = ? AND conversation_id = ?"
+    tx.run(f"UPDATE runs SET text = '' WHERE {own} AND finished_at IS NOT NULL", pid, conversation_id)
+    closed = tx.all("SELECT request_id, approval FROM approvals WHERE pid = ? AND status != 'pending'", pid)
+    asked = [(request_id,) for request_id, text in closed if load(text, Approval).conversation_id == conversation_id]
+    tx.run_many("DELETE FROM approvals WHERE request_id = ?", asked)
+
+
+def delete_batch(tx: Tx, span: Span) -> bool:
+    """Deletes the span's first messages. Returns False if it held none."""
+    within = "log = ? AND id BETWEEN ? AND ?"
+    ids = tx.column(
+        f"SELECT id FROM messages WHERE {within} ORDER BY id LIMIT ?", span.log, span.first, span.last, BATCH
+    )
+    if ids:
+        _delete_messages(tx, within, span.log, ids[0], ids[-1])
+    return bool(ids)
 
 
 async def finish_all(kernel: Kernel) -> None:

@@ -102,7 +102,7 @@ def queued_count(tx: Tx, pid: str) -> int:
 
 def start_next(tx: Tx, process: Process) -> Run | None:
     for run in open_runs(tx, process.pid, "queued", 1):
-        entry = _waiting_entry(tx, run)
+        entry = waiting_entry(tx, run)
         conversation = conversations.get(tx, process.pid, run.conversation_id)
         if entry.source != "person":
             marks.put(tx, run.id, _standing_mark(tx, conversation))
@@ -132,7 +132,7 @@ def absorb(tx: Tx, process: Process, conversation: Conversation) -> list[Entry]:
     entries, origin = [], lead.origin
     held_back = set()  # senders with a call waiting, whose later mail must not overtake it
     for run in waiting:
-        entry = _waiting_entry(tx, run)
+        entry = waiting_entry(tx, run)
         if (sender := entry.sender or entry.source) in held_back or run.origin.purpose in _ALONE:
             held_back.add(sender)
             continue
@@ -156,7 +156,7 @@ def absorb(tx: Tx, process: Process, conversation: Conversation) -> list[Entry]:
 
 def archive_unread(tx: Tx, process: Process, conversation: Conversation, run: Run) -> None:
     """Keeps the text of a message that a reset or a kill takes out of the queue."""
-    _deliver(tx, process, conversation, run, _waiting_entry(tx, run), "queued")
+    _deliver(tx, process, conversation, run, waiting_entry(tx, run), "queued")
 
 
 def drop_waiting(tx: Tx, process: Process, run: Run) -> None:
@@ -171,7 +171,7 @@ def _uncount_waiting(tx: Tx, process: Process, run: Run) -> None:
     storage.count(tx, process.owner_uid, "history", -size)
 
 
-def _waiting_entry(tx: Tx, run: Run) -> Entry:
+def waiting_entry(tx: Tx, run: Run) -> Entry:
     return load(tx.value("SELECT entry FROM runs WHERE run_id = ?", run.id), Entry)
 
 

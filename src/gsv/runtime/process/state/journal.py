@@ -11,7 +11,7 @@ from gsv.kernel.limits import storage
 from gsv.kernel.store.columns import dump
 from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import AssistantMessage, Message, ToolCall, ToolResult, Usage
-from gsv.protocol.proc import FileInfo
+from gsv.protocol.proc import FileInfo, Note
 from gsv.protocol.remedies import Problem
 from gsv.runtime.process.state import stored_pictures
 from gsv.runtime.process.state.processes import Process
@@ -31,6 +31,9 @@ class Entry(Struct, omit_defaults=True):
     stopped: bool = False  # an answer that ends before the model had finished it
     files: list[FileInfo] = []  # attached to it, or given in the run that it ends
     problem: Problem | None = None  # why its run ended early
+    note: Note | None = None  # of an event
+    replaces: str | None = None  # the archive of the version before it was sent again
+    context: tuple[int, int] | None = None  # of an answer: the tokens in the model's window, and how many fit
 
 
 class Span(Struct, frozen=True, array_like=True):
@@ -139,19 +142,43 @@ def count(tx: Tx, spans: Sequence[Span]) -> int:
     return sum(tx.value(sql, span.log, span.first, span.last) for span in spans)
 
 
+def log_of(tx: Tx, pid: str, message_id: int) -> str | None:
+    log: str | None = tx.value("SELECT log FROM messages WHERE pid = ? AND id = ?", pid, message_id)
+    return log
+
+
+def last_id(tx: Tx, pid: str) -> int:
+    return int(tx.value("SELECT last_message_id FROM processes WHERE pid = ?", pid))
+
+
+def without(spans: Sequence[Span], others: Sequence[Span]) -> list[Span]:
+    """Returns the parts of `spans` that none of `others` covers."""
+    left = [span for span in spans if span.first <= span.last]
+    for other in others:
+        if other.first <= other.last:
+            left = [part for span in left for part in _around(span, other) if part.first <= part.last]
+    return left
+
+
+def _around(span: Span, hole: Span) -> list[Span]:
+    if span.log != hole.log:
+        return [span]
+    return [replace(span, last=min(span.last, hole.first - 1)), replace(span, first=max(span.first, hole.last + 1))]
+
+
 def split(tx: Tx, pid: str, spans: Sequence[Span], message_id: int) -> tuple[list[Span], Span, list[Span]] | None:
     """Returns what comes before a message, the message, and what comes after, or None if the spans do not hold it."""
-    log = tx.value("SELECT log FROM messages WHERE pid = ? AND id = ?", pid, message_id)
+    log = log_of(tx, pid, message_id)
     for at, span in enumerate(spans):
         if span.log == log and span.first <= message_id <= span.last:
-            before, after = Span(log, span.first, message_id - 1), Span(log, message_id + 1, span.last)
-            return [*spans[:at], before], Span(log, message_id, message_id), [after, *spans[at + 1 :]]
+            before, after = _around(span, found := Span(span.log, message_id, message_id))
+            return [*spans[:at], before], found, [after, *spans[at + 1 :]]
     return None
 
 
 def closed(tx: Tx, pid: str, spans: Sequence[Span]) -> list[Span]:
     """Returns what the spans hold now, and nothing that is appended later."""
-    newest = tx.value("SELECT last_message_id FROM processes WHERE pid = ?", pid)
+    newest = last_id(tx, pid)
     return [Span(span.log, span.first, min(span.last, newest)) for span in spans]
 
 

@@ -8,7 +8,7 @@ from gsv.protocol.conversations import ArchiveKind
 from gsv.protocol.proc import DEFAULT_CONVERSATION, PERSONAL, EndResult, RunOutcome
 from gsv.protocol.signals import Exited
 from gsv.runtime.fs import seen
-from gsv.runtime.process.state import archives, calls, conversations, erasure, inbox, outcomes, processes
+from gsv.runtime.process.state import archives, calls, chat_lines, conversations, erasure, inbox, outcomes, processes
 from gsv.runtime.process.state.conversations import Conversation
 from gsv.runtime.process.state.outcomes import Ending
 from gsv.runtime.process.state.processes import Process
@@ -64,6 +64,7 @@ def kill(tx: Tx, process: Process, archive: bool = True, spare_personal: bool = 
         if not archive:
             erasure.erase_process(tx, member.pid)
             tx.run("UPDATE runs SET text = '' WHERE pid = ?", member.pid)  # the personal process keeps these rows
+        chat_lines.delete(tx, member.pid)
         if member.setup.profile != PERSONAL or not spare_personal:
             processes.delete(tx, member.pid)
             member.announce(tx, Exited(member.pid))

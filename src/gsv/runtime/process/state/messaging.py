@@ -20,7 +20,7 @@ from gsv.protocol import base64_blocks
 from gsv.protocol.errors import Forbidden, Invalid, TooLarge
 from gsv.protocol.proc import DEFAULT_CONVERSATION, Attachment, FileInfo, attached_lines
 from gsv.protocol.remedies import Remedy
-from gsv.runtime.process.state import inbox, processes, wording
+from gsv.runtime.process.state import chats, inbox, processes, wording
 from gsv.runtime.process.state.inbox import Origin, Purpose
 from gsv.runtime.process.state.journal import Entry
 from gsv.runtime.process.state.processes import Process
@@ -82,7 +82,7 @@ def send(
     if metadata and len(dump(metadata)) > _MAX_METADATA_CHARS:
         raise TooLarge(f"Metadata may hold {_MAX_METADATA_CHARS} characters. Put the rest in a file.")
     entry = spoken(tx, caller, text, media, files, purpose, metadata)
-    return _accept(ctx, target, conversation_id, entry, purpose, is_chat and caller.is_person)
+    return accept(ctx, target, conversation_id, entry, purpose, is_chat and caller.is_person)
 
 
 def spoken(
@@ -109,10 +109,10 @@ def spoken(
 
 def start_assignment(ctx: Context, child: Process, purpose: Purpose) -> str:
     begin = wording.event(ctx.tx.now, "Begin the work that your assignment describes.")
-    return _accept(ctx, child, DEFAULT_CONVERSATION, begin, purpose, False)
+    return accept(ctx, child, DEFAULT_CONVERSATION, begin, purpose, False)
 
 
-def _accept(ctx: Context, target: Process, conversation_id: str, entry: Entry, purpose: Purpose, is_chat: bool) -> str:
+def accept(ctx: Context, target: Process, conversation_id: str, entry: Entry, purpose: Purpose, is_chat: bool) -> str:
     tx, caller, settings, origin = ctx.tx, ctx.caller, Settings(ctx.tx), origin_of(ctx)
     if inbox.queued_count(tx, target.pid) >= (most := settings[keys.MAX_INBOX]):
         raise Runaway(
@@ -128,6 +128,10 @@ def _accept(ctx: Context, target: Process, conversation_id: str, entry: Entry, p
         )
     origin = replace(origin, hops=hops, purpose=purpose, is_chat=is_chat)
     run_id = inbox.accept(tx, target, conversation_id, entry, origin, ctx.mark())
+    if caller.is_person and target.setup.interactive and target.owner_uid == caller.owner.uid:
+        chats.note_use(
+            tx, target, conversation_id, chats.opening_of(entry.message.text) if entry.source == "person" else ""
+        )
     storage.require_room(tx, target.owner_uid)  # with the message counted, which a refusal takes back
     if caller.connection_id:
         tx.emit(Follow(caller.connection_id, target.pid, run_id))

@@ -9,7 +9,7 @@ from gsv.kernel.budget import ledger
 from gsv.kernel.retention import days_ago
 from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import ToolResult
-from gsv.protocol.proc import PERSONAL, FileInfo, RunOutcome, RunStatus, RunUsage
+from gsv.protocol.proc import PERSONAL, FileInfo, Note, RunOutcome, RunStatus, RunUsage
 from gsv.protocol.remedies import Problem, Remedy
 from gsv.protocol.signals import Finished
 from gsv.runtime.engine.wakeups import Interrupt, Wake
@@ -139,8 +139,12 @@ def _close_history(tx: Tx, process: Process, log: str, lead: Run, entries: list[
         journal.append(tx, process, log, Entry(result, tx.now, run_id=lead.id))
         intent = None
     if ending.reason not in ("reset", "kill"):
-        note = wording.event(tx.now, f"The run ended early ({ending.status}): {wording.defused(ending.error or '')}")
-        journal.append(tx, process, log, replace(note, run_id=lead.id, problem=ending.problem))
+        note = (
+            Note("failed", "The agent could not finish.") if ending.status == "error" else Note("stopped", "Stopped.")
+        )
+        text = f"The run ended early ({ending.status}): {wording.defused(ending.error or '')}"
+        event = wording.event(tx.now, text, note)
+        journal.append(tx, process, log, replace(event, run_id=lead.id, problem=ending.problem))
 
 
 def _record(tx: Tx, process: Process, run: Run, ending: Ending, usage: RunUsage) -> None:
@@ -160,9 +164,8 @@ def _post_unseen_files(tx: Tx, process: Process, run: Run) -> None:
     if (has_reader and origin.purpose != "call") or notices.has_just_posted(tx, process.owner_uid, origin.given):
         return
     title, source = f"Files from {process.setup.label or process.pid}", origin.schedule_id or process.pid
-    notices.post(
-        tx, process.owner_uid, "message", title, "", source, outside=marks.of_run(tx, run.id), files=origin.given
-    )
+    outside, chat = marks.of_run(tx, run.id), (process.pid, run.conversation_id)
+    notices.post(tx, process.owner_uid, "message", title, "", source, outside=outside, files=origin.given, chat=chat)
 
 
 def _pass_on(tx: Tx, process: Process, run: Run, ending: Ending) -> None:

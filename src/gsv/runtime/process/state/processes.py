@@ -3,6 +3,7 @@
 from functools import cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gsv.kernel.budget.budgets import Budget
 from gsv.kernel.caller import Caller
@@ -31,7 +32,7 @@ class Bound(Struct, frozen=True):
 
 
 class Setup(Struct, frozen=True):
-    """What is fixed at spawn. A child has its parent's bounds and budgets, and then its own."""
+    """What is fixed at spawn, but for the label. A child has its parent's bounds and budgets, and then its own."""
 
     profile: str
     label: str
@@ -127,6 +128,10 @@ def set_assignment(tx: Tx, pid: str, files: list[ContextFile]) -> None:
     owner_uid, old_size = _stored_size(tx, pid)
     tx.run("UPDATE process_setups SET assignment = ? WHERE pid = ?", text := dump(files), pid)
     storage.count(tx, owner_uid, "history", len(text) + storage.ROW_BYTES - old_size)
+
+
+def set_label(tx: Tx, process: Process, label: str) -> None:
+    tx.run("UPDATE process_setups SET setup = ? WHERE pid = ?", dump(replace(process.setup, label=label)), process.pid)
 
 
 def delete(tx: Tx, pid: str) -> None:

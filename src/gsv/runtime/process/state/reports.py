@@ -4,6 +4,7 @@ from gsv.base.clock import iso
 from gsv.kernel import notices
 from gsv.kernel.store.columns import dump
 from gsv.kernel.store.transaction import Tx
+from gsv.protocol.proc import Note
 from gsv.runtime.process.state import wording
 from gsv.runtime.process.state.journal import Entry
 
@@ -22,4 +23,4 @@ def since_last_run(tx: Tx, owner_uid: int) -> Entry | None:
         parts.append(f"Notice {notice.id}, {notice.kind},{title} at {iso(notice.created_at)}:")
         unread = f"(It holds outside content. `inbox read {notice.id}` shows it.)"
         parts.append(unread if notice.outside else wording.quoted(notice.text[:_CHARS]))
-    return wording.event(tx.now, "\n".join(parts))
+    return wording.event(tx.now, "\n".join(parts), Note("other", "The agent was shown what is new in your inbox."))

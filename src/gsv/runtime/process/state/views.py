@@ -22,6 +22,7 @@ def call_arguments(call: ToolCall) -> dict[str, Any]:
 def message(entry: Entry) -> HistoryMessage:
     said = entry.message
     shown = HistoryMessage(entry.id, "user", said.text, entry.at, entry.run_id, entry.sender, files=entry.files)
+    shown.note, shown.replaces = entry.note, entry.replaces
     if isinstance(said, AssistantMessage):
         shown.role, shown.thinking = "assistant", said.thinking or None
         shown.tool_calls = [ToolCallInfo(call.id, call.name, call_arguments(call)) for call in said.calls] or None

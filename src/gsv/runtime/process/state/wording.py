@@ -6,6 +6,7 @@ from typing import Any
 
 from gsv.base.clock import iso
 from gsv.models.messages import UserMessage
+from gsv.protocol.proc import Note
 from gsv.runtime.process.state.journal import Entry
 
 EVENT = "[Process Event]:"
@@ -31,8 +32,9 @@ def fenced(value: Any) -> str:
     return f"```json\n{defused(json.dumps(value, ensure_ascii=False))}\n```"
 
 
-def event(now: int, text: str) -> Entry:
-    return Entry(UserMessage(f"{EVENT}\n{text}"), now, "event")
+def event(now: int, text: str, note: Note | None = None) -> Entry:
+    """`note` says the same to a person, in a sentence with no pid, command or config key."""
+    return Entry(UserMessage(f"{EVENT}\n{text}"), now, "event", note=note)
 
 
 def mail(now: int, sender: str, text: str, purpose: str = "", metadata: dict[str, Any] | None = None) -> Entry:

@@ -1,3 +1,6 @@
+import re
+from itertools import count
+
 from msgspec.structs import replace
 
 from gsv.kernel.approval import links
@@ -19,6 +22,7 @@ from gsv.runtime.process.run.metering import Meter, Payers
 from gsv.runtime.process.run.model_choice import chosen_model
 from gsv.runtime.process.state import (
     archives,
+    chats,
     conversations,
     guards,
     inbox,
@@ -138,7 +142,7 @@ def _plan(ctx: Context, args: calls.Compact) -> tuple[Process, str, compaction.P
 async def _summary(kernel: Kernel, caller: Caller, process: Process, planned: compaction.Plan) -> str:
     def read(tx: Tx) -> tuple[Settings, Payers]:
         origin = messaging.origin_of(Context(tx, caller))
-        return run_options(tx, process).settings, Payers(tx, process, origin)
+        return run_options(tx, process, planned.conversation).settings, Payers(tx, process, origin)
 
     settings, payers = await kernel.db.read(read)
     try:
@@ -170,21 +174,28 @@ def fork(ctx: Context, args: calls.Fork) -> calls.ConversationInfo:
     links.copy_to_fork(tx, process.pid, source.id, target.id)
     forked = replace(
         target,
-        title=args.title or target.title,
+        title=args.title or target.title or ("" if args.target_conversation_id else _branch_title(tx, process, source)),
+        model=source.model,
         inherited=shared,
         head=shared,
         images_set_aside=source.images_set_aside,
         shortened_results=source.shortened_results,
     )
+    if ctx.caller.is_person:
+        chats.note_use(tx, process, target.id)
     return _info(tx, conversations.save(tx, forked))
+
+
+def _branch_title(tx: Tx, process: Process, source: Conversation) -> str:
+    name = re.sub(r" \(branch( \d+)?\)$", "", chats.describe(tx, process, source).title)
+    taken = {each.title for each in conversations.of_process(tx, process.pid)}
+    titles = (f"{name} (branch {number})" if number > 1 else f"{name} (branch)" for number in count(1))
+    return next(title for title in titles if title not in taken)
 
 
 def _through(tx: Tx, source: Conversation, message_id: int) -> list[Span]:
     """Returns the spans up to a message, and on to the last result of its calls."""
-    # A kept task is live too, but the summary before it tells of what came after it.
-    segments = archives.segments(tx, source)
-    is_compacted = any(journal.split(tx, source.pid, each.spans, message_id) for each in segments)
-    spans = source.whole if is_compacted else source.live
+    spans = archives.as_read_at(tx, source, message_id)
     before, found, after = split_at(tx, source.pid, spans, message_id)
     missing = len(journal.open_calls(journal.read_last_step(tx, [*before, found])))
     if results := journal.read(tx, after, missing):

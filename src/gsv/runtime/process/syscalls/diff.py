@@ -16,6 +16,8 @@ from gsv.protocol import oversight
 from gsv.protocol.errors import Conflict, NotFound
 from gsv.protocol.fs import is_within
 from gsv.protocol.oversight import FileChange
+from gsv.protocol.phrases import plain_path
+from gsv.protocol.proc import DEFAULT_CONVERSATION, Note
 from gsv.protocol.remedies import Remedy
 from gsv.runtime.fs import effects, nodes, renames, versions
 from gsv.runtime.fs.commit import commit, stage_again
@@ -24,11 +26,12 @@ from gsv.runtime.fs.permissions import READ
 from gsv.runtime.fs.versions import RunChange
 from gsv.runtime.fs.view import View
 from gsv.runtime.process.run.questions import diff_of
-from gsv.runtime.process.state import archives, inbox
+from gsv.runtime.process.state import archives, chat_lines, conversations, inbox, journal, processes, wording
 
 table = Table()
 
 _FILES_DIFFED = 200
+_PATHS_TOLD = 10
 
 
 def _changes(tx: Tx, caller: Caller, args: oversight.Diff | oversight.Undo) -> tuple[str, str | None, list[RunChange]]:
@@ -140,3 +143,24 @@ def _revertible(tx: Tx, changes: list[RunChange], elsewhere: list[str]) -> list[
         if change.before is None and going.issuperset(nodes.children(tx, change.path)):
             going.add(change.path)
     return [change for change in changes if change.before or change.path in going]
+
+
+def tell_of_undo(ctx: Context, result: oversight.UndoResult, conversation_id: str | None) -> None:
+    """Tells the run's conversation, and the chat that it works for, so that no agent builds on what is gone."""
+    tx, changes = ctx.tx, result.changes
+    told = [(result.pid, conversation_id or DEFAULT_CONVERSATION)]
+    if starter := chat_lines.starter_of(tx, result.pid):
+        told.append((starter.pid, starter.conversation_id))
+    paths = [plain_path(change.path) for change in changes[:_PATHS_TOLD]]
+    more = f" and {len(changes) - len(paths)} more" if len(changes) > len(paths) else ""
+    text = f"{ctx.caller.account.username} undid the changes of run {result.run_id} to {', '.join(paths)}{more}."
+    names = ", ".join(map(posixpath.basename, paths))
+    for pid, name in told:
+        process, conversation = processes.by_pid(tx, pid), conversations.find(tx, pid, name)
+        if changes and process and conversation and (pid, name) != ctx.caller.chat:
+            event = wording.event(tx.now, wording.defused(text), Note("undone", f"Changes undone: {names}{more}"))
+            if (lead := inbox.leading(tx, pid)) and lead.conversation_id == name:  # a tool call may be open
+                inbox.accept(tx, process, name, event, replace(lead.origin, purpose="message", given=[]))
+            else:  # the last run's id keeps its mark standing
+                event.run_id = next((last.run_id for last in journal.read_last(tx, conversation.live, 1)), None)
+                journal.append(tx, process, conversation.log, event)

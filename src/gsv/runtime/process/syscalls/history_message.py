@@ -20,7 +20,7 @@ def history(ctx: Context, args: proc.History) -> proc.HistoryResult:
     tx = ctx.tx
     process = processes.find(tx, ctx.caller, args.pid)
     conversation = conversations.meant(tx, ctx.caller, process.pid, args.conversation_id)
-    spans = conversation.live
+    spans = conversation.whole if args.whole else conversation.live
     ctx.note_history(process.pid)
     anchors = filter(None, (args.before_message_id, args.after_message_id))
     if not all(journal.split(tx, process.pid, spans, anchor) for anchor in anchors):
@@ -36,6 +36,8 @@ def history(ctx: Context, args: proc.History) -> proc.HistoryResult:
         entries = journal.read(tx, spans, args.limit + 1, args.offset or 0)
         page = _fitting(entries[: args.limit])
     messages, more = [views.message(entry) for entry in page], len(entries) > len(page)
+    for message in messages:
+        message.images_refused = message.id in conversation.images_set_aside
     return proc.HistoryResult(
         process.pid, conversation.id, messages, more, views.state(tx, process), approvals.pending_for(tx, process)
     )

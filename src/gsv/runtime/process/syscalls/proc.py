@@ -1,5 +1,6 @@
 """The proc.* calls that list, start, address and end processes. The others have files of their own."""
 
+from collections.abc import Callable
 from functools import partial
 
 from msgspec.structs import replace
@@ -19,8 +20,11 @@ from gsv.runtime.fs.chunk_upkeep import store_ahead
 from gsv.runtime.process.prompt import profiles, system
 from gsv.runtime.process.prompt.extensions import Reader
 from gsv.runtime.process.state import (
+    approvals,
     attachments,
     calls,
+    chat_lines,
+    chats,
     guards,
     inbox,
     lifecycle,
@@ -97,6 +101,9 @@ def spawn(ctx: Context, args: proc.Spawn) -> proc.SpawnResult:
         run_id = messaging.start_assignment(ctx, child, purpose)
     if run_id and child.parent_pid:
         calls.open_task(ctx.tx, (child.parent_pid, _own_conversation(ctx)), origin, child.pid)
+    if acting := ctx.caller.process:
+        title = args.label or chats.opening_of(args.prompt or "") or "A helper"
+        chat_lines.add(ctx.tx, (acting.pid, acting.run_id, acting.conversation_id), chat_lines.HELPER, title, child.pid)
     return proc.SpawnResult(child.pid, child.setup.label, child.setup.cwd, run_id)
 
 
@@ -118,19 +125,28 @@ def send(ctx: Context, args: proc.Send, ahead: list[Content] | None = None) -> p
     target = messaging.recipient(ctx, args.pid)
     if not ctx.caller.is_person:  # it is mail, and a rule about mail must hold for it
         guards.declare_mail(ctx, proc.Mail(target.pid, args.message, args.conversation_id), target)
-    contents = ahead or attachments.contents_of(args.media)
-    if ahead is None and any(len(each) > CHUNK_BYTES for each in contents):
-        raise ContinueAsTask(partial(_store_ahead, args, contents))
+    contents = ahead or contents_or_task(args.media, partial(send, args=args))
     files = attachments.save(ctx, target.owner_uid, args.media, contents)
     run_id = messaging.send(
         ctx, target, args.conversation_id, args.message, media=args.media, files=files, is_chat=not args.background
     )
+    asked = approvals.pending_for(ctx.tx, target) if args.declines and ctx.caller.is_person else None
+    if asked and asked.conversation_id == args.conversation_id:
+        approvals.close(ctx.tx, asked.request_id, "denied")
     return _sent(target, run_id)
 
 
-async def _store_ahead(args: proc.Send, contents: list[Content], kernel: Kernel) -> Finish:
-    await store_ahead(kernel, contents)
-    return lambda ctx: send(ctx, args, contents)
+def contents_or_task(media: list[proc.Attachment], handler: Callable[..., proc.SendResult]) -> list[Content]:
+    """Large files are stored by a task, which then calls the handler again with them as `ahead`."""
+    contents = attachments.contents_of(media)
+
+    async def store(kernel: Kernel) -> Finish:
+        await store_ahead(kernel, contents)
+        return partial(handler, ahead=contents)
+
+    if any(len(each) > CHUNK_BYTES for each in contents):
+        raise ContinueAsTask(store)
+    return contents
 
 
 @table.write(by_effects=True)
