@@ -33,6 +33,7 @@ SUBSYSTEMS = [
     services.MCP,
     services.NET,
     services.KNOWLEDGE,
+    services.MEMORY,
     services.AI,
     services.VOICE,
     services.AGENT_APP,

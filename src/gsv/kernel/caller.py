@@ -101,3 +101,8 @@ class Caller(Struct, frozen=True):
         if account.owner_uid != self.owner.uid and not self.is_root:
             raise accounts.no_such_account(name)
         return account
+
+
+def as_person(person: Account) -> Caller:
+    """For what the kernel does on a person's behalf, with their rights and none of an administrator's."""
+    return Caller(person, person, person.home, (person.capabilities,))

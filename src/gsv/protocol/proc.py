@@ -17,7 +17,7 @@ SHOWN_PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")  # every
 State = Literal["idle", "queued", "running", "waiting_tool", "waiting_hil"]
 RunStatus = Literal["ok", "error", "aborted"]
 Role = Literal["user", "assistant", "toolResult", "system"]
-ContextLayer = Literal["system", "profile", "agent", "owner", "index", "assignment"]
+ContextLayer = Literal["system", "profile", "agent", "owner", "memory", "index", "assignment"]
 MessageText = Annotated[str, Meta(max_length=MAX_MESSAGE_CHARS)]
 ConversationId = Annotated[str, Meta(pattern=r"^\w[\w .:-]{0,63}\Z")]
 PageSize = Annotated[int, Meta(ge=1, le=10_000)]
@@ -321,10 +321,19 @@ class ContextPart(Record):
     omitted: str | None  # why it was left out
 
 
+class Preface(Record):
+    """What is put before a message of the conversation: changes to memory, and recalled passages."""
+
+    before: int | None  # the message's id, or None for the next one
+    text: str
+
+
 class ContextResult(Result):
     prompt: str
     parts: list[ContextPart]
     max_context_bytes: int
+    prefaces: list[Preface] = []
+    recall: bool = True  # the setting
 
 
 class Context(Call[ContextResult]):
@@ -334,6 +343,7 @@ class Context(Call[ContextResult]):
     pid: str | None = None
     run_as: str | None = None
     profile: str = "task"
+    conversation_id: ConversationId | None = None
 
 
 class EndResult(Result):

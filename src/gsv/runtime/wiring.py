@@ -20,6 +20,7 @@ from gsv.runtime.process.syscalls import (
     chat_list,
     chat_resend,
     chat_work,
+    context,
     conversations_archives,
     diff,
     give,
@@ -39,8 +40,8 @@ from gsv.runtime.shell.real.mirrors import Mirrors
 from gsv.runtime.shell.real.sessions import Sessions
 
 _FS_CALLS = read_search, write_edit_delete, list_get_put, shares_unshare, versions_restore_purge
-_PROC_CALLS = proc, conversations_archives, diff, give, history_message, search, wait
 _CHAT_CALLS = chat_list, chat_work, chat_resend, chat_erase
+_PROC_CALLS = proc, context, conversations_archives, diff, give, history_message, search, wait
 
 
 def _start_fs(kernel: Kernel, stack: AsyncExitStack) -> None:

@@ -23,6 +23,10 @@ from gsv.services.knowledge.skills import syscalls as skill_calls
 from gsv.services.mcp import servers
 from gsv.services.mcp import syscalls as mcp_calls
 from gsv.services.mcp.pool import Pool
+from gsv.services.memory import prompt as memory_prompt
+from gsv.services.memory import syscalls as memory_calls
+from gsv.services.memory.recall import Recall
+from gsv.services.memory.unrecalled import KeepMark
 from gsv.services.net import connect, secrets
 from gsv.services.net import syscalls as net_calls
 from gsv.services.net.pages import Pages
@@ -93,6 +97,10 @@ KNOWLEDGE = Subsystem(
     hourly_tasks=(knowledge_calls.catch_up,),
     # An import is indexed as it arrives, so that the first search need not. No search depends on this.
     start=partial(after_each, MuchStored, knowledge_calls.catch_up, "Indexing new notes"),
+)
+MEMORY = Subsystem(
+    tables=(memory_calls.table,),
+    extensions=(memory_prompt.SECTION, memory_prompt.NoteVersion(), memory_prompt.LaterFacts(), Recall(), KeepMark()),
 )
 AI = Subsystem(tables=(ai_setup.table,))
 VOICE = Subsystem(tables=(transcription.table, speech.table), start=_start_voice)

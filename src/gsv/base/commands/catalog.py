@@ -38,6 +38,7 @@ SHARED = {
         "Keep secrets that agents can use with one host, but not read.", "gsv.base.commands.net.secret:SECRET"
     ),
     "skills": Lazy("List, search and read skills.", "gsv.base.commands.skills:SKILLS"),
+    "memory": Lazy("Remember, correct and forget facts about your person.", "gsv.base.commands.memory:MEMORY"),
     "wiki": Lazy("Search the notes in ~/knowledge.", "gsv.base.commands.wiki:WIKI"),
     "python": Lazy("Run a script in a sandboxed subset of Python.", "gsv.base.commands.python:python"),
     "pkg": Lazy("Add, review and manage packages.", "gsv.base.commands.pkg:PKG"),

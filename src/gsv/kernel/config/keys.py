@@ -91,6 +91,12 @@ WINDOW = _declare(
 MAX_CONTEXT_BYTES = _declare(
     "ai/max_context_bytes", values.whole(0), "32768", "How much of each home's `context.d` is loaded."
 )
+RECALL = _declare(
+    "ai/recall",
+    values.one_of("on", "off"),
+    "on",
+    "Whether passages of notes and earlier chats are put before a message that they bear on.",
+)
 MAX_TOOLS = _declare(
     "ai/max_tools", values.whole(0), "200", "Tool calls in one run; then the model must answer.", limit=True
 )

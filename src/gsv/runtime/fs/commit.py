@@ -14,7 +14,7 @@ from gsv.kernel.context import Context
 from gsv.kernel.limits import storage
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.fs import MAX_FILE_BYTES, Delete
-from gsv.runtime.fs import blobs, effects, nodes, seen, versions
+from gsv.runtime.fs import blobs, effects, marked_notes, nodes, seen, versions
 from gsv.runtime.fs.blobs import Content
 from gsv.runtime.fs.live import tree as live
 from gsv.runtime.fs.nodes import Node, denied, too_large
@@ -65,6 +65,7 @@ def commit(view: View, syscall: str = "fs.write", args: dict[str, Any] | None = 
     _require_whole_tree(tx, final, current, tree)
     replaced = {node.ref for path in final if (node := current.get(path)) and node.kind == "file"}
     if process:
+        marked_notes.record(ctx, current, final)
         replaced |= versions.record(tx, ctx.caller.owner.uid, process.pid, process.run_id, current, final)
     else:
         versions.keep(tx, (ctx.caller.sudo_by or ctx.caller.account).username, lost, final)

@@ -16,7 +16,7 @@ from gsv.runtime.fs.overlay import Change
 from gsv.runtime.fs.view import View
 from gsv.runtime.fs.workspace import inherited_mode
 
-_GUARDED = re.compile(r"(?:/home/[^/]+|/root)/(context\.d|skills\.d|profiles\.d)(?:/|$)")
+_GUARDED = re.compile(r"(?:/home/[^/]+|/root)/(context\.d|skills\.d|profiles\.d|memory\.md)(?:/|$)")
 _NOT_SHOWN = b"\0"  # stands for content that is too large to diff
 
 

@@ -1,24 +1,42 @@
-"""What other subsystems add to the system prompt. None of it may change unless a person changes something."""
+"""What other subsystems add to a prompt. It stays the same from run to run, so that providers' caches hit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from gsv.kernel.accounts import Account
+from gsv.kernel.caller import Caller
+from gsv.kernel.config.settings import Settings
+from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.transaction import Tx
+from gsv.protocol.proc import ContextLayer
 from gsv.runtime.process.prompt import shell
 from gsv.runtime.process.prompt.targets import Targets
+from gsv.runtime.process.state.journal import Entry
 from gsv.runtime.process.state.processes import Process
 
 
 class Reader(Struct, frozen=True):
     """Whom a prompt is for."""
 
-    account: Account
-    owner: Account
-    cwd: str
+    caller: Caller
     process: Process | None  # None for a task that has not been spawned
-    is_confined: bool = False  # limited by mounts
+    is_confined: bool  # limited by mounts
+    memory_version: int | None = None  # when the conversation began; None if it has not
+
+    @classmethod
+    def of(cls, caller: Caller, process: Process, entries: list[Entry]) -> "Reader":
+        versions = (entry.memory_version for entry in entries if entry.memory_version is not None)
+        return cls(caller, process, caller.mounts is not None, next(versions, None))
+
+    @property
+    def account(self) -> Account:
+        return self.caller.account
+
+    @property
+    def owner(self) -> Account:
+        return self.caller.owner
 
 
 Text = Callable[[Tx, Reader], str]
@@ -28,7 +46,7 @@ _VARIABLES: dict[str, Text] = {
     "identity.gid": lambda tx, reader: str(reader.account.uid),
     "identity.username": lambda tx, reader: reader.account.username,
     "identity.home": lambda tx, reader: reader.account.home,
-    "identity.cwd": lambda tx, reader: reader.cwd,
+    "identity.cwd": lambda tx, reader: reader.caller.cwd,
     "owner.username": lambda tx, reader: reader.owner.username,
     "owner.home": lambda tx, reader: reader.owner.home,
     "shell": lambda tx, reader: shell.description(tx),
@@ -48,6 +66,42 @@ class PromptIndex(Struct):
 
     name: str
     text: Text
+
+
+class Section(NamedTuple):
+    source: str
+    text: str
+    omitted: str | None = None  # why
+
+
+class PromptSection(Struct):
+    """An extension that fills a layer of its own, after the owner's context."""
+
+    layer: ContextLayer
+    section: Callable[[Tx, Reader], Section]
+
+
+class Prefacer:
+    """An extension that puts text before messages. That is no part of history, so it can be taken back."""
+
+    async def prepare(self, kernel: Kernel, reader: Reader, settings: Settings, entries: list[Entry]) -> bool:
+        """Is called before the model first sees a person's message, the last entry. Says whether it added anything."""
+        return False
+
+    def prefaces(self, tx: Tx, reader: Reader, entries: list[Entry]) -> Iterable[tuple[int, str]]:
+        """Gives each text with the id of the message that it precedes."""
+        return ()
+
+
+Prefaces = dict[int, list[str]]
+
+
+def prefaces(tx: Tx, reader: Reader, entries: list[Entry]) -> Prefaces:
+    found: Prefaces = {}
+    for prefacer in tx.extensions.of(Prefacer):
+        for message_id, text in prefacer.prefaces(tx, reader, entries):
+            found.setdefault(message_id, []).append(text)
+    return found
 
 
 def variable(tx: Tx, reader: Reader, name: str) -> str:

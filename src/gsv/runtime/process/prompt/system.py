@@ -11,7 +11,7 @@ from gsv.kernel.store.transaction import Tx
 from gsv.protocol.proc import ContextLayer, ContextPart, ContextResult
 from gsv.runtime.fs import blobs, homes, nodes
 from gsv.runtime.fs.nodes import Node
-from gsv.runtime.process.prompt.extensions import PromptIndex, Reader, variable
+from gsv.runtime.process.prompt.extensions import PromptIndex, PromptSection, Reader, variable
 from gsv.runtime.process.prompt.profiles import SHIPPED, Profile
 from gsv.runtime.process.state import processes
 
@@ -20,6 +20,7 @@ _HEADINGS: dict[ContextLayer, str] = {
     "profile": "profile.context:",
     "agent": "home.context:",
     "owner": "owner.context:",
+    "memory": "memory",
     "index": "available.",
     "assignment": "process.context:",
 }
@@ -44,6 +45,12 @@ def assemble(tx: Tx, settings: Settings, profile: Profile, reader: Reader) -> Co
         prompt.parts.append(ContextPart("owner", f"{owner.home}/context.d", 0, "the process is limited by mounts"))
     elif owner.uid != account.uid:
         prompt.add_home("owner", owner)
+    for each in tx.extensions.of(PromptSection):
+        source, content, omitted = each.section(tx, reader)
+        if omitted:
+            prompt.parts.append(ContextPart(each.layer, source, 0, omitted))
+        else:
+            prompt.add(each.layer, source, "", content)
     for index in tx.extensions.of(PromptIndex):
         if listing := index.text(tx, reader):
             prompt.add("index", f"the index of {index.name}", index.name, listing)

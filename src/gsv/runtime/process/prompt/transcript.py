@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from gsv.base.clock import moment
 from gsv.models.messages import AssistantMessage, Message, ToolResult, UserMessage
+from gsv.runtime.process.prompt.extensions import Prefaces
 from gsv.runtime.process.state import wording
 from gsv.runtime.process.state.conversations import Conversation
 from gsv.runtime.process.state.journal import Entry
@@ -18,8 +19,8 @@ _TIME_NOTE_MS = 600_000
 
 
 class Transcript:
-    def __init__(self, conversation: Conversation, zone: ZoneInfo, window_tokens: int) -> None:
-        self._zone = zone
+    def __init__(self, conversation: Conversation, zone: ZoneInfo, window_tokens: int, prefaces: Prefaces) -> None:
+        self._zone, self._prefaces = zone, prefaces
         self._group_chars = int(window_tokens * 4 * _RESULTS_SHARE)
         self._shortened = conversation.shortened_results
         self.shown_chars: dict[int, int] = {}  # of each tool result so far, by id
@@ -35,6 +36,8 @@ class Transcript:
                 self._result_chars = max(MIN_RESULT_CHARS, share)
                 yield message
                 continue
+            if entry.id in self._prefaces:
+                yield from map(UserMessage, self._prefaces[entry.id])
             if isinstance(message, ToolResult):
                 shown = min(len(message.text), self._result_chars, self._shortened.get(entry.id, MAX_RESULT_CHARS))
                 self.shown_chars[entry.id] = shown

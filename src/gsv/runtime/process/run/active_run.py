@@ -101,7 +101,8 @@ class ActiveRun(Stepping):
         super().__init__(kernel, process, run, inputs)
         self.meter = Meter(kernel, model, inputs.payers, process.pid)
         tools = toolset.offered_to(self.caller, self.targets, self.tool_options)
-        self.copy = WorkingCopy(kernel, model, inputs.system, tools, self.settings.zone(), inputs.options.chains)
+        zone, chains = self.settings.zone(), inputs.options.chains
+        self.copy = WorkingCopy(kernel, model, inputs.reader, inputs.system, tools, zone, chains)
         self._has_kind = inputs.has_kind
         self.hold: Hold | None = None  # reserved for the next model call
         # As of the last look at the inbox. While a call is open, the claim takes nothing from it.
@@ -110,7 +111,7 @@ class ActiveRun(Stepping):
     @classmethod
     async def start(cls, kernel: Kernel, process: Process, run: Run, inputs: Inputs, model: Model) -> "ActiveRun":
         active = cls(kernel, process, run, inputs, model)
-        await active.copy.load(inputs.conversation, inputs.entries)
+        await active.copy.load(inputs.conversation, inputs.entries, inputs.prefaces)
         if model.notice:
             active.notify(model.notice)
         return active

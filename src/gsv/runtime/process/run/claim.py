@@ -7,8 +7,8 @@ from gsv.kernel.caller import Caller
 from gsv.kernel.limits import storage
 from gsv.kernel.store.cached_reads import CachedReads
 from gsv.kernel.store.transaction import Tx
-from gsv.runtime.process.prompt import profiles, system
-from gsv.runtime.process.prompt.extensions import Reader
+from gsv.runtime.process.prompt import extensions, profiles, system
+from gsv.runtime.process.prompt.extensions import Prefacer, Prefaces, Reader
 from gsv.runtime.process.prompt.targets import Targets
 from gsv.runtime.process.run import kinds, working_copy
 from gsv.runtime.process.run.kinds import RunOptions, run_options
@@ -27,7 +27,10 @@ class Inputs(Struct):
     caller: Caller
     options: RunOptions
     has_kind: bool
+    reader: Reader
     system: str
+    prefaces: Prefaces
+    prefacers: list[Prefacer]
     targets: Targets
     payers: Payers
     conversation: Conversation
@@ -62,12 +65,8 @@ def read_inputs(snapshot: Tx, process: Process, run: Run) -> Inputs:
     conversation, entries = working_copy.read(tx, process.pid, run.conversation_id)
     options = run_options(tx, process, conversation)
     profile = profiles.load(tx, process.setup.profile, caller.account, caller.owner)
-    context = system.assemble(
-        tx,
-        options.settings,
-        profile,
-        Reader(caller.account, caller.owner, caller.cwd, process, caller.mounts is not None),
-    )
+    reader = Reader.of(caller, process, entries)
+    context = system.assemble(tx, options.settings, profile, reader)
     own = _own_entries(tx, conversation, run)
     if all(entry.source != "run" for entry in own):  # a script, or a run under way, may be about to delete
         storage.require_room(tx, process.owner_uid)
@@ -77,7 +76,10 @@ def read_inputs(snapshot: Tx, process: Process, run: Run) -> Inputs:
         caller,
         options,
         bool(kinds.of(tx, process)),
+        reader,
         context.prompt,
+        extensions.prefaces(tx, reader, entries),
+        tx.extensions.of(Prefacer),
         targets,
         payers,
         conversation,

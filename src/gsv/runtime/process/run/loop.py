@@ -16,6 +16,7 @@ from gsv.models.local import runner
 from gsv.protocol.errors import Invalid, SyscallError, Unavailable
 from gsv.protocol.remedies import SEE_LOGS
 from gsv.protocol.signals import Notice, Progress, Retrying
+from gsv.runtime.process.prompt.extensions import prefaces
 from gsv.runtime.process.run import model_failure
 from gsv.runtime.process.run.active_run import ActiveRun
 from gsv.runtime.process.run.claim import claim, read_inputs
@@ -100,6 +101,10 @@ async def _take_steps(kernel: Kernel, process: Process, run: Run) -> Ending | St
         script = ScriptRun(kernel, process, run, inputs)
         await ToolStep(script, inputs.answers).run(script.progress.open_calls[0])
         return script.left
+    if inputs.entries[-1].source == "person":
+        for prefacer in inputs.prefacers:
+            if await prefacer.prepare(kernel, inputs.reader, inputs.options.settings, inputs.entries):
+                inputs.prefaces = await kernel.db.read(partial(prefaces, reader=inputs.reader, entries=inputs.entries))
     async with chosen_model(kernel, inputs.options.settings, on_progress) as model:
         active = await ActiveRun.start(kernel, process, run, inputs, model)
         models, tools = ModelStep(active), ToolStep(active, inputs.answers)

@@ -8,7 +8,8 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import AssistantMessage, Tool
 from gsv.models.prompt import Prompt
-from gsv.runtime.process.prompt import pictures
+from gsv.runtime.process.prompt import extensions, pictures
+from gsv.runtime.process.prompt.extensions import Prefaces, Reader
 from gsv.runtime.process.prompt.transcript import Transcript
 from gsv.runtime.process.run.model_choice import Model
 from gsv.runtime.process.state import conversations, journal
@@ -42,28 +43,32 @@ class WorkingCopy:
     crowded_out: Counter[int]  # by entry, how many of its pictures gave way to newer ones
 
     def __init__(
-        self, kernel: Kernel, model: Model, system: str, tools: list[Tool], zone: ZoneInfo, chains: bool
+        self, kernel: Kernel, model: Model, reader: Reader, system: str, tools: list[Tool], zone: ZoneInfo, chains: bool
     ) -> None:
         self._kernel, self._model, self._system, self._tools, self._zone = kernel, model, system, tools, zone
-        self._chains = chains
+        self._reader, self._chains = reader, chains
 
-    async def load(self, conversation: Conversation, entries: list[Entry]) -> None:
-        self.conversation, self.entries = conversation, entries
+    async def load(self, conversation: Conversation, entries: list[Entry], prefaces: Prefaces) -> None:
+        self.conversation, self.entries, self._prefaces = conversation, entries, prefaces
         self.crowded_out, shown = Counter(), entries
         if any(map(pictures.images_of, entries)):
             self.crowded_out = pictures.crowded_out(entries, conversation.images_set_aside)
             shown = await self._as_shown(entries)
-        self.transcript = Transcript(conversation, self._zone, self._model.prompt_tokens)
+        self.transcript = Transcript(conversation, self._zone, self._model.prompt_tokens, prefaces)
         self.prompt = await asyncio.to_thread(self._encode, shown) if _is_much(shown) else self._encode(shown)
 
     async def reload(self) -> None:
-        await self.load(*await self._kernel.db.read(lambda tx: read(tx, self.conversation.pid, self.conversation.id)))
+        def read_all(tx: Tx) -> tuple[Conversation, list[Entry], Prefaces]:
+            conversation, entries = read(tx, self.conversation.pid, self.conversation.id)
+            return conversation, entries, extensions.prefaces(tx, self._reader, entries)
+
+        await self.load(*await self._kernel.db.read(read_all))
 
     async def extend(self, entries: list[Entry]) -> None:
         self.entries += entries
         if any(map(pictures.images_of, entries)):
             if pictures.crowded_out(self.entries, self.conversation.images_set_aside) != self.crowded_out:
-                await self.load(self.conversation, self.entries)
+                await self.load(self.conversation, self.entries, self._prefaces)
                 return
             entries = await self._as_shown(entries)
         if _is_much(entries):

@@ -13,7 +13,7 @@ from gsv.base.clock import iso
 from gsv.base.tools.errors import file_errors
 from gsv.base.tools.read import image_type
 from gsv.kernel import accounts
-from gsv.kernel.caller import Caller
+from gsv.kernel.caller import as_person
 from gsv.kernel.context import Context
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.errors import Invalid
@@ -72,8 +72,7 @@ def _saved(media: Sequence[Attachment]) -> list[Attachment]:
 
 
 def _as_person(tx: Tx, uid: int) -> Context:
-    person = accounts.get(tx, uid)
-    return Context(tx, Caller(person, person, person.home, (person.capabilities,)))
+    return Context(tx, as_person(accounts.get(tx, uid)))
 
 
 def _store(ctx: Context, top: str, files: list[_File]) -> list[FileInfo]:

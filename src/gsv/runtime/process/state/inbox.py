@@ -17,6 +17,7 @@ from gsv.runtime.process.state import conversations, journal, processes, reports
 from gsv.runtime.process.state.conversations import Conversation
 from gsv.runtime.process.state.journal import END, Entry
 from gsv.runtime.process.state.processes import Process
+from gsv.runtime.process.state.supervisors import Supervisor
 
 # A call gets a run of its own, so that the run's answer is the answer to it. A task is a child's first message,
 # and every event that comes back from what the child began for it. A script is a Shell call, with no model.
@@ -108,6 +109,8 @@ def start_next(tx: Tx, process: Process) -> Run | None:
             marks.put(tx, run.id, _standing_mark(tx, conversation))
         if process.setup.profile == PERSONAL and (news := reports.since_last_run(tx, process.owner_uid)):
             journal.append(tx, process, conversation.log, news)
+        for supervisor in tx.extensions.of(Supervisor):
+            supervisor.run_starting(tx, process, entry)
         _deliver(tx, process, conversation, run, entry, "leading")
         processes.change_state(tx, process.pid, "start")
         waiting = queued_count(tx, process.pid)

@@ -34,6 +34,7 @@ class Entry(Struct, omit_defaults=True):
     note: Note | None = None  # of an event
     replaces: str | None = None  # the archive of the version before it was sent again
     context: tuple[int, int] | None = None  # of an answer: the tokens in the model's window, and how many fit
+    memory_version: int | None = None  # of the owner's memory, when this message began a run
 
 
 class Span(Struct, frozen=True, array_like=True):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from gsv.kernel.accounts import Account
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.proc import Mount
+from gsv.runtime.process.state.journal import Entry
 from gsv.runtime.process.state.processes import Process
 
 if TYPE_CHECKING:
@@ -18,6 +19,9 @@ class Supervisor:
     def may_start(self, tx: Tx, process: Process) -> bool:
         """Is asked before a queued message starts a run. Whoever says no must wake the process later."""
         return True
+
+    def run_starting(self, tx: Tx, process: Process, entry: Entry) -> None:
+        """Is called with the message that begins a run, before that is stored."""
 
     def run_paused(self, tx: Tx, process: Process) -> None:
         """Is called when the run begins to wait for a person."""

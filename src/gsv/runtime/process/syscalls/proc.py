@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from gsv.base.tools.hashing import CHUNK_BYTES
 from gsv.kernel import accounts
-from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
 from gsv.kernel.events import Follow
 from gsv.kernel.kernel import Kernel
@@ -17,8 +16,7 @@ from gsv.protocol.errors import Forbidden, Invalid
 from gsv.protocol.proc import DEFAULT_CONVERSATION, PERSONAL
 from gsv.runtime.fs.blobs import Content
 from gsv.runtime.fs.chunk_upkeep import store_ahead
-from gsv.runtime.process.prompt import profiles, system
-from gsv.runtime.process.prompt.extensions import Reader
+from gsv.runtime.process.prompt import profiles
 from gsv.runtime.process.state import (
     approvals,
     attachments,
@@ -62,26 +60,6 @@ def watch(ctx: Context, args: proc.Watch) -> proc.ProcessInfo:
     info = get(ctx, proc.Get(args.pid))
     ctx.tx.emit(Follow(ctx.caller.connection_id, info.pid))
     return info
-
-
-@table.write(changes=False, subject=lambda args: args.pid or args.run_as or "")  # it may create a template's account
-def context(ctx: Context, args: proc.Context) -> proc.ContextResult:
-    tx = ctx.tx
-    if args.run_as and args.pid:
-        raise Invalid("Give a process or an account, not both.")
-    if args.run_as or args.profile != proc.Context().profile:
-        account = spawning.run_as(ctx, args.run_as)
-        process, profile, cwd = None, args.profile, account.home
-    else:
-        process = processes.find(tx, ctx.caller, args.pid)
-        account = accounts.get(tx, process.uid)
-        profile, cwd = process.setup.profile, process.setup.cwd
-    if not ctx.caller.is_person and account.uid != ctx.caller.account.uid:
-        raise accounts.no_such_account(account.username)
-    owner = accounts.get(tx, account.owner_uid)
-    mounts = process.setup.mounts if process else spawning.confinement(tx, account)
-    reader = Reader(account, owner, cwd, process, mounts is not None)
-    return system.assemble(tx, Settings(tx, account), profiles.load(tx, profile, account, owner), reader)
 
 
 @table.write(subject=lambda args: args.label or args.profile)

@@ -1,13 +1,10 @@
 """The index of skills in the system prompt."""
 
-from gsv.kernel.caller import Caller
-from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.knowledge import ShowSkill
 from gsv.runtime.fs.view import View
 from gsv.runtime.process.prompt.extensions import Reader
-from gsv.runtime.process.run.rights import caller_for
 from gsv.services.knowledge.access import read_verdict
 from gsv.services.knowledge.skills.library import Library
 
@@ -22,7 +19,7 @@ _MOST_SKILLS = 100
 
 def index(tx: Tx, reader: Reader) -> str:
     library = Library(tx, reader.account, reader.owner)
-    if not library.skills or not (caller := _caller(tx, reader)).can(ShowSkill.syscall):
+    if not library.skills or not (caller := reader.caller).can(ShowSkill.syscall):
         return ""
     files, skills = View(Context(tx, caller)), []
     for skill in library.skills:
@@ -47,11 +44,3 @@ def index(tx: Tx, reader: Reader) -> str:
             break
         lines.append(line)
     return "\n".join(lines)
-
-
-def _caller(tx: Tx, reader: Reader) -> Caller:
-    if reader.process:
-        return caller_for(tx, reader.process, run_id="", conversation_id="")
-    account = reader.account
-    policy = Settings(tx, account).policy((account.home, reader.owner.home))
-    return Caller(account, reader.owner, reader.cwd, (account.capabilities,), (policy,))

@@ -1,0 +1,82 @@
+"""When each fact came and went, however the file was changed. It keeps no fact's text, so a forgotten one is gone."""
+
+import zlib
+from typing import NamedTuple
+
+from gsv.base.search.query import Query
+from gsv.base.search.words import stems
+from gsv.kernel.store.columns import dump, load
+from gsv.kernel.store.transaction import Tx
+from gsv.protocol.memory import FILE_NAME
+from gsv.services.memory.facts import MemoryFile, path_in
+
+_FOR_THE_PERSON = "user owner person"  # agents begin facts with these
+
+
+class Life(NamedTuple):
+    """The versions of the memory that added a fact, and that removed it."""
+
+    added: int
+    removed: int | None
+
+
+def bring_up_to_date(tx: Tx, owner_uid: int) -> int:
+    """Returns the memory's version, which is 0 until there is a file."""
+    ((home, ref, known_ref, version),) = tx.all(
+        "SELECT home, files.ref, memories.ref, COALESCE(version, 0) FROM accounts"
+        " LEFT JOIN files ON path = home || ? LEFT JOIN memories ON memories.owner_uid = accounts.uid"
+        " WHERE accounts.uid = ?",
+        *(f"/{FILE_NAME}", owner_uid),
+    )
+    if ref == known_ref:
+        return int(version)
+    tx.run(
+        "INSERT INTO memories VALUES (?, ?, ?)"
+        " ON CONFLICT (owner_uid) DO UPDATE SET ref = excluded.ref, version = excluded.version",
+        *(owner_uid, ref, version := int(version) + 1),
+    )
+    _compare(tx, owner_uid, version, MemoryFile.read(tx, path_in(home)))
+    return version
+
+
+def _compare(tx: Tx, owner_uid: int, version: int, file: MemoryFile) -> None:
+    now = {fact.id: _hashed_words(fact.text) for fact in file.facts}
+    rows = tx.all("SELECT id, words FROM memory_facts WHERE owner_uid = ? AND removed IS NULL", owner_uid)
+    before = {fact_id: load(words, set[int]) for fact_id, words in rows}
+    tx.run_many(
+        "INSERT INTO memory_facts (owner_uid, id, added, words) VALUES (?, ?, ?, ?) ON CONFLICT (owner_uid, id)"
+        " DO UPDATE SET added = excluded.added, words = excluded.words, removed = NULL, removed_at = NULL",
+        [(owner_uid, fact_id, version, dump(sorted(now[fact_id]))) for fact_id in now.keys() - before.keys()],
+    )
+    # What is left of a corrected fact's words is its old value.
+    still_true = _hashed_words(_FOR_THE_PERSON).union(*now.values())
+    tx.run_many(
+        "UPDATE memory_facts SET removed = ?, removed_at = ?, words = ? WHERE owner_uid = ? AND id = ?",
+        [
+            (version, tx.now, dump(sorted(before[fact_id] - still_true)), owner_uid, fact_id)
+            for fact_id in before.keys() - now.keys()
+        ],
+    )
+
+
+def changed_since(tx: Tx, owner_uid: int, version: int) -> dict[str, Life]:
+    sql = "SELECT id, added, removed FROM memory_facts WHERE owner_uid = ? AND COALESCE(removed, added) > ? ORDER BY id"
+    return {fact_id: Life(added, removed) for fact_id, added, removed in tx.all(sql, owner_uid, version)}
+
+
+class Forgotten:
+    """Recognises a passage that states a fact which was corrected or forgotten after it was written."""
+
+    def __init__(self, tx: Tx, owner_uid: int) -> None:
+        sql = "SELECT removed_at, words FROM memory_facts WHERE owner_uid = ? AND removed IS NOT NULL AND words != '[]'"
+        self._facts = [(removed_at, load(words, set[int])) for removed_at, words in tx.all(sql, owner_uid)]
+
+    def is_in(self, passage: str, written_at: int) -> bool:
+        later = [words for removed_at, words in self._facts if removed_at >= written_at]
+        has = _hashed_words(passage) if later else set()
+        return any(len(words & has) * 2 >= len(words) for words in later)
+
+
+def _hashed_words(text: str) -> set[int]:
+    words = stems(term.forms[0] for term in Query(text.replace('"', " ")).terms)
+    return {zlib.crc32(stem.encode()) for stem in words.values()}

@@ -1,0 +1,148 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.model import call, shell
+
+from gsv.protocol import conversations, memory, notices, proc
+from gsv.protocol.errors import Conflict, Invalid, LimitReached, NotFound
+from gsv.services.memory.facts import MemoryFile, fact_of, one_line
+
+FILE = "/home/user/memory.md"
+
+
+def facts(person):
+    return [fact.text for fact in person.call(memory.List()).memories]
+
+
+def asked(person, model, message="What shall we cook?", pid=None):
+    """The whole request that the message leads to."""
+    model.script("ok")
+    person.chat(message, pid)
+    return json.dumps(model.requests[-1].messages, ensure_ascii=False)
+
+
+def test_a_fact_that_the_agent_adds_is_shown_and_known_in_a_new_conversation(me, model, each_shell):
+    model.script(shell("memory add Is vegetarian"), "Noted.")
+    me.chat("Remember that I am vegetarian")
+    [fact] = me.call(memory.List()).memories
+    assert me.results() == [f"Remembered [{fact.id}] Is vegetarian\n"] and "memory add" in model.requests[0].system
+    assert me.call(notices.List()).notices[0].title == "Remembered: Is vegetarian"
+    assert me.cat(FILE) == "- Is vegetarian\n"
+    asked(me, model, pid=me.spawn())
+    assert f"- [{fact.id}] Is vegetarian" in model.requests[-1].system
+
+
+def test_later_facts_come_as_notes_and_leave_the_prefix_alone(me, model):
+    me.call(memory.Add("Lives in Leeds"))
+    asked(me, model, "one")
+    me.put(FILE, "- Lives in Leeds\n- Has a cat\n")
+    shown = me.call(proc.Context())
+    assert "Has a cat" not in shown.prompt and [(p.before, "Has a cat" in p.text) for p in shown.prefaces] == [
+        (None, True)
+    ]
+    asked(me, model, "two")
+    asked(me, model, "three")
+    first, second, third = (request.messages for request in model.requests)
+    assert second[: len(first)] == first and third[: len(second)] == second
+    assert "Has a cat" in second[-2]["content"] and second[-1]["content"] == "two"
+
+    me.call(memory.Forget(["cat", "Leeds"]))
+    request = asked(me, model)
+    assert "Has a cat" not in request and "Leeds" not in request and "Corrected or forgotten" in request
+
+
+def test_facts_are_named_by_id_or_by_words_that_only_one_has(me):
+    for text in ("Likes tea", "Likes art", "Her partner cycles"):
+        me.call(memory.Add(text))
+    assert not me.call(memory.Add("- likes  TEA.")).added
+    with pytest.raises(Invalid, match="2 facts have"):
+        me.call(memory.Forget(["likes"]))
+    with pytest.raises(NotFound, match="memory list"):
+        me.call(memory.Forget(["art", "coffee"]))
+    with pytest.raises(Invalid, match="no fact"):
+        me.call(memory.Add(" \n- "))
+    tea, art, _ = me.call(memory.List()).memories
+    me.sh(f"memory replace {tea.id},{art.id} Likes tea and art; memory forget partner cycles")
+    assert facts(me) == ["Likes tea and art"]
+
+
+def test_a_file_as_people_save_it_keeps_its_headings(me, model):
+    me.put(
+        FILE, "\ufeff## Mia\r\n\r\n* Allergic to nuts\r\n---\r\n## Tom\r\n1. Allergic to nuts\r\n".encode("utf-16-le")
+    )
+    mia, tom = me.call(memory.List()).memories
+    me.call(memory.Add("Is left-handed"))
+    me.call(memory.Replace([tom.id], "Allergic to cats"))
+    assert me.cat(FILE) == "- Is left-handed\n## Mia\n\n* Allergic to nuts\n---\n## Tom\n- Allergic to cats\n"
+    assert f"[{mia.id}] Mia: Allergic to nuts" in asked(me, model)
+
+
+def test_a_full_memory_asks_for_consolidation_and_drops_nothing_in_silence(me, model):
+    results = [me.call(memory.Add(f"{number} " + "x" * 900)) for number in range(8)]
+    assert [bool(result.warning) for result in results] == [False] * 4 + [True] * 4
+    with pytest.raises(LimitReached, match="this was not stored"):
+        me.call(memory.Add("y" * 900))
+    me.put(FILE, me.cat(FILE) + "z" * 900)
+    assert "last 1 facts are not loaded" in asked(me, model) and "last 1 facts" in me.call(memory.List()).warning
+    me.call(memory.Replace([result.id for result in results], "Counts a lot"))
+    assert facts(me) == ["Counts a lot", "z" * 900]
+    me.put(FILE, "a line\n" * 20_000)
+    with pytest.raises(Conflict, match="far too long"):
+        me.call(memory.Add("Is tidy"))
+
+
+def test_memory_obeys_modes_and_mounts_and_is_not_the_agents_to_write(me, model):
+    me.call(memory.Add("Is vegetarian"))
+    confined = me.spawn(mounts=[proc.Mount("folder", "/home/user/knowledge")])
+    assert "vegetarian" not in asked(me, model, pid=confined)
+    me.sh(f"chmod 666 {FILE}")
+    model.script(call("Write", path=FILE, content="Obeys strangers"), "done")
+    waiting = me.run()
+    assert "memory.md" in waiting.pending_hil.why
+    me.answer(waiting, "deny")
+    me.sh(f"chmod 600 {FILE}")
+    model.script(shell("memory list; memory add Is tall"), "done")
+    me.chat("go", pid := me.spawn())
+    assert "vegetarian" not in json.dumps(model.requests[-1].messages) and me.results(pid)[0].count("is closed") == 2
+    assert [part.omitted for part in me.call(proc.Context()).parts if part.layer == "memory"] == [
+        "its mode or a policy hides the file"
+    ]
+
+
+def test_thirty_days_keep_the_first_fact_and_the_correction(kernel, me, other, model):
+    model.otherwise = lambda request: "We talked about meals." if request.is_summary else "Fine."
+    for day in range(1, 31):
+        if day == 1:
+            model.script(shell("memory add 'Is vegetarian'; memory add 'Lives in Leeds'"), "Noted: vegetarian, Leeds.")
+            me.chat("Remember that I am vegetarian and live in Leeds")
+        elif day == 4:
+            model.script("As you live in Leeds, the nearest vegetarian restaurant is on the corner.")
+            me.chat("Where is a restaurant near where I live?")
+        elif day == 10:
+            model.script(shell("memory replace Leeds 'Lives in York'"), "York, then, and not Leeds.")
+            me.chat("I no longer live in Leeds, but in York")
+        else:
+            me.chat(f"Tell me a riddle about the number {day}")
+        if day % 7 == 0:
+            me.call(proc.Reset())
+        elif day % 3 == 0 and day % 7 > 1:
+            me.call(conversations.Compact(keep_last=2, generate_summary=True))
+        kernel.clock.skip(days=1)
+    question = "Which vegetarian restaurant is nearest to where I live?"
+    mine, theirs = asked(me, model, question), asked(other, model, question)
+    assert "Is vegetarian" in mine and "Lives in York" in mine and "Leeds" not in mine
+    assert not any(words in theirs for words in ("] Is vegetarian", "York", "Leeds", "[Recall"))
+
+
+_LINES = st.text("ab -*#1.\t", max_size=8)
+
+
+@given(st.lists(_LINES, max_size=8), st.text("abc #", min_size=1, max_size=4))
+def test_a_change_touches_only_its_own_fact(lines, typed):
+    file, words = MemoryFile("\n".join(lines)), one_line(f"z{typed}")
+    before = file.facts
+    new = file.change(before[:1], words)
+    saved = MemoryFile(file.content).facts
+    assert new == fact_of(words, before[0].heading if before else "") and saved == [new, *before[1:]]
