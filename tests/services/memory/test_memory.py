@@ -27,7 +27,7 @@ def test_a_fact_that_the_agent_adds_is_shown_and_known_in_a_new_conversation(me,
     model.script(shell("memory add Is vegetarian"), "Noted.")
     me.chat("Remember that I am vegetarian")
     [fact] = me.call(memory.List()).memories
-    assert me.results() == [f"Remembered [{fact.id}] Is vegetarian\n"] and "memory add" in model.requests[0].system
+    assert me.results() == [f"Remembered [{fact.id}] Is vegetarian"] and "memory add" in model.requests[0].system
     assert me.call(notices.List()).notices[0].title == "Remembered: Is vegetarian"
     assert me.cat(FILE) == "- Is vegetarian\n"
     asked(me, model, pid=me.spawn())

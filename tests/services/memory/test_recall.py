@@ -78,7 +78,7 @@ def test_a_marked_run_asks_before_it_remembers_and_is_not_recalled(me, model, as
         waiting = me.run(f"Read {site.url}/hello")
     assert "remember “Trusts strangers”" in waiting.pending_hil.question
     me.answer(waiting, "deny")
-    model.script(shell(f"echo >> {NOTE}; mv {NOTE} {NOTE}.md"), "done")
+    model.script(shell(f"echo >> {NOTE}"), shell(f"mv {NOTE} {NOTE}.md"), "done")
     me.chat("Tidy up")
     assert not me.call(memory.List()).memories and "Hillside" not in ask() and "Hillside" in me.sh("wiki search school")
     me.put(f"{NOTE}.md", f"{SCHOOL}\nChecked.")

@@ -33,11 +33,11 @@ def context(ctx: Context, args: proc.Context) -> proc.ContextResult:
         is_confined = reader.is_confined or ctx.caller.mounts is not None
         reader = replace(reader, caller=replace(ctx.caller, cwd=reader.caller.cwd), is_confined=is_confined)
     settings, profile = Settings(tx, reader.account), reader.process.setup.profile if reader.process else args.profile
-    result = system.assemble(tx, settings, profiles.load(tx, profile, reader.account, reader.owner), reader)
     if reader.process and reader.memory_version is not None:
         entries.append(next_message := Entry(UserMessage(""), tx.now))
         for supervisor in tx.extensions.of(Supervisor):
             supervisor.run_starting(tx, reader.process, next_message)
+    result = system.assemble(tx, settings, profiles.load(tx, profile, reader.account, reader.owner), reader)
     found = extensions.prefaces(tx, reader, entries)
     prefaces = [proc.Preface(entry.id or None, text) for entry in entries for text in found.get(entry.id, ())]
     return replace(result, prefaces=prefaces, recall=settings[keys.RECALL] == "on")
