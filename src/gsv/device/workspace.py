@@ -38,6 +38,8 @@ class Workspace:
     def __init__(self, root: Path, protected: Iterable[Path]) -> None:
         self.root, self.home = os.path.realpath(root), os.path.realpath(Path.home())
         self.protected: frozenset[str] = frozenset()
+        self.skill_folders: list[str] = []  # read as freely as the workspace, wherever they are
+        self.shell_functions: dict[str, str] = {}  # their bodies by name; every command has them
         self._identities: frozenset[tuple[int, int]] = frozenset()
         for folder in protected:
             self.protect(folder)
@@ -76,9 +78,10 @@ class Workspace:
             raise OSError(errno.EACCES, "Permission denied: gsv's state and credentials are out of reach", real)
         return real
 
-    def place(self, real: str) -> Place:
-        inside = is_within(real, self.root)
-        below = real[len(self.root.rstrip("/")) :] if inside else real  # the workspace itself may be hidden
+    def place(self, real: str, *, to_read: bool = False) -> Place:
+        roots = (*self.skill_folders, self.root) if to_read else (self.root,)
+        inside = next((root for root in roots if is_within(real, root)), None)
+        below = real[len(inside.rstrip("/")) :] if inside else real  # the workspace itself may be hidden
         holds = {
             "git-config": steers_git(real),
             "hidden-path": "/." in below,

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from gsv.protocol.calls import Call, Label, Positive, Record, Result
+from gsv.protocol.calls import Arguments, Call, Label, Positive, Record, Result
+from gsv.protocol.knowledge import Skill
 from gsv.protocol.oversight import UndoResult, Verdict
 from gsv.protocol.proc import MessageText, RunStatus, RunUsage
 
@@ -30,10 +31,42 @@ class Open(Call[Conversation]):
 
     syscall = "agent.open"
     folder: Annotated[str, Meta(max_length=1024)]
-    instructions: MessageText = ""  # the folder's AGENTS.md
+    instructions: MessageText = ""  # from the folder's AGENTS.md and CLAUDE.md
     runtimes: Runtimes = {}
     slot: Positive | None = None
     saved: bool = True  # otherwise it takes no slot, and closing erases it
+
+
+class FolderSkill(Arguments):
+    path: Annotated[str, Meta(max_length=4096)]  # of its SKILL.md, on the app's machine
+    head: Annotated[str, Meta(max_length=16_384)]  # how that file begins
+
+
+class SkillFile(Record):
+    bulk = ("data",)
+    name: str  # relative to the skill's folder
+    data: bytes
+    executable: bool
+
+
+class LentSkill(Record):
+    bulk = ("files",)
+    skill: Skill
+    files: list[SkillFile] = []  # its instructions first; none for a skill of the folder
+    left_out: int = 0  # files that need approval, or are past the limit on size
+
+
+class SkillsResult(Result):
+    bulk = ("skills",)
+    skills: list[LentSkill]
+
+
+class Skills(Call[SkillsResult]):
+    """Add the folder's own skills to a conversation's prompt, and fetch its agent's, for use on the app's machine."""
+
+    syscall = "agent.skills"
+    pid: str
+    own: Annotated[list[FolderSkill], Meta(max_length=200)] = []
 
 
 class Close(Call[Conversation]):

@@ -13,6 +13,7 @@ AIMED = {
     "agent.open": lambda v: apps.Open("/", slot=1),
     "agent.turn": lambda v: apps.GetTurn(v.app_pid),
     "agent.preset": lambda v: apps.SetPreset(v.app_pid, "all"),
+    "agent.skills": lambda v: apps.Skills(v.app_pid),
     "agent.undo": lambda v: apps.Undo(v.app_pid),
     "agent.close": lambda v: apps.Close(v.app_pid),
     "agent.delete": lambda v: apps.Delete(1),
@@ -25,6 +26,7 @@ SWEEPING = {
     "agent.reference": lambda v: apps.Reference("slots"),
 }
 PEOPLES_BUSINESS = tuple(
-    f"agent.{name}" for name in ("open", "turn", "preset", "undo", "close", "delete", "list", "status", "tools")
+    f"agent.{name}"
+    for name in ("open", "turn", "preset", "skills", "undo", "close", "delete", "list", "status", "tools")
 )
 VIEWS = [lambda v: apps.List()]

@@ -32,12 +32,12 @@ _SKIPPED_TOLD = 50
 def try_tool(workspace: Workspace, request: driver.Try) -> driver.Tried:
     args = attach(msgspec.json.decode(request.args, type=_CALLS[request.call]), [[each] for each in request.values])
     path = workspace.resolve(workspace.absolute(args.path), follow=not isinstance(args, fs.Delete))
-    typed = path
+    typed, only_reads = path, isinstance(args, fs.Read | fs.Search)
     if meant := not isinstance(args, fs.Write) and _lookalike(path):
         path = workspace.resolve(meant, follow=not isinstance(args, fs.Delete))
         if not isinstance(args, fs.Read):
             return driver.Tried(workspace.place(path), failure=Failure.of(lookalikes.misnamed(typed, meant)))
-    left_out, tried = set(request.skip), driver.Tried(workspace.place(path))
+    left_out, tried = set(request.skip), driver.Tried(workspace.place(path, to_read=only_reads))
 
     def skips(found: str) -> bool:
         return as_shown(found) in left_out or workspace.is_protected(found)
@@ -53,7 +53,7 @@ def try_tool(workspace: Workspace, request: driver.Try) -> driver.Tried:
     if isinstance(result, fs.SearchResult):
         result.matches.sort(key=lambda match: match.path)
         named = [match.path for match in result.matches] + [each.path for each in result.unsearched]
-        tried.found = [workspace.place(found) for found in dict.fromkeys(named)]
+        tried.found = [workspace.place(found, to_read=True) for found in dict.fromkeys(named)]
     if isinstance(args, fs.Search) and not request.check_only:
         passed = skipped.under(path, search.glob_filter(args.include or "*")) if Path(path).is_dir() else iter(())
         told = islice((each for each in passed if not workspace.is_protected(each.rstrip("/"))), _SKIPPED_TOLD)
@@ -63,7 +63,7 @@ def try_tool(workspace: Workspace, request: driver.Try) -> driver.Tried:
 
 
 def _place_shown(workspace: Workspace, path: str) -> driver.Place:
-    return replace(workspace.place(path), path=as_shown(path))
+    return replace(workspace.place(path, to_read=True), path=as_shown(path))
 
 
 def _lookalike(path: str) -> str | None:

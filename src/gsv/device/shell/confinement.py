@@ -35,6 +35,10 @@ class Sandbox:
     def __init__(self, workspace: Workspace, confinement: Confinement) -> None:
         self._workspace, self.confinement = workspace, confinement
 
+    def functions(self) -> dict[str, str]:
+        """Returns the variables by which bash inherits the workspace's functions."""
+        return {f"BASH_FUNC_{name}%%": f"() {{\n{body}\n}}" for name, body in self._workspace.shell_functions.items()}
+
     def withhold(self) -> Withheld:
         return Withheld(self._workspace, self._writable if self.confinement == "landlock" else None)
 

@@ -63,7 +63,8 @@ class Session:
             self._child = subprocess.Popen(
                 ["bash", "--noprofile", "--norc", "-c", "--", launch.script],
                 cwd=launch.cwd,
-                env={name: value for name, value in os.environ.items() if not _UNSET.match(name) and name not in unset},
+                env={name: value for name, value in os.environ.items() if not _UNSET.match(name) and name not in unset}
+                | sandbox.functions(),
                 stdin=subprocess.PIPE if has_input else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

@@ -80,6 +80,8 @@ def _has_known_directories(commands: list[Command]) -> bool:
 def _command_tags(workspace: Workspace, text: str, command: Command, cwd: str) -> set[str]:
     name, *arguments = [value for word in command.words for value in _arguments(workspace, word, cwd)]
     known = forms.paths_read(name, arguments) if len(arguments) < _MOST_EXPANDED else None
+    if name == "skills" and name in workspace.shell_functions and (arguments[:1] != ["show"] or len(arguments) < 3):
+        known = []  # only `skills show NAME FILE` reads a path that it is given
     redirected = [path for word in command.reads + command.writes for path in _arguments(workspace, word, cwd)]
     globs = [word for word in command.words if word.expands and re.search(r"[*?]", word.value)]
     listed = [path for word in globs for path in _arguments(workspace, word, cwd)]  # `echo ~/*` lists a folder

@@ -28,13 +28,13 @@ table = Table()
 _ROLE = """\
 The application is `agent`, a terminal chat. Your owner is at the keyboard, in {folder} on the default target. \
 Unless they say otherwise, they mean that machine and folder: relative paths start there, and Shell is real bash. \
-Your home and gsv's commands are on the target gsv. Read before you change, make small edits with Edit, and check \
-your work by running it. Never guess: discover hardware with system_status, and look gsv up with gsv_reference. \
-A request has few tool calls, so spend them well. Answer briefly, in Markdown."""
+Your home and notes are on the target gsv, where `cp -r` takes TARGET:PATH. Read before you change, make small \
+edits with Edit, and check your work by running it. Never guess: discover hardware with system_status, and look \
+gsv up with gsv_reference. A request has few tool calls, so spend them well. Answer briefly, in Markdown."""
 _FILES_NAMED = 20
 
 
-def _own(ctx: Context, pid: str) -> Process:
+def own_conversation(ctx: Context, pid: str) -> Process:
     if not slots.is_conversation(process := processes.find(ctx.tx, ctx.caller, pid)):
         raise NotFound(f"{process.pid} is not a conversation of the app. See `agent list`.")
     return process
@@ -58,7 +58,7 @@ def open_conversation(ctx: Context, args: apps.Open) -> apps.Conversation:
 
 @table.write(who="people")
 def close(ctx: Context, args: apps.Close) -> apps.Conversation:
-    tx, pid = ctx.tx, _own(ctx, args.pid).pid
+    tx, pid = ctx.tx, own_conversation(ctx, args.pid).pid
     while abort(ctx, proc.Abort(pid)).aborted:
         pass
     if (closed := slots.of_process(tx, pid)).slot is None:
@@ -68,7 +68,7 @@ def close(ctx: Context, args: apps.Close) -> apps.Conversation:
 
 @table.read(who="people")
 def get_turn(ctx: Context, args: apps.GetTurn) -> apps.Turn:
-    tx, process = ctx.tx, _own(ctx, args.pid)
+    tx, process = ctx.tx, own_conversation(ctx, args.pid)
     settings, entries = AppSettings.of(tx, process), turns.latest(tx, process.pid)
     usage = next((proc.RunUsage(*astuple(entry.usage)) for entry in reversed(entries) if entry.usage), None)
     most, slot = settings[keys.MAX_TOOLS], slots.of_process(tx, process.pid).slot
@@ -81,17 +81,17 @@ def set_preset(ctx: Context, args: apps.SetPreset) -> apps.Turn:
         name = keys.AGENT_TOOLS.parse(args.preset)
     except ValueError as error:
         raise Invalid(str(error)) from error
-    slots.set_preset(ctx.tx, _own(ctx, args.pid).pid, name)
+    slots.set_preset(ctx.tx, own_conversation(ctx, args.pid).pid, name)
     return get_turn(ctx, apps.GetTurn(args.pid))
 
 
 @table.staged(who="people")
 async def undo(kernel: Kernel, caller: Caller, args: apps.Undo, admit: Admit) -> Finish:
-    pid = (await kernel.db.read(lambda tx: _own(Context(tx, caller), args.pid))).pid
+    pid = (await kernel.db.read(lambda tx: own_conversation(Context(tx, caller), args.pid))).pid
     revert = await proc_undo.undo(kernel, caller, oversight.Undo(pid), admit)
 
     def finish(ctx: Context) -> Result:
-        undone, process = revert(ctx), _own(ctx, pid)
+        undone, process = revert(ctx), own_conversation(ctx, pid)
         assert isinstance(undone, oversight.UndoResult)
         if process.state == "idle":  # in a run, it might come between a call and its result
             paths = wording.fenced([change.path for change in undone.changes[:_FILES_NAMED]])

@@ -41,16 +41,23 @@ class Reader(Struct, frozen=True):
 
 Text = Callable[[Tx, Reader], str]
 
+_ASIDE = "for gsv's own files, and cannot see the folder on the default target."  # completes "Shell on gsv is ..."
+
+
+def _targets(tx: Tx, reader: Reader) -> Targets:
+    return Targets(tx, reader.owner.uid, reader.process)
+
+
 _VARIABLES: dict[str, Text] = {
     "identity.uid": lambda tx, reader: str(reader.account.uid),
     "identity.gid": lambda tx, reader: str(reader.account.uid),
     "identity.username": lambda tx, reader: reader.account.username,
     "identity.home": lambda tx, reader: reader.account.home,
-    "identity.cwd": lambda tx, reader: reader.caller.cwd,
+    "identity.cwd": lambda tx, reader: here.folder if (here := _targets(tx, reader).attached) else reader.caller.cwd,
     "owner.username": lambda tx, reader: reader.owner.username,
     "owner.home": lambda tx, reader: reader.owner.home,
-    "shell": lambda tx, reader: shell.description(tx),
-    "devices": lambda tx, reader: Targets(tx, reader.owner.uid, reader.process).for_context(),
+    "shell": lambda tx, reader: _ASIDE if _targets(tx, reader).attached else shell.description(tx),
+    "devices": lambda tx, reader: _targets(tx, reader).for_context(),
 }
 
 

@@ -27,6 +27,7 @@ _FOR_CLIENTS = ("stdin", "raw", "oneStream")
 _UNADVERTISED = ("yieldMs", *_FOR_CLIENTS)
 _FOR_DEVICES = ("timeout", "credentials")
 _ON_DEVICES = " On a device it is real bash, and a long command returns a sessionId."
+_ATTACHED_SHELL = "Run a script in real bash. A long command returns a sessionId."
 _LEFT_OUT_NAMED = 10
 STILL_RUNNING = "[Still running as sessionId "
 
@@ -83,6 +84,7 @@ def _aimed(tool: Tool, targets: Targets) -> Tool:
     else:
         properties = {name: spec for name, spec in properties.items() if name not in _FOR_DEVICES}
     description = tool.description + (_ON_DEVICES if is_shell and targets.devices else "")
+    description = _ATTACHED_SHELL if is_shell and targets.attached else description
     return Tool(tool.name, description, {**tool.parameters, "properties": properties})
 
 

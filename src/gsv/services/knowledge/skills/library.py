@@ -65,16 +65,13 @@ class Library:
             if not summary.in_prompt:
                 self.not_in_prompt.add(path)
             name = summary.name or (above[-1] if above else file[: -len(".md")])
-            yield Skill("-".join(name.split())[:_NAME_CHARS], summary.description, source, path)
+            yield Skill(as_id(name), summary.description, source, path)
 
     def _summary(self, ref: str) -> _Summary:
         if (summary := _summaries.get(ref)) is None:
             if len(_summaries) >= _REMEMBERED_HEADS:
                 _summaries.clear()
-            head = Head(text.readable(blobs.read_range(self._tx, ref, 0, HEAD_CHARS)))
-            description = (head.field("description") or head.opening())[:_DESCRIPTION_CHARS]
-            in_prompt = head.field("disable-model-invocation").lower() not in ("true", "yes", "on", "1")
-            summary = _summaries[ref] = _Summary(head.field("name"), description, in_prompt)
+            summary = _summaries[ref] = summary_of(text.readable(blobs.read_range(self._tx, ref, 0, HEAD_CHARS)))
         return summary
 
     def _tell_apart(self) -> None:
@@ -87,6 +84,17 @@ class Library:
             seen[skill.id] += 1
             if seen[skill.id] > 1:
                 skill.id += f":{seen[skill.id]}"
+
+
+def summary_of(start: str) -> _Summary:
+    head = Head(start)
+    description = (head.field("description") or head.opening())[:_DESCRIPTION_CHARS]
+    in_prompt = head.field("disable-model-invocation").lower() not in ("true", "yes", "on", "1")
+    return _Summary(head.field("name"), description, in_prompt)
+
+
+def as_id(name: str) -> str:
+    return "-".join(name.split())[:_NAME_CHARS]
 
 
 def has_own_folder(skill: Skill) -> bool:

@@ -2,7 +2,7 @@
 
 from gsv.kernel.context import Context
 from gsv.kernel.store.transaction import Tx
-from gsv.protocol.knowledge import ShowSkill
+from gsv.protocol.knowledge import ShowSkill, Skill
 from gsv.runtime.fs.view import View
 from gsv.runtime.process.prompt.extensions import Reader
 from gsv.services.knowledge.access import read_verdict
@@ -27,6 +27,10 @@ def index(tx: Tx, reader: Reader) -> str:
             skills.append(skill)
         if len(skills) > _MOST_SKILLS:
             break
+    return listing(skills)
+
+
+def listing(skills: list[Skill]) -> str:
     if not skills:
         return ""
     room = MAX_BYTES - len(_LEAD) - len(_MORE) - 2
