@@ -11,10 +11,11 @@ GSV = Group(
         "shell": Lazy("Run the native shell.", "gsv.cli.shell:shell"),
         "web": Lazy("Open the web console, signed in.", "gsv.cli.web:web"),
         **SHARED,
-        # These five add to the shared commands of the same name.
+        # These add to the shared commands of the same name.
         "proc": SHARED["proc"]._replace(location="gsv.cli.proc:PROC"),
         "config": SHARED["config"]._replace(location="gsv.cli.config:CONFIG"),
         "device": SHARED["device"]._replace(location="gsv.cli.device:DEVICE"),
+        "skills": Lazy("Add, update, remove, list and read skills.", "gsv.cli.skills:SKILLS"),
         "fs": Lazy("List, read, edit, copy, restore and share native files.", "gsv.cli.fs.command:FS"),
         "account": Lazy("Manage people and agents.", "gsv.cli.accounts:ACCOUNT"),
         "auth": Lazy("Set passwords, log in and manage tokens.", "gsv.cli.auth:AUTH"),

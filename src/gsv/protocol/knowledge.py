@@ -42,11 +42,20 @@ class Reindex(Call[ReindexResult]):
     syscall = "knowledge.reindex"
 
 
+class SkillOrigin(Record):
+    source: str  # a git URL without credentials, or an upload's path or name
+    is_git: bool = False
+    ref: str = ""
+    subdir: str = ""
+    digest: str = ""  # of its files as they came
+
+
 class Skill(Record):
     id: str  # its name, after `SOURCE:` if another skill has that name too
     description: str
     source: str  # home, owner, or a package
     path: str
+    origin: SkillOrigin | None = None  # if `skills.add` installed it
 
 
 class SkillsResult(Result):
@@ -67,6 +76,7 @@ class SkillResult(Result):
     folder: str  # what paths in the skill are relative to
     text: str
     files: list[str]  # that come with it; the first 200
+    missing: list[str] = []  # programs that it needs, and the shell lacks
 
 
 class ShowSkill(Call[SkillResult]):

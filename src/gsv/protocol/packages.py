@@ -16,10 +16,10 @@ Lines = Annotated[list[Line], Meta(max_length=50)]
 Text = Annotated[str, Meta(min_length=1, max_length=20_000)]
 
 
-def check_size(count: int, size: int) -> None:
+def check_size(count: int, size: int, what: str = "A package") -> None:
     if count > MAX_FILES or size > MAX_BYTES:
         raise TooLarge(
-            f"A package may hold {MAX_FILES} files and {MAX_BYTES // 2**20} MiB. Take out what this one does not need."
+            f"{what} may hold {MAX_FILES} files and {MAX_BYTES // 2**20} MiB. Take out what this one does not need."
         )
 
 

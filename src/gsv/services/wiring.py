@@ -18,6 +18,7 @@ from gsv.services.devices import syscalls as device_calls
 from gsv.services.devices.connected import ConnectedDevices
 from gsv.services.hooks import syscalls as hook_calls
 from gsv.services.knowledge import syscalls as knowledge_calls
+from gsv.services.knowledge.skills import install as skill_installs
 from gsv.services.knowledge.skills import lending, prompt
 from gsv.services.knowledge.skills import syscalls as skill_calls
 from gsv.services.mcp import servers
@@ -92,7 +93,7 @@ MCP = Subsystem(
 )
 NET = Subsystem(tables=(net_calls.table, connect.table, secrets.table), start=_start_net)
 KNOWLEDGE = Subsystem(
-    tables=(skill_calls.table, lending.table, knowledge_calls.table),
+    tables=(skill_calls.table, skill_installs.table, lending.table, knowledge_calls.table),
     extensions=(PromptIndex("skills", prompt.index),),
     hourly_tasks=(knowledge_calls.catch_up,),
     # An import is indexed as it arrives, so that the first search need not. No search depends on this.

@@ -61,7 +61,8 @@ def test_only_the_index_enters_the_prompt_and_the_agent_reads_the_rest(me, model
     assert f"- pdf-forms: {ABOUT}" in index_of(me) and "fill.py" not in index_of(me)
     model.script(shell("skills show pdf-forms; python /home/user/skills.d/pdf/scripts/fill.py"), "done")
     me.run()
-    assert f"{SKILL}\nFiles of this skill, in /home/user/skills.d/pdf:\nscripts/fill.py\nfilled" in me.results()[0]
+    assert f"{SKILL}\nFiles of this skill, in /home/user/skills.d/pdf:\nscripts/fill.py\n" in me.results()[0]
+    assert me.results()[0].endswith("filled")
     assert me.sh("skills show pdf scripts/fill.py") == "print('filled')\n"
 
 
@@ -97,10 +98,11 @@ def test_search_ranks_name_over_description_over_instructions(me):
 
 
 def test_the_index_stays_bounded(me):
-    files = [fs.Upload(f"~/skills.d/s{n:03}/SKILL.md", data=skill(f"s{n:03}", "é " * 400).encode()) for n in range(300)]
+    files = [fs.Upload(f"~/skills.d/s{n:03}/SKILL.md", data=skill(f"s{n:03}", "é " * 400).encode()) for n in range(401)]
     me.call(fs.Put(files))
-    assert len(index_of(me).encode()) <= MAX_BYTES and index_of(me).endswith("`skills search WORDS`.")
-    assert len(listed(me)) == 300
+    index = index_of(me)
+    assert all(f"- s{n:03}" in index for n in range(400)) and index.endswith("`skills search WORDS`.")
+    assert len(index.encode()) <= MAX_BYTES and len(listed(me)) == 401
 
 
 def test_a_description_cannot_pose_as_another_part_of_the_prompt(me):

@@ -6,8 +6,12 @@ from gsv.base.commands.options import limit
 from gsv.base.commands.text import one_line
 from gsv.protocol import knowledge
 
-_AS = Option("--as", dest="run_as", metavar="ACCOUNT", help="whose skills (default for a person: their agent's)")
+AS = Option("--as", dest="run_as", metavar="ACCOUNT", help="whose skills (default for a person: their agent's)")
 _DESCRIPTION_CHARS = 220
+
+
+def lacking(programs: list[str]) -> str:
+    return f"Needs {', '.join(programs)}, which the shell lacks: see `gsv man skills`."
 
 
 def _report(invocation: Invocation, result: knowledge.SkillsResult, if_none: str) -> None:
@@ -20,14 +24,14 @@ def _report(invocation: Invocation, result: knowledge.SkillsResult, if_none: str
         invocation.note(warning)
 
 
-@action(_AS)
+@action(AS)
 def list_skills(invocation: Invocation, args: Namespace) -> None:
     """List the skills in the agent's and the owner's ~/skills.d, and in packages."""
     result = invocation.call(knowledge.ListSkills(run_as=args.run_as))
-    _report(invocation, result, "There are no skills. Add one with `gsv fs put FOLDER skills.d/NAME`.")
+    _report(invocation, result, "There are no skills. Add one with `gsv skills add SOURCE`.")
 
 
-@action(Option("words", nargs="+", metavar="WORD", help="what the skill should be about"), limit(10), _AS)
+@action(Option("words", nargs="+", metavar="WORD", help="what the skill should be about"), limit(10), AS)
 def search(invocation: Invocation, args: Namespace) -> None:
     """Find skills by name, description and instructions, best first."""
     result = invocation.call(knowledge.ListSkills(" ".join(args.words), args.run_as))
@@ -38,7 +42,7 @@ def search(invocation: Invocation, args: Namespace) -> None:
 @action(
     Option("name", metavar="NAME", help="as `skills list` shows it"),
     Option("file", nargs="?", metavar="FILE", help="one of its files, instead of its instructions"),
-    _AS,
+    AS,
 )
 def show(invocation: Invocation, args: Namespace) -> None:
     """Print a skill's instructions, and name the files that come with it."""
@@ -46,6 +50,9 @@ def show(invocation: Invocation, args: Namespace) -> None:
     text = result.text.rstrip("\n")
     if result.files and not args.file:
         text += "\n".join([f"\n\nFiles of this skill, in {result.folder}:", *map(one_line, result.files)])
+        text += "\n[Paths in the instructions start at that folder. Run a script by its full path.]"
+    if result.missing:
+        text += f"\n[{lacking(result.missing)}]"
     invocation.report(result, text)
 
 

@@ -16,11 +16,22 @@ class Head:
         found = _FRONT_MATTER.match(text)
         pieces = (piece.partition(":") for piece in _FIELD_START.split(found["fields"] if found else ""))
         self._fields = {name.strip("\"' ").lower(): value for name, _, value in pieces}
+        self.front_matter = found["fields"] if found else ""
         self._body = text[found.end() :] if found else text
 
     def field(self, name: str) -> str:
         """Returns the field on one line, or an empty string if it is missing."""
         return _one_line(_scalar(self._fields[name])) if name in self._fields else ""
+
+    def structure(self, name: str) -> object:
+        """Returns the field as dicts, lists and strings, or None if it is missing or not valid YAML."""
+        import yaml
+
+        try:  # the loader in C would overflow the stack on deep nesting
+            value = yaml.load(f"value: {self._fields.get(name, '')}", yaml.BaseLoader)["value"]
+        except (yaml.YAMLError, RecursionError):
+            return None
+        return value
 
     def heading(self) -> str:
         found = _HEADING.match(self._body)

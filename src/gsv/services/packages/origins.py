@@ -41,7 +41,11 @@ def examples() -> list[packages.Example]:
 def label(args: packages.Add) -> str:
     if args.url is None:
         return args.folder or (f"the example {args.example}" if args.example else "an upload")
-    scheme, _, rest = args.url.strip().partition("://")
+    return without_credentials(args.url)
+
+
+def without_credentials(url: str) -> str:
+    scheme, _, rest = url.strip().partition("://")
     return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}" if rest else "a bad URL"
 
 
@@ -51,7 +55,7 @@ def check_files(sizes: dict[str, int], links: list[str]) -> None:
         raise Invalid(f"{links[0]!r} is a link, and a package holds only files. Put the files in its place.")
     for path in sizes:
         if not path.isprintable() or {"", ".", ".."} & set(path.split("/")):
-            raise Invalid(f"{path[:200]!r} cannot be a path in a package. Rename it, or leave it out.")
+            raise Invalid(f"{path[:200]!r} cannot be a path here. Rename it, or leave it out.")
         with file_errors():
             check_path(path)
     if clash := folders_above(sizes) & sizes.keys():
@@ -72,13 +76,13 @@ async def gather(kernel: Kernel, caller: Caller, args: packages.Add) -> Gathered
     elif args.example is not None:
         gathered = GatheredFiles(label(args), await asyncio.to_thread(_example, args.example))
     else:
-        gathered = GatheredFiles(label(args), await asyncio.to_thread(_uploaded, args.files or []))
+        gathered = GatheredFiles(label(args), await asyncio.to_thread(uploaded, args.files or []))
     await asyncio.to_thread(check_files, {path: len(it.data) for path, it in gathered.files.items()}, [])
     return gathered
 
 
-async def _fetched(kernel: Kernel, caller: Caller, args: packages.Add) -> GatheredFiles:
-    url, subdir = str(args.url).strip(), args.subdir.removeprefix("./").strip("/")
+async def admit_url(kernel: Kernel, caller: Caller, url: str) -> frozenset[str] | None:
+    """Returns the private hosts that the fetch may reach. For an administrator that is None: any."""
     try:
         parts = urlsplit(url)
         is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -86,13 +90,17 @@ async def _fetched(kernel: Kernel, caller: Caller, args: packages.Add) -> Gather
         is_usable = False
     if not is_usable:
         raise Invalid("A git URL must be like https://HOST/PATH. For SSH, clone it yourself and add the folder.")
-    allowed = None if caller.admin else await kernel.db.read(lambda tx: Settings(tx)[keys.ALLOW_PRIVATE])
-    files, made = await worker.run("remote:fetch", url, args.ref, subdir, allowed)
+    return None if caller.admin else await kernel.db.read(lambda tx: Settings(tx)[keys.ALLOW_PRIVATE])
+
+
+async def _fetched(kernel: Kernel, caller: Caller, args: packages.Add) -> GatheredFiles:
+    url, subdir = str(args.url).strip(), args.subdir.removeprefix("./").strip("/")
+    files, made = await worker.run("remote:fetch", url, args.ref, subdir, await admit_url(kernel, caller, url))
     origin = " ".join(filter(None, (label(args), subdir, f"at {made.commit[:12]}")))
     return GatheredFiles(origin, files, None if subdir else made)
 
 
-def _uploaded(given: list[packages.File]) -> dict[str, Content]:
+def uploaded(given: list[packages.File]) -> dict[str, Content]:
     files = {file.path: Content(EXECUTABLE if file.executable else FILE, file.data) for file in given}
     packages.check_size(len(files), 0)
     left_out = ignored(files, lambda path: files[path].data)

@@ -3,7 +3,7 @@
 import re
 import stat
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gsv.base.commands.declare import Option, action, flag
@@ -13,7 +13,7 @@ from gsv.base.commands.pkg.manage import report_terms
 from gsv.protocol import packages
 from gsv.protocol.errors import Invalid, NotFound
 
-_URL = re.compile(r"[\w+]+://|[\w.-]+@[\w.-]+:")
+URL = re.compile(r"[\w+]+://|[\w.-]+@[\w.-]+:")
 _BARE_NAME = re.compile(r"[\w-]+")
 
 
@@ -27,11 +27,15 @@ def _files_in(folder: Path, top: Path) -> Iterator[Path]:
         yield from _files_in(child, top) if stat.S_ISDIR(mode) else [child]
 
 
-def _upload(folder: Path) -> list[packages.File]:
+def _package_in(folder: Path) -> list[packages.File]:
     if not (folder / packages.MANIFEST).is_file():
         raise NotFound(f"There is no {folder / packages.MANIFEST}. Name a package's folder; see `gsv man packages`.")
-    found = {file: file.stat() for file in _files_in(folder, folder)}
-    packages.check_size(len(found), sum(it.st_size for it in found.values()))
+    return upload(folder, _files_in(folder, folder), "A package")
+
+
+def upload(folder: Path, files: Iterable[Path], what: str) -> list[packages.File]:
+    found = {file: file.stat() for file in files}
+    packages.check_size(len(found), sum(it.st_size for it in found.values()), what)
     return [
         packages.File(file.relative_to(folder).as_posix(), file.read_bytes(), bool(it.st_mode & stat.S_IXUSR))
         for file, it in found.items()
@@ -57,7 +61,7 @@ def add(invocation: Invocation, args: Namespace) -> None:
     source: str = args.source
     request = packages.Add(ref=args.ref, subdir=args.subdir, update=args.update)
     is_bare = bool(_BARE_NAME.fullmatch(source))
-    if _URL.match(source):
+    if URL.match(source):
         request.url = source
     elif isinstance(invocation, NativeInvocation):
         is_folder = not is_bare or _is_native_folder(invocation, source)
@@ -65,5 +69,5 @@ def add(invocation: Invocation, args: Namespace) -> None:
     elif is_bare and not Path(source, packages.MANIFEST).exists():
         request.example = source
     else:
-        request.files = _upload(Path(source))
+        request.files = _package_in(Path(source))
     report_terms(invocation, invocation.call(request))

@@ -22,7 +22,7 @@ from gsv.runtime.fs.resolver import private_tmp
 from gsv.runtime.shell.messages import Script
 from gsv.runtime.shell.real import script_text
 from gsv.runtime.shell.real.manifest import Shown
-from gsv.runtime.shell.real.messages import INSTALLED, PROXY, Entry, Job, Limits, WasRead
+from gsv.runtime.shell.real.messages import HOST_PATH, INSTALLED, PROXY, Entry, Job, Limits, WasRead
 from gsv.runtime.shell.real.mirror import Mirror
 from gsv.runtime.shell.real.staging import Staging
 from gsv.runtime.shell.real.visibility import Visibility
@@ -125,7 +125,7 @@ def _may_install(ctx: Context, script: Script) -> bool:
 def _environment(may_install: bool) -> dict[str, str]:
     cache, proxy = f"{INSTALLED}/cache" if may_install else "/run/cache", "http://{}:{}".format(*PROXY)
     env = {
-        "PATH": f"/opt/gsv/bin:/usr/local/bin:/usr/bin:/usr/sbin:{INSTALLED}/bin",
+        "PATH": f"/opt/gsv/bin:{HOST_PATH}:{INSTALLED}/bin",
         "BASH_ENV": "/opt/gsv/guest/prelude.sh",
         "SHELL": "/bin/bash",
         "LANG": "C.UTF-8",

@@ -13,6 +13,7 @@ from gsv.runtime.shell.messages import Finished, Message, Output, Script, Syscal
 # The runner's own view. The sandbox sees `SYSTEM`'s folders at its top.
 LOWER, SCRATCH, MERGED, SYSTEM = "/.gsv/lower", "/.gsv/scratch", "/.gsv/merged", "/.gsv/system"
 INSTALLED = "/opt/installed"
+HOST_PATH = "/usr/local/bin:/usr/bin:/usr/sbin"  # where a script finds the host's programs
 PROXY = ("127.0.0.1", 3128)
 # A file that enters the mirror under a running script says in this attribute which version it is. The overlay copies
 # the attribute with the file, so the kernel learns which version the script appended to.

@@ -1,24 +1,33 @@
 """Finds the skills of one account. It runs at the start of every run, so each file's head is parsed only once."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterator
 
+import msgspec
 from msgspec import Struct
 
+from gsv.base.skill_files import MAIN_FILE
 from gsv.base.tools import text
 from gsv.kernel.accounts import Account
 from gsv.kernel.store.transaction import Tx
-from gsv.protocol.knowledge import Skill
+from gsv.protocol.knowledge import Skill, SkillOrigin
 from gsv.runtime.fs import blobs
 from gsv.services.knowledge.markdown import HEAD_CHARS, Head
 from gsv.services.packages.confinement import skill_folders
 
-MAIN_FILE = "skill.md"  # in any case
+ORIGIN_FILE = ".origin.json"
+NAME_CHARS = 64
 
 _MAX_DEPTH = 4
-_NAME_CHARS, _DESCRIPTION_CHARS = 64, 1024
+_DESCRIPTION_CHARS, _ORIGIN_BYTES = 1024, 16_384
 _NOT_SKILLS = frozenset({"readme.md", "license.md", "changelog.md", "contributing.md"})
+# In any case and with any separators, at any depth. Whatever does not plainly say no counts as yes.
+_ONLY_BY_NAME = re.compile(
+    r"""(?:^|[{,])[ \t]*+["']?disable[-_ ]?model[-_ ]?invocation["']?[ \t]*+[:=](?!\s*+["']?(?:false|no?|off|0)\b)""",
+    re.IGNORECASE | re.MULTILINE,
+)
 _REMEMBERED_HEADS = 10_000
 
 
@@ -88,13 +97,23 @@ class Library:
 
 def summary_of(start: str) -> _Summary:
     head = Head(start)
-    description = (head.field("description") or head.opening())[:_DESCRIPTION_CHARS]
-    in_prompt = head.field("disable-model-invocation").lower() not in ("true", "yes", "on", "1")
-    return _Summary(head.field("name"), description, in_prompt)
+    return _Summary(head.field("name"), description_in(head), not _ONLY_BY_NAME.search(head.front_matter))
 
 
 def as_id(name: str) -> str:
-    return "-".join(name.split())[:_NAME_CHARS]
+    return "-".join(name.split())[:NAME_CHARS]
+
+
+def description_in(head: Head) -> str:
+    return (head.field("description") or head.opening())[:_DESCRIPTION_CHARS]
+
+
+def origin_of(tx: Tx, folder: str) -> SkillOrigin | None:
+    refs = tx.column("SELECT ref FROM files WHERE path = ? AND kind = 'file'", f"{folder}/{ORIGIN_FILE}")
+    try:
+        return msgspec.json.decode(blobs.read_range(tx, refs[0], 0, _ORIGIN_BYTES), type=SkillOrigin) if refs else None
+    except (msgspec.DecodeError, UnicodeDecodeError):  # then it is a skill like any that was copied in
+        return None
 
 
 def has_own_folder(skill: Skill) -> bool:

@@ -2,7 +2,8 @@
 
 import stat
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -19,27 +20,24 @@ from gsv.protocol import packages
 from gsv.protocol.errors import Forbidden, Invalid, NotFound, SyscallError, TooLarge, Unavailable
 from gsv.protocol.remedies import Remedy
 from gsv.services.packages.git.commits import check_name
-from gsv.services.packages.git.shapes import EXECUTABLE, FILE, Content, Entry, Made
+from gsv.services.packages.git.shapes import EXECUTABLE, FILE, LINK, Content, Entry, Made
 
 _MAX_DOWNLOAD_BYTES = 64 * 2**20
 _SILENCE_S = 30
 _MAX_DEPTH = 50
+_MAX_ENTRIES = 100_000
 
 
 def fetch(url: str, ref: str, subdir: str, allowed_private: frozenset[str] | None) -> tuple[dict[str, Content], Made]:
     """Returns the files under `subdir`, and the commit with its history. `allowed_private` is None for an admin."""
-    if allowed_private is not None:
-        sys.addaudithook(_AddressGuard(allowed_private))
-    try:
-        store = MemoryObjectStore()
-        head = peel_sha(store, _download(store, url, ref))[1]
-        if not isinstance(head, Commit):
-            raise Invalid(
-                f"{ref} is not a commit.",
-                remedy=Remedy("Name a branch or a commit's tag.", "Name one of its branches or tags."),
-            )
+    with _fetched(url, ref, allowed_private, depth=None) as (store, head):
         files, entries, size = {}, {}, 0
         for count, (path, mode, sha) in enumerate(_walk(store, _folder(store, head, subdir), ""), 1):
+            if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+                kind = "submodule" if S_ISGITLINK(mode) else "link"
+                raise Invalid(
+                    f"{path[:200]!r} is a {kind}, and a package holds only files. Put the files in its place."
+                )
             if stat.S_ISREG(mode):
                 files[path] = Content(EXECUTABLE if mode & 0o100 else FILE, store[sha].as_raw_string())
                 entries[path] = Entry(files[path].mode, sha.decode())
@@ -48,6 +46,46 @@ def fetch(url: str, ref: str, subdir: str, allowed_private: frozenset[str] | Non
         history = MissingObjectFinder(store, [], [head.id])
         objects = {} if subdir else {sha.decode(): store[sha].as_legacy_object() for sha, _ in history}
         return files, Made(head.id.decode(), entries, objects)
+
+
+def fetch_files(
+    url: str,
+    ref: str,
+    subdir: str,
+    allowed_private: frozenset[str] | None,
+    choose: Callable[[Iterable[str]], list[str]],
+) -> dict[str, Content]:
+    """Returns the chosen files under `subdir`, without history. A link or a submodule comes as an empty LINK."""
+    with _fetched(url, ref, allowed_private, depth=1) as (store, head):
+        entries, files, size = {}, {}, 0
+        for count, (path, mode, sha) in enumerate(_walk(store, _folder(store, head, subdir), "")):
+            if count == _MAX_ENTRIES:
+                raise TooLarge(f"The repository has over {_MAX_ENTRIES} files. Name a folder with --subdir.")
+            if not stat.S_ISDIR(mode):
+                entries[path] = mode, sha
+        for path in choose(entries):
+            mode, sha = entries[path]
+            kind = LINK if not stat.S_ISREG(mode) else EXECUTABLE if mode & 0o100 else FILE
+            files[path] = Content(kind, b"" if kind == LINK else store[sha].as_raw_string())
+            packages.check_size(len(files), size := size + len(files[path].data), "A source")
+        return files
+
+
+@contextmanager
+def _fetched(
+    url: str, ref: str, allowed_private: frozenset[str] | None, depth: int | None
+) -> Iterator[tuple[MemoryObjectStore, Commit]]:
+    if allowed_private is not None:
+        sys.addaudithook(_AddressGuard(allowed_private))
+    try:
+        store = MemoryObjectStore()
+        head = peel_sha(store, _download(store, url, ref, depth))[1]
+        if not isinstance(head, Commit):
+            raise Invalid(
+                f"{ref} is not a commit.",
+                remedy=Remedy("Name a branch or a commit's tag.", "Name one of its branches or tags."),
+            )
+        yield store, head
     except (SyscallError, MemoryError):
         raise
     except HTTPUnauthorized:
@@ -82,7 +120,7 @@ class _AddressGuard:
             )
 
 
-def _download(store: MemoryObjectStore, url: str, ref: str) -> ObjectID:
+def _download(store: MemoryObjectStore, url: str, ref: str, depth: int | None) -> ObjectID:
     parts = urlsplit(url)
     client = Urllib3HttpGitClient(
         f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}",
@@ -110,11 +148,11 @@ def _download(store: MemoryObjectStore, url: str, ref: str) -> ObjectID:
         if pack.tell() + len(data) > _MAX_DOWNLOAD_BYTES:
             raise TooLarge(
                 f"The repository's history is over {_MAX_DOWNLOAD_BYTES // 2**20} MiB."
-                " Clone it yourself, and add the package's folder."
+                " Clone it yourself, and add the folder."
             )
         return pack.write(data)
 
-    client.fetch_pack(parts.path, choose, ObjectStoreGraphWalker([], lambda sha: []), receive)
+    client.fetch_pack(parts.path, choose, ObjectStoreGraphWalker([], lambda sha: []), receive, depth=depth)
     unpack()
     return chosen[0]
 
@@ -139,9 +177,6 @@ def _walk(store: MemoryObjectStore, sha: ObjectID, prefix: str) -> Iterator[tupl
     for entry in tree.iteritems():
         name = entry.path.decode(errors="surrogateescape")
         check_name(name, path := prefix + name)
-        if not (stat.S_ISREG(entry.mode) or stat.S_ISDIR(entry.mode)):
-            kind = "submodule" if S_ISGITLINK(entry.mode) else "link"
-            raise Invalid(f"{path[:200]!r} is a {kind}, and a package holds only files. Put the files in its place.")
         yield path, entry.mode, entry.sha
         if stat.S_ISDIR(entry.mode):
             yield from _walk(store, entry.sha, f"{path}/")
