@@ -10,7 +10,7 @@ from gsv.base import skill_files
 from gsv.base.commands import skills as shared
 from gsv.base.commands.declare import Option, action, flag
 from gsv.base.commands.pkg.add import URL, upload
-from gsv.base.commands.text import one_line, size
+from gsv.base.commands.text import one_line
 from gsv.cli.credentials import agrees
 from gsv.cli.host import Host
 from gsv.protocol import knowledge, packages, skills
@@ -61,7 +61,7 @@ def _skill_files_in(host: Host, top: Path) -> list[Path]:
 
 
 def _describe(skill: skills.Installed) -> str:
-    facts = f"{skill.files} file{'' if skill.files == 1 else 's'}, {size(skill.size)}"
+    facts = f"{skill.files} file{'' if skill.files == 1 else 's'}"
     lines = [f"{skill.name} ({skill.change}; {facts})"]
     if skill.change in ("new", "updated"):
         lines.append(f"  {one_line(skill.description, _DESCRIPTION_CHARS)}")
@@ -94,7 +94,7 @@ def _install(host: Host, args: Namespace, requests: list[skills.Add | skills.Upd
         for request, result in zip(requests, results, strict=True):
             host.call(replace(request, replace=args.replace, expect=result.digest))
     if not host.json:
-        host.note(f"Would install {counted}." if args.preview else f"Installed {counted}.")
+        host.note(f"{'Would install' if args.preview else 'Installed'} {counted}." if count else "Nothing changes.")
     return int(is_any_kept)
 
 

@@ -81,7 +81,8 @@ def test_adding_again_updates_but_keeps_what_was_edited_and_removal_is_whole(me)
     assert changes(me.call(uploaded(files, only=["b"], replace=True))) == {"b": "updated"}
     with pytest.raises(NotFound, match="no skill e"):
         me.call(uploaded(files, only=["e"]))
-    with pytest.raises(Invalid, match="not from git"):
+    assert changes(me.call(skills.Add(archive=zipped(files), label="copy.zip", only=["a"]))) == {"a": "same"}
+    with pytest.raises(Invalid, match="came from mine, and not from git"):
         me.call(skills.Update(["a"]))
     me.put("~/skills.d/SKILL.md", "---\nname: loose\n---")
     me.call(skills.Remove(["a", "loose", "d"]))

@@ -147,7 +147,12 @@ def _write(files: Workspace, offer: Offer, installed: skills.Installed) -> None:
         if content.mode == EXECUTABLE:  # for all who may read it, since agents are other accounts
             mode = files.stat(path).mode
             files.chmod(path, mode | (mode & 0o444) >> 2)
-    if installed.change != "same" or origin_of(files.ctx.tx, folder) != offer.origin:
+    before = origin_of(files.ctx.tx, folder)  # an equal copy from elsewhere does not change where updates come from
+    if (
+        installed.change != "same"
+        or before is None
+        or (before != offer.origin and before.source == offer.origin.source)
+    ):
         if files.overlay.node(path := f"{folder}/{ORIGIN_FILE}"):  # it could be a link
             files.remove(path, recursive=True)
         files.write(path, msgspec.json.encode(offer.origin))
