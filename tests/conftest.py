@@ -13,6 +13,7 @@ from support.person import Person
 from support.rows import opened
 
 from gsv.protocol import proc
+from gsv.services.knowledge.search import meaning
 
 pytest_plugins = ["support.stores"]
 settings.register_profile(
@@ -24,6 +25,9 @@ os.environ["LOGNAME"] = "user"  # the first person's name
 os.environ.update(NO_SEARCH)
 for _name in ("GSV_DATABASE_URL", "GSV_TEMPORAL_ADDRESS"):  # they would lead to an installation that someone uses
     os.environ.pop(_name, None)
+
+
+meaning._has_extra = lambda: False  # for homes that no template made, such as those of old releases
 
 
 def connect(kernel, **options):
@@ -42,6 +46,7 @@ def _make_template(kernel, config):
         person.set("config/ai/endpoint", model.url)
         person.set("config/ai/model", "mock")
         person.set("config/shell/engine", config.getoption("shell"))
+        person.set("config/search/embedding_model", "off")
         pid = person.spawn()
         person.chat("hello", pid)
         person.call(proc.Kill(pid, archive=False))

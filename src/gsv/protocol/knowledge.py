@@ -13,18 +13,18 @@ class NoteHit(Record):
     path: str
     title: str
     line: int
-    snippet: str
+    snippet: str  # a whole passage, which starts on that line
 
 
 class SearchResult(Result):
     hits: list[NoteHit]  # best first
-    every_word: bool  # false when no note holds them all, and these hold some
+    every_word: bool  # false when no note holds them all, and these hold some or are close in meaning
     truncated: bool
     warnings: list[str]
 
 
 class Search(Call[SearchResult]):
-    """Rank the readable notes and documents in the caller's, their household's and shared `knowledge` folders."""
+    """Rank the passages of readable notes and documents in the household's and shared `knowledge` folders."""
 
     syscall = "knowledge.search"
     query: Query

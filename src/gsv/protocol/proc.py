@@ -380,7 +380,7 @@ class SearchResult(Result):
 
 
 class Search(Call[SearchResult]):
-    """Find messages by their words in all of the owner's history, live and archived, best first."""
+    """Find messages by their words or meaning in all of the owner's history, live and archived, best first."""
 
     syscall = "proc.search"
     query: Annotated[str, Meta(min_length=1, max_length=1000)]

@@ -28,7 +28,6 @@ from gsv.runtime.process.syscalls import (
     history_message,
     policy,
     proc,
-    search,
     storage,
     transcripts,
     wait,
@@ -41,7 +40,7 @@ from gsv.runtime.shell.real.sessions import Sessions
 
 _FS_CALLS = read_search, write_edit_delete, list_get_put, shares_unshare, versions_restore_purge
 _CHAT_CALLS = chat_list, chat_work, chat_resend, chat_erase
-_PROC_CALLS = proc, context, conversations_archives, diff, give, history_message, search, wait
+_PROC_CALLS = proc, context, conversations_archives, diff, give, history_message, wait
 
 
 def _start_fs(kernel: Kernel, stack: AsyncExitStack) -> None:
@@ -83,6 +82,6 @@ PROCESS = Subsystem(
     extensions=(procfs.PROC,),
     timers={stored_approvals.EXPIRY_TIMER: stored_approvals.expire, calls.TIMEOUT_TIMER: calls.time_out},
     pruners=(stored_approvals.prune, outcomes.prune),
-    hourly_tasks=(erasure.finish_all, search.catch_up_index),
+    hourly_tasks=(erasure.finish_all,),
     start=_start_process,
 )

@@ -1,12 +1,9 @@
 from contextlib import AsyncExitStack
-from functools import partial
 
-from gsv.kernel.background import after_each
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
 from gsv.runtime.accounts import tokens
 from gsv.runtime.accounts.passwords import Passwords
-from gsv.runtime.fs.commit import MuchStored
 from gsv.runtime.process.prompt.extensions import PromptIndex, PromptVariable
 from gsv.services.agent_app import slots as app_slots
 from gsv.services.agent_app import syscalls as app_calls
@@ -18,6 +15,7 @@ from gsv.services.devices import syscalls as device_calls
 from gsv.services.devices.connected import ConnectedDevices
 from gsv.services.hooks import syscalls as hook_calls
 from gsv.services.knowledge import syscalls as knowledge_calls
+from gsv.services.knowledge.search import history, upkeep
 from gsv.services.knowledge.skills import install as skill_installs
 from gsv.services.knowledge.skills import lending, prompt
 from gsv.services.knowledge.skills import syscalls as skill_calls
@@ -93,11 +91,10 @@ MCP = Subsystem(
 )
 NET = Subsystem(tables=(net_calls.table, connect.table, secrets.table), start=_start_net)
 KNOWLEDGE = Subsystem(
-    tables=(skill_calls.table, skill_installs.table, lending.table, knowledge_calls.table),
+    tables=(skill_calls.table, skill_installs.table, lending.table, knowledge_calls.table, history.table),
     extensions=(PromptIndex("skills", prompt.index),),
-    hourly_tasks=(knowledge_calls.catch_up,),
-    # An import is indexed as it arrives, so that the first search need not. No search depends on this.
-    start=partial(after_each, MuchStored, knowledge_calls.catch_up, "Indexing new notes"),
+    hourly_tasks=(upkeep.tidy,),
+    start=upkeep.start,
 )
 MEMORY = Subsystem(
     tables=(memory_calls.table,),

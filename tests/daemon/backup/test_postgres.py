@@ -18,7 +18,7 @@ from gsv.kernel.store.bulk.layout import tables_of
 from gsv.kernel.store.migrations import newest_format
 from gsv.protocol.errors import Conflict, NotFound, TooLarge, Unavailable
 from gsv.runtime.process.state import words
-from gsv.services.knowledge.wiki import index as notes
+from gsv.services.knowledge.search import note_index as notes
 
 pytestmark = pytest.mark.only_sqlite  # each uses both stores
 
@@ -79,7 +79,8 @@ def test_a_backup_does_not_see_what_is_committed_meanwhile(old, postgres_url):
 def test_every_table_is_copied_but_those_of_search_and_of_the_store_itself(old, postgres_url):
     moving.move(old, postgres_url)
     copied = {table.name for table in tables_of(newest_format())}
-    of_search, of_the_store = {"message_words", "note_words", "unindexed_messages"}, {"gsv_format", "receipts"}
+    of_search = {"message_words", "note_words", "note_texts", "unindexed_messages", "unscrubbed_indexes", "vectors"}
+    of_the_store = {"gsv_format", "receipts"}
     assert tables_in(postgres_url) - copied == of_search | of_the_store
 
 

@@ -14,7 +14,7 @@ from gsv.kernel import arguments
 from gsv.kernel.limits import sockets
 from gsv.protocol import accounts, fs, proc
 from gsv.runtime.accounts import passwords
-from gsv.runtime.process.state import words
+from gsv.services.knowledge.search import messages
 
 PASSWORD = "a long password"
 
@@ -58,9 +58,11 @@ def have_arrived(connection):
     assert "no syscall" in connection.ask(frame("no.such", {}))
 
 
-@pytest.mark.parametrize(("module", "syscall"), [(search, "fs.search"), (words, "proc.search")])
-def test_slow_searches_leave_readers_for_others_even_if_their_sender_hangs_up(wire, other, hold, module, syscall):
-    held = hold(module, "search", lambda *arguments: "slow" in repr(arguments))
+@pytest.mark.parametrize(
+    ("slow", "syscall"), [((search, "search"), "fs.search"), ((messages, "likely"), "proc.search")]
+)
+def test_slow_searches_leave_readers_for_others_even_if_their_sender_hangs_up(wire, other, hold, slow, syscall):
+    held = hold(*slow, lambda *arguments: "slow" in repr(arguments))
     for _ in range(3):
         with wire() as connection:
             connection.send(frame(syscall, {"query": "slow"}) * 10)

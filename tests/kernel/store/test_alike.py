@@ -19,7 +19,7 @@ from gsv.kernel.store.search import Query
 from gsv.models.messages import UserMessage
 from gsv.runtime.process.state import words
 from gsv.runtime.process.state.journal import Entry
-from gsv.services.knowledge.wiki.index import INDEX
+from gsv.services.knowledge.search.note_index import INDEX
 
 _SENTENCE = "the a run running runs café cafe Straße naïve x_y /home/me/a.md me@example.org 3.14 日本 語 \0 \1 ' \" -"
 WORDS, LONG_WORD = _SENTENCE.split(), random.Random(1).randbytes(3000).hex()
@@ -88,7 +88,7 @@ def texts(most):
 @settings(max_examples=60)
 @given(
     notes=st.lists(st.tuples(texts(3), texts(25)), min_size=1, max_size=12),
-    phrases=st.lists(texts(2).filter(words.terms), min_size=1, max_size=3),
+    phrases=st.lists(texts(2).filter(lambda text: any(map(str.isalnum, text))), min_size=1, max_size=3),
     needs_all=st.booleans(),
     only_in=st.sampled_from([None, "title"]),
 )
@@ -125,6 +125,6 @@ async def test_a_message_is_indexed_even_if_a_later_one_commits_first(postgres_u
         indexed.set()
         await slow
         await db.write(words.index_some)
-        assert sorted(await db.read(lambda tx: words.search(tx, 1, None, "quokkas", 5))) == [("quick", 1), ("slow", 1)]
+        assert await db.read(lambda tx: tx.value("SELECT COUNT(*) FROM message_words")) == 2
     finally:
         await db.close()

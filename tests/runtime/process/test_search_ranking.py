@@ -1,9 +1,9 @@
 from gsv.protocol import proc
-from gsv.runtime.process.state import words
+from gsv.services.knowledge.search import shortlist
 
 
 def test_of_very_many_matches_the_best_of_the_newest_come_first(me, monkeypatch):
-    monkeypatch.setattr(words, "RANKED", 2)
+    monkeypatch.setattr(shortlist, "NEWEST", 2)
     old, new = me.spawn(), me.spawn()
     me.chat("pear pear pear", old)
     me.chat("pear pear", new)

@@ -90,7 +90,7 @@ def test_an_index_whose_pages_are_overwritten_is_rebuilt(me, kernel, model, doom
 
 def test_an_administrator_can_rebuild_an_index_that_lost_entries_without_an_error(me, other, kernel, doomed):
     query(kernel, "INSERT INTO message_words (message_words) VALUES ('delete-all')")
-    query(kernel, "DELETE FROM note_words")
+    query(kernel, "INSERT INTO note_words (note_words) VALUES ('delete-all')")
     with pytest.raises(Forbidden):
         other.call(knowledge.Reindex())
     assert me.sh("wiki reindex") == "notes=1\n"

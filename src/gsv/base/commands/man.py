@@ -10,6 +10,7 @@ from gsv.base.commands.parsing import HelpRequested, parse
 from gsv.protocol.errors import NotFound
 
 _PACKAGE = Path(__file__).parents[2]
+_PASSAGES_SHOWN = 8
 
 
 def manual_pages() -> dict[str, Path]:
@@ -38,9 +39,29 @@ def _command_help(invocation: Invocation, words: list[str]) -> Iterator[str]:
             yield from (text.partition("\n\n")[0] for text in _help(invocation, [*words, name]))
 
 
-@action(Option("page", nargs="*", default=[], metavar="PAGE", help="a page or a command; without one, the index"))
+def _search(invocation: Invocation, words: str) -> None:
+    from gsv.base.search import passages, ranking
+    from gsv.base.search.query import Query
+
+    pages = [
+        ranking.Document(name, name, f"{name}\n{_title(page)}", passages.cut(page.read_text("utf-8")))
+        for name, page in manual_pages().items()
+    ]
+    hits = ranking.search(Query.typed(words), pages).hits[:_PASSAGES_SHOWN]
+    if not hits:
+        raise NotFound("No page of the manual matches. Try other words, or see the index with `man`.")
+    found = [{"page": hit.document.key, "section": hit.passage.heading, "text": hit.passage.text} for hit in hits]
+    invocation.report({"hits": found}, "\n\n".join("{page}: {section}\n{text}".format(**each) for each in found))
+
+
+@action(
+    Option("page", nargs="*", default=[], metavar="PAGE", help="a page or a command; without one, the index"),
+    Option("-k", "--search", action="store_true", help="find the passages about these words instead"),
+)
 def man(invocation: Invocation, args: Namespace) -> None:
-    """Print a page of the manual, or the help of a command."""
+    """Print a page of the manual or the help of a command, or search the manual."""
+    if args.search:
+        return _search(invocation, " ".join(args.page))
     pages, commands = manual_pages(), invocation.commands.commands
     if not args.page:
         index = {name: _title(page) for name, page in pages.items()}
@@ -54,6 +75,7 @@ def man(invocation: Invocation, args: Namespace) -> None:
     if name in pages:
         parts.append(pages[name].read_text("utf-8").rstrip())
     if not parts:
-        raise NotFound(f"The manual has no page {name!r}. It has: {', '.join(sorted({*pages, *commands}))}.")
+        names = ", ".join(sorted({*pages, *commands}))
+        raise NotFound(f"The manual has no page {name!r}. Search it with `man -k WORDS`. It has: {names}.")
     text = "\n\n".join(parts)
     return invocation.report({"page": name, "text": text}, text)

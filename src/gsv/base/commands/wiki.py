@@ -12,7 +12,7 @@ from gsv.protocol import knowledge
     limit(10),
 )
 def search(invocation: Invocation, args: Namespace) -> None:
-    """Find notes, best first. Read one with `cat PATH`.
+    """Find passages of notes, best first, by keywords or a question. Read a note with `cat PATH`.
 
     Notes are the Markdown, .txt, PDF and office files in your person's
     ~/knowledge, in their agents', and in those shared with them. To add one,
@@ -26,7 +26,7 @@ def search(invocation: Invocation, args: Namespace) -> None:
     else:
         invocation.note("No note matches. Try other words.")
     if not result.every_word:
-        invocation.note("No note holds every word. These hold some.")
+        invocation.note("No note holds every word. These come closest.")
     if result.truncated:
         invocation.note("More notes match. Add a word, or raise --limit.")
     for warning in result.warnings:

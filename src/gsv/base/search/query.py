@@ -16,7 +16,9 @@ _WORD = re.compile(f"(?:(?![{UNSPACED}]){LETTER})+")
 _RUN = re.compile(f"[{UNSPACED}]+")
 _PIECE = re.compile(f"{_RUN.pattern}|{_WORD.pattern}")
 _QUOTED = re.compile('["“„]([^"“”]*)["“”]')
-_HIRAGANA = re.compile("[\u3041-\u309f]")
+_PARTICLE = re.compile("[\u3041-\u309f的了吗呢吧哪什么是在我你好谢]")  # hiragana, and the commonest of Chinese
+_OPERATORS = ("and", "or", "not")  # people put them between keywords
+_LONGEST_UNSPACED_WORD = 7
 _COMMON_WEIGHT = 0.4
 
 
@@ -39,18 +41,29 @@ class Query:
         telling = [word for word in self.words if word not in vocabulary.STOP_WORDS]
         self.has_subject = bool(telling or quoted)
         # A sentence is not expected to be found word for word, as a few keywords are.
-        self.is_sentence = self.has_subject and len(telling) < len(self.words)
+        has_glue = any(word in vocabulary.STOP_WORDS and word not in _OPERATORS for word in self.words)
+        self.is_sentence = self.has_subject and len(self.words) > 2 and (has_glue or plain.rstrip().endswith("?"))
+        self.is_sentence |= any(len(run) > _LONGEST_UNSPACED_WORD for run in _RUN.findall(_QUOTED.sub(" ", plain)))
         loose = _terms(telling if self.has_subject else self.words)
         self.terms = [*(Term((each,), is_quoted=True) for each in dict.fromkeys(quoted)), *loose]
 
+    def __repr__(self) -> str:
+        return f"Query({self.text!r})"
+
+    @property
+    def telling_terms(self) -> list[Term]:
+        """Returns those that could name a subject."""
+        terms = self.terms if self.has_subject else []
+        return [term for term in terms if term.weight == 1 and term.forms[0] not in vocabulary.COURTESIES]
+
     @classmethod
-    def typed(cls, text: str) -> "Query":
+    def typed(cls, text: str, most_words: int = MAX_TERMS) -> "Query":
         """Refuses what cannot be searched for."""
         query = cls(text)
         if not query.terms:
             raise Invalid("The query holds no word. Search for letters or digits.")
-        if len({word for word in query.words if word not in vocabulary.STOP_WORDS}) > MAX_TERMS:
-            raise Invalid(f"A query may have {MAX_TERMS} words. Keep those that matter.")
+        if len({word for word in query.words if word not in vocabulary.STOP_WORDS}) > most_words:
+            raise Invalid(f"A query may have {most_words} words. Keep those that matter.")
         query.terms = query.terms[: 2 * MAX_TERMS]
         return query
 
@@ -61,7 +74,7 @@ def _terms(words: list[str]) -> list[Term]:
     for word in words:
         if _RUN.match(word):  # nothing marks the ends of its words, so each pair of characters stands for one
             for pair in (word[at : at + 2] for at in range(max(1, len(word) - 1))):
-                terms[pair] = Term((pair,), _COMMON_WEIGHT if _HIRAGANA.search(pair) else 1.0)
+                terms[pair] = Term((pair,), _COMMON_WEIGHT if _PARTICLE.search(pair) else 1.0)
         else:
             forms = vocabulary.FORMS.get(word, (word,))
             weight = _COMMON_WEIGHT if stem_of[word] in _common_stems() or forms[0] in vocabulary.COMMON_WORDS else 1.0
@@ -103,4 +116,4 @@ def _pattern(pieces: list[str], stem_of: dict[str, str]) -> str:
             start = os.path.commonprefix([piece, stem_of[piece]]) or piece[0]  # noqa: RUF071 - these are no paths
             start = start[:-1] if len(start) > 2 and start[-1] in "eily" else start
             patterns.append(f"({re.escape(start)}(?:(?![{UNSPACED}]){LETTER})*)")
-    return r"[\W_]*".join(patterns)
+    return r"(?:[^\w\0]|_)*".join(patterns)

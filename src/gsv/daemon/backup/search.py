@@ -2,11 +2,12 @@
 
 import msgspec
 
-from gsv.kernel.store.search import Query
+from gsv.kernel.store import search
+from gsv.kernel.store.text_index import TextIndex
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.errors import Unavailable
 from gsv.runtime.process.state import journal, words
-from gsv.services.knowledge.wiki import index as notes
+from gsv.services.knowledge.search import note_index as notes
 
 _SAMPLE = 20
 
@@ -26,30 +27,33 @@ def build_and_verify(tx: Tx) -> None:
     position: notes.Position | None = notes.Position()
     while position:
         position = notes.index_some(tx, "", position)
-    for table, index in (("messages", "message_words"), ("notes", "note_words")):
+    for table, index in (("messages", "message_words"), ("note_texts", "note_words")):
         if tx.value(f"SELECT COUNT(*) FROM {table}") != tx.value(f"SELECT COUNT(*) FROM {index}"):
-            raise _not_found(f"some {table}")
+            raise _not_found("some messages" if table == "messages" else "some notes")
     _find_messages(tx)
     _find_notes(tx)
 
 
 def _find_messages(tx: Tx) -> None:
-    for owner_uid, pid, number in tx.all(
-        "SELECT owner_uid, pid, id FROM messages ORDER BY serial DESC LIMIT ?", _SAMPLE
-    ):
-        entry = journal.read_one(tx, pid, number)
-        query = " ".join(_plain_words(words.text_of(entry))) if entry else ""
-        if query and (pid, number) not in words.search(tx, owner_uid, pid, query, words.RANKED):
-            raise _not_found(f"message {number} of {pid}")
+    newest = "SELECT serial, owner_uid, pid, id FROM messages ORDER BY serial DESC LIMIT ?"
+    for serial, owner_uid, pid, number in tx.all(newest, _SAMPLE):
+        if entry := journal.read_one(tx, pid, number):
+            scope = words.scope(owner_uid, words.is_talk(entry))
+            if not _finds(tx, words.INDEX, serial, scope, words.text_of(entry)):
+                raise _not_found(f"message {number} of {pid}")
 
 
 def _find_notes(tx: Tx) -> None:
-    for note_id, path in tx.all("SELECT id, path FROM notes ORDER BY id DESC LIMIT ?", _SAMPLE):
-        if phrases := _plain_words(tx.value("SELECT body FROM note_words WHERE rowid = ?", note_id)):
-            places = [notes.place_word(notes.root_of(path) or "", is_long) for is_long in (False, True)]
-            found = notes.INDEX.matching(tx, Query(places, phrases), scored=False)
-            if not tx.all(f"SELECT 1 FROM ({found.sql}) AS found WHERE found_id = ?", *found.parameters, note_id):
-                raise _not_found(path)
+    for part_id, path, body in tx.all("SELECT id, path, body FROM note_texts ORDER BY id DESC LIMIT ?", _SAMPLE):
+        if not _finds(tx, notes.INDEX, part_id, notes.scope_of(path), body):
+            raise _not_found(path)
+
+
+def _finds(tx: Tx, index: TextIndex, rowid: int, scope: str, text: str) -> bool:
+    if not (phrases := _plain_words(text)):
+        return True
+    found = index.matching(tx, search.Query([scope], phrases), scored=False)
+    return bool(tx.all(f"SELECT 1 FROM ({found.sql}) AS found WHERE found_id = ?", *found.parameters, rowid))
 
 
 def _plain_words(text: str) -> list[str]:

@@ -159,6 +159,12 @@ SHELL_MAX_OUTPUT = _declare("shell/max_output_bytes", values.whole(1, 2**26), "5
 NETWORK_ENABLED = _declare(
     "shell/network_enabled", values.flag, "true", "For web access: whether native scripts have it."
 )
+EMBEDDING_MODEL = _declare(
+    "search/embedding_model",
+    values.line,
+    "Xenova/all-MiniLM-L6-v2",
+    "For search by meaning, with the `recall` extra: a repository or folder with an ONNX model, or `off`.",
+)
 MAX_HOPS = _declare(
     "proc/max_hops", _whole, "32", "Messages in one chain between processes with no person's message in between."
 )

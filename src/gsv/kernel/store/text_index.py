@@ -8,6 +8,9 @@ from contextlib import contextmanager
 from functools import partial
 from weakref import WeakKeyDictionary
 
+from msgspec import Struct
+
+from gsv.base.search.words import indexed
 from gsv.kernel.store.database import Database
 from gsv.kernel.store.postgres import search as postgres
 from gsv.kernel.store.search import Definition, Query, Subquery
@@ -17,25 +20,57 @@ from gsv.kernel.store.transaction import Row, T, Tx, Unit
 log = logging.getLogger(__name__)
 
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_TOOBIG)
+_SCRUB_ROUNDS = 3  # one ends a merge that was under way, one merges all, and one finds nothing left
 
 
 class Damaged(Exception):
     """An index cannot be used."""
 
 
+class Erased(Struct):
+    """The event of a deletion whose words should leave the indexes now."""
+
+
 class TextIndex:
     def __init__(self, definition: Definition, start_over: Unit[object]) -> None:
         """`start_over` records that nothing has been indexed."""
         self._definition, self.start_over = definition, start_over
+        self.has_titles = "title" in definition.weights
         self._repairs: WeakKeyDictionary[Database, int] = WeakKeyDictionary()
         self._repairing: WeakKeyDictionary[Database, asyncio.Lock] = WeakKeyDictionary()
 
     def add(self, tx: Tx, rows: list[Row]) -> None:
         """Each row is an id, a scope and the texts."""
-        (sqlite.add if tx.dialect == "sqlite" else postgres.add)(tx, self._definition, rows)
+        (sqlite.add if tx.dialect == "sqlite" else postgres.add)(tx, self._definition, _folded(rows))
+
+    def remove(self, tx: Tx, rows: list[Row]) -> None:
+        """Each row is as it was added."""
+        if rows:
+            (sqlite.remove if tx.dialect == "sqlite" else postgres.remove)(tx, self._definition, _folded(rows))
 
     def matching(self, tx: Tx, query: Query, scored: bool = True) -> Subquery:
+        query = query._replace(phrases=[indexed(phrase) for phrase in query.phrases])
         return (sqlite.matching if tx.dialect == "sqlite" else postgres.matching)(tx, self._definition, query, scored)
+
+    async def scrub(self, db: Database) -> None:
+        """Rewrites the pages that hold the words of removed rows, a few at a time."""
+        listed, name = "FROM unscrubbed_indexes WHERE name = ?", self._definition.name
+
+        def merge(tx: Tx, is_first: bool) -> bool:
+            with self.writing(tx):
+                return sqlite.merge_some(tx, self._definition, is_first)
+
+        def begin(tx: Tx) -> bool:
+            if not (has_work := merge(tx, is_first=True)):
+                tx.run(f"DELETE {listed}", name)
+            return has_work
+
+        if await db.read(lambda tx: tx.dialect == "sqlite" and tx.value(f"SELECT 1 {listed}", name)):
+            for _ in range(_SCRUB_ROUNDS):
+                if not await db.write(begin):
+                    return
+                while await db.write(partial(merge, is_first=False)):
+                    pass
 
     @contextmanager
     def writing(self, tx: Tx) -> Iterator[None]:
@@ -100,6 +135,10 @@ class TextIndex:
         else:
             tx.run(f"DELETE FROM {self._definition.name}")
         self.start_over(tx)
+
+
+def _folded(rows: list[Row]) -> list[Row]:
+    return [(rowid, scope, *map(indexed, texts)) for rowid, scope, *texts in rows]
 
 
 def _code(error: sqlite3.Error) -> int:

@@ -12,6 +12,7 @@ from gsv.base.tools.errors import failure
 from gsv.kernel.approval.actions import Action
 from gsv.kernel.context import Context
 from gsv.kernel.limits import storage
+from gsv.kernel.store.text_index import Erased
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.fs import MAX_FILE_BYTES, Delete
 from gsv.runtime.fs import blobs, effects, marked_notes, nodes, seen, versions
@@ -27,7 +28,7 @@ _MANY_FILES, _MANY_BYTES = 100, 2**20
 
 
 class MuchStored(Struct):
-    """The event of a commit as large as an import, or of another change that indexes should catch up with at once."""
+    """The event of a commit as large as an import, which indexes should catch up with at once."""
 
 
 def commit(view: View, syscall: str = "fs.write", args: dict[str, Any] | None = None, *, is_undo: bool = False) -> None:
@@ -74,6 +75,8 @@ def commit(view: View, syscall: str = "fs.write", args: dict[str, Any] | None = 
     blobs.release(tx, replaced)
     if len(final) >= _MANY_FILES or sum(len(change.data or b"") for change in changes) >= _MANY_BYTES:
         tx.emit(MuchStored())
+    if any(node is None and "/knowledge/" in path for path, node in final.items()):
+        tx.emit(Erased())
 
 
 def stage_again(view: View, changes: list[Change]) -> None:

@@ -1,12 +1,11 @@
-"""Keyword search of the manual, by excerpt."""
+"""Search of the manual, which answers with the excerpts around the best passages."""
 
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
 
 from gsv.base.commands.man import manual_pages
+from gsv.base.search import passages, ranking
+from gsv.base.search.query import Query
 from gsv.protocol.apps import Excerpt, ReferenceResult
-from gsv.runtime.process.state.words import terms
 
 _EXCERPT_CHARS = 2000
 _MATCHES = 3
@@ -20,12 +19,13 @@ _GUIDANCE = (
 def search(query: str) -> ReferenceResult:
     pages = manual_pages()
     excerpts = [each for topic, page in pages.items() for each in _excerpts(topic, page.read_text("utf-8"))]
-    wanted = " OR ".join(f'"{word}"' for word in terms(query)) or '""'
-    with closing(sqlite3.connect(":memory:")) as index:
-        index.execute("CREATE VIRTUAL TABLE words USING fts5 (topic, section, text, tokenize = 'porter unicode61')")
-        index.executemany("INSERT INTO words VALUES (?, ?, ?)", [(p.topic, p.section, p.reference) for p in excerpts])
-        best = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY bm25(words, 4, 4, 1) LIMIT ?"
-        matches = [excerpts[row - 1] for (row,) in index.execute(best, (wanted, _MATCHES))]
+    documents = [
+        ranking.Document(each, str(number), f"{each.topic}\n{each.section}", passages.cut(each.reference))
+        for number, each in enumerate(excerpts)
+    ]
+    wanted = Query(query)
+    hits = ranking.best_of_each(ranking.search(wanted, documents).hits) if wanted.terms else []
+    matches = [hit.document.source for hit in hits[:_MATCHES]]
     matches = matches or [each for each in excerpts if each.topic == _OVERVIEW][:1]
     return ReferenceResult(_GUIDANCE, len(matches), matches, list(pages))
 

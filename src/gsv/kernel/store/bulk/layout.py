@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from gsv.kernel.store.migrations import scripts
 
+_OF_SEARCH = ("note_texts", "unscrubbed_indexes", "vectors")
+
 
 class Table(Struct, frozen=True):
     name: str
@@ -36,6 +38,7 @@ def tables_of(format_number: int) -> list[Table]:
         referred_to = {
             name: [row[2] for row in connection.execute(f"PRAGMA foreign_key_list({name})") if row[2] != name]
             for (name,) in connection.execute(ordinary).fetchall()
+            if name not in _OF_SEARCH
         }
         return [_described(connection, name) for name in TopologicalSorter(referred_to).static_order()]
 

@@ -6,10 +6,9 @@ A row has `keys`, one for each of its stems, under a GIN index; `length`, in wor
 """
 
 import math
-import sqlite3
 from collections.abc import Iterable
-from contextlib import closing
 
+from gsv.base.search.words import tokens
 from gsv.kernel.store.search import Definition, Query, Subquery
 from gsv.kernel.store.transaction import Row, Tx, marks
 
@@ -20,14 +19,12 @@ _K1, _B = 1.2, 0.75  # as in FTS5's BM25
 
 
 def add(tx: Tx, index: Definition, rows: list[Row]) -> None:
-    columns = [f"{column}_stems" for column in index.weights] + ([*index.weights] if index.keeps_text else [])
-    stemmed, stored = iter(_stems(index, [text for row in rows for text in row[2:]])), []
+    columns = [f"{column}_stems" for column in index.weights]
+    stemmed, stored = iter(tokens([text for row in rows for text in row[2:]])), []
     for rowid, scope, *texts in rows:
         stems = [next(stemmed) for _ in texts]
         keys = _keys([scope], {"", *(stem for each in stems for stem in each)})
-        stored.append(
-            (rowid, keys, 1 + sum(map(len, stems)), *map(_spaced, stems), *(texts if index.keeps_text else []))
-        )
+        stored.append((rowid, keys, 1 + sum(map(len, stems)), *map(_spaced, stems)))
     tx.run_many(
         f"INSERT INTO {index.name} (rowid, keys, length, {', '.join(columns)})"
         f" VALUES (?, string_to_array(?, ' '), ?, {marks(columns)})",
@@ -35,8 +32,12 @@ def add(tx: Tx, index: Definition, rows: list[Row]) -> None:
     )
 
 
+def remove(tx: Tx, index: Definition, rows: list[Row]) -> None:
+    tx.run_many(f"DELETE FROM {index.name} WHERE rowid = ?", [row[:1] for row in rows])
+
+
 def matching(tx: Tx, index: Definition, query: Query, scored: bool) -> Subquery:
-    phrases = [stems for stems in _stems(index, query.phrases) if stems]
+    phrases = [stems for stems in tokens(query.phrases) if stems]
     if not phrases:
         return Subquery("SELECT 0 AS found_id, 0 AS score WHERE FALSE", [])
     weights = {column: weight for column, weight in index.weights.items() if query.only_in in (None, column)}
@@ -50,20 +51,6 @@ def matching(tx: Tx, index: Definition, query: Query, scored: bool) -> Subquery:
         f" JOIN {index.name} ON rowid = found_id",
         score.parameters + condition.parameters,
     )
-
-
-def _stems(index: Definition, texts: list[str]) -> list[list[str]]:
-    stems: list[list[str]] = [[] for _ in texts]
-    with closing(sqlite3.connect(":memory:")) as memory:
-        memory.execute(f"CREATE VIRTUAL TABLE texts USING fts5 (text, content = '', tokenize = '{index.tokenizer}')")
-        memory.execute("CREATE VIRTUAL TABLE stems USING fts5vocab (texts, instance)")
-        memory.executemany("INSERT INTO texts (rowid, text) VALUES (?, ?)", enumerate(texts))
-        for number, joined in memory.execute(
-            "SELECT doc, CAST(group_concat(term, ' ') AS BLOB)"
-            " FROM (SELECT doc, term FROM stems ORDER BY doc, offset) GROUP BY doc"
-        ):
-            stems[number] = joined.decode(errors="backslashreplace").split(" ")  # stemming can cut a character
-    return stems
 
 
 def _spaced(stems: list[str]) -> str:

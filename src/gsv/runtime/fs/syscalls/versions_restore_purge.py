@@ -16,13 +16,14 @@ from msgspec.structs import replace
 from gsv.base.tools.errors import file_errors
 from gsv.kernel.context import Context
 from gsv.kernel.store.columns import load
+from gsv.kernel.store.text_index import Erased
 from gsv.kernel.store.transaction import marks
 from gsv.kernel.table import Table
 from gsv.protocol import fs
 from gsv.protocol.errors import Conflict, Invalid, NotFound
 from gsv.protocol.remedies import Remedy
 from gsv.runtime.fs import blobs, chunk_upkeep, nodes, versions
-from gsv.runtime.fs.commit import MuchStored, commit
+from gsv.runtime.fs.commit import commit
 from gsv.runtime.fs.live import tree as live
 from gsv.runtime.fs.nodes import Node, denied
 from gsv.runtime.fs.view import View
@@ -138,7 +139,7 @@ def _erase(files: View, path: str, doomed: Iterable[Node] = ()) -> int:
     for ref in {node.ref for node in held if node.kind == "file"}:
         ids.update(row.id for row in _own(files, "before_ref = ? AND fate = 'moved'", ref))
     versions.forget_rows(files.ctx.tx, sorted(ids))
-    files.ctx.tx.emit(MuchStored())  # so that the index of notes drops its old text now
+    files.ctx.tx.emit(Erased())  # so that the index of notes drops its old text now
     return len(ids)
 
 

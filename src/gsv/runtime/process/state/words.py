@@ -3,18 +3,15 @@
 With SQLite a counter says how far it has come. PostgreSQL commits serials out of order, and lists each that is left.
 """
 
-import re
-
 from gsv.kernel.store.columns import load
-from gsv.kernel.store.search import Definition, Query, with_word_breaks
-from gsv.kernel.store.text_index import Damaged, TextIndex
+from gsv.kernel.store.search import Definition
+from gsv.kernel.store.text_index import Damaged, Erased, TextIndex
 from gsv.kernel.store.transaction import Row, Tx
 from gsv.models.messages import AssistantMessage
-from gsv.runtime.process.state.journal import NOT_ERASED, Entry
+from gsv.runtime.process.state.journal import Entry
 
 _BATCH = 200
 _INDEXED_CHARS = 200_000
-RANKED = 5000  # scoring takes time, so of more matches than this, only the newest compete
 _DAMAGED = -1  # in place of the last serial indexed
 _SELECT = "SELECT serial, owner_uid, entry FROM messages"
 
@@ -29,7 +26,7 @@ def _start_over(tx: Tx) -> None:
         tx.run("INSERT INTO unindexed_messages SELECT serial FROM messages ON CONFLICT DO NOTHING")
 
 
-INDEX = TextIndex(Definition("message_words", "owner", {"words": 1}, "porter unicode61", keeps_text=False), _start_over)
+INDEX = TextIndex(Definition("message_words", "owner", {"words": 1}), _start_over)
 
 
 def text_of(entry: Entry) -> str:
@@ -37,11 +34,30 @@ def text_of(entry: Entry) -> str:
     return "\n".join([entry.message.text, *(call.arguments for call in calls)])
 
 
+def searched_text(entry: Entry) -> str:
+    return text_of(entry)[:_INDEXED_CHARS]
+
+
+def is_talk(entry: Entry) -> bool:
+    """It is what the person said or the agent answered, as opposed to the work in between."""
+    return entry.source == "person" or (isinstance(entry.message, AssistantMessage) and not entry.message.calls)
+
+
+def scope(owner_uid: int, talk: bool) -> str:
+    return f"{'t' if talk else 'u'}{owner_uid}"
+
+
 def _indexed(rows: list[Row]) -> list[Row]:
-    return [
-        (serial, f"u{owner_uid}", with_word_breaks(text_of(load(entry, Entry))[:_INDEXED_CHARS]))
-        for serial, owner_uid, entry in rows
-    ]
+    entries = ((serial, owner_uid, load(entry, Entry)) for serial, owner_uid, entry in rows)
+    return [(serial, scope(owner_uid, is_talk(entry)), searched_text(entry)) for serial, owner_uid, entry in entries]
+
+
+def unindexed(tx: Tx, limit: int) -> list[Row]:
+    """Returns the serial and owner of the newest messages that the index lacks."""
+    lacking = "serial > (SELECT value FROM counters WHERE name = 'search')"
+    if tx.dialect == "postgres":
+        lacking = "serial IN (SELECT serial FROM unindexed_messages)"
+    return tx.all(f"SELECT serial, owner_uid FROM messages WHERE {lacking} ORDER BY serial DESC LIMIT ?", limit)
 
 
 def _indexed_through(tx: Tx) -> int:
@@ -68,7 +84,7 @@ def index_all(tx: Tx) -> None:
 
 def _take_next(tx: Tx) -> tuple[list[Row], bool]:
     if (through := _indexed_through(tx)) == _DAMAGED:
-        raise Damaged("The search index message_words is out of date (after an upgrade, or an erasure that failed)")
+        raise Damaged("The search index message_words is out of date (after an erasure that failed)")
     if rows := tx.all(f"{_SELECT} WHERE serial > ? ORDER BY serial LIMIT ?", through, _BATCH):
         _set_indexed_through(tx, rows[-1][0])
     return rows, len(rows) == _BATCH
@@ -85,28 +101,11 @@ def unindex(tx: Tx, condition: str, *parameters: object) -> None:
     if tx.dialect == "postgres":  # there a message takes its words with it
         return
     rows = tx.all(f"{_SELECT} WHERE {condition} AND serial <= ?", *parameters, _indexed_through(tx))
-    sql = "INSERT INTO message_words (message_words, rowid, owner, words) VALUES ('delete', ?, ?, ?)"
+    if not rows:
+        return
     try:
         with INDEX.writing(tx):
-            tx.run_many(sql, _indexed(rows))
+            INDEX.remove(tx, _indexed(rows))
     except Damaged:  # the erasure goes on, and the whole index is replaced before its next use
         _set_indexed_through(tx, _DAMAGED)
-
-
-def terms(query: str) -> list[str]:
-    return re.findall(r"[^\W_]+", query)
-
-
-def search(tx: Tx, owner_uid: int, pid: str | None, query: str, limit: int) -> list[tuple[str, int]]:
-    """Returns the pid and id of the messages that hold every word. The query is never read as FTS syntax."""
-    with INDEX.reading(tx):
-        found = INDEX.matching(
-            tx, Query([f"u{owner_uid}"], [with_word_breaks(word) for word in query.split() if terms(word)])
-        )
-        return tx.all(
-            f"SELECT pid, id FROM (SELECT pid, id, serial, score FROM ({found.sql}) AS found"
-            " CROSS JOIN messages ON serial = found_id WHERE pid = COALESCE(?, pid)"
-            f" AND {NOT_ERASED} ORDER BY found_id DESC LIMIT ?)"
-            " AS newest ORDER BY score, serial LIMIT ?",
-            *(*found.parameters, pid, RANKED, limit),
-        )
+    tx.emit(Erased())

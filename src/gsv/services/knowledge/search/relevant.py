@@ -1,26 +1,40 @@
 """The passages that clearly bear on a message, from what its reader may see without a question."""
 
+import asyncio
+import logging
 from collections.abc import Callable, Iterator
-from typing import Literal
+from functools import partial
+from itertools import chain, islice
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-from gsv.base.search import passages, vocabulary
-from gsv.base.search.query import Query
-from gsv.base.search.words import folded
+from gsv.base.search import passages, ranking
+from gsv.base.search.ranking import Document, Hit
 from gsv.kernel import accounts
 from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
+from gsv.kernel.gate import call_action
 from gsv.kernel.kernel import Kernel
-from gsv.kernel.store import search
+from gsv.kernel.store.text_index import Damaged
 from gsv.kernel.store.transaction import Tx
-from gsv.models.messages import AssistantMessage
+from gsv.protocol import knowledge, proc
+from gsv.protocol.calls import Call
 from gsv.runtime.fs.view import View
-from gsv.runtime.process.state import journal, words
-from gsv.runtime.process.syscalls.search import catch_up_index
+from gsv.runtime.process.state import words
 from gsv.services.knowledge.access import read_verdict
+from gsv.services.knowledge.search import messages, note_index, notes, upkeep
+from gsv.services.knowledge.search.clarity import Message, is_question
+from gsv.services.knowledge.search.meaning import Meaning, chosen_model
+from gsv.services.knowledge.search.messages import Said
 from gsv.services.knowledge.skills.library import Library
-from gsv.services.knowledge.wiki import index
+
+log = logging.getLogger(__name__)
+
+_NOTES, _NOTE_CHARS, _MESSAGES = 12, 60_000, 24  # ranked for one message
+_CHANGED_NOTES, _CHANGED_BYTES = 20, 50_000  # so much is indexed at once, and more in the background
+_UNINDEXED_MESSAGES, _UNINDEXED_SEEN = 32, 500  # so many are read as they are, and sought among so many
+_CONSIDERED = 30
 
 
 class Passage(Struct, frozen=True):
@@ -35,53 +49,140 @@ class Passage(Struct, frozen=True):
     run_id: str = ""
 
 
+class _Gathered(NamedTuple):
+    documents: list[Document[Any]]  # the source of each is a `notes.Part`, a `Said` or a `Skill`
+    model: str | None
+    is_behind: bool = False
+    has_embeddings_to_load: bool = False
+    to_index_now: tuple[str, ...] = ()  # folders
+
+
 async def relevant(
     kernel: Kernel, caller: Caller, message: str, *, skip: Callable[[Passage], bool] | None = None, limit: int = 3
 ) -> list[Passage]:
     """Returns the best first. `skip` is called on the event loop."""
-    query = Query(message[:2000])
-    terms = [term for term in query.terms if term.forms[0] not in vocabulary.COURTESIES][:32]
-    if not query.has_subject or not any(term.weight == 1 for term in terms):
+    wanted, meaning = Message(message), kernel.service(Meaning)
+    if not wanted.has_subject:
         return []
-    phrases = [form for term in terms if term.weight == 1 for form in term.forms]
+    try:
+        gathered = await _gathered(kernel, caller, wanted)
+    except Damaged as damage:
+        log.warning("%s, so nothing was recalled. The next search builds it again.", damage)
+        return []
+    meaning.choose(gathered.model)
+    if gathered.is_behind:
+        kernel.events.deliver(upkeep.Behind())
+    if gathered.model and (meaning.is_ready or gathered.has_embeddings_to_load or wanted.tells_of_oneself):
+        kernel.events.deliver(upkeep.Unembedded())
+    if not gathered.documents:
+        return []
+    for document in gathered.documents:
+        if isinstance(document.source, knowledge.Skill):
+            document.vectors = meaning.vectors_of(f"{document.title}\n{document.source.description}")
+    await meaning.compare(wanted.query.text, gathered.documents)
+    if not (clear := await asyncio.to_thread(_clear, wanted, gathered.documents)):
+        return []
+    found = await kernel.db.read(lambda tx: [_passage(tx, hit) for hit in clear])
+    kept: dict[str, Passage] = {}
+    for passage in found:
+        if not (skip and skip(passage)):
+            kept.setdefault(passage.text, passage)
+    return list(kept.values())[:limit]
 
-    def find(tx: Tx) -> list[Passage]:
-        scored = []
-        for passage in _candidates(tx, caller, phrases):
-            text = folded(f"{passage.title}\n{passage.text}")
-            held = [term.weight for term in terms if term.places(text)]
-            if len(held) > 1 and (share := sum(held) / sum(term.weight for term in terms)) > 0.55:
-                scored.append((share, passage.at_ms, passage))
-        return [each[2] for each in sorted(scored, key=lambda each: each[:2], reverse=True)]
 
-    await index.catch_up(kernel.db)
-    await catch_up_index(kernel)
-    return [passage for passage in await kernel.db.read(find) if not (skip and skip(passage))][:limit]
+async def _gathered(kernel: Kernel, caller: Caller, wanted: Message) -> _Gathered:
+    meaning, near = kernel.service(Meaning), []
+    if meaning.is_ready:
+        household = await kernel.db.read(lambda tx: accounts.household(tx, caller.owner.uid))
+        scopes = notes.scopes([f"{account.home}/knowledge" for account in household])
+        near = await meaning.nearest(wanted.query.text, [*scopes, words.scope(caller.owner.uid, talk=True)])
+    gather = partial(_gather, caller=caller, wanted=wanted, near=near)
+    gathered = await kernel.db.read(partial(gather, may_index=True))
+    if not gathered.to_index_now:
+        return gathered
+    for folder in gathered.to_index_now:
+        await kernel.db.write(partial(note_index.index_some, folder=folder, start=note_index.Position()))
+    return await kernel.db.read(partial(gather, may_index=False))
 
 
-def _candidates(tx: Tx, caller: Caller, phrases: list[str]) -> Iterator[Passage]:
-    files = View(Context(tx, caller))
-    places = [index.place_word(f"{each.home}/knowledge", False) for each in accounts.household(tx, caller.owner.uid)]
-    found = index.INDEX.matching(tx, search.Query(places, phrases, needs_all=False))
-    best = f"SELECT id, path FROM ({found.sql}) AS found CROSS JOIN notes ON id = found_id ORDER BY score LIMIT 20"
-    for note_id, path in tx.all(best, *found.parameters):
-        if read_verdict(files, path) == "auto":
-            body = tx.value("SELECT body FROM note_words WHERE rowid = ?", note_id)
-            for each in passages.cut(body):
-                yield Passage("note", path, index.title_of(path, body), files.stat(path).modified_at, each.text)
-    for skill in Library(tx, caller.account, caller.owner).skills:
-        if read_verdict(files, skill.path) == "auto":
-            yield Passage("skill", skill.id, skill.id, files.stat(skill.path).modified_at, skill.description)
-    if caller.mounts is not None:
-        return
-    found = words.INDEX.matching(tx, search.Query([f"u{caller.owner.uid}"], phrases, needs_all=False))
-    best = (
-        f"SELECT pid, id FROM ({found.sql}) AS found CROSS JOIN messages ON serial = found_id ORDER BY score LIMIT 40"
+def _gather(tx: Tx, caller: Caller, wanted: Message, near: list[int], may_index: bool) -> _Gathered:
+    files, text = View(Context(tx, caller)), wanted.query.text
+    folders = notes.folders(files, with_shared=False) if _is_free(files.ctx, knowledge.Search(text)) else []
+    changed = {folder: sizes for folder in folders if (sizes := note_index.changed(tx, folder, _CHANGED_NOTES + 1))}
+    sizes = list(chain.from_iterable(changed.values()))
+    if may_index and 0 < len(sizes) <= _CHANGED_NOTES and sum(sizes) <= _CHANGED_BYTES:
+        return _Gathered([], None, to_index_now=tuple(changed))
+    documents: list[Document[Any]] = []
+    folders = [folder for folder in folders if note_index.has_notes(tx, folder)]
+    if folders:
+        with note_index.INDEX.reading(tx):
+            own = {account.uid for account in accounts.household(tx, caller.owner.uid)}
+            found = notes.documents(tx, folders, wanted.query, near, partial(_is_recallable, files, own))
+            documents += ranking.enough(found, 1, _NOTES, _NOTE_CHARS)
+    unindexed = words.unindexed(tx, _UNINDEXED_SEEN)
+    if _is_free(files.ctx, proc.Search(text)):
+        recent = [serial for serial, owner_uid in unindexed if owner_uid == caller.owner.uid]
+        documents += _chats(tx, caller, wanted, near, recent)
+    documents += _skills(files)
+    is_behind = bool(changed) or len(unindexed) >= _UNINDEXED_MESSAGES
+    has_embeddings = bool(folders or tx.value("SELECT 1 FROM vectors LIMIT 1"))
+    return _Gathered(documents, chosen_model(tx), is_behind, has_embeddings)
+
+
+def _is_free(ctx: Context, search: Call[Any]) -> bool:
+    """Recall shows no more than this search would, unasked."""
+    return ctx.caller.can(search.syscall) and ctx.judge(call_action(ctx.caller, search, "")).verdict == "auto"
+
+
+def _is_recallable(files: View, own_uids: set[int], part: notes.Part) -> bool:
+    """The index may be behind the file. And another person may have written in a folder that is shared with them."""
+    if read_verdict(files, part.path) != "auto":
+        return False
+    node = files.stat(part.path)
+    return node.ref == part.ref and node.uid in own_uids
+
+
+def _chats(tx: Tx, caller: Caller, wanted: Message, near: list[int], recent: list[int]) -> list[Document[Said]]:
+    process = caller.process
+    pid = process.pid if process and process.mounts is not None else None
+    with words.INDEX.reading(tx):
+        likely = messages.likely(tx, [words.scope(caller.owner.uid, talk=True)], pid, wanted.query, near)
+        indexed = list(islice(likely, _MESSAGES))
+    found = chain(
+        islice(messages.documents(tx, recent, pid, only_talk=True), _UNINDEXED_MESSAGES),
+        messages.documents(tx, [serial for serial in indexed if serial not in recent], pid, only_talk=True),
     )
-    for pid, number in tx.all(best, *found.parameters):
-        entry = journal.read_one(tx, pid, number)
-        if entry and (entry.source == "person" or isinstance(entry.message, AssistantMessage)):
-            role = "user" if entry.source == "person" else "assistant"
-            conversation = tx.value("SELECT conversation_id FROM runs WHERE run_id = ?", entry.run_id) or ""
-            for each in passages.cut(entry.message.text):
-                yield Passage("chat", pid, "", entry.at, each.text, conversation, number, role, entry.run_id or "")
+    return [each for each in found if not (process and each.source.entry.run_id == process.run_id)]
+
+
+def _skills(files: View) -> Iterator[Document[knowledge.Skill]]:
+    caller = files.ctx.caller
+    library = Library(files.ctx.tx, caller.account, caller.owner)
+    for skill in library.skills if caller.can(knowledge.ShowSkill.syscall) else []:
+        if skill.path not in library.not_in_prompt and read_verdict(files, skill.path) == "auto":
+            yield Document(skill, skill.path, skill.id, [passages.Passage(1, skill.description, "")])
+
+
+def _clear(wanted: Message, documents: list[Document[Any]]) -> list[Hit[Any]]:
+    """What the person wrote comes before what the agent made of it."""
+    scored = []
+    for place, hit in enumerate(ranking.rank(wanted.query, documents)):
+        source = hit.document.source
+        clarity = wanted.clarity(hit, isinstance(source, knowledge.Skill))
+        if clarity and hit.passage.text and not (isinstance(source, Said) and is_question(hit.passage.text)):
+            is_answer = isinstance(source, Said) and source.entry.source != "person"
+            scored.append((0.3 * is_answer + 0.1 * place**0.5 - clarity, place, hit))
+    return [hit for *_, hit in sorted(scored)[:_CONSIDERED]]
+
+
+def _passage(tx: Tx, hit: Hit[Any]) -> Passage:
+    source = hit.document.source
+    if isinstance(source, Said):
+        pid, entry = source
+        conversation_id = tx.value("SELECT conversation_id FROM runs WHERE run_id = ?", entry.run_id) or ""
+        role = "user" if entry.source == "person" else "assistant"
+        return Passage("chat", pid, "", entry.at, hit.snippet, conversation_id, entry.id, role, entry.run_id or "")
+    at_ms = tx.value("SELECT modified_at FROM files WHERE path = ?", source.path) or tx.now
+    if isinstance(source, knowledge.Skill):
+        return Passage("skill", source.id, source.id, at_ms, hit.snippet)
+    return Passage("note", source.path, source.title, at_ms, hit.snippet)

@@ -7,6 +7,8 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from gsv.base.search import passages, ranking
+from gsv.base.search.query import Query
 from gsv.base.tools import text
 from gsv.base.tools.errors import file_errors
 from gsv.kernel import accounts
@@ -24,7 +26,6 @@ from gsv.protocol.remedies import Remedy, see
 from gsv.runtime.fs import blobs
 from gsv.runtime.fs.view import View
 from gsv.services.knowledge.access import read_verdict
-from gsv.services.knowledge.excerpts import Words
 from gsv.services.knowledge.markdown import HEAD_CHARS, Head
 from gsv.services.knowledge.skills import programs
 from gsv.services.knowledge.skills.library import Library, has_own_folder, origin_of
@@ -46,9 +47,8 @@ def list_skills(ctx: Context, args: knowledge.ListSkills) -> knowledge.SkillsRes
     else:  # a model gets the others only from a person who names them
         skills = [skill for skill in skills if skill.path not in library.not_in_prompt]
     if args.query is not None:
-        words = Words(args.query)
-        scores = {skill.path: _score(files, skill, words) for skill in skills}
-        skills = sorted((skill for skill in skills if scores[skill.path]), key=lambda skill: -scores[skill.path])
+        found = ranking.search(Query.typed(args.query), [_document(files, skill) for skill in skills])
+        skills = [hit.document.source for hit in ranking.best_of_each(found.hits)]
     links = [path for path in library.links if read_verdict(files, posixpath.dirname(path)) != "deny"]
     return knowledge.SkillsResult(skills, [f"{path} is a link, so it is left out. Copy it instead." for path in links])
 
@@ -131,8 +131,9 @@ def named(skills: list[Skill], name: str) -> Skill:
     return found[0]
 
 
-def _score(files: View, skill: Skill, words: Words) -> int:
+def _document(files: View, skill: Skill) -> ranking.Document[Skill]:
     """Instructions that the policy would ask about are not searched."""
     is_open = read_verdict(files, skill.path) == "auto"
     start = blobs.read_range(files.ctx.tx, files.stat(skill.path).ref, 0, _SEARCHED_BYTES) if is_open else b""
-    return 8 * words.count_in(skill.id) + 4 * words.count_in(skill.description) + words.count_in(text.readable(start))
+    text_passages = passages.cut(f"{skill.description}\n\n{text.readable(start)}")
+    return ranking.Document(skill, skill.path, f"{skill.id}\n{skill.description}", text_passages)

@@ -1,6 +1,7 @@
 """Keeps `note_words` in step with the files. A write pays only for listing its path in `stale_notes`."""
 
 import asyncio
+import calendar
 import hashlib
 import posixpath
 import re
@@ -11,25 +12,25 @@ from typing import NamedTuple
 from gsv.base.documents import converter
 from gsv.base.documents.kinds import has_document_name, kind_of
 from gsv.kernel.store.database import Database
-from gsv.kernel.store.search import Definition, with_word_breaks
+from gsv.kernel.store.search import Definition
 from gsv.kernel.store.text_index import TextIndex
-from gsv.kernel.store.transaction import Tx, marks
+from gsv.kernel.store.transaction import Row, Tx, marks
 from gsv.runtime.fs import blobs
 from gsv.services.knowledge.markdown import Head
-from gsv.services.knowledge.wiki import parts
+from gsv.services.knowledge.search import parts
 
 _ROOT = re.compile(r"(?:/home/[^/]+|/root)/knowledge(?=/|$)")
 _SUFFIXES = (".md", ".markdown", ".mdx", ".txt")
+_DATE = re.compile(r"(?<!\d)\d{4}-(0[1-9]|1[0-2])-([0-3]\d)(?!\d)")
 _BATCH_NOTES, _BATCH_BYTES = 200, 200_000  # other writes wait for one batch at most
 
 
 def _start_over(tx: Tx) -> None:
-    tx.run("DELETE FROM notes")
+    tx.run("DELETE FROM note_texts")
     tx.run("INSERT INTO stale_notes SELECT path FROM files WHERE path LIKE '%/knowledge/%' ON CONFLICT DO NOTHING")
 
 
-_TOKENIZER = "porter unicode61 remove_diacritics 2"
-INDEX = TextIndex(Definition("note_words", "place", {"title": 5, "body": 1}, _TOKENIZER, keeps_text=True), _start_over)
+INDEX = TextIndex(Definition("note_words", "place", {"title": 5, "body": 1}), _start_over)
 
 
 def root_of(path: str) -> str | None:
@@ -37,9 +38,9 @@ def root_of(path: str) -> str | None:
     return found[0] if found else None
 
 
-def place_word(root: str, is_long: bool) -> str:
-    """This word is indexed with each part, so a search can skip other people's notes, or all short ones, unread."""
-    return hashlib.sha256(root.encode()).hexdigest()[:12] + ("0" if is_long else "")
+def scope_of(path: str) -> str:
+    """This word is indexed with each part, so a search can skip other people's notes unread."""
+    return hashlib.sha256((root_of(path) or "").encode()).hexdigest()[:12]
 
 
 def bounds(folder: str) -> tuple[str, str]:
@@ -51,8 +52,20 @@ def title_of(path: str, content: str) -> str:
     return (head.field("title") or head.heading() or posixpath.splitext(posixpath.basename(path))[0])[:200]
 
 
-def is_behind(tx: Tx, folder: str) -> bool:
-    return bool(tx.value("SELECT 1 FROM stale_notes WHERE path > ? AND path < ? LIMIT 1", *bounds(folder)))
+def names_of(path: str, title: str) -> str:
+    """Returns all that a note is called: its title, its path, and a date in either as people say it."""
+    names = f"{title}\n{posixpath.splitext(path.removeprefix(f'{root_of(path)}/'))[0]}"
+    return "\n".join([names, *(f"{calendar.month_name[int(month)]} {int(day)}" for month, day in _DATE.findall(names))])
+
+
+def changed(tx: Tx, folder: str, limit: int) -> list[int]:
+    """Returns the sizes of some files that wait to be indexed."""
+    sql = "SELECT COALESCE(size, 0) FROM stale_notes LEFT JOIN files USING (path) WHERE path > ? AND path < ? LIMIT ?"
+    return tx.column(sql, *bounds(folder), limit)
+
+
+def has_notes(tx: Tx, folder: str) -> bool:
+    return bool(tx.value("SELECT 1 FROM note_texts WHERE path > ? AND path < ? LIMIT 1", *bounds(folder)))
 
 
 class Position(NamedTuple):
@@ -87,14 +100,14 @@ async def _index_document(db: Database, path: str, ref: str) -> None:
     data = await db.read(lambda tx: blobs.read(tx, ref)) or b""
     kind = kind_of(path, data)
     markdown = await asyncio.to_thread(converter.markdown_or_nothing, path, data, kind) if kind else data
-    count = parts.count(len(markdown))
+    count, title = parts.count(len(markdown)), title_of(path, "")
 
     def index_part(tx: Tx, number: int) -> None:
         if tx.value("SELECT ref FROM files WHERE path = ?", path) != ref:
             return  # it has changed, and is listed for the next pass
         step = _Step(path, number, ref, len(markdown))
-        surplus = tx.column("SELECT part FROM notes WHERE path = ? AND part >= ?", path, count)
-        _replace(tx, [(path, part) for part in (number, *surplus)], [(step, parts.cut(markdown, number))])
+        surplus = tx.column("SELECT part FROM note_texts WHERE path = ? AND part >= ?", path, count)
+        _replace(tx, [(path, part) for part in (number, *surplus)], [(step, title, parts.cut(markdown, number))])
         if number == count - 1:
             tx.run("DELETE FROM stale_notes WHERE path = ?", path)
 
@@ -105,23 +118,37 @@ async def _index_document(db: Database, path: str, ref: str) -> None:
 def index_some(tx: Tx, folder: str, start: Position) -> Position | None:
     """Returns where to go on, if more may be left. It leaves new documents listed."""
     steps, current, rest = _plan(tx, folder, start)
-    added = [(step, parts.read(tx, step.ref, step.size, step.part)) for step in steps if step.ref]
+    titles: dict[str, str] = {}
+    added = []
+    for step in steps:
+        if step.ref:
+            part = parts.read(tx, step.ref, step.size, step.part)
+            if step.path not in titles:
+                first = parts.read(tx, step.ref, step.size, 0) if step.part else part
+                titles[step.path] = title_of(step.path, first.text)
+            added.append((step, titles[step.path], part))
     _replace(tx, [(step.path, step.part) for step in steps], added)
     tx.run_many("DELETE FROM stale_notes WHERE path = ?", [(path,) for path in current])
     return rest
 
 
-def _replace(tx: Tx, keys: list[tuple[str, int]], added: list[tuple[_Step, parts.Part]]) -> None:
-    row = "FROM notes WHERE path = ? AND part = ?"
+def _replace(tx: Tx, keys: list[tuple[str, int]], added: list[tuple[_Step, str, parts.Part]]) -> None:
+    """A part whose text is unchanged keeps its row, and so its embeddings."""
+    select = "SELECT id, path, title, body FROM note_texts WHERE path = ? AND part = ?"
+    old = {key: row for key in keys if (row := tx.one(select, *key))}
+    kept = {step[:2]: step.ref for step, title, part in added if old.get(step[:2], ())[2:] == (title, part.text)}
+    gone = [row for key, row in old.items() if key not in kept]
     with INDEX.writing(tx):
-        tx.run_many(f"DELETE FROM note_words WHERE rowid = (SELECT id {row})", keys)
-        tx.run_many(f"DELETE {row}", keys)
-        tx.run_many(
-            "INSERT INTO notes (path, part, ref, line_ends) VALUES (?, ?, ?, ?)",
-            [(step.path, step.part, step.ref, part.line_ends) for step, part in added],
-        )
-        ids = [tx.value(f"SELECT id {row}", step.path, step.part) for step, _ in added]
-        INDEX.add(tx, [(each, *_columns(step, part.text)) for each, (step, part) in zip(ids, added, strict=True)])
+        tx.run_many("UPDATE note_texts SET ref = ? WHERE id = ?", [(ref, old[key][0]) for key, ref in kept.items()])
+        INDEX.remove(tx, [_indexed(*row) for row in gone])
+        tx.run_many("DELETE FROM note_texts WHERE id = ?", [row[:1] for row in gone])
+        new = [(*step[:3], part.line_ends, title, part.text) for step, title, part in added if step[:2] not in kept]
+        tx.run_many("INSERT INTO note_texts (path, part, ref, line_ends, title, body) VALUES (?, ?, ?, ?, ?, ?)", new)
+        INDEX.add(tx, [_indexed(*tx.all(select, *row[:2])[0]) for row in new])
+
+
+def _indexed(part_id: int, path: str, title: str, body: str) -> Row:
+    return part_id, scope_of(path), names_of(path, title), body
 
 
 def _plan(tx: Tx, folder: str, start: Position) -> tuple[list[_Step], list[str], Position | None]:
@@ -143,7 +170,7 @@ def _plan(tx: Tx, folder: str, start: Position) -> tuple[list[_Step], list[str],
         has, needs = indexed[path], dict.fromkeys(range(parts.count(size) if is_note else 0), ref)
         outdated = [Position(path, part) for part in sorted(has | needs) if has.get(part) != needs.get(part)]
         for position in (each for each in outdated if each >= start):
-            if room <= 0 and position.part != 1:  # a search knows of a long note by its second part
+            if room <= 0:
                 return steps, current, position
             steps.append(_Step(*position, needs.get(position.part), size))
             room -= parts.PART_BYTES if len(has | needs) > 1 else size or 0
@@ -155,7 +182,7 @@ def _plan(tx: Tx, folder: str, start: Position) -> tuple[list[_Step], list[str],
 def _indexed_refs(tx: Tx, paths: list[str]) -> dict[str, dict[int, str]]:
     refs: dict[str, dict[int, str]] = defaultdict(dict)
     if paths:
-        for path, part, ref in tx.all(f"SELECT path, part, ref FROM notes WHERE path IN ({marks(paths)})", *paths):
+        for path, part, ref in tx.all(f"SELECT path, part, ref FROM note_texts WHERE path IN ({marks(paths)})", *paths):
             refs[path][part] = ref
     return refs
 
@@ -167,10 +194,3 @@ def _is_note(path: str) -> bool:
 
 def _is_document(path: str, kind: str | None) -> bool:
     return kind == "file" and bool(root_of(path)) and has_document_name(path) and "/." not in path
-
-
-def _columns(step: _Step, content: str) -> tuple[str, str, str]:
-    root = root_of(step.path) or ""
-    name = posixpath.splitext(step.path.removeprefix(f"{root}/"))[0]
-    title = "" if step.part else f"{title_of(step.path, content)}\n{name}"
-    return place_word(root, parts.count(step.size) > 1), with_word_breaks(title), with_word_breaks(content)

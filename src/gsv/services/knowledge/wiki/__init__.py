@@ -1,1 +1,0 @@
-"""Ranked search over the Markdown in `knowledge` folders."""
