@@ -21,6 +21,7 @@ _TITLE, _LABEL, _TELLS_WHEN, _ONLY_ASKS = 1.7, 2.0, 2.0, -0.5
 # These are per standard deviation of the similarity.
 _OWN_MEANING, _MEANING_BEFORE, _MEANING_AFTER, _MEANING_OF_QUESTION_BEFORE, _BEST_MEANING = 0.6, 0.2, 0.1, 0.2, 0.4
 _NEARBY = 2  # passages on each side
+_FURTHER = 2  # passages of one document, beside its best, that keywords find
 _K1, _B = 1.2, 0.3
 # The similarity that finds a passage with none of the words, if no document has them all, and if one has.
 _SIMILAR, _VERY_SIMILAR = 0.3, 0.45
@@ -71,25 +72,32 @@ def search(query: Query, documents: list[Document[S]], *, or_some_words: bool = 
     for hit in hits:
         held[hit.document.key] |= hit.terms | hit.title_terms
     complete = {key for key, terms in held.items() if len(terms) == len(query.terms)}
-    if quoted := {number for number, term in enumerate(query.terms) if term.is_quoted}:
+    quoted = {number for number, term in enumerate(query.terms) if term.is_quoted}
+    if quoted and any(quoted <= terms for terms in held.values()):
         hits = [hit for hit in hits if quoted <= held[hit.document.key]]
+    elif quoted:  # whoever quotes wants those very words, and nothing that is only like them
+        hits = [hit for hit in hits if or_some_words and (hit.terms or hit.title_terms)]
     if query.is_sentence:
         wanted = [hit for hit in hits if hit.is_near_a_term or hit.title_terms or hit.similarity >= _SIMILAR]
         return Found(wanted, bool(complete))
-    first: dict[str, Hit[S]] = {}
-    similar: dict[str, Hit[S]] = {}
-    further = []
-    for hit in sorted(hits, key=lambda hit: -len(hit.terms | hit.title_terms) - bool(hit.terms) / 2):
-        key = hit.document.key
-        if key in complete or (or_some_words and not complete and held[key]):
-            if key not in first:
-                first[key] = hit
-            elif len(hit.terms) == len(query.terms):
-                further.append(hit)
-        elif hit.similarity >= (_VERY_SIMILAR if complete else _SIMILAR) and (or_some_words or not held[key]):
-            similar.setdefault(key, hit)
-    best = sorted([*first.values(), *(() if complete else similar.values())], key=lambda hit: -hit.score)
-    return Found([*best, *further, *(similar.values() if complete else ())], bool(complete))
+    listed = complete or {key for key, terms in held.items() if terms and or_some_words}
+    least = _VERY_SIMILAR if complete else _SIMILAR
+    similar = best_of_each([hit for hit in hits if hit.similarity >= least and hit.document.key not in listed])
+    return Found(_by_document(query, [hit for hit in hits if hit.document.key in listed], similar), bool(complete))
+
+
+def _by_document(query: Query, hits: list[Hit[S]], similar: list[Hit[S]]) -> list[Hit[S]]:
+    """Each document's best passage comes before the further ones of any, so that a long one crowds out no other."""
+    count = len(query.terms)
+    by_key: dict[str, list[Hit[S]]] = {}
+    for hit in sorted(hits, key=lambda hit: (-len(hit.terms | hit.title_terms), not hit.terms)):
+        by_key.setdefault(hit.document.key, []).append(hit)
+    best = [own[0] for own in by_key.values()]
+    further = [hit for own in by_key.values() for hit in own[1 : 1 + _FURTHER] if len(hit.terms) == count]
+    first = sorted(
+        [*best, *similar], key=lambda hit: (len(hit.title_terms) < count, len(hit.terms) < count, -hit.score)
+    )
+    return [*first, *further]
 
 
 def enough(documents: Iterable[Document[S]], keys: int, count: int = 40, chars: int = 150_000) -> list[Document[S]]:
