@@ -1,9 +1,11 @@
+import gc
 import logging
 import os
 import shutil
 import signal
 from functools import partial
 
+import argon2
 import pytest
 from hypothesis import HealthCheck, settings
 from support.kernels import Installation, ThreadKernel
@@ -15,7 +17,7 @@ from support.rows import opened
 from gsv.protocol import proc
 from gsv.services.knowledge.search import meaning
 
-pytest_plugins = ["support.stores"]
+pytest_plugins = ["support.stores", "support.warm_starts"]
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -25,6 +27,20 @@ os.environ["LOGNAME"] = "user"  # the first person's name
 os.environ.update(NO_SEARCH)
 for _name in ("GSV_DATABASE_URL", "GSV_TEMPORAL_ADDRESS"):  # they would lead to an installation that someone uses
     os.environ.pop(_name, None)
+# The real hash takes 64 MiB and a tenth of a second on purpose. A daemon that a test starts still uses that.
+argon2.PasswordHasher = partial(argon2.PasswordHasher, time_cost=1, memory_cost=8, parallelism=1)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported here lives for good, so the collector need never look at it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(10_000)  # as in the daemon
+        gc.enable()
 
 
 meaning._has_extra = lambda: False  # for homes that no template made, such as those of old releases

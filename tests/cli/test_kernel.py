@@ -8,6 +8,8 @@ import pytest
 from support.model import Pause
 from support.waiting import eventually
 
+pytestmark = pytest.mark.cold_starts
+
 
 def status(installation):
     return json.loads(installation.run("kernel", "status", "--json").stdout)

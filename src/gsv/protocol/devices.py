@@ -91,6 +91,9 @@ class Location(Arguments):
         return f"{self.target}:{self.path}"
 
 
+MUST_EXIST = "/./"  # ends the path of a destination that has to be a directory already
+
+
 class CopyResult(Result):
     path: str
     size: int

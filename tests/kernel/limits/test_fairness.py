@@ -123,6 +123,7 @@ def test_a_request_with_much_json_counts_as_many(me, wire):
     assert any("requests a second" in str(connection.ask(frame("account.list", {}))) for _ in range(20))
 
 
+@pytest.mark.cold_starts
 def test_scripts_leave_shells_for_others_and_hold_nothing_while_they_wait(wire, other):
     def shells():
         return [child for child in psutil.Process().children() if child not in earlier]

@@ -4,6 +4,7 @@ import asyncio
 import time
 
 import psutil
+import pytest
 from services.net.web_site import Site
 from support.waiting import eventually
 
@@ -30,6 +31,7 @@ def test_one_person_has_32_web_requests_open_and_the_rest_follow(kernel, me, oth
         eventually(lambda: arrived() == 35)
 
 
+@pytest.mark.cold_starts
 async def test_one_person_has_four_child_processes_and_the_rest_follow():
     this = psutil.Process()
     before = set(this.children())

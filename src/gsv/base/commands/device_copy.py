@@ -4,8 +4,7 @@ import re
 
 from gsv.base.commands.declare import EXIT_FAILED
 from gsv.base.commands.native_invocation import NativeInvocation
-from gsv.base.tools.folders import MUST_EXIST
-from gsv.protocol.devices import Copy, ListDevices, Location
+from gsv.protocol.devices import MUST_EXIST, Copy, ListDevices, Location
 from gsv.protocol.errors import SyscallError
 from gsv.protocol.fs import NATIVE_TARGET
 

@@ -5,10 +5,10 @@ import posixpath
 from collections.abc import Callable, Iterable
 
 from gsv.base.tools.errors import failure
+from gsv.protocol.devices import MUST_EXIST
 from gsv.protocol.driver import Item
 from gsv.protocol.errors import Invalid, TooLarge
 
-MUST_EXIST = "/./"  # ends a destination that has to be a directory already
 MAX_ITEMS = 2000
 MAX_BYTES = 32 * 2**20
 

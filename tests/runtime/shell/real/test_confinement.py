@@ -59,6 +59,7 @@ def host(request):
         shutil.rmtree(folder)
 
 
+@pytest.mark.cold_starts
 def test_the_host_is_out_of_reach(host):
     folder, run = host
     (folder / "note").write_text("note-on-the-host")
