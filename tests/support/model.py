@@ -6,6 +6,7 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from support.serving import serve_in_thread
 from support.waiting import eventually
 
 _call_ids = itertools.count(1)
@@ -152,7 +153,7 @@ class ScriptedModel:
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.model = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1/chat/completions"
-        threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True).start()
+        serve_in_thread(self._server)
 
     def script(self, *replies):
         self._script += replies

@@ -1,10 +1,10 @@
 """Continuing from a response that the provider has kept."""
 
 import json
-import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from support.serving import serve_in_thread
 
 from gsv.protocol import apps, conversations
 
@@ -45,7 +45,7 @@ def server(me):
         server.fields = lambda server, stores: {"store": stores}
         server.url = f"http://127.0.0.1:{server.server_port}/v1/responses"
         me.set("config/ai/endpoint", server.url)
-        threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
+        serve_in_thread(server)
         yield server
         server.shutdown()
 

@@ -1,10 +1,10 @@
-import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 from support.model import Pause, call, refuse, say, shell, tokens
+from support.serving import serve_in_thread
 
 from gsv.protocol import doctor, proc
 
@@ -25,7 +25,7 @@ def collector(monkeypatch):
     """Name it before `kernel`, which reads the variables as it starts."""
     with HTTPServer(("127.0.0.1", 0), _Collector) as server:
         server.posts = []
-        threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
+        serve_in_thread(server)
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "x-team=blue")
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")

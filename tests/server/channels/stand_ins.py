@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import parse_qsl, unquote
 
+from support.serving import serve_in_thread
 from support.waiting import eventually
 
 TOKEN = "4200000042:" + "stand-in_token-" * 2 + "xYz12"
@@ -46,7 +47,7 @@ class Loopback:
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self._server.block_on_close = False
         self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=[0.005], daemon=True).start()
+        serve_in_thread(self._server)
 
     def close(self):
         self._server.shutdown()

@@ -2,8 +2,9 @@
 
 import json
 import queue
-import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from support.serving import serve_in_thread
 
 
 class TricklingModel:
@@ -20,7 +21,7 @@ class TricklingModel:
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1/chat/completions"
-        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+        serve_in_thread(self._server)
 
     def write(self, text):
         self._choices.put({"index": 0, "delta": {"content": text}})

@@ -6,6 +6,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
+from support.serving import serve_in_thread
+
 
 class _Handler(BaseHTTPRequestHandler):
     def answer(self):
@@ -52,7 +54,7 @@ class Site(ThreadingHTTPServer):
         self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.server_port}"
         self.other_url = self.url.replace("127.0.0.1", "localhost")  # to the kernel, another host
         self.serve("/hello", "hello\n")
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        serve_in_thread(self)
 
     def serve(self, path, data, kind="text/plain", status=200, **headers):
         headers = {name.replace("_", "-"): value for name, value in headers.items()}

@@ -1,9 +1,9 @@
 import os
 import subprocess
-import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from support.serving import serve_in_thread
 
 from gsv.protocol import accounts, packages
 
@@ -61,7 +61,7 @@ def site(tmp_path):
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Site)
     server.pages, server.requests, server.repositories = {}, [], tmp_path
     server.url = f"http://127.0.0.1:{server.server_port}"
-    threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
+    serve_in_thread(server)
     yield server
     server.shutdown()
     server.server_close()

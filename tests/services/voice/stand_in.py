@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 from openai.types.audio import Transcription, TranscriptionVerbose
 from services.voice.recordings import tone
+from support.serving import serve_in_thread
 
 HEARD = "Water the plants."
 _KINDS = {"linear16": "wav", "opus": "ogg"}
@@ -42,7 +43,7 @@ class VoiceService:
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+        serve_in_thread(self._server)
 
     def serve(self, person, provider, scope="config", key="voice-key"):
         for task in ("transcription", "speech"):
