@@ -3,7 +3,7 @@ import io
 import pytest
 from rich.console import Console
 
-from gsv.cli.chat.markdown import Blocks, draw
+from gsv.cli.chat.drawing.markdown import Blocks, draw
 
 ANSWER = "# Plan\n\n1. one\n\n   more\n2. two\n\n````md\n```\n\ninner\n```\n````\n\nDone.\n"
 

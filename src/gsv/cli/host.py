@@ -3,7 +3,8 @@
 import os
 import sys
 from argparse import Namespace
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -36,6 +37,7 @@ class Host(Invocation):
         self.can_ask = os.isatty(STDIN) and os.isatty(STDERR)
         self._args = args
         self._cleanup = ExitStack()
+        self._take_note: Callable[[str], None] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -73,6 +75,22 @@ class Host(Invocation):
 
     def write_error(self, data: bytes) -> None:
         _write(STDERR, data)
+
+    @property
+    def has_screen(self) -> bool:
+        return self.can_ask and self.on_terminal and not self.json and os.environ.get("TERM") != "dumb"
+
+    def note(self, text: str) -> None:
+        (self._take_note or super().note)(text)
+
+    @contextmanager
+    def notes_to(self, take: Callable[[str], None]) -> Iterator[None]:
+        """For a program that has the whole screen, which a line on standard error would tear."""
+        self._take_note = take
+        try:
+            yield
+        finally:
+            self._take_note = None
 
     def ask(self, question: str) -> str:
         self.write_error(question.encode())

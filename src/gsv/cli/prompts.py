@@ -39,8 +39,8 @@ def line_editor(host: Host, history_name: str | None = None) -> LineEditor:
     return PromptSession(history=_history(host, history_name), key_bindings=keys, output=output)
 
 
-def ask_until(editor: LineEditor, prompt: str, news: Callable[[], T | None], *, draft: str = "") -> str | T:
-    """Returns the person's line, or what `news` finds first. An unfinished line stays in the editor's buffer."""
+def ask_until(editor: LineEditor, prompt: str, news: Callable[[], T | None]) -> str | T:
+    """Returns the person's line, or what `news` finds first."""
     found: list[T] = []
 
     async def watch() -> None:
@@ -60,5 +60,5 @@ def ask_until(editor: LineEditor, prompt: str, news: Callable[[], T | None], *, 
         editor.app.create_background_task(watch())
 
     editor.app.erase_when_done = False
-    line = editor.prompt(prompt, default=draft, pre_run=start_watching)
+    line = editor.prompt(prompt, pre_run=start_watching)
     return found[0] if found else line

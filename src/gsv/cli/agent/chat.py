@@ -4,54 +4,53 @@ import os
 import select
 from argparse import Namespace
 from contextlib import suppress
+from pathlib import Path
 
 from gsv.base.commands.declare import Option, UsageError, action, flag
 from gsv.base.commands.give import how_to_save
-from gsv.cli.agent.attaching import request_with
-from gsv.cli.agent.opening import opened
+from gsv.cli.agent.opening import end_with_the_terminal
+from gsv.cli.agent.session import AppSession
 from gsv.cli.agent.settings import failure_of
 from gsv.cli.agent.slots import SLOT
 from gsv.cli.chat.attachments import ATTACH, Attachments, read_files
 from gsv.cli.chat.first_run import offer_found_key
 from gsv.cli.chat.plain_view import PlainView
+from gsv.cli.chat.tool_calls import with_whole_output
 from gsv.cli.host import STDIN, Host
 from gsv.protocol import apps, proc
 from gsv.protocol.errors import Conflict, SyscallError, TooLarge
 from gsv.protocol.oversight import Answer
-from gsv.protocol.signals import ApprovalClosed, ApprovalRequested, Finished
+from gsv.protocol.signals import ApprovalClosed, ApprovalRequested, Finished, ToolFinished
 
-_UNCONFINED = flag("--unconfined", help="let commands do all that you can, such as sudo or writing outside the folder")
+UNCONFINED = flag("--unconfined", help="let commands do all that you can, such as sudo or writing outside the folder")
 _SILENT_PIPE_S = 3
 
 
-def _has_screen(host: Host) -> bool:
-    return host.can_ask and host.on_terminal and not host.json
-
-
-def _offer_a_model(host: Host) -> None:
+def _session(host: Host, args: Namespace, *, slot: int | None = None, saved: bool = True) -> AppSession:
     if host.can_ask and host.call(apps.Status()).endpoint is None:
         offer_found_key(host)
+    end_with_the_terminal()
+    return AppSession(host, Path.cwd(), unconfined=args.unconfined, slot=slot, saved=saved)
 
 
 def _converse(host: Host, args: Namespace, slot: int | None) -> None:
-    if not _has_screen(host):
+    if not host.has_screen:
         raise UsageError('A conversation needs a terminal. For one request, use `agent ask "PROMPT"`.')
-    from gsv.cli.agent.screen.application import Screen
+    from gsv.cli.chat.screen.application import Screen
 
-    _offer_a_model(host)
-    with opened(host, unconfined=args.unconfined, slot=slot) as here:
-        Screen(host.client, here).run()
-    if saved := here.conversation.slot:
-        host.note(f"Saved in slot {saved}. To go on: agent resume {saved}")
+    with _session(host, args, slot=slot) as session:
+        Screen(session).run()
+    if session.way_back:
+        host.note(session.way_back)
 
 
-@action(_UNCONFINED)
+@action(UNCONFINED)
 def new(host: Host, args: Namespace) -> None:
     """Begin a conversation about this machine and this folder. Type /help there for the keys."""
     _converse(host, args, None)
 
 
-@action(SLOT, _UNCONFINED)
+@action(SLOT, UNCONFINED)
 def resume(host: Host, args: Namespace) -> None:
     """Go on with a saved conversation, in this folder and with today's settings."""
     _converse(host, args, args.slot)
@@ -60,7 +59,7 @@ def resume(host: Host, args: Namespace) -> None:
 @action(
     Option("words", nargs="*", default=[], metavar="PROMPT", help="what a pipe gives is added to it"),
     ATTACH,
-    _UNCONFINED,
+    UNCONFINED,
 )
 def ask(host: Host, args: Namespace) -> None:
     """Make one request, and save nothing but the files that you attach.
@@ -72,13 +71,13 @@ def ask(host: Host, args: Namespace) -> None:
     if not prompt.strip():
         raise UsageError('The prompt is empty. Give one, as in `agent ask "What is in this folder?"`.')
     files = read_files(args.attach or [])
-    _offer_a_model(host)
-    with opened(host, unconfined=args.unconfined, saved=False) as here:
-        if not _has_screen(host):
-            return _answer_plainly(host, request_with(prompt, here.pid, files))
-        from gsv.cli.agent.screen.application import Screen
+    with _session(host, args, saved=False) as session:
+        session.attach(files)
+        if not host.has_screen:
+            return _answer_plainly(host, session, prompt)
+        from gsv.cli.chat.screen.application import Screen
 
-        finished = Screen(host.client, here, only_request=prompt, files=files).run()
+        finished = Screen(session, only_request=prompt).run()
     host.say(_answer_of(finished).strip())  # again, since the screen took it along
     for file in finished.files if finished else ():
         host.note(how_to_save(file))
@@ -99,9 +98,9 @@ def _with_piped_input(host: Host, prompt: str) -> str:
     return whole
 
 
-def _answer_plainly(host: Host, request: proc.Send) -> None:
+def _answer_plainly(host: Host, session: AppSession, prompt: str) -> None:
     """The answer goes to standard output, and activity to standard error."""
-    run, view = host.client.send(request.message, request.pid, media=request.media), PlainView(host)
+    run, view = session.send(prompt), PlainView(host, session.here)
     for signal in run:
         if isinstance(signal, ApprovalRequested) and host.can_ask:
             from gsv.cli.chat.approval import ask_approval
@@ -111,6 +110,8 @@ def _answer_plainly(host: Host, request: proc.Send) -> None:
             with suppress(Conflict):  # it was answered elsewhere
                 host.call(Answer(signal.request_id, "deny"))
                 host.note("  It needs approval, and there is no terminal to ask. See `agent config --help`, on tools.")
+        elif isinstance(signal, ToolFinished):
+            view.show(with_whole_output(host.client, signal))
         elif not isinstance(signal, ApprovalClosed):
             view.show(signal)
     _answer_of(run.finished)

@@ -28,13 +28,19 @@ class Opened:
         return self.conversation.pid
 
 
-@contextmanager
-def opened(host: Host, *, unconfined: bool, slot: int | None = None, saved: bool = True) -> Iterator[Opened]:
-    client = host.client
-    workspace = Workspace(Path.cwd(), [client.target.home.directory])
-    told, notes = instructions.gather(workspace)
-    for number in (signal.SIGHUP, signal.SIGTERM):  # so that a closed terminal leaves no command running
+def end_with_the_terminal() -> None:
+    """Has a hangup close what is open, so that it leaves no command running."""
+    for number in (signal.SIGHUP, signal.SIGTERM):
         signal.signal(number, lambda number, _: sys.exit(128 + number))
+
+
+@contextmanager
+def opened(
+    host: Host, folder: Path, *, unconfined: bool, slot: int | None = None, saved: bool = True
+) -> Iterator[Opened]:
+    client = host.client
+    workspace = Workspace(folder, [client.target.home.directory])
+    told, notes = instructions.gather(workspace)
     conversation = client.call(apps.Open(workspace.root, told, runtimes.installed(), slot, saved))
     here, device = Opened(conversation, workspace.root, notes), None
     try:

@@ -1,1 +1,1 @@
-"""`gsv chat`: one message, or a conversation."""
+"""The terminal chat, which `gsv chat` and `agent` share: one message, or a conversation."""

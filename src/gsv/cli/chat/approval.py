@@ -1,25 +1,14 @@
 import termios
-from typing import Literal
 
-from gsv.base.commands.approvals import describe_approval
+from gsv.cli.chat import questions
 from gsv.cli.chat.view import View
 from gsv.cli.host import STDIN, Host
 from gsv.cli.prompts import ask_until, line_editor
 from gsv.client import Run
 from gsv.protocol.errors import Conflict, NotFound
-from gsv.protocol.oversight import Answer
 from gsv.protocol.signals import ApprovalClosed, ApprovalRequested, Finished, Retrying, Signal
 
-_Choice = tuple[Literal["approve", "deny"], Literal[False, "conversation", "always"]]
-
-_ONE_TIME: dict[str, _Choice] = {
-    **dict.fromkeys(["y", "yes", "o", "once"], ("approve", False)),
-    **dict.fromkeys(["n", "no", "d", "deny"], ("deny", False)),
-}
-_STANDING: dict[str, _Choice] = {
-    **dict.fromkeys(["c", "conversation"], ("approve", "conversation")),
-    **dict.fromkeys(["a", "always"], ("approve", "always")),
-}
+_KEY_BY_WORD = {"yes": "y", "o": "y", "once": "y", "conversation": "c", "always": "a", "no": "n", "d": "n", "deny": "n"}
 
 
 def ask_approval(host: Host, run: Run, view: View, approval: ApprovalRequested) -> None:
@@ -32,9 +21,9 @@ def ask_approval(host: Host, run: Run, view: View, approval: ApprovalRequested) 
                 return signal
         return None
 
-    choices = _ONE_TIME | (_STANDING if approval.remembers else {})
-    standing = "[c] conversation  [a] always  " if approval.remembers else ""
-    host.note(f"\n{describe_approval(approval)}\n[y] once  {standing}[n] deny")
+    offered = questions.choices(approval, view.here)
+    view.question(approval, run.pid)
+    host.note(questions.listed(offered))
     termios.tcflush(STDIN, termios.TCIFLUSH)  # what was typed ahead is no answer to this
     editor = line_editor(host)
     while True:
@@ -44,10 +33,11 @@ def ask_approval(host: Host, run: Run, view: View, approval: ApprovalRequested) 
             typed = "deny"
         if not isinstance(typed, str):
             return view.show(typed)
-        if choice := choices.get(typed.strip().lower()):
+        key = _KEY_BY_WORD.get(word := typed.strip().lower(), word)
+        if choice := next((each for each in offered if each.key == key), None):
             break
     try:
-        host.call(Answer(request_id=approval.request_id, decision=choice[0], remember=choice[1]))
+        host.call(choice.to(approval))
     except (Conflict, NotFound) as too_late:
         host.note(str(too_late))
     return None

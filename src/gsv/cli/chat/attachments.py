@@ -23,11 +23,18 @@ class Attachments:
     files: list[proc.Attachment] = field(default_factory=list)
     transcripts: list[tuple[str, str]] = field(default_factory=list)  # each with its file's name
     texts: list[tuple[str, str]] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)  # of the person's own commands
+
+    def add(self, more: "Attachments") -> None:
+        self.files += more.files
+        self.transcripts += more.transcripts
+        self.texts += more.texts
 
     def added_to(self, message: str) -> str:
-        """Transcripts and texts are material, which may be anyone's words."""
+        """Transcripts, texts and outputs are material, which may be anyone's words."""
         quoted = [f"Transcript of the attached recording {name}:\n{fenced(text)}" for name, text in self.transcripts]
         quoted += [f"Attached file {name}:\n{fenced(text)}" for name, text in self.texts]
+        quoted += [f"I ran this myself:\n{fenced(text)}" for text in self.outputs]
         return "\n\n".join(filter(None, [message, *quoted]))
 
 

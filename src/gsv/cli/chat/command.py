@@ -23,9 +23,9 @@ def chat(host: Host, args: Namespace) -> int:
 
     The answer goes to standard output, and activity to standard error. Ctrl-C
     aborts the run. Without a terminal, an approval stays pending and the exit
-    status is 3. In a conversation, Alt-Enter starts a new line, and inbox
-    notices appear as they arrive. Attached files are saved under ~/attachments.
-    A recording is transcribed, and needs no message beside it.
+    status is 3. In a conversation, /help lists the commands and the keys.
+    Attached files are saved under ~/attachments. A recording is transcribed,
+    and needs no message beside it.
     """
     if args.pid and args.run_as:
         raise UsageError("Give --pid or --as, not both: a process keeps the account that it started with.")
@@ -50,7 +50,16 @@ def chat(host: Host, args: Namespace) -> int:
     if message is not None:
         run = host.client.send(attached.added_to(message), pid, conversation=conversation, media=attached.files)
         return follow(host, run, aloud=args.speak)
-    from gsv.cli.chat.conversation import Conversation
+    from gsv.cli.chat.session import Session
 
-    Conversation(host, pid, conversation, attached, aloud=args.speak).hold()
+    session = Session(host, pid, conversation, aloud=args.speak)
+    session.attached = attached
+    if host.has_screen:
+        from gsv.cli.chat.screen.application import Screen
+
+        Screen(session).run()
+    else:
+        from gsv.cli.chat.lines import converse
+
+        converse(session)
     return 0

@@ -2,10 +2,11 @@ import os
 
 from gsv.base.commands.approvals import leave_pending
 from gsv.cli.chat.plain_view import PlainView
+from gsv.cli.chat.tool_calls import with_whole_output
 from gsv.cli.chat.view import View
 from gsv.cli.host import STDERR, Host
 from gsv.client import Run, RunFailed
-from gsv.protocol.signals import ApprovalRequested
+from gsv.protocol.signals import ApprovalRequested, ToolFinished
 
 _TICK_S = 0.08
 
@@ -32,6 +33,8 @@ def _show(host: Host, run: Run, view: View) -> int:
             from gsv.cli.chat.approval import ask_approval
 
             ask_approval(host, run, view, signal)
+        elif isinstance(signal, ToolFinished):
+            view.show(with_whole_output(host.client, signal))
         elif signal:
             view.show(signal)
     if run.finished.status != "ok":

@@ -1,15 +1,22 @@
 """Inbox notices in an open conversation. They stay unread, since nobody may be watching the screen."""
 
-from gsv.client import Client, Run
-from gsv.protocol import notices
+from gsv.base.commands.text import one_line
+from gsv.client import Client
+from gsv.protocol import notices, oversight
 from gsv.protocol.notices import NoticeInfo
-from gsv.protocol.signals import NoticePosted, Signal
 
 _TOLD_BY_THE_RUN = ("scheduled", "changed")
+_TITLE_CHARS, _TEXT_CHARS = 200, 400
+
+
+def notice_line(notice: NoticeInfo) -> str:
+    text = one_line(notice.text)
+    more = f" (see `gsv inbox read {notice.id}`)" if len(text) > _TEXT_CHARS or notice.files else ""
+    return f"[inbox] {one_line(notice.title, _TITLE_CHARS)}: {one_line(text, _TEXT_CHARS)}{more}"
 
 
 class Inbox:
-    """Lets each notice that came after the conversation began be shown once."""
+    """The notices that came after the conversation began, less those that the chat shows in its own way."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -18,24 +25,15 @@ class Inbox:
         self._newest_at_start = max((notice.id for notice in found.notices), default=0)
         self._taken: set[int] = set()
 
-    def take(self, notice: NoticeInfo) -> bool:
+    def is_news(self, notice: NoticeInfo, pid: str) -> bool:
+        """It is true at most once for a notice."""
         is_new = notice.id > self._newest_at_start and notice.id not in self._taken
         self._taken.add(notice.id)
-        return is_new
+        if is_new and notice.kind == "approval":
+            asked_here = self._client.call(oversight.ListApprovals(pid, with_children=True)).approvals
+            return notice.source != pid and all(approval.pid != notice.source for approval in asked_here)
+        return is_new and not (notice.kind in _TOLD_BY_THE_RUN and notice.source == pid)
 
-    def missed(self) -> list[NoticeInfo]:
-        """Signals are lost during a question, or while the connection is down."""
-        return list(filter(self.take, self._client.call(notices.List(unread_only=True)).notices))
-
-
-class RunWithNotices(Run):
-    def __init__(self, inbox: Inbox, client: Client, pid: str, run_id: str, conversation: str, *, queued: bool) -> None:
-        super().__init__(client, pid, run_id, conversation, queued=queued)
-        self._inbox = inbox
-
-    def _is_ours(self, signal: Signal) -> bool:
-        if not isinstance(signal, NoticePosted):
-            return super()._is_ours(signal)
-        is_asked_here = signal.notice.kind == "approval" and signal.pid == self.pid
-        is_new = self._inbox.take(signal.notice)
-        return is_new and not is_asked_here and signal.notice.kind not in _TOLD_BY_THE_RUN
+    def missed(self, pid: str) -> list[NoticeInfo]:
+        """Signals are lost while the connection is down."""
+        return [each for each in self._client.call(notices.List(unread_only=True)).notices if self.is_news(each, pid)]

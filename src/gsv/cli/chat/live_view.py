@@ -11,17 +11,23 @@ from rich.table import Table
 from rich.text import Text
 
 from gsv.base.commands.text import harmless, one_line
-from gsv.cli.chat.markdown import Blocks, draw
+from gsv.cli.chat.drawing.activity import Activity
+from gsv.cli.chat.drawing.items import Note
+from gsv.cli.chat.drawing.markdown import Blocks, draw
+from gsv.cli.chat.drawing.text import THEME, Line
+from gsv.cli.chat.tool_calls import ToolCall
 from gsv.cli.chat.view import Tone, View
 from gsv.protocol import signals
+from gsv.protocol.oversight import Approval
 
-_STYLES = {"tool": "cyan", "quiet": "dim", "warning": "yellow"}
+_STYLES = {"quiet": "dim", "warning": "yellow"}
 _FRAME_S = 0.08
 
 
 class LiveView(View):
     def __init__(self) -> None:
-        self._console = Console(markup=False, emoji=False, highlight=False)
+        super().__init__()
+        self._console = Console(markup=False, emoji=False, highlight=False, theme=THEME)
         self._live = Live(
             console=self._console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
         )
@@ -29,8 +35,9 @@ class LiveView(View):
         self._status = "Working"
         self._progress: signals.Progress | None = None
         self._blocks = Blocks()
+        self._activity: Activity | None = None  # it is printed once it has a result, or asks
         self._last_reply = ""
-        self._last_drawn: str | None = None  # "prose" or "activity": a blank line goes around prose
+        self._has_drawn = False
         self._next_frame = 0.0
 
     def show(self, signal: signals.Signal) -> None:
@@ -51,7 +58,26 @@ class LiveView(View):
         super().show(signal)
 
     def line(self, text: str, tone: Tone) -> None:
-        self._print(Text(harmless(text), _STYLES[tone], no_wrap=tone == "tool", overflow="ellipsis"), "activity")
+        self._print(Note(text, _STYLES[tone]).lines(self._console.width, False))
+
+    def call_began(self, call: ToolCall) -> None:
+        self._activity = Activity(call, expands=False)
+
+    def call_ended(self, call: ToolCall) -> None:
+        shown, self._activity, width = self._activity, None, self._console.width
+        if shown:
+            shown.changed()
+            self._print(shown.lines(width, False))
+        else:
+            self._print(Activity(call, expands=False).outcome(width))
+
+    def question(self, approval: Approval, pid: str) -> None:
+        if approval.pid == pid and self._call and self._call.call_id == approval.call_id:
+            call, self._activity = self._call, None
+        else:
+            call = ToolCall.asked_by(approval, self.here, pid)
+        (shown := Activity(call, expands=False)).ask(approval)
+        self._print(shown.lines(self._console.width, False))
 
     def reply(self, text: str) -> None:
         rest, self._blocks, self._last_reply = self._blocks.remainder(text), Blocks(), text
@@ -79,18 +105,20 @@ class LiveView(View):
 
     def _prose(self, source: str) -> None:
         if lines := draw(self._console, source):
-            self._print(SegmentLines(lines, new_lines=True), "prose")
+            self._print([[], *lines])
 
-    def _print(self, content: RenderableType, kind: str) -> None:
+    def _print(self, lines: list[Line]) -> None:
+        """A blank line that parts them from what came before is left out at the very beginning."""
         self._live.update(self._status_line())  # the tail on screen is stale, and costly to draw again
-        gap = self._last_drawn is not None and "prose" in (kind, self._last_drawn)
-        self._console.print(Group("", content) if gap else Group(content))
-        self._last_drawn = kind
+        self._console.print(SegmentLines(lines if self._has_drawn else lines[1:], new_lines=True))
+        self._has_drawn = True
 
     def _frame(self) -> RenderableType:
         height = max(1, self._console.height - 3)
         lines = draw(self._console, self._blocks.tail(height, height * self._console.width))[-height:]
-        gap = [""] if lines and self._last_drawn else []
+        if self._activity:
+            lines = self._activity.lines(self._console.width, False)[1:2]
+        gap = [""] if lines and self._has_drawn else []
         return Group(*gap, SegmentLines(lines, new_lines=True), self._status_line())
 
     def _status_line(self) -> RenderableType:

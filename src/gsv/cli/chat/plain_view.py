@@ -2,15 +2,21 @@
 
 import time
 
+from gsv.base.commands.approvals import describe_approval
 from gsv.base.commands.invocation import Invocation
+from gsv.cli.chat.tool_calls import IN_THE_KERNEL, ToolCall
 from gsv.cli.chat.view import Tone, View
+from gsv.protocol.oversight import Approval
+from gsv.protocol.phrases import WorkingFolder
 from gsv.protocol.signals import Finished, Progress
 
 _PROGRESS_EVERY_S = 5
+_LINE_CHARS = 300
 
 
 class PlainView(View):
-    def __init__(self, invocation: Invocation) -> None:
+    def __init__(self, invocation: Invocation, here: WorkingFolder = IN_THE_KERNEL) -> None:
+        super().__init__(here)
         self._invocation = invocation
         self._reply = ""  # held until we know whether it is the answer or a remark on the way
         self._progress_label = ""
@@ -22,9 +28,18 @@ class PlainView(View):
         self._reply = ""
 
     def line(self, text: str, tone: Tone) -> None:
-        if tone == "tool":
-            self._flush_remark()
         self._invocation.note(text)
+
+    def call_began(self, call: ToolCall) -> None:
+        self._flush_remark()
+        self._invocation.note(f"● {call.heading()}")
+
+    def call_ended(self, call: ToolCall) -> None:
+        for index, excerpt in enumerate(call.outcome()):
+            self._invocation.note(f"  {' ' if index else '└'} {excerpt.text[:_LINE_CHARS]}")
+
+    def question(self, approval: Approval, pid: str) -> None:
+        self._invocation.note(f"\n{describe_approval(approval)}")
 
     def reply(self, text: str) -> None:
         self._flush_remark()

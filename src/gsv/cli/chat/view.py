@@ -1,34 +1,32 @@
-from abc import ABC, abstractmethod
-from typing import Literal
+"""One run, shown as it goes, with no screen of its own."""
 
-import msgspec
+from abc import ABC, abstractmethod
+from typing import Any, Literal
 
 from gsv.base.commands.give import how_to_save
-from gsv.base.commands.text import one_line
+from gsv.cli.chat.tool_calls import IN_THE_KERNEL, ToolCall
 from gsv.protocol import signals
-from gsv.protocol.notices import NoticeInfo
+from gsv.protocol.oversight import Approval
+from gsv.protocol.phrases import WorkingFolder
 
-Tone = Literal["tool", "quiet", "warning"]
-
-_LINE_CHARS = 200
-_NOTICE_CHARS = 400
-
-
-def notice_line(notice: NoticeInfo) -> str:
-    text = one_line(notice.text)
-    more = f" (see `gsv inbox read {notice.id}`)" if len(text) > _NOTICE_CHARS or notice.files else ""
-    return f"[inbox] {one_line(notice.title, _LINE_CHARS)}: {one_line(text, _NOTICE_CHARS)}{more}"
-
-
-def _call_summary(call: signals.ToolStarted) -> str:
-    subject = " ".join(str(call.args[key]) for key in ("input", "query", "path") if key in call.args)
-    if not subject and call.args:
-        subject = msgspec.json.encode(call.args).decode()
-    target = call.args.get("target", "gsv")
-    return f"{call.name}{'' if target == 'gsv' else f' on {target}'} {subject}"
+Tone = Literal["quiet", "warning"]
 
 
 class View(ABC):
+    def __init__(self, here: WorkingFolder = IN_THE_KERNEL) -> None:
+        self.here = here
+        self._call: ToolCall | None = None
+
+    @abstractmethod
+    def call_began(self, call: ToolCall) -> None: ...
+
+    @abstractmethod
+    def call_ended(self, call: ToolCall) -> None: ...
+
+    @abstractmethod
+    def question(self, approval: Approval, pid: str) -> None:
+        """Shows what the run of `pid` waits for."""
+
     @abstractmethod
     def line(self, text: str, tone: Tone) -> None:
         """Shows a line of activity."""
@@ -48,15 +46,15 @@ class View(ABC):
             case signals.Output():
                 self.reply(signal.text)
             case signals.ToolStarted():
-                self.line(f"● {one_line(_call_summary(signal), _LINE_CHARS)}", "tool")
-            case signals.ToolFinished(ok=False):
-                self.line(f"  └ {one_line(signal.error or signal.output, _LINE_CHARS)}", "warning")
+                self._begin(signal.call_id, signal.name, signal.args)
+            case signals.ToolFinished():
+                call, self._call = self._begin(signal.call_id, signal.name, {}), None
+                call.finish(signal.output or signal.error or "", failed=not signal.ok)
+                self.call_ended(call)
             case signals.Progress():
                 self.progress(signal)
             case signals.Notice():
                 self.line(signal.text, "quiet")
-            case signals.NoticePosted():
-                self.line(notice_line(signal.notice), "warning")
             case signals.Retrying():
                 self.line(f"Trying again: {signal.reason}", "warning")
             case signals.ApprovalClosed():
@@ -65,6 +63,13 @@ class View(ABC):
                 self.answer(signal)
                 for file in signal.files:
                     self.line(how_to_save(file), "quiet")
+
+    def _begin(self, call_id: str, name: str, args: dict[str, Any]) -> ToolCall:
+        """A call begins again after its approval."""
+        if self._call is None or self._call.call_id != call_id:
+            self._call = ToolCall(self.here, call_id, name, args)
+            self.call_began(self._call)
+        return self._call
 
     def tick(self) -> None:  # noqa: B027
         """This is called often while the run goes on."""

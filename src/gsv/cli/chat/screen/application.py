@@ -1,44 +1,59 @@
 import asyncio
 import math
 import time
-from collections.abc import Sequence
+from functools import partial
 
 from prompt_toolkit import Application
 from prompt_toolkit.buffer import Buffer
-from prompt_toolkit.filters import Condition
+from prompt_toolkit.completion import ThreadedCompleter
+from prompt_toolkit.filters import Condition, has_completions
 from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
-from prompt_toolkit.layout import BufferControl, ConditionalContainer, Dimension, HSplit, Layout, UIControl, Window
+from prompt_toolkit.layout import (
+    BufferControl,
+    CompletionsMenu,
+    ConditionalContainer,
+    Dimension,
+    Float,
+    FloatContainer,
+    HSplit,
+    Layout,
+    UIControl,
+    Window,
+)
 from prompt_toolkit.layout.processors import AfterInput, ConditionalProcessor
 from rich.text import Text
 
-from gsv.cli.agent.opening import Opened
-from gsv.cli.agent.screen import bars
-from gsv.cli.agent.screen.chat import Chat
-from gsv.cli.agent.screen.kernel_thread import KernelThread, Lost
-from gsv.cli.agent.screen.painting import Painted
-from gsv.client import Client
+from gsv.cli.chat import questions
+from gsv.cli.chat.commands import GOODBYES
+from gsv.cli.chat.feed import Lost
+from gsv.cli.chat.screen import bars
+from gsv.cli.chat.screen.completer import ChatCompleter
+from gsv.cli.chat.screen.controls import Painted
+from gsv.cli.chat.screen.state import Chat
+from gsv.cli.chat.session import Session, Shown
 from gsv.protocol import proc, signals
-from gsv.protocol.errors import NotFound
 
 _TYPING_PAUSE_S = 1.5  # until then, a `y` belongs to the message being written, not to a question that just came
 _ESCAPE_WAIT_S = 0.05
-_INPUT_LINES = 8
-_GOODBYES = ("/exit", "/quit", "exit", "quit")
+_INPUT_LINES = _MENU_LINES = 8
 
 
 class Screen:
-    def __init__(
-        self, client: Client, here: Opened, only_request: str | None = None, files: Sequence[proc.Attachment] = ()
-    ) -> None:
-        self._here, self._only_request = here, only_request
-        self._link = KernelThread(client, here.pid, self._post)
-        self._chat = Chat(here, self._link.submit)
-        self._chat.attached += files
+    def __init__(self, session: Session, only_request: str | None = None) -> None:
+        self._only_request = only_request
+        self._chat = Chat(session, self._post)
         self._history = InMemoryHistory()
+        self._completer = ChatCompleter(session, self._chat.feed)
         takes_input = only_request is None
-        self._draft = Buffer(history=self._history, read_only=not takes_input, on_text_changed=self._note_typing)
-        self._typed_at = -math.inf
+        self._draft = Buffer(
+            completer=ThreadedCompleter(self._completer),
+            complete_while_typing=True,
+            history=self._history,
+            read_only=not takes_input,
+            on_text_changed=self._note_typing,
+        )
+        self._typed_at = self._answered_at = -math.inf
         self._app: Application[None] = Application(
             self._layout(takes_input),
             key_bindings=self._keys(),
@@ -50,7 +65,8 @@ class Screen:
 
     def run(self) -> signals.Finished | None:
         """Returns the outcome of the last request."""
-        asyncio.run(self._run())
+        with self._chat.session.host.notes_to(lambda text: self._post(Shown(text))):
+            asyncio.run(self._run())
         return self._chat.finished
 
     async def _run(self) -> None:
@@ -60,10 +76,10 @@ class Screen:
         try:
             await self._app.run_async(pre_run=self._begin, set_exception_handler=False)
         finally:
-            self._link.stop()
+            self._chat.feed.stop()
 
     def _begin(self) -> None:
-        self._link.start()
+        self._chat.feed.start()
         self._app.create_background_task(self._animate())
 
     async def _animate(self) -> None:
@@ -77,10 +93,9 @@ class Screen:
 
     def _take(self, news: object) -> None:
         if isinstance(news, Lost):
-            self._here.is_reachable = False
             self._leave(news.error)
-        elif isinstance(news, signals.Exited):
-            self._leave(NotFound("This conversation's process was killed. See `gsv proc archives`."))
+        elif isinstance(news, signals.Finished):
+            self._completer.forget_files()
         elif isinstance(news, proc.HistoryResult) and not self._history.get_strings():
             for message in news.messages:
                 if message.role == "user" and not message.sender:
@@ -126,18 +141,19 @@ class Screen:
             rule,
             bar(Painted(lambda width: bars.bottom(chat, width))),
         ]
-        return Layout(HSplit(parts), entry if takes_input else None)
+        menu = Float(CompletionsMenu(_MENU_LINES), xcursor=True, ycursor=True)
+        return Layout(FloatContainer(HSplit(parts), [menu]), entry if takes_input else None)
 
     def _keys(self) -> KeyBindings:
         keys, chat, draft, transcript = KeyBindings(), self._chat, self._draft, self._chat.transcript
         is_asked = Condition(lambda: chat.approval is not None and not self._is_typing)
-        may_remember = is_asked & Condition(lambda: bool(chat.approval and chat.approval.remembers))
-        for letter in "yY":
-            keys.add(letter, filter=is_asked)(lambda event: chat.answer("approve"))
-        for letter in "cC":
-            keys.add(letter, filter=may_remember)(lambda event: chat.answer("approve", remember=True))
-        for letter in "nN":
-            keys.add(letter, filter=is_asked)(lambda event: chat.answer("deny"))
+        for choice in (questions.ONCE, questions.CONVERSATION, questions.ALWAYS, questions.DENY):
+            is_offered = is_asked & Condition(partial(lambda each: each in chat.choices, choice))
+            for letter in (choice.key, choice.key.upper()):
+                keys.add(letter, filter=is_offered)(partial(self._answer, choice))
+        keys.add("s-tab", filter=~has_completions & Condition(lambda: bool(chat.session.presets)))(
+            lambda event: chat.switch_preset()
+        )
         keys.add("enter")(self._enter)
         keys.add("escape", "enter")(lambda event: draft.insert_text("\n"))
         keys.add("escape")(self._escape)
@@ -156,26 +172,37 @@ class Screen:
 
         return keys
 
+    def _answer(self, choice: questions.Choice, event: KeyPressEvent) -> None:
+        self._answered_at = time.monotonic()
+        self._chat.answer(choice)
+
     def _enter(self, event: KeyPressEvent) -> None:
         chat, draft = self._chat, self._draft
+        if draft.complete_state and draft.complete_state.current_completion and not draft.text.startswith("/"):
+            return draft.apply_completion(draft.complete_state.current_completion)
         if draft.document.text_before_cursor.endswith("\\"):
             draft.delete_before_cursor()
             return draft.insert_text("\n")
         text = draft.text
         draft.reset(append_to_history=bool(text.strip()))
         self._typed_at = -math.inf
-        if text.strip() in _GOODBYES:
-            return self._leave()
-        if text.strip():
+        self._completer.forget_files()
+        if text.strip() in GOODBYES:
+            self._leave()
+        elif text.strip():
             chat.enter(text)
+        elif time.monotonic() - self._answered_at < _TYPING_PAUSE_S and chat.doing:
+            pass  # an Enter that follows `y` out of habit must not deny the next question
         elif chat.can_continue and self._only_request is None:
             chat.send("Continue.")
-        if not text.startswith("/"):  # a message that answers a question says what to do instead
-            chat.answer("deny")
+        else:
+            chat.answer(questions.DENY)
         return None
 
     def _escape(self, event: KeyPressEvent) -> None:
-        if self._chat.doing:
+        if self._draft.complete_state:
+            self._draft.cancel_completion()
+        elif self._chat.doing:
             self._chat.cancel()
         elif self._draft.text:
             self._draft.reset(append_to_history=True)

@@ -3,8 +3,9 @@
 from prompt_toolkit.layout import UIContent, UIControl
 from prompt_toolkit.mouse_events import MouseEvent, MouseEventType
 
-from gsv.cli.agent.screen.items import Item
-from gsv.cli.agent.screen.painting import Line
+from gsv.cli.chat.drawing.items import Item
+from gsv.cli.chat.drawing.text import Line
+from gsv.cli.chat.screen.controls import content_of
 
 Position = tuple[int, int]  # an item, and one of its lines
 
@@ -49,7 +50,7 @@ class Transcript(UIControl):
         while len(lines) < height and index < len(self.items):
             lines += self._lines(index)[skipped : skipped + height]
             index, skipped = index + 1, 0
-        return UIContent(lines.__getitem__, min(height, len(lines)))
+        return content_of(lines[:height])
 
     def _lines(self, index: int) -> list[Line]:
         return self.items[index].lines(self._width, self.in_full)

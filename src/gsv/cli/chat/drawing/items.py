@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 
 from rich.text import Text
 
-from gsv.cli.agent.screen.painting import Line, console_for, hanging, paint, plain, to_lines
-from gsv.cli.chat import markdown
+from gsv.cli.chat.drawing import markdown
+from gsv.cli.chat.drawing.text import Line, console_for, hanging, paint, plain
+from gsv.cli.chat.tool_calls import Excerpt, left_out
 
 _PASTED_LINES = 12
 _OPEN_BLOCK_LINES, _OPEN_BLOCK_CHARS = 120, 12_000  # drawn at every frame
@@ -29,8 +30,8 @@ class Item(ABC):
     def _draw(self, width: int, in_full: bool) -> list[Line]: ...
 
 
-def more_lines(count: int) -> Text:
-    return Text(f"… {count} more line{'' if count == 1 else 's'} (Ctrl-O)", "dim", no_wrap=True)
+def more_lines(excerpt: Excerpt) -> Text:
+    return Text(f"{excerpt.text} (Ctrl-O)", "dim", no_wrap=True)
 
 
 class Note(Item):
@@ -49,7 +50,7 @@ class Said(Item):
         shown = self._lines if in_full else self._lines[:_PASTED_LINES]
         rows = [(Text("> ", "bold cyan"), plain("\n".join(shown), "bold"))]
         if hidden := len(self._lines) - len(shown):
-            rows.append((Text(), more_lines(hidden)))
+            rows.append((Text(), more_lines(left_out(hidden))))
         return paint(hanging(*rows), width)
 
 
@@ -58,7 +59,7 @@ class Prose(Item):
         self._source = source
 
     def _draw(self, width: int, in_full: bool) -> list[Line]:
-        return to_lines(markdown.draw(console_for(width), self._source))
+        return markdown.draw(console_for(width), self._source)
 
 
 class Reply(Item):

@@ -1,16 +1,17 @@
-"""The lines around the input: what is going on above it, and the tokens below."""
+"""The lines around the input: what is going on above it, and the tokens and the tool policy below."""
 
 import time
 
 from rich.text import Text
 
 from gsv.base.commands.text import one_line
-from gsv.cli.agent.screen.chat import Chat
-from gsv.cli.agent.screen.painting import clipped
-from gsv.protocol.proc import RunUsage
+from gsv.cli.chat import questions
+from gsv.cli.chat.drawing.text import clipped
+from gsv.cli.chat.screen.state import Chat
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 FRAME_S = 0.1
+_PRESET_STYLES = {"edit": "bold yellow", "all": "bold red"}  # these change files without asking
 
 
 def _fitting(width: int, *forms: str) -> str:
@@ -26,9 +27,9 @@ def _activity(chat: Chat, width: int, is_typing: bool, takes_input: bool) -> Tex
     if chat.approval and is_typing:
         return Text("Approval needed. Pause to answer.", "yellow")
     if chat.approval:
-        more, short = ("[c] for this conversation  ", "[c] this chat  ") if chat.approval.remembers else ("", "")
-        wide = f"Allow? [y] once  {more}[n] deny  [Esc] cancel"
-        return Text(_fitting(width, wide, f"Allow?\n[y] once  {short}[n] deny"), "bold yellow")
+        wide, short = questions.listed(chat.choices), questions.listed(chat.choices, short=True)
+        forms = (f"Allow? {wide}  [Esc] cancel", f"Allow? {wide}", f"Allow?\n{short}")
+        return Text(_fitting(width, *forms), "bold yellow")
     if chat.doing:
         seconds = time.monotonic() - chat.began_at
         tail = f" {seconds:.0f}s · Esc cancels"
@@ -37,18 +38,23 @@ def _activity(chat: Chat, width: int, is_typing: bool, takes_input: bool) -> Tex
         return label + Text(tail, "dim not bold default")
     if not takes_input:
         return Text("Esc leaves.", "dim")
-    if chat.can_continue and chat.turn:
-        spent = f"All {chat.turn.max_tools} tool calls are used. Enter lets it continue."
+    if chat.can_continue:
+        spent = f"All {chat.status.spent_tools} tool calls are used. Enter lets it continue."
         return Text(_fitting(width, spent, "Out of tool calls. Enter continues."), "yellow")
     return Text()
 
 
 def bottom(chat: Chat, width: int) -> Text:
-    turn = chat.turn
-    usage = (turn and turn.usage) or RunUsage()
+    status, usage = chat.status, chat.status.usage
     used = usage.input_tokens, usage.output_tokens, usage.input_tokens + usage.output_tokens
     forms = ("tokens {} in | {} out | {} total", "{} in | {} out | {} total", "I{} O{} T{}")
-    left = _fitting(width, *(form.format(*used) for form in forms))
-    facts = [one_line(turn.model, 40), turn.policy, *([f"slot {turn.slot}"] if turn.slot else [])] if turn else []
-    right = _fitting(width - len(left) - 2, *(" · ".join(facts[skip:]) for skip in range(len(facts) + 1)))
-    return clipped(left + right.rjust(width - len(left)), "dim")
+    left = _fitting(width - len(status.preset) - 2, *(form.format(*used) for form in forms))
+    model, preset = one_line(status.model, 40), status.preset
+    hinted = preset and f"{preset} (Shift-Tab)"
+    choices = ([model, status.place, hinted], [model, status.place, preset], [status.place, preset], [preset])
+    right = _fitting(width - len(left) - 2, *(" · ".join(filter(None, facts)) for facts in choices))
+    bar = clipped(left + right.rjust(width - len(left)), "dim")
+    if preset:
+        start = bar.plain.rindex(preset)
+        bar.stylize(f"not dim {_PRESET_STYLES.get(preset, 'bold')}", start, start + len(preset))
+    return bar

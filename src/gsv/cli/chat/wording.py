@@ -1,0 +1,20 @@
+"""What a chat says about a run's end, and about a message that no person typed."""
+
+from gsv.base.commands.text import one_line
+from gsv.protocol.proc import HistoryMessage
+from gsv.protocol.signals import Finished
+
+
+def ending_of(finished: Finished) -> str | None:
+    """For a run that did not fail, yet gave no whole answer."""
+    if finished.status == "aborted":
+        return "Cancelled."
+    if finished.reason == "answered":
+        return None
+    return "The answer was cut at ai/max_tokens." if finished.text else "The answer was empty."
+
+
+def event_line(message: HistoryMessage) -> str | None:
+    if message.role != "system" and not message.sender:
+        return None
+    return one_line(message.content.removeprefix("[Process Event]:").partition("```")[0], 200).removesuffix(":")
