@@ -1,5 +1,5 @@
 import pytest
-from support.model import Pause, call
+from support.model import Pause, call, say, shell, tokens, wait_for_a_child
 
 from gsv.protocol import config, notices, oversight, proc
 
@@ -14,74 +14,106 @@ def asking(gsv, me, model, terminal):
     return chat
 
 
-def test_a_conversation_draws_markdown_once_and_recalls_lines(gsv, model, terminal):
-    model.script(call("Read", path="."), "# Title\n\nSome **bold** \x1b]0;owned\x07 text.\n\n- [red]item\n", "Again.")
+def idle(chat, *texts):
+    for text in (*texts, "Type a message"):
+        chat.shows(text)
+
+
+def test_a_conversation_draws_markdown_once_recalls_lines_and_stops_at_ctrl_c(gsv, me, model, terminal):
+    answer = "# Title\n\nSome **bold** \x1b]0;owned\x07 text.\n\n- [red]item\n"
+    model.script(shell("seq 1000 1600"), answer, pause := Pause())
     chat = terminal(gsv, "chat")
-    chat.answer(">", "Hello")
-    chat.shows("[red]item")
-    chat.prompts()
-    assert [chat.text.count(part) for part in ("● Read .", "Title", "Some bold", "Working")] == [1, 1, 1, 0]
-    assert chat.screen.title == ""
-    chat.child.send("\x1b[A")
-    chat.answer("> Hello", "!")
-    chat.shows("Again.")
-    chat.prompts()
+    idle(chat)
+    chat.child.send("Hello\r")
+    idle(chat, "[red]item")
+    assert [chat.text.count(part) for part in ("● Shell seq", "Title", "Some bold", "Working")] == [1, 1, 1, 0]
+    assert "596 more lines (Ctrl-O)\n  1596\n  1597" in chat.text and chat.screen.title == ""
+    chat.child.send("\x1b[A!\r")
+    pause.reached()
+    chat.child.send("\x03")
+    idle(chat, "Cancelled.")
     chat.child.sendeof()
     assert chat.status() == 0
-    assert model.requests[-1].said == ["Hello", "Hello!"]
+    assert model.requests[-1].said == ["Hello", "Hello!"] and me.settle().run.status == "aborted"
 
 
-def test_ctrl_c_ends_the_run_and_keeps_the_conversation(gsv, me, model, terminal):
-    model.script(pause := Pause(), "Still here.")
+def test_commands_never_reach_the_model(gsv, me, model, terminal):
+    me.put("/home/agent/notes/plan.md", "ferns")
+    model.script(call("Write", path="new.md", content="moss\n"), say("Written.", usage=tokens(1200, 34)), "A gist.")
     chat = terminal(gsv, "chat")
-    chat.answer(">", "Think")
-    pause.reached()
-    chat.shows("Working")
-    chat.child.sendintr()
-    chat.shows("Aborted.")
-    assert me.settle().run.status == "aborted"
-    chat.answer(">", "Hello?")
-    chat.shows("Still here.")
+    idle(chat)
+    for typed, shown in [
+        ("/help", "Scroll; so does the wheel"),
+        ("/nothing here", "There is no command /nothing"),
+        ("/undo it all", "/undo takes nothing"),
+        ("/model other-model", "This conversation uses other-model"),
+        ("!!echo private$((1 + 1))", "private2"),
+        ("!cat notes/plan.md", "This goes with your next message"),
+    ]:
+        chat.child.send(f"{typed}\r")
+        idle(chat, shown)
+    chat.child.send("See @pla")
+    chat.shows("See @pla")
+    chat.child.send("\t")
+    chat.shows("See @notes/plan.md")
+    chat.child.send("now\r")
+    idle(chat, "Written.")
+    [said] = model.requests[0].said
+    assert said.startswith("See @notes/plan.md now") and "ferns" in said and "private" not in said
+    assert model.requests[0].body["model"] == "other-model"
+    for typed, shown in [
+        ("/cost", "1,234 of"),
+        ("/diff", "+moss"),
+        ("/undo", "Undone: /home/agent/new.md"),
+        ("/compact", "sees a summary"),
+        ("/new", "A new conversation starts here."),
+    ]:
+        chat.child.send(f"{typed}\r")
+        idle(chat, shown)
+    assert "Written." not in chat.text and not me.history() and me.cat("/home/agent/new.md") is None
 
 
-def test_a_run_begun_elsewhere_is_shown_and_the_draft_survives(gsv, me, model, terminal):
-    chat = terminal(gsv, "chat")
-    chat.prompts()
-    chat.child.send("half a")
-    chat.prompts("> half a")
-    model.script("News.")
-    me.call(proc.Send("wake up"))
-    chat.shows("News.")
-    chat.prompts("> half a")
-
-
-def test_a_conversation_counts_unread_notices_and_shows_each_new_one_once(gsv, me, model, terminal):
+def test_what_happens_elsewhere_is_shown_once_and_the_draft_survives(gsv, me, model, terminal):
     me.call(notices.Notify("earlier"))
     chat = terminal(gsv, "chat")
-    chat.prompts()
-    assert "Your inbox has 1 unread" in chat.text
+    idle(chat, "Your inbox has 1 unread")
     chat.child.send("half a")
-    chat.prompts("> half a")
     me.call(notices.Notify("Stretch \x1b]0;owned\x07"))
     chat.shows("[inbox] From user: Stretch")
+    model.script("News.")
+    me.call(proc.Send("wake up"))
+    for text in ("> wake up", "News.", "> half a"):
+        chat.shows(text)
+    assert (chat.text.count("[inbox]"), chat.screen.title, me.call(notices.List()).unread) == (1, "", 2)
+
+
+def test_a_childs_question_is_answered_in_the_chat_while_its_parent_waits(gsv, me, model, terminal):
     me.put("/home/agent/old.md", "x")
-    model.script(pause := Pause(call("Delete", path="old.md")), "Finished.")
-    chat.answer("> half a", " thought")
-    pause.reached()
-    me.call(notices.Notify("while it works"))
-    chat.shows("while it works")
-    pause.release()
-    chat.prompts("Allow?")
-    me.call(notices.Notify("while it asks"))
-    chat.answer("Allow?", "y")
-    chat.shows("while it asks")
-    chat.prompts()
-    assert (chat.text.count("[inbox]"), chat.screen.title, me.call(notices.List()).unread) == (3, "", 4)
+    wait_for_a_child(model)
+    chat = terminal(gsv, "chat")
+    idle(chat)
+    chat.child.send("Tidy up\r")
+    chat.shows("[a] always")
+    assert "Child tidy: Delete /home/agent/old.md" in chat.text and "[inbox]" not in chat.text
+    chat.child.send("y")
+    chat.shows("You allowed it.")
+    chat.shows("It said: The child is done.")
+    assert me.cat("/home/agent/old.md") is None
+
+
+def test_a_terminal_with_no_screen_has_the_same_commands(gsv, model, terminal):
+    chat = terminal(gsv, "chat", TERM="dumb")
+    chat.answer(">", "/help")
+    chat.shows("/compact")
+    chat.answer(">", "Hello")
+    chat.shows("done")
+    chat.answer(">", "/exit")
+    assert chat.status() == 0 and b"\x1b" not in chat.raw and len(model.requests) == 1
 
 
 def test_an_idle_conversation_still_gets_notices_after_the_kernel_restarts(installation, terminal):
     chat = terminal(installation, "chat")
-    chat.prompts()
+    idle(chat, "gsv with")
     installation.kill()
     installation.run("notify", "Stretch")
     chat.shows("[inbox] From user: Stretch")
@@ -111,7 +143,8 @@ def test_a_conversation_begins_with_the_approval_that_waits(gsv, me, model, term
     model.script(call("Delete", path="old.md"), "Finished.")
     me.run()
     chat = terminal(gsv, "chat")
-    chat.answer("Allow?", "y")
+    chat.shows("Allow?")
+    chat.child.send("y")
     chat.shows("Finished.")
 
 
@@ -126,9 +159,10 @@ def test_a_found_key_is_offered_once(installation, terminal):
         if answer:
             chat.shows(question)
             chat.child.send(answer + "\r")
-        chat.answer(">", "/exit")
+        idle(chat)
+        chat.child.send("/exit\r")
         assert chat.status() == 0
-        return chat.text
+        return chat.raw.decode()
 
     converse("n")
     assert question not in converse(None)
@@ -139,9 +173,9 @@ def test_a_found_key_is_offered_once(installation, terminal):
 
 
 def test_the_shell_prompt_carries_its_folder_and_tames_escapes(gsv, terminal):
-    shell = terminal(gsv, "shell")
-    shell.answer("user@gsv:~$", "mkdir work; cd work")
-    shell.answer("user@gsv:~/work$", r"printf '\033]0;owned\007%s' $PWD")
-    shell.shows(r"\x1b]0;owned\x07/home/user/work")
-    shell.answer("user@gsv:~/work$", "exit 7")
-    assert (shell.status(), shell.screen.title) == (7, "")
+    prompt = terminal(gsv, "shell")
+    prompt.answer("user@gsv:~$", "mkdir work; cd work")
+    prompt.answer("user@gsv:~/work$", r"printf '\033]0;owned\007%s' $PWD")
+    prompt.shows(r"\x1b]0;owned\x07/home/user/work")
+    prompt.answer("user@gsv:~/work$", "exit 7")
+    assert (prompt.status(), prompt.screen.title) == (7, "")

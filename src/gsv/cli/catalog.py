@@ -22,6 +22,7 @@ GSV = Group(
         "kernel": Lazy("Start, stop and install the local kernel.", "gsv.cli.kernel:KERNEL"),
         "cluster": Lazy("Try several nodes on PostgreSQL and Temporal.", "gsv.cli.cluster:CLUSTER"),
         "doctor": Lazy("Check the installation, and say how to fix what is wrong.", "gsv.cli.doctor:doctor"),
+        "completion": Lazy("Complete commands with Tab in bash, zsh or fish.", "gsv.cli.completion:completion"),
         "backup": Lazy("Save this machine's whole installation in one file.", "gsv.cli.backup:backup"),
         "restore": Lazy("Fill an empty GSV_HOME from a backup.", "gsv.cli.backup:restore"),
         "migrate": Lazy("Move this machine's installation to PostgreSQL.", "gsv.cli.backup:migrate"),

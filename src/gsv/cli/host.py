@@ -78,7 +78,7 @@ class Host(Invocation):
 
     @property
     def has_screen(self) -> bool:
-        return self.can_ask and self.on_terminal and not self.json and os.environ.get("TERM") != "dumb"
+        return self.can_ask and self.on_terminal and not self.json
 
     def note(self, text: str) -> None:
         (self._take_note or super().note)(text)

@@ -33,6 +33,11 @@ def _run(action: Action, args: Namespace) -> int:
 
 
 def _dispatch(program: str, catalog: Group, words: Sequence[str]) -> int:
+    if list(words[:1]) == ["--complete"]:  # the scripts of `gsv completion` ask this
+        from gsv.cli.completion import answer
+
+        print(answer(catalog, words[1:]), end="", flush=True)
+        return 0
     try:
         if list(words) == ["--version"]:
             raise HelpRequested(f"gsv {__version__}" if catalog is GSV else f"{program} (gsv {__version__})")

@@ -63,6 +63,14 @@ class Run:
     def abort(self) -> None:
         self._client.call(proc.Abort(pid=self.pid, run_id=self.run_id))
 
+    def stored_outcome(self) -> Finished | None:
+        """Return how the run ended, without waiting for a signal, or None while it goes on."""
+        try:
+            state = self._client.call(proc.Wait(pid=self.pid, run_id=self.run_id, timeout_ms=1))
+        except TimedOut:
+            return None
+        return self._ended(state.run) if state.run else None
+
     def still_waits_for(self, approval: ApprovalRequested) -> bool:
         waiting = self._client.call(ListApprovals(pid=approval.pid)).approvals
         return any(other.request_id == approval.request_id for other in waiting)

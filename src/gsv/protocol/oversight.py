@@ -49,7 +49,6 @@ class ListApprovals(Call[ApprovalsResult]):
 
     syscall = "proc.hil.list"
     pid: str | None = None
-    with_children: bool = False  # also those of the descendants of `pid`
 
 
 class Grant(Record):

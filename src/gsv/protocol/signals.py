@@ -61,6 +61,7 @@ class Notice(RunSignal):
 
     signal = "proc.run.notice"
     text: str
+    standing: bool = False  # every run repeats it, so a chat shows it once
 
 
 class Recalled(RunSignal):

@@ -141,3 +141,26 @@ def test_a_question_shortens_the_folders_name_but_never_a_command(terminal, mode
     app.shows(f"│ {command}", "[y] once")
     [asked] = me.call(oversight.ListApprovals()).approvals
     assert asked.local_preview == command
+
+
+def test_one_key_switches_the_preset_and_the_person_runs_commands_and_begins_anew(terminal, model, me, folder):
+    model.script(call("Edit", **FIX), "Fixed.")
+    app = terminal(columns=80)
+    app.idle("confirm (Shift-Tab)")
+    app.press("\x1b[Z")
+    app.shows("edit (Shift-Tab)")
+    app.press("!echo $$ > mine; sleep 100\r")
+    mine = pid_in(folder / "mine")
+    app.press("\x1b")
+    app.idle("[Stopped.]")
+    assert has_ended(mine)
+    app.press("Fix @ca\t")
+    app.shows("Fix @calc.py")
+    app.press("please\r")
+    app.idle("Fixed.", "slot 1")
+    assert "a + b" in (folder / "calc.py").read_text() and me.call(apps.Status()).policy == "confirm"
+    app.press("/new\r")
+    app.shows("agent resume 1", " edit", without="Fixed.")
+    app.press("Hello\r")
+    app.idle("slot 2")
+    assert model.requests[-1].said == ["Hello"]

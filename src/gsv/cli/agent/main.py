@@ -20,6 +20,8 @@ AGENT = Group(
         "status": Lazy("Show the settings, failures, memory and tool use.", f"{_HERE}.reports:status"),
         "tools": Lazy("Show each tool, and whether it runs, asks or is denied.", f"{_HERE}.reports:tools"),
         "script": Lazy("Run Python or Lua, with no model.", f"{_HERE}.runtimes:script"),
+        "acp": Lazy("Serve an editor, with the Agent Client Protocol.", f"{_HERE}.editor.command:acp"),
+        "completion": GSV.commands["completion"],
         "forget": Lazy("Reset the settings and the key. Conversations stay.", f"{_HERE}.settings:forget"),
     },
     GSV.options,

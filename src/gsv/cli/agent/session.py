@@ -10,17 +10,18 @@ from itertools import islice
 from pathlib import Path
 from typing import Self
 
+from gsv.base.tools.patterns import ripgrep
 from gsv.cli.agent.opening import Opened, opened
 from gsv.cli.agent.settings import failure_of
 from gsv.cli.chat.attachments import Attachments
 from gsv.cli.chat.session import POLL_MS, Session, Status
 from gsv.cli.host import Host
-from gsv.device.files import ripgrep
 from gsv.protocol import apps, fs, oversight, proc
 from gsv.protocol.phrases import WorkingFolder
 from gsv.protocol.signals import Finished
 
 _MOST_FILES = 100_000
+_METER = ("tokens {} in | {} out | {} total", "{} in | {} out | {} total", "I{} O{} T{}")  # of the latest model call
 _OUTPUT_BYTES = 200_000
 
 
@@ -68,7 +69,8 @@ class AppSession(Session):
 
     def _with_attachments(self, text: str) -> str:
         """The app's tools work on this machine unless they name a target, and the files are saved in the kernel."""
-        where = f'\n\n(Attached files are on the target "{fs.NATIVE_TARGET}".)' if self.attached.files else ""
+        is_saved = any(file.filename for file in self.attached.files)
+        where = f'\n\n(Attached files are on the target "{fs.NATIVE_TARGET}".)' if is_saved else ""
         return super()._with_attachments(text) + where
 
     def failure_of(self, finished: Finished) -> str:
@@ -77,19 +79,22 @@ class AppSession(Session):
     def status(self) -> Status:
         turn = self.client.call(apps.GetTurn(self.pid))
         spent = turn.max_tools if turn.tools_used >= turn.max_tools else 0
-        return Status(
-            turn.usage or proc.RunUsage(), turn.model, turn.policy, f"slot {turn.slot}" if turn.slot else "", spent
-        )
+        place = f"slot {turn.slot}" if turn.slot else ""
+        usage = turn.usage or proc.RunUsage()
+        used = usage.input_tokens, usage.output_tokens, usage.input_tokens + usage.output_tokens
+        meter = tuple(form.format(*used) for form in _METER)
+        return Status(meter, self.describe().model or turn.model, turn.policy, place, spent)
 
     def begin_anew(self) -> str:
         """The new one is opened first, so that a failure leaves the old one as it was."""
-        preset = self.status().preset
+        preset, model = self.status().preset, self.describe().model
         with ExitStack() as cleanup:
             following = cleanup.enter_context(opened(self.host, self._folder, unconfined=self._unconfined))
-            self.client.call(apps.SetPreset(following.pid, preset))
             self.close()
             way_back = self.way_back
             self._hold(following, cleanup.pop_all())
+        self.set_preset(preset)
+        self.set_model(model)
         return way_back.replace("Saved", "The one before is")
 
     def set_preset(self, name: str) -> None:
@@ -99,13 +104,11 @@ class AppSession(Session):
         return self.client.call(apps.Undo(self.pid))
 
     def files(self) -> list[str]:
-        listing = [ripgrep.program(), "--no-config", "--files", "--no-messages"]
+        listing = [ripgrep(), "--no-config", "--files", "--no-messages"]
         with subprocess.Popen(listing, cwd=self._folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as lister:
-            paths = [
-                line.decode(errors="replace").removesuffix("\n") for line in islice(lister.stdout or (), _MOST_FILES)
-            ]
+            lines = list(islice(lister.stdout or (), _MOST_FILES))
             lister.kill()
-        return paths
+        return [line.decode(errors="replace").removesuffix("\n") for line in lines]
 
     def run(self, command: str) -> tuple[str, int | None]:
         """The person typed it, so it is not confined. It has no terminal, since the chat is on it."""

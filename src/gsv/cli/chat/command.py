@@ -1,3 +1,4 @@
+import os
 from argparse import Namespace
 
 from gsv.base.commands.declare import Option, UsageError, action, flag
@@ -54,7 +55,7 @@ def chat(host: Host, args: Namespace) -> int:
 
     session = Session(host, pid, conversation, aloud=args.speak)
     session.attached = attached
-    if host.has_screen:
+    if host.has_screen and os.environ.get("TERM") != "dumb":
         from gsv.cli.chat.screen.application import Screen
 
         Screen(session).run()

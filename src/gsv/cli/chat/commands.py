@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gsv.base.commands.declare import UsageError
+from gsv.base.commands.text import dollars
 from gsv.cli.chat.attachments import read_files
 from gsv.cli.chat.session import Session, Shown
 from gsv.protocol import conversations, oversight
@@ -44,6 +45,28 @@ def _new(session: Session, _: str) -> Shown:
     where = session.begin_anew()
     session.beginnings += 1
     return Shown(f"A new conversation starts here. {where}".rstrip(), "done")
+
+
+def _model(session: Session, name: str) -> Shown:
+    if name:
+        session.set_model("" if name == "clear" else name)
+    model = session.status().model or "its provider's usual model"
+    if session.describe().model:
+        return Shown(f"This conversation uses {model}. /model clear goes back to the usual one.")
+    return Shown(f"This conversation uses {model}. /model NAME chooses another of the same provider.")
+
+
+def _cost(session: Session, _: str) -> Shown:
+    chat = session.describe()
+    cost = "at a price that is not known" if chat.cost_usd is None else f"for {dollars(chat.cost_usd)}"
+    rows = {"So far": f"{chat.tokens:,} tokens, {cost}, children included"}
+    if chat.context_tokens and chat.window_tokens:
+        share = chat.context_tokens / chat.window_tokens
+        rows["Context"] = f"{chat.context_tokens:,} of {chat.window_tokens:,} tokens ({share:.0%})"
+    for budget in session.client.call(oversight.GetUsage(days=1)).budgets[:1]:  # the person's own comes first
+        limit = "" if budget.limit_usd is None else f" of {dollars(budget.limit_usd)}"
+        rows["Today"] = f"{dollars(budget.spent_usd)}{limit}, in all of your chats and jobs"
+    return Shown(aligned(rows), "output")
 
 
 def _tools(session: Session, name: str) -> Shown:
@@ -108,8 +131,10 @@ def _shell(session: Session, typed: str) -> Shown:
 COMMANDS = {
     "help": Command("List the commands", _help),
     "new": Command("Start a new conversation", _new, doing="Starting anew"),
+    "model": Command("Show or choose this conversation's model", _model, "[NAME]"),
     "tools": Command("Show or choose this conversation's tool policy", _tools, "[POLICY]"),
     "compact": Command("Replace the earlier messages by a summary", _compact, doing="Compacting"),
+    "cost": Command("Show the tokens used, and what they cost", _cost),
     "diff": Command("Show what the last turn changed in files", _diff),
     "undo": Command("Revert that. Repeat it to go further back.", _undo, doing="Undoing"),
     "attach": Command("Add a file of this machine to the next message", _attach, "FILE"),
@@ -129,7 +154,7 @@ def find(text: str, offered: dict[str, Command]) -> tuple[Command, str] | None:
     if name not in offered:
         if Path("/", found[1]).exists():
             return None
-        raise Invalid(f"There is no command /{name}. See /help.")
+        raise Invalid(f"There is no command /{name}. There are /{', /'.join(offered)}.")
     if argument and not offered[name].argument:
         raise Invalid(f"/{name} takes nothing after it.")
     return offered[name], argument

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 from gsv.cli.chat.inbox import Inbox, notice_line
 from gsv.cli.chat.session import Session, Shown
 from gsv.cli.chat.tool_calls import with_whole_output
-from gsv.client import ConnectionLost
-from gsv.protocol import conversations, oversight, proc, signals
+from gsv.client import ConnectionLost, Run
+from gsv.protocol import oversight, proc, signals
 from gsv.protocol.errors import NotFound, SyscallError
 
 T = TypeVar("T")
@@ -22,6 +22,12 @@ class Questions(NamedTuple):
     """All that wait, of the process and of its children, oldest first."""
 
     approvals: list[oversight.Approval]
+
+
+class Recovered(NamedTuple):
+    """A request of ours ended while the connection was down. The history has it, but its signals were missed."""
+
+    finished: signals.Finished
 
 
 class Idle:
@@ -37,15 +43,16 @@ class Lost(NamedTuple):
 class Feed:
     """`post` is given the history, and then the signals, Questions, Status and lines to show, in order."""
 
-    def __init__(self, session: Session, post: Callable[[object], None]) -> None:
+    def __init__(self, session: Session, post: Callable[[object], object]) -> None:
         self._session, self._client, self._post = session, session.client, post
-        self._inbox = Inbox(session.client) if session.shows_inbox else None
+        self._inbox = Inbox(session) if session.shows_inbox else None
         if self._inbox and self._inbox.unread_at_start:
             session.notes.append(f"Your inbox has {self._inbox.unread_at_start} unread. See `gsv inbox read`.")
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
         self._stopping = threading.Event()
         self._caught_up_on = ("", 0)
-        self._own_runs: set[str] = set()
+        self._own_runs: dict[str, Run] = {}  # that have not ended
+        self._recovered: set[str] = set()  # signals of these runs may still be on their way
         self._thread = threading.Thread(target=self._serve, name="feed", daemon=True)
 
     def start(self) -> None:
@@ -58,7 +65,7 @@ class Feed:
             self._thread.join()
 
     def submit(self, work: Callable[[], T]) -> Future[T]:
-        """Has the thread call `work`, which may use the session. The future fails with its SyscallError."""
+        """Has the thread call `work`, which may use the session. The future fails with its SyscallError or OSError."""
         self._jobs.put((work, future := Future[T]()))
         return future
 
@@ -66,8 +73,9 @@ class Feed:
         """The future gives the run's id, before any of its signals is posted."""
 
         def send() -> str:
-            self._own_runs.add(run_id := self._session.send(text).run_id)
-            return run_id
+            run = self._session.send(text)
+            self._own_runs[run.run_id] = run
+            return run.run_id
 
         return self.submit(send)
 
@@ -97,30 +105,35 @@ class Feed:
     def _catch_up(self) -> None:
         call, session = self._client.call, self._session
         call(proc.Watch(session.pid))
-        call(conversations.Open(session.conversation, session.pid))
+        if self._caught_up_on[1] != session.beginnings:
+            self._own_runs.clear()
         self._caught_up_on = (self._client.connection_id, session.beginnings)
         self._post(call(proc.History(session.pid, session.conversation, limit=session.restored_messages)))
-        for notice in self._inbox.missed(session.pid) if self._inbox else ():
+        for notice in self._inbox.missed() if self._inbox else ():
             self._post(Shown(notice_line(notice), "warning"))
         self._post(session.status())
+        for run in list(self._own_runs.values()):
+            if finished := run.stored_outcome():
+                self._recovered.add(self._own_runs.pop(run.run_id).run_id)
+                self._post(Recovered(finished))
         self._post_questions()
 
     def _do(self, work: Callable[[], T], future: Future[T]) -> None:
         if not future.set_running_or_notify_cancel():
-            return
+            return None
         try:
             result = work()
+        except (SyscallError, OSError) as error:
+            return future.set_exception(error)
+        try:
             if self._is_behind:  # what the work has to say belongs in the new transcript
                 self._catch_up()
             self._post(self._session.status())
-        except SyscallError as error:
-            future.set_exception(error)
-        else:
+        finally:
             future.set_result(result)
 
     def _post_questions(self) -> None:
-        waiting = self._client.call(oversight.ListApprovals(self._session.pid, with_children=True))
-        self._post(Questions(waiting.approvals))
+        self._post(Questions(self._session.questions()))
 
     def _take(self, signal: signals.Signal) -> None:
         session = self._session
@@ -129,8 +142,10 @@ class Feed:
                 raise NotFound("This conversation's process was killed. See `gsv proc archives`.")
             case signals.ApprovalRequested() | signals.ApprovalClosed() | signals.Exited():
                 self._post_questions()
-            case signals.NoticePosted() if self._inbox and self._inbox.is_news(signal.notice, session.pid):
+            case signals.NoticePosted() if self._inbox and self._inbox.is_news(signal.notice):
                 self._post(Shown(notice_line(signal.notice), "warning"))
+            case signals.RunSignal() if signal.run_id in self._recovered:
+                pass
             case signals.RunSignal() if (signal.pid, signal.conversation_id) == (session.pid, session.conversation):
                 self._pass_on(signal)
             case signals.Finished() if signal.pid == session.pid:
@@ -146,4 +161,6 @@ class Feed:
             signal = with_whole_output(self._client, signal)
         elif isinstance(signal, signals.ToolStarted | signals.Finished):
             self._post(self._session.status())
+        if isinstance(signal, signals.Finished):
+            self._own_runs.pop(signal.run_id, None)
         self._post(signal)

@@ -16,6 +16,10 @@ class Choice(NamedTuple):
     decision: Literal["approve", "deny"]
     remember: Literal[False, "conversation", "always"] = False
 
+    @property
+    def told(self) -> str:
+        return "You denied it." if self.decision == "deny" else "You allowed it."
+
     def to(self, approval: Approval) -> Answer:
         return Answer(approval.request_id, self.decision, remember=self.remember)
 

@@ -3,12 +3,13 @@
 import threading
 from typing import Literal, NamedTuple
 
+from gsv.base.commands.text import dollars
 from gsv.cli.chat.attachments import Attachments, described
 from gsv.cli.chat.tool_calls import IN_THE_KERNEL
 from gsv.cli.host import Host
 from gsv.client import Run
-from gsv.protocol import conversations, fs, oversight, proc, shell
-from gsv.protocol.signals import Finished
+from gsv.protocol import chats, conversations, fs, oversight, proc, shell
+from gsv.protocol.signals import Finished, Notice
 
 POLL_MS = 200  # how soon a person's own command hears of Esc
 
@@ -24,7 +25,7 @@ class Shown(NamedTuple):
 class Status(NamedTuple):
     """What the bottom bar shows."""
 
-    usage: proc.RunUsage = proc.RunUsage()  # of the latest model call
+    meter: tuple[str, ...] = ("",)  # what was used, in ever shorter forms
     model: str = ""
     preset: str = ""
     place: str = ""
@@ -48,6 +49,8 @@ class Session:
         self.beginnings = 0  # counts /new, after which the transcript is read again
         self.is_reachable = True  # once false, closing it would start a kernel that was stopped
         self.interrupted = threading.Event()  # any thread may set it, to end the person's own command
+        self._standing: set[str] = set()
+        self.client.call(conversations.Open(conversation, self.pid))
 
     @property
     def greeting(self) -> tuple[str, str]:
@@ -76,7 +79,31 @@ class Session:
         return finished.error or ""
 
     def status(self) -> Status:
-        return Status()
+        chat = self.describe()
+        cost = [dollars(chat.cost_usd)] if chat.cost_usd else []
+        if not (chat.context_tokens and chat.window_tokens):
+            return Status((" · ".join(cost),), chat.model or chat.usual_model)
+        used, window = chat.context_tokens, chat.window_tokens
+        forms = (f"context {used:,} of {window:,} tokens", f"context {used / window:.0%}")
+        return Status(tuple(" · ".join([form, *cost]) for form in forms), chat.model or chat.usual_model)
+
+    def describe(self) -> chats.ChatResult:
+        return self.client.call(chats.Get(self.pid, self.conversation))
+
+    def set_model(self, name: str) -> None:
+        """An empty name is the usual model."""
+        self.client.call(chats.Update(self.pid, self.conversation, model=name))
+
+    def questions(self) -> list[oversight.Approval]:
+        """Returns all that wait: of the process, and of the children that this conversation began."""
+        return self.client.call(chats.Work(self.pid, self.conversation, until=0)).approvals
+
+    def is_first_told(self, notice: Notice) -> bool:
+        """It is false for what every run repeats, once that has been shown."""
+        is_known = notice.text in self._standing
+        if notice.standing:
+            self._standing.add(notice.text)
+        return not is_known
 
     def begin_anew(self) -> str:
         """Returns where the old conversation went."""

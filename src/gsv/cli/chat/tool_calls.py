@@ -74,7 +74,9 @@ class ToolCall:
         if args.get("sessionId"):
             words = [f"(input) {args['input']}" if args.get("input") else "(waiting)"]
         else:
-            words = [str(args[key]) for key in ("language", "input", "source", "query", "name") if args.get(key)]
+            words = [
+                str(args[key]) for key in ("language", "input", "source", "query", "include", "name") if args.get(key)
+            ]
             words += [self.here.path(str(args["path"]))] if args.get("path") else []
         if not self.is_here:
             words.insert(0, f"on {args['target']}:")
@@ -86,7 +88,13 @@ class ToolCall:
         if self.name == "Write":
             return [("", str(self.args.get("content", "")))]
         if self.name == "Edit":
-            return [(str(self.args.get("oldString", "")), str(self.args.get("newString", "")))]
+            more = self.args.get("more")
+            edits = (
+                [self.args, *(each for each in more if isinstance(each, dict))]
+                if isinstance(more, list)
+                else [self.args]
+            )
+            return [(str(each.get("oldString", "")), str(each.get("newString", ""))) for each in edits]
         return []
 
     def outcome(self) -> list[Excerpt]:

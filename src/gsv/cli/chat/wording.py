@@ -5,16 +5,24 @@ from gsv.protocol.proc import HistoryMessage
 from gsv.protocol.signals import Finished
 
 
+def is_cut(finished: Finished) -> bool:
+    return bool(finished.text) and finished.reason not in ("answered", "recovered")
+
+
 def ending_of(finished: Finished) -> str | None:
     """For a run that did not fail, yet gave no whole answer."""
     if finished.status == "aborted":
         return "Cancelled."
-    if finished.reason == "answered":
-        return None
-    return "The answer was cut at ai/max_tokens." if finished.text else "The answer was empty."
+    if is_cut(finished):
+        return "The answer was cut at ai/max_tokens."
+    return None if finished.reason == "answered" else "The answer was empty."
 
 
 def event_line(message: HistoryMessage) -> str | None:
+    if message.problem:
+        return str(message.problem)
+    if message.note:
+        return message.note.text
     if message.role != "system" and not message.sender:
         return None
     return one_line(message.content.removeprefix("[Process Event]:").partition("```")[0], 200).removesuffix(":")

@@ -5,7 +5,7 @@ from functools import partial
 
 from prompt_toolkit import Application
 from prompt_toolkit.buffer import Buffer
-from prompt_toolkit.completion import ThreadedCompleter
+from prompt_toolkit.completion import CompleteEvent, ThreadedCompleter
 from prompt_toolkit.filters import Condition, has_completions
 from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
@@ -154,6 +154,7 @@ class Screen:
         keys.add("s-tab", filter=~has_completions & Condition(lambda: bool(chat.session.presets)))(
             lambda event: chat.switch_preset()
         )
+        keys.add("tab", filter=self._only_request is None)(self._complete)
         keys.add("enter")(self._enter)
         keys.add("escape", "enter")(lambda event: draft.insert_text("\n"))
         keys.add("escape")(self._escape)
@@ -175,6 +176,16 @@ class Screen:
     def _answer(self, choice: questions.Choice, event: KeyPressEvent) -> None:
         self._answered_at = time.monotonic()
         self._chat.answer(choice)
+
+    async def _complete(self, event: KeyPressEvent) -> None:
+        """Takes the chosen completion, or the best, also when the menu has not opened yet."""
+        draft, typed = self._draft, self._draft.document
+        if draft.complete_state and draft.complete_state.current_completion:
+            return draft.apply_completion(draft.complete_state.current_completion)
+        found = await asyncio.to_thread(list, self._completer.get_completions(typed, CompleteEvent()))
+        if found and draft.document == typed:
+            draft.apply_completion(found[0])
+        return None
 
     def _enter(self, event: KeyPressEvent) -> None:
         chat, draft = self._chat, self._draft

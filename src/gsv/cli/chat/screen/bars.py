@@ -45,10 +45,8 @@ def _activity(chat: Chat, width: int, is_typing: bool, takes_input: bool) -> Tex
 
 
 def bottom(chat: Chat, width: int) -> Text:
-    status, usage = chat.status, chat.status.usage
-    used = usage.input_tokens, usage.output_tokens, usage.input_tokens + usage.output_tokens
-    forms = ("tokens {} in | {} out | {} total", "{} in | {} out | {} total", "I{} O{} T{}")
-    left = _fitting(width - len(status.preset) - 2, *(form.format(*used) for form in forms))
+    status = chat.status
+    left = _fitting(width - len(status.preset) - 2, *status.meter)
     model, preset = one_line(status.model, 40), status.preset
     hinted = preset and f"{preset} (Shift-Tab)"
     choices = ([model, status.place, hinted], [model, status.place, preset], [status.place, preset], [preset])

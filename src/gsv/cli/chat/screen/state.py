@@ -14,7 +14,7 @@ from gsv.cli.chat.aloud import say_aloud
 from gsv.cli.chat.drawing.activity import Activity
 from gsv.cli.chat.drawing.items import Item, Note, Prose, Reply, Said
 from gsv.cli.chat.drawing.text import diff_line, plain
-from gsv.cli.chat.feed import Feed, Idle, Questions
+from gsv.cli.chat.feed import Feed, Idle, Questions, Recovered
 from gsv.cli.chat.screen.transcript import Transcript
 from gsv.cli.chat.session import Session, Shown, Status
 from gsv.cli.chat.tool_calls import ToolCall
@@ -60,7 +60,7 @@ class Chat:
         self._waiting: list[Approval] = []
         self._answered: set[str] = set()
         self._unconfirmed: list[Said] = []  # sent, but perhaps not yet in history
-        self._last_notice = ""
+        self._was_restored = False
         self._joined: set[str] = set()  # ids of messages whose outcome only repeats their request's
 
     @property
@@ -112,18 +112,16 @@ class Chat:
 
     def switch_preset(self) -> None:
         presets, now = self.session.presets, self.status.preset
-        self.status = self.status._replace(
-            preset=presets[(presets.index(now) + 1) % len(presets) if now in presets else 0]
-        )
-        self._submit(partial(self.session.set_preset, self.status.preset))
+        following = presets[(presets.index(now) + 1) % len(presets)] if now in presets else presets[0]
+        self.status = self.status._replace(preset=following)  # at once, so that a second press goes on from it
+        self._submit(partial(self.session.set_preset, following))
 
     def answer(self, choice: questions.Choice) -> None:
         if approval := self.approval:
             self._answered.add(approval.request_id)
             self._submit(partial(self.session.client.call, choice.to(approval)))
             if self._asking and not self._is_own(approval):  # its result goes to another transcript
-                is_denied = choice.decision == "deny"
-                self._asking.finish("You denied it." if is_denied else "You allowed it.", failed=is_denied)
+                self._asking.finish(choice.told, failed=choice.decision == "deny")
             self._ask_next()
 
     def cancel(self) -> None:
@@ -167,6 +165,8 @@ class Chat:
                 self.status = news
             case Shown():
                 self._show(news)
+            case Recovered():
+                self.finished = news.finished
             case Idle() if not self._unconfirmed:
                 self._request = ""
             case _Settled():
@@ -191,8 +191,7 @@ class Chat:
                 self._do(f"Trying again: {signal.reason}")
             case signals.Progress():
                 self._do(signal.label + (f" {signal.done / signal.total:.0%}" if signal.total else ""))
-            case signals.Notice() if signal.text != self._last_notice:  # every run repeats which model answers
-                self._last_notice = signal.text
+            case signals.Notice() if self.session.is_first_told(signal):
                 self._add(Note(signal.text))
             case signals.ToolStarted():
                 self._call(signal.call_id, signal.name, signal.args)
@@ -219,6 +218,8 @@ class Chat:
 
     def _restore(self, history: proc.HistoryResult) -> None:
         name, rest = self.session.greeting
+        kept = self._unconfirmed if self._was_restored else self.transcript.items  # a quick person got ahead of it
+        self._was_restored = True
         self.transcript.replace([Note(Text.assemble((name, "bold cyan"), " ", plain(rest), overflow="fold"))])
         self._reply, self._calls, self._request = None, [], ""
         self.approval, self._asking, self._answered = None, None, set()
@@ -226,7 +227,7 @@ class Chat:
             self._add(Note(f"For earlier messages: gsv proc history --pid {history.pid[:13]}"))
         for message in history.messages:
             self._restore_message(message)
-        self.transcript.items += [*map(Note, self.session.notes), *self._unconfirmed]
+        self.transcript.items += [*map(Note, self.session.notes), *kept]
         if history.state != "idle" or self._unconfirmed:
             self._do("Working")
 

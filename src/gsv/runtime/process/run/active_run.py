@@ -113,7 +113,7 @@ class ActiveRun(Stepping):
         active = cls(kernel, process, run, inputs, model)
         await active.copy.load(inputs.conversation, inputs.entries, inputs.prefaces)
         if model.notice:
-            active.notify(model.notice)
+            active.signal(Notice(*active.address, model.notice, standing=True))
         return active
 
     def notify(self, text: str) -> None:

@@ -23,13 +23,9 @@ _TOO_LATE = {
 @table.read(who="people")
 def list_approvals(ctx: Context, args: oversight.ListApprovals) -> oversight.ApprovalsResult:
     if args.pid:
-        pid = processes.find(ctx.tx, ctx.caller, args.pid).pid
-        found = (
-            approvals.pending_in_family(ctx.tx, pid)
-            if args.with_children
-            else approvals.pending(ctx.tx, "pid = ?", pid)
+        return oversight.ApprovalsResult(
+            approvals.pending(ctx.tx, "pid = ?", processes.find(ctx.tx, ctx.caller, args.pid).pid)
         )
-        return oversight.ApprovalsResult(found)
     return oversight.ApprovalsResult(
         approvals.pending(ctx.tx, "(owner_uid = ? OR ?)", ctx.caller.owner.uid, ctx.caller.is_root)
     )

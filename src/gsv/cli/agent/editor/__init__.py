@@ -1,0 +1,1 @@
+"""`agent acp`: the app inside an editor, over the Agent Client Protocol."""
