@@ -94,7 +94,7 @@ def test_a_childs_question_is_answered_in_the_chat_while_its_parent_waits(gsv, m
     idle(chat)
     chat.child.send("Tidy up\r")
     chat.shows("[a] always")
-    assert "Child tidy: Delete /home/agent/old.md" in chat.text and "[inbox]" not in chat.text
+    assert "Helper tidy: Delete /home/agent/old.md" in chat.text and "[inbox]" not in chat.text
     chat.child.send("y")
     chat.shows("You allowed it.")
     chat.shows("It said: The child is done.")

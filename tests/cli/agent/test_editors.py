@@ -92,16 +92,16 @@ async def test_an_editor_sees_a_fix_approves_it_undoes_it_and_comes_back(env, mo
 
         assert session.modes.current_mode_id == "confirm"
         await editor.agent.set_session_mode(session_id=pid, mode_id="edit")
-        model.script(call("Write", path="calc.py", content="pass\n"))
+        model.script(call("Read", path="calc.py"), call("Write", path="calc.py", content="pass\n"))
         await editor.say(pid, "Empty it")
-        assert changes(editor.of("tool_call_update")[0].content) == [(calc, before, "pass\n")]
+        assert changes(editor.of("tool_call_update")[1].content) == [(calc, before, "pass\n")]
 
         await editor.agent.close_session(session_id=pid)
         [listed] = (await editor.agent.list_sessions(cwd=str(folder))).sessions
         editor.updates.clear()
         loaded = await editor.agent.load_session(cwd=str(folder), session_id=listed.session_id, mcp_servers=[])
         assert loaded.modes.current_mode_id == "confirm" and answer in editor.text()
-        assert "Empty it" in editor.text("user_message_chunk") and len(editor.of("tool_call_update")) == 3
+        assert "Empty it" in editor.text("user_message_chunk") and len(editor.of("tool_call_update")) == 4
         await editor.say(pid, "Again")
         assert model.requests[-1].said[-2:] == ["Empty it", "Again"]
     assert [each.is_open for each in me.call(apps.List()).conversations] == [False]
@@ -141,9 +141,10 @@ async def test_cancelling_denying_failing_and_a_childs_question(env, model, fold
         me.reconnect()
         me.put("/home/agent/old.md", "x")
         wait_for_a_child(model)
+        pid = (await editor.agent.new_session(cwd=str(folder), mcp_servers=[])).session_id
         editor.answers = ["allow_once"] * 3
         await editor.say(pid, "Tidy up")
-        assert editor.questions[-1][0].title.startswith("Child") and me.cat("/home/agent/old.md") is None
+        assert editor.questions[-1][0].title.startswith("Helper") and me.cat("/home/agent/old.md") is None
 
 
 def test_acpx_fixes_a_file(env, model, folder):

@@ -160,7 +160,7 @@ def test_one_key_switches_the_preset_and_the_person_runs_commands_and_begins_ane
     app.idle("Fixed.", "slot 1")
     assert "a + b" in (folder / "calc.py").read_text() and me.call(apps.Status()).policy == "confirm"
     app.press("/new\r")
-    app.shows("agent resume 1", " edit", without="Fixed.")
+    app.shows("is in slot 1", " edit", without="Fixed.")
     app.press("Hello\r")
     app.idle("slot 2")
     assert model.requests[-1].said == ["Hello"]

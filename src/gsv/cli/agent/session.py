@@ -16,7 +16,7 @@ from gsv.cli.agent.settings import failure_of
 from gsv.cli.chat.attachments import Attachments
 from gsv.cli.chat.session import POLL_MS, Session, Status
 from gsv.cli.host import Host
-from gsv.protocol import apps, fs, oversight, proc
+from gsv.protocol import apps, fs, proc
 from gsv.protocol.phrases import WorkingFolder
 from gsv.protocol.signals import Finished
 
@@ -99,9 +99,6 @@ class AppSession(Session):
 
     def set_preset(self, name: str) -> None:
         self.client.call(apps.SetPreset(self.pid, name))
-
-    def undo(self) -> oversight.UndoResult:
-        return self.client.call(apps.Undo(self.pid))
 
     def files(self) -> list[str]:
         listing = [ripgrep(), "--no-config", "--files", "--no-messages"]

@@ -59,7 +59,7 @@ def _model(session: Session, name: str) -> Shown:
 def _cost(session: Session, _: str) -> Shown:
     chat = session.describe()
     cost = "at a price that is not known" if chat.cost_usd is None else f"for {dollars(chat.cost_usd)}"
-    rows = {"So far": f"{chat.tokens:,} tokens, {cost}, children included"}
+    rows = {"So far": f"{chat.tokens:,} tokens, {cost}, helpers included"}
     if chat.context_tokens and chat.window_tokens:
         share = chat.context_tokens / chat.window_tokens
         rows["Context"] = f"{chat.context_tokens:,} of {chat.window_tokens:,} tokens ({share:.0%})"
@@ -93,7 +93,7 @@ def _diff(session: Session, _: str) -> Shown:
 
 def _undo(session: Session, _: str) -> Shown:
     try:
-        changes = session.undo().changes
+        changes = session.client.call(oversight.Undo(session.pid, conversation_id=session.conversation)).changes
     except NotFound:
         return Shown("No turn has changes left to undo.", "warning")
     except Conflict as error:

@@ -2,8 +2,9 @@
 
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from gsv.base.commands.grants import describe_scope
-from gsv.base.commands.text import one_line
 from gsv.protocol.fs import NATIVE_TARGET
 from gsv.protocol.oversight import Answer, Approval, GrantScope
 from gsv.protocol.phrases import FILE_VERBS, WorkingFolder
@@ -54,4 +55,4 @@ def _allowed_by(scope: GrantScope, here: WorkingFolder) -> str:
         files = {"**": "this folder's files", "*": f"the files in {here.path(above)}/"}
         what = f"{files[name]}, but not hidden or secret ones" if name in files else here.path(scope.value)
         return f"{FILE_VERBS.get(scope.syscall, scope.syscall)} {what}"
-    return f"run {one_line(scope.value, 60)}"
+    return describe_scope(replace(scope, target=NATIVE_TARGET, folder=""))  # the machine goes without saying

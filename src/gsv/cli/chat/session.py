@@ -113,9 +113,6 @@ class Session:
     def set_preset(self, name: str) -> None:
         raise NotImplementedError
 
-    def undo(self) -> oversight.UndoResult:
-        return self.client.call(oversight.Undo(self.pid, conversation_id=self.conversation))
-
     def files(self) -> list[str]:
         """Returns the paths that may follow an @."""
         folder = self._process.cwd

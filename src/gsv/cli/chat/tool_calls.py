@@ -54,7 +54,7 @@ class ToolCall:
     @classmethod
     def asked_by(cls, approval: Approval, here: WorkingFolder, pid: str) -> Self:
         """For a question that comes to the chat of `pid` from outside its own run."""
-        caller = f"In {approval.chat}" if approval.pid == pid else f"Child {approval.chat}"
+        caller = f"In {approval.chat}" if approval.pid == pid else f"Helper {approval.chat}"
         return cls(here, approval.call_id, approval.tool_name, approval.args, caller=one_line(caller, 40))
 
     def finish(self, result: str, *, failed: bool) -> None:

@@ -14,9 +14,8 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.columns import dump
 from gsv.kernel.table import Admit, Finish, Table
 from gsv.protocol import apps, oversight, proc
-from gsv.protocol.calls import Result
 from gsv.protocol.errors import Invalid, NotFound
-from gsv.runtime.process.state import conversations, journal, processes, spawning, wording
+from gsv.runtime.process.state import processes, spawning, wording
 from gsv.runtime.process.state.processes import Process
 from gsv.runtime.process.syscalls.proc import abort
 from gsv.services.agent_app import kind, slots, tools, turns
@@ -31,7 +30,6 @@ Unless they say otherwise, they mean that machine and folder: relative paths sta
 Your home and notes are on the target gsv, where `cp -r` takes TARGET:PATH. Read before you change, make small \
 edits with Edit, and check your work by running it. Never guess: discover hardware with system_status, and look \
 gsv up with gsv_reference. A request has few tool calls, so spend them well. Answer briefly, in Markdown."""
-_FILES_NAMED = 20
 
 
 def own_conversation(ctx: Context, pid: str) -> Process:
@@ -88,20 +86,7 @@ def set_preset(ctx: Context, args: apps.SetPreset) -> apps.Turn:
 @table.staged(who="people")
 async def undo(kernel: Kernel, caller: Caller, args: apps.Undo, admit: Admit) -> Finish:
     pid = (await kernel.db.read(lambda tx: own_conversation(Context(tx, caller), args.pid))).pid
-    revert = await proc_undo.undo(kernel, caller, oversight.Undo(pid), admit)
-
-    def finish(ctx: Context) -> Result:
-        undone, process = revert(ctx), own_conversation(ctx, pid)
-        assert isinstance(undone, oversight.UndoResult)
-        if process.state == "idle":  # in a run, it might come between a call and its result
-            paths = wording.fenced([change.path for change in undone.changes[:_FILES_NAMED]])
-            note = wording.event(
-                ctx.tx.now, f"Your owner undid a turn's changes, so its files are as they were.\n{paths}"
-            )
-            journal.append(ctx.tx, process, conversations.get(ctx.tx, pid).log, note)
-        return undone
-
-    return finish
+    return await proc_undo.undo(kernel, caller, oversight.Undo(pid), admit)
 
 
 @table.read(who="people")

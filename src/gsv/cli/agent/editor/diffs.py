@@ -22,7 +22,10 @@ def split(text: str, device_id: str) -> tuple[list[Hunk], str]:
         if line.startswith("--- ") and lines[at + 1 : at + 2] and lines[at + 1].startswith("+++ "):
             names = (each[4:] for each in (lines[at + 1], line))
             path = next((name.partition(":")[2] for name in names if name.startswith(f"{device_id}:/")), "")
-            rest += [] if path else lines[at : at + 2]
+            is_drawn = (
+                path and (first := _HUNK.match("".join(lines[at + 2 : at + 3]))) and _body(lines[at + 3 :], first)
+            )
+            rest += [] if is_drawn else lines[at : at + 2]
             at += 2
         elif (header := _HUNK.match(line)) and (body := _body(lines[at + 1 :], header)):
             old, new = ("".join(f"{each[1:]}\n" for each in body if each[0] in marks) for marks in (" -", " +"))

@@ -177,15 +177,12 @@ class Screen:
         self._answered_at = time.monotonic()
         self._chat.answer(choice)
 
-    async def _complete(self, event: KeyPressEvent) -> None:
-        """Takes the chosen completion, or the best, also when the menu has not opened yet."""
-        draft, typed = self._draft, self._draft.document
-        if draft.complete_state and draft.complete_state.current_completion:
-            return draft.apply_completion(draft.complete_state.current_completion)
-        found = await asyncio.to_thread(list, self._completer.get_completions(typed, CompleteEvent()))
-        if found and draft.document == typed:
-            draft.apply_completion(found[0])
-        return None
+    def _complete(self, event: KeyPressEvent) -> None:
+        """Takes the chosen completion, or the best. It waits for them, so that the next key finds it done."""
+        draft = self._draft
+        chosen = draft.complete_state and draft.complete_state.current_completion
+        if best := chosen or next(iter(self._completer.get_completions(draft.document, CompleteEvent())), None):
+            draft.apply_completion(best)
 
     def _enter(self, event: KeyPressEvent) -> None:
         chat, draft = self._chat, self._draft

@@ -14,7 +14,7 @@ from gsv.cli.chat.feed import Feed
 from gsv.cli.chat.session import Session
 
 _MOST_FILES = 50
-_LISTING_S = 10
+_LISTING_S = 3
 
 
 def matching(paths: Iterable[str], typed: str) -> list[str]:
@@ -29,7 +29,7 @@ def matching(paths: Iterable[str], typed: str) -> list[str]:
 
 
 class ChatCompleter(Completer):
-    """It waits for the kernel, so it needs a thread."""
+    """The files are listed once for a message, by the feed's thread."""
 
     def __init__(self, session: Session, feed: Feed) -> None:
         self._session, self._feed = session, feed
