@@ -29,7 +29,7 @@ def pages(rig, pid):
         "100,000 processes": "/processes",
         "history search": f"/processes/search?q={seeding.EVERYWHERE}",
         "folder of 100,000 files": f"/files?path={folder}",
-        "note search": f"/files/notes?q={seeding.EVERYWHERE}",
+        "note search": f"/files/search?q={seeding.EVERYWHERE}",
         "10,000 schedules": "/schedules",
         "jobs": "/schedules/jobs",
     } | {name: f"/{name}" for name in ("inbox", "agents", "devices", "usage", "audit", "settings")}

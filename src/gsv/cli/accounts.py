@@ -80,6 +80,8 @@ def remove(host: Host, args: Namespace) -> None:
     """Remove an agent, or a person with their agents."""
     result = host.call(RemoveAccount(username=args.name, purge=args.purge))
     host.report_fields(result, removed=",".join(result.removed), keptAt=result.kept_at)
+    if result.blocked:
+        host.note(f"Now blocked: {', '.join(result.blocked)}. Mend each with `gsv sched update NAME --as AGENT`.")
     if result.kept_at and result.kept_at.startswith("/root/"):
         host.note(f"Only root may look there: gsv --root fs ls {result.kept_at}")
 

@@ -57,6 +57,7 @@ _WHO = {"anyone": "", "people": "For people only, not agents or processes.", "ad
 _PLAIN = {
     inspect.AnyType: "any JSON",
     inspect.StrType: "string",
+    inspect.DateType: "date as YYYY-MM-DD",
     inspect.IntType: "integer",
     inspect.FloatType: "number",
     inspect.BoolType: "boolean",

@@ -12,7 +12,6 @@ from gsv.kernel.store.transaction import Row, Tx, marks
 from gsv.protocol.accounts import RemoveResult
 from gsv.protocol.errors import Forbidden
 from gsv.protocol.fs import is_within
-from gsv.protocol.oversight import AuditEntry, GetAudit
 from gsv.protocol.shell import Exec
 
 _KEPT_DAYS = 180
@@ -116,18 +115,6 @@ def _is_administration(tx: Tx, caller: Caller, action: Action, outcome: object) 
         return syscall in ("sys.setup", "sys.backup")
     account = None if whose is None else accounts.find(tx, whose)
     return account is None or account.owner_uid != owner.uid
-
-
-def entries(tx: Tx, owner_uid: int | None, query: GetAudit) -> list[AuditEntry]:
-    filters = {"owner_uid = ?": owner_uid, "id < ?": query.before_id, "pid = ?": query.pid, "syscall = ?": query.call}
-    given = {condition: value for condition, value in filters.items() if value is not None}
-    rows = tx.all(
-        "SELECT id, at, actor, as_root, pid, syscall, target, subject, outcome, rule FROM audit"
-        f" WHERE {' AND '.join(given) or 'TRUE'} ORDER BY id DESC LIMIT ?",
-        *given.values(),
-        query.limit,
-    )
-    return [AuditEntry(id_, at, actor, bool(as_root), *rest) for id_, at, actor, as_root, *rest in reversed(rows)]
 
 
 def prune(tx: Tx) -> None:

@@ -174,6 +174,7 @@ class SetPassword(Call[CredentialsResult]):
 class RemoveResult(Result):
     removed: list[str]
     kept_at: str | None
+    blocked: list[str] = []  # the names of schedules that ran as a removed agent
 
 
 class RemoveAccount(Call[RemoveResult]):

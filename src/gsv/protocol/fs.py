@@ -132,6 +132,7 @@ class Entry(Record):
     owner: str
     modified_at: int
     link: str | None
+    private: bool = False  # the caller has closed it, or a folder above it, to their agents
 
 
 class ListResult(Result):
@@ -148,6 +149,46 @@ class List(Call[ListResult]):
     recursive: bool = False
     after: str = ""
     limit: Annotated[int, Meta(ge=1, le=10_000)] = 5000
+
+
+Order = Literal["name", "changed", "size"]
+
+
+class BrowseResult(Result):
+    entry: Entry
+    entries: list[Entry]
+    total: int
+    sorted: bool  # false for a folder too large to sort, which comes in path order
+
+
+class Browse(Call[BrowseResult]):
+    """Describe a path and give one page of a folder: folders first, then by name, newest or largest."""
+
+    syscall = "fs.browse"
+    path: str = "."
+    order: Order = "name"
+    offset: Count = 0
+    limit: Annotated[int, Meta(ge=1, le=5000)] = 100
+
+
+class Found(Record):
+    entry: Entry
+    line: str  # one that has a word, unless its name has them all
+
+
+class FindResult(Result):
+    found: list[Found]
+    total: int
+    truncated: bool  # there are more than `total`
+
+
+class Find(Call[FindResult]):
+    """Find what has every word in its name, in any letter case. Text outside `knowledge` folders is searched too."""
+
+    syscall = "fs.find"
+    words: Annotated[str, Meta(max_length=2000)]
+    offset: Count = 0
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
 
 
 class Content(Record):
@@ -191,6 +232,48 @@ class Put(Call[PutResult]):
     syscall = "fs.put"
     bulk = ("files",)
     files: Annotated[list[Upload], Meta(max_length=1000)]
+
+
+Paths = Annotated[list[Annotated[str, Meta(min_length=1)]], Meta(min_length=1, max_length=1000)]
+
+
+class PathsResult(Result):
+    paths: list[str]
+
+
+class Move(Call[PathsResult]):
+    """Move files and folders into a folder, all or none. `name` renames a single one. Gives the new paths."""
+
+    syscall = "fs.move"
+    paths: Paths
+    folder: str
+    name: str | None = None
+    replace: bool = False  # files of the same name; a folder is never replaced
+
+
+class Duplicate(Call[PathsResult]):
+    """Copy files and folders as fs.move moves them. Beside its original, a copy is named `NAME copy`."""
+
+    syscall = "fs.duplicate"
+    paths: Paths
+    folder: str
+    name: str | None = None
+    replace: bool = False
+
+
+class Remove(Call[PathsResult]):
+    """Delete files and whole folders, all or none. They stay as old versions."""
+
+    syscall = "fs.remove"
+    paths: Paths
+
+
+class Hide(Call[PathsResult]):
+    """Close files and folders of yours to your agents, or open them again."""
+
+    syscall = "fs.hide"
+    paths: Paths
+    hidden: bool = True
 
 
 class SharedFolder(Record):

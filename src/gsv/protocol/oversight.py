@@ -1,10 +1,11 @@
 """Syscalls with which people watch and limit their agents: approvals, grants, policy, usage, audit and undo."""
 
+from datetime import date
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from gsv.protocol.calls import Call, Count, Positive, Record, Result
+from gsv.protocol.calls import Call, Count, Label, Positive, Record, Result
 from gsv.protocol.fs import NATIVE_TARGET
 
 Verdict = Literal["auto", "ask", "deny"]
@@ -182,14 +183,24 @@ class UsageResult(Result):
     origins: list[UsageRow]  # by the process that began the chain of children and messages
     models: list[UsageRow]
     budgets: list[BudgetState]  # today's
+    today: str = ""
+    timezone: str = ""  # in which the days are counted: the server's, like those of budgets
 
 
 class GetUsage(Call[UsageResult]):
-    """Tokens, cache hits and cost of the last `days` days."""
+    """Tokens, cache hits and cost of the last `days` days, or from `firstDay` to `lastDay`."""
 
     syscall = "sys.usage"
     days: Annotated[int, Meta(ge=1, le=3660)] = 7
     uid: Count | None = None
+    first_day: date | None = None
+    last_day: date | None = None  # by default, today
+
+
+class Question(Record):
+    rule: str  # that asked
+    answer: Literal["approved", "denied"] | None
+    answered_by: str | None
 
 
 class AuditEntry(Record):
@@ -203,6 +214,7 @@ class AuditEntry(Record):
     subject: str
     outcome: Literal["ok", "failed", "denied", "asked", "started", "stopped"]  # `started` until an answer has come
     rule: str
+    question: Question | None = None  # if it asked, or went ahead on an approval
 
 
 class AuditResult(Result):
@@ -218,6 +230,10 @@ class GetAudit(Call[AuditResult]):
     pid: str | None = None
     call: str | None = None
     uid: Count | None = None
+    text: Label | None = None  # words that must all be in the subject, such as a file's name
+    actor: str | None = None
+    first_day: date | None = None  # in the caller's time zone
+    last_day: date | None = None
 
 
 class FileChange(Record):

@@ -226,6 +226,28 @@ class Wait(Call[WaitResult]):
     timeout_ms: Count | None = None
 
 
+class Summary(Record):
+    pid: str
+    name: str  # that of its chat; empty if nothing is left of it
+    run_as: str  # empty once it has ended
+    is_live: bool
+    archive_id: str | None  # of one that has ended, if it left its history
+    last: RunOutcome | None  # its text is cut at `chars`
+    problem: Problem | None = None  # why that run failed, unless `chars` is 0
+
+
+class SummariesResult(Result):
+    summaries: list[Summary]
+
+
+class Summaries(Call[SummariesResult]):
+    """Name processes, also those that have ended, and say how each one's last run came out."""
+
+    syscall = "proc.summaries"
+    pids: Annotated[list[Label], Meta(max_length=500)]
+    chars: Count = 0
+
+
 class Watch(Call[ProcessInfo]):
     """Receive every signal of a process on this connection."""
 

@@ -8,6 +8,7 @@ from gsv.protocol.calls import Arguments, Call, Count, Label, Positive, Record, 
 from gsv.protocol.notices import Delivery
 from gsv.protocol.oversight import AddGrant, GrantScope
 from gsv.protocol.proc import DEFAULT_CONVERSATION, Assignment, ConversationId, MessageText, Mount, PageSize
+from gsv.protocol.remedies import Problem
 
 Name = Annotated[str, Meta(min_length=1, max_length=100)]
 Span = Annotated[int, Meta(ge=1, le=100 * 366 * 86_400_000)]  # milliseconds
@@ -113,6 +114,9 @@ class ScheduleInfo(Result):
     paused: str | None  # why it disabled itself
     last_status: RunStatus | None
     grants: list[GrantScope]
+    runs_as: str | None = None  # None once that account is removed
+    blocked: str | None = None  # why no run can succeed until it is changed
+    finished: bool = False  # it was to run once, and that time has come
 
 
 class Add(Call[ScheduleInfo], Plan):
@@ -143,6 +147,7 @@ class List(Call[ListResult]):
     syscall = "sched.list"
     include_finished: bool = False  # those that were to run once, and have
     id: str | None = None
+    run_as: str | None = None  # only those that need this account
     uid: Count | None = None
     limit: PageSize = 100
     offset: Count = 0
@@ -170,6 +175,7 @@ class RunInfo(Record):
     summary: str
     delivery: Delivery | None = None  # of its result, to the owner's outside channels
     delivery_error: str | None = None
+    problem: Problem | None = None  # `error`, with its remedy apart
 
 
 class RunResult(Result):

@@ -8,7 +8,15 @@ from gsv.models.local.runner import LocalModels
 from gsv.runtime.fs import blobs, chunk_upkeep, large_files, temporary, versions
 from gsv.runtime.fs.live import etc, sys
 from gsv.runtime.fs.overlay import Allowance
-from gsv.runtime.fs.syscalls import list_get_put, read_search, shares_unshare, versions_restore_purge, write_edit_delete
+from gsv.runtime.fs.syscalls import (
+    browse_find,
+    list_get_put,
+    move_copy_remove_hide,
+    read_search,
+    shares_unshare,
+    versions_restore_purge,
+    write_edit_delete,
+)
 from gsv.runtime.process import procfs
 from gsv.runtime.process.prompt import pictures
 from gsv.runtime.process.state import approvals as stored_approvals
@@ -29,6 +37,7 @@ from gsv.runtime.process.syscalls import (
     policy,
     proc,
     storage,
+    summaries,
     transcripts,
     wait,
 )
@@ -38,9 +47,12 @@ from gsv.runtime.shell.pool import ShellPool
 from gsv.runtime.shell.real.mirrors import Mirrors
 from gsv.runtime.shell.real.sessions import Sessions
 
-_FS_CALLS = read_search, write_edit_delete, list_get_put, shares_unshare, versions_restore_purge
+_FS_CALLS = (
+    *(read_search, write_edit_delete, list_get_put, shares_unshare, versions_restore_purge),
+    *(browse_find, move_copy_remove_hide),
+)
 _CHAT_CALLS = chat_list, chat_work, chat_resend, chat_erase
-_PROC_CALLS = proc, context, conversations_archives, diff, give, history_message, wait
+_PROC_CALLS = proc, context, conversations_archives, diff, give, history_message, summaries, wait
 
 
 def _start_fs(kernel: Kernel, stack: AsyncExitStack) -> None:

@@ -135,7 +135,7 @@ def test_earlier_messages_load_above_and_a_refused_form_keeps_its_text(page, me)
     expect(page.locator(".message.user")).to_have_text([f"message {number}" for number in range(30)])
 
     me.put("~/note.md", "first")
-    page.goto("/files?path=note.md")
+    page.goto("/files?path=note.md&edit=1")
     page.get_by_label("Contents").fill("mine")
     me.put("~/note.md", "an agent's")
     press(page, "Save")
@@ -168,7 +168,7 @@ def test_a_message_is_dictated_and_its_answer_read_aloud(page, me):
 def test_a_save_during_a_slow_save_follows_it(page, me):
     me.put("note.md", "")
     open_by_link(page, me)
-    page.goto("/files?path=note.md")
+    page.goto("/files?path=note.md&edit=1")
     held = []
     page.route("**/files/save", lambda route: route.continue_() if held else held.append(route))
     for text in ("one", "one two"):

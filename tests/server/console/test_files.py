@@ -46,7 +46,7 @@ def test_the_editor_keeps_a_file_private(console, me):
 
 
 def test_deleting_knowledge_asks_and_making_it_again_opens_it_to_agents(console, me):
-    assert console.page("/files?path=knowledge").xpath("//form[@action='/files/delete']/@data-confirm")
+    assert "keep their notes" in console.page("/files").get_element_by_id("delete").text_content()
     console.do("/files/delete", path="knowledge")
     console.do("/files/new", folder="/home/user", name="knowledge", kind="dir")
     with me.token_client(uid=1001) as agent:

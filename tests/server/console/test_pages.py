@@ -17,7 +17,7 @@ PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
 
 
 def editor(console, path):
-    [form] = console.page(f"/files?path={quote(path)}").xpath("//form[@action='/files/save']")
+    [form] = console.page(f"/files?edit=1&path={quote(path)}").xpath("//form[@action='/files/save']")
     return dict(form.fields) | {"text": form.fields["text"].removeprefix("\n")}
 
 
@@ -40,7 +40,7 @@ def test_every_linked_page_renders_and_text_stays_text(console, me, other, model
     device = thread_device(me, "laptop", tmp_path / "laptop")
     me.call(devices.UpdateDevice("laptop", MARKUP, MARKUP))
 
-    seen, pending = set(), ["/chat", "/files/notes?q=injected", "/processes/search?q=injected"]
+    seen, pending = set(), ["/chat", "/files/search?q=injected", "/processes/search?q=injected"]
     while pending:
         seen.add(path := pending.pop())
         page = console.page(path)
@@ -56,7 +56,7 @@ def test_every_linked_page_renders_and_text_stays_text(console, me, other, model
 
 
 @pytest.mark.parametrize(
-    "path", ["/chat/x?before=x", "/chat?after=99", "/files?path=%00", "/files?path=%ff", "/schedules?offset=-1"]
+    "path", ["/chat/x?before=x", "/chat?after=99", "/files?path=%00", "/usage?from=soon", "/schedules?offset=-1"]
 )
 def test_a_bad_address_gets_a_page_that_says_why(console, path):
     response = console.get(path)
@@ -71,8 +71,8 @@ def test_an_edit_keeps_line_ends_and_never_overwrites_a_newer_version(console, m
         assert me.cat("~/note.md") == f"{stored}é"
     assert console.post("/files/save", **form).status == 409
     console.do("/files/save", **form | saved["fields"])
-    me.put("~/mixed.md", "a\r\nb\n")
-    assert "cannot be edited here" in console.text("/files?path=mixed.md")
+    me.put("~/mixed.txt", "a\r\nb\n")
+    assert "cannot be edited here" in console.text("/files?path=mixed.txt")
 
 
 def test_uploads_replace_nothing_unasked_and_come_back_as_downloads(console, me):

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from gsv.base.commands.declare import Option, action
 from gsv.base.commands.invocation import Invocation
-from gsv.base.commands.options import UID
+from gsv.base.commands.options import DAYS, UID
 from gsv.base.commands.text import dollars
 from gsv.base.commands.values import positive
 from gsv.protocol.oversight import BudgetState, GetUsage, UsageRow
@@ -22,7 +22,8 @@ def _budget(budget: BudgetState) -> tuple[object, ...]:
 
 
 @action(
-    Option("--days", type=positive, default=7, metavar="N", help="how far back to look (default: 7)"),
+    Option("--days", type=positive, default=7, metavar="N", help="how far back to look; 1 is today (default: 7)"),
+    *DAYS,
     Option("--by", choices=("day", "account", "process", "origin", "model"), help="show only this table"),
     UID,
 )
@@ -31,7 +32,7 @@ def usage(invocation: Invocation, args: Namespace) -> None:
 
     An origin is the process that began a chain of children and messages.
     """
-    result = invocation.call(GetUsage(days=args.days, uid=args.uid))
+    result = invocation.call(GetUsage(args.days, args.uid, args.first_day, args.last_day))
     groups = {
         "day": result.days,
         "account": result.accounts,

@@ -3,6 +3,7 @@
 import math
 from argparse import ArgumentTypeError
 from collections.abc import Callable
+from datetime import date
 from typing import Any
 
 import msgspec
@@ -65,3 +66,10 @@ def size_bytes(text: str) -> int:
         return parse_size_bytes(text)
     except ValueError as error:
         raise ArgumentTypeError(str(error)) from error
+
+
+def day(text: str) -> date:
+    try:
+        return date.fromisoformat(text.strip())
+    except ValueError as error:
+        raise ArgumentTypeError(f"{text!r} is not a date. Write it as 2027-03-14") from error

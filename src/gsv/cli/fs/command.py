@@ -5,6 +5,7 @@ from argparse import Namespace
 from gsv.base.commands import versions
 from gsv.base.commands.declare import Option, UsageError, action, flag, subcommands
 from gsv.base.commands.text import moment
+from gsv.cli.fs import organize
 from gsv.cli.fs.download import get
 from gsv.cli.fs.edit import edit
 from gsv.cli.fs.remote import fetch, list_all
@@ -53,4 +54,6 @@ def cat(host: Host, args: Namespace) -> None:
             host.write(fetch(host, path).data)
 
 
-FS = subcommands({"ls": ls, "cat": cat, "edit": edit, "put": put, "get": get, **versions.FS.commands})
+FS = subcommands(
+    {"ls": ls, "cat": cat, "edit": edit, "put": put, "get": get, **organize.COMMANDS, **versions.FS.commands}
+)

@@ -1,4 +1,4 @@
-from datetime import date, timedelta
+from datetime import date
 
 from gsv.base.clock import iso
 from gsv.kernel import accounts
@@ -10,6 +10,7 @@ from gsv.kernel.context import Context
 from gsv.kernel.retention import days_ago
 from gsv.kernel.store.transaction import Tx, marks
 from gsv.kernel.table import Table
+from gsv.protocol.errors import Invalid
 from gsv.protocol.oversight import BudgetState, GetUsage, UsageResult, UsageRow
 
 table = Table()
@@ -26,15 +27,19 @@ _COST = (
 def get_usage(ctx: Context, args: GetUsage) -> UsageResult:
     tx = ctx.tx
     owner_uid = ctx.caller.subject_uid(args.uid, "usage")
-    today = ledger.today(tx, Settings(tx).server_zone())
-    since = (date.fromisoformat(today) - timedelta(days=args.days - 1)).isoformat()
+    zone = Settings(tx).server_zone()
+    today = ledger.today(tx, zone)
+    last = args.last_day or date.fromisoformat(today)
+    first = args.first_day or date.fromordinal(max(1, last.toordinal() - args.days + 1))
+    if first > last:
+        raise Invalid(f"The first day, {first}, is after the last, {last}. Swap them.")
 
     def by(column: str, order: str = "SUM(nano_usd) DESC, SUM(input_tokens) DESC") -> list[UsageRow]:
         rows = tx.all(
             f"SELECT {column}, SUM(calls), SUM(input_tokens), SUM(output_tokens), SUM(cache_read_tokens),"
             f" SUM(cache_write_tokens), {_COST}, SUM(unpriced_tokens) FROM usage"
-            f" WHERE owner_uid = ? AND day >= ? GROUP BY {column} ORDER BY {order} LIMIT {_ROWS}",
-            *(owner_uid, since),
+            f" WHERE owner_uid = ? AND day BETWEEN ? AND ? GROUP BY {column} ORDER BY {order} LIMIT {_ROWS}",
+            *(owner_uid, first.isoformat(), last.isoformat()),
         )
         return [UsageRow(*row) for row in rows]
 
@@ -46,7 +51,9 @@ def get_usage(ctx: Context, args: GetUsage) -> UsageResult:
             tokens = None if budget.tokens is None else int(budget.tokens)
             counted = budget.counted_tokens(used)
             budgets.append(BudgetState(budget.name, used.nano_usd / NANO, budget.usd, counted, tokens))
-    return UsageResult(by("day", "day"), by("account"), by("pid"), by("origin_pid"), by("model"), budgets)
+    return UsageResult(
+        by("day", "day"), by("account"), by("pid"), by("origin_pid"), by("model"), budgets, today, zone.key
+    )
 
 
 def of_processes(tx: Tx, pids: list[str]) -> dict[str, tuple[float | None, int]]:

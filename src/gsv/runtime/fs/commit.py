@@ -14,7 +14,7 @@ from gsv.kernel.context import Context
 from gsv.kernel.limits import storage
 from gsv.kernel.store.text_index import Erased
 from gsv.kernel.store.transaction import Tx
-from gsv.protocol.fs import MAX_FILE_BYTES, Delete
+from gsv.protocol.fs import MAX_FILE_BYTES, Delete, Move
 from gsv.runtime.fs import blobs, effects, marked_notes, nodes, seen, versions
 from gsv.runtime.fs.blobs import Content
 from gsv.runtime.fs.live import tree as live
@@ -103,7 +103,7 @@ def _name_for_audit(view: View, syscall: str, final: dict[str, Node | None], los
     """No policy judges a person, so their changes need none of what `effects` works out."""
     for path, node in final.items():
         tags = frozenset({"destructive"} if path in lost else ())
-        view.ctx.declare(Action(syscall if node else Delete.syscall, {}, path, tags))
+        view.ctx.declare(Action(syscall if node or syscall == Move.syscall else Delete.syscall, {}, path, tags))
 
 
 def _require_room(ctx: Context, changes: list[Change], growth: Counter[int], lost: dict[str, Node]) -> None:

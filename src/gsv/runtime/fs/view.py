@@ -2,7 +2,8 @@
 
 import errno
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from gsv.base.documents.kinds import kind_of
@@ -153,6 +154,15 @@ class View:
         """Finds what a listing would show at a path, without following any link."""
         place = self._place_under({"/": self.locate("/")}, path, self.overlay.node(path))
         return place if place and place.node else None
+
+    def visible_among(self, paths: Iterable[str]) -> Iterator[Place]:
+        """Does what `visible` does for many stored paths, and fetches them in batches."""
+        known: _Folders = {"/": self.locate("/")}
+        remaining = iter(paths)
+        while batch := list(islice(remaining, 500)):
+            for path, node in nodes.fetch(self.ctx.tx, batch).items():
+                if place := self._place_under(known, path, node):
+                    yield place
 
     def scan(self, path: str, containing: str, wanted: Callable[[str], bool]) -> Iterator[Scanned]:
         start, node = self.existing(path)

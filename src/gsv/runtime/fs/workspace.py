@@ -38,6 +38,13 @@ class Workspace(View):
         if self.ctx.caller.account.kind == "human" and self._closed(node) != node:
             self.chmod(place.path, self._closed(node).mode)
 
+    def reopen(self, path: str) -> None:
+        """Makes it as open as a new entry of its folder would be."""
+        place, node = self.existing(path)
+        assert place.parent and place.parent.node
+        opened = replace(node, mode=node.mode | inherited_mode(place.parent.node, node.kind))
+        self.chmod(place.path, self._opened_if_knowledge(place, opened).mode)
+
     def write(self, path: str, data: bytes) -> None:
         self.write_content(path, Content.of(data))
 

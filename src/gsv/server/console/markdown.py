@@ -84,6 +84,16 @@ def to_html(text: str) -> str:
     return html
 
 
+def as_words(text: str) -> str:
+    """Drops the markup, for a line in a list."""
+    blocks = (token.children or [token] for token in _parser.parse(text))
+    return " ".join(
+        " ".join(
+            "".join(each.content or " " * each.type.endswith("break") for each in block) for block in blocks
+        ).split()
+    )
+
+
 def each_to_html(texts: list[str]) -> list[str]:
     return [to_html(text) for text in texts]
 

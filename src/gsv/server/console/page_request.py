@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from datetime import date
 from functools import partial
 from typing import Any, TypeVar, cast
 from urllib.parse import unquote
@@ -75,6 +76,12 @@ class PageRequest:
         if not text.isdecimal() or len(text) > 15:
             raise Invalid(f"{name} must be a whole number of at most 15 digits.")
         return int(text)
+
+    def day(self, name: str) -> date | None:
+        try:
+            return date.fromisoformat(self.trimmed(name)) if self.trimmed(name) else None
+        except ValueError as error:
+            raise Invalid(f"{self[name][:50]!r} is not a date. Write it as 2027-03-14.") from error
 
     async def uploads(self) -> list[tuple[str, bytes]]:
         as_named = unquote if self["escaped"] else str  # see static/requests.js

@@ -64,4 +64,5 @@ def remove(tx: Tx, account: Account, purge: bool) -> RemoveResult:
         if purge:
             erasure.erase_owner(tx, account.uid)
     tx.run_many("DELETE FROM accounts WHERE uid = ?", [(each.uid,) for each in leaving])
-    return RemoveResult([each.username for each in leaving], kept_at)
+    blocked = tx.column("SELECT name FROM schedules WHERE uid = ? AND finished_at IS NULL ORDER BY name", account.uid)
+    return RemoveResult([each.username for each in leaving], kept_at, blocked)

@@ -16,7 +16,7 @@ from gsv.runtime.process.prompt import profiles
 from gsv.runtime.process.state import messaging, spawning
 from gsv.runtime.process.state.processes import Bound
 from gsv.services.schedules import occurrences
-from gsv.services.schedules.schedules import Author, Schedule
+from gsv.services.schedules.schedules import Author, Schedule, lacks_account
 
 
 def own_zone(ctx: Context) -> ZoneInfo:
@@ -90,7 +90,7 @@ def after_edit(ctx: Context, old: Schedule, plan: Plan, *, is_approved: bool) ->
             return _same_author(old, plan)
         grants.end_with_schedule(ctx.tx, old.id)
         return author_of(ctx, plan)
-    if plan.target == old.plan.target:
+    if plan.target == old.plan.target and not (old.author.is_person and lacks_account(ctx.tx, old)):
         return _same_author(old, plan)
     if not old.author.is_person and text_of(plan.target) == text_of(old.plan.target):
         raise Invalid(

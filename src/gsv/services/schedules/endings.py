@@ -3,9 +3,11 @@
 from msgspec.structs import replace
 
 from gsv.kernel import notices
+from gsv.kernel.store.columns import dump
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.notices import NoticeKind
 from gsv.protocol.proc import personal_pid
+from gsv.protocol.remedies import Remedy
 from gsv.protocol.sched import At, ReminderTarget, RunStatus
 from gsv.runtime.engine.wakeups import cancel_timer, set_timer
 from gsv.runtime.process.state import approvals, calls, conversations, inbox, outcomes, processes
@@ -33,7 +35,12 @@ def check_streak(schedule_id: str) -> str:
 
 def finish(tx: Tx, job: JobRun, ending: Ending, status: RunStatus | None = None) -> None:
     status = status or ("ok" if ending.status == "ok" else "error")
-    records.update(tx, job, status=status, finished_at=tx.now, error=ending.error, summary=ending.text[:_SUMMARY_CHARS])
+    said = {
+        "error": ending.error,
+        "problem": ending.problem and dump(ending.problem),
+        "summary": ending.text[:_SUMMARY_CHARS],
+    }
+    records.update(tx, job, status=status, finished_at=tx.now, **said)
     tx.run("DELETE FROM claims WHERE holder = ?", job.serial)
     cancel_timer(tx, TIMEOUT_TIMER, str(job.serial))
     slots.dispatch_if_any_wait(tx)
@@ -102,8 +109,8 @@ def time_out(tx: Tx, key: str) -> None:
     if deadline > tx.now:
         set_timer(tx, TIMEOUT_TIMER, key, max(deadline, tx.now + min(allowed_ms, 60_000)))
         return
-    cause = f"It timed out after {allowed_ms / 1000:g} s. Raise that with `gsv sched update --timeout`."
-    stop(tx, job, failure("timeout", cause))
+    remedy = Remedy("Raise that with `gsv sched update --timeout`.", "Raise the schedule's time limit.")
+    stop(tx, job, failure("timeout", f"It timed out after {allowed_ms / 1000:g} s.", remedy))
 
 
 def stop(tx: Tx, job: JobRun, ending: Ending) -> None:

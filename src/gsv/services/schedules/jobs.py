@@ -52,9 +52,13 @@ def _scheduled(tx: Tx, admission: Admission, it: Schedule) -> Job:
         process = processes.by_pid(tx, str(job.pid))
         asks = process is not None and process.state == "waiting_hil"
         state = "running"
-        decision = Decision("running", "it waits for an approval; see `gsv approvals`") if asks else _RUNNING
+        decision = Decision("running", "it waits for an approval") if asks else _RUNNING
     elif job:
         state, decision = "waiting", admission.decide(Need.of(it))
+    elif it.is_spent(tx.now):
+        decision = Decision("blocked", "it was to run once, and has")
+    elif reason := schedules.blocker(tx, it):
+        decision = Decision("blocked", reason)
     elif not it.plan.enabled:
         decision = Decision("blocked", f"it is paused, because {it.paused}" if it.paused else "it is disabled")
     else:

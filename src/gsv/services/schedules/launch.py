@@ -80,7 +80,13 @@ def start_target(tx: Tx, schedule: Schedule, job: JobRun, check_output: str) -> 
 def _send_event(tx: Tx, schedule: Schedule, job: JobRun, target: EventTarget, check_output: str) -> None:
     if (process := processes.by_pid(tx, target.pid)) is None:
         endings.finish(
-            tx, job, failure("target", f"Its process, {target.pid}, is gone. Update or remove the schedule.")
+            tx,
+            job,
+            failure(
+                "target",
+                "The process that it writes to is gone.",
+                Remedy(f"That was {target.pid}. Update or remove the schedule.", "Remove the schedule."),
+            ),
         )
         return
     parts = [_firing(tx, schedule, job, check_output), f"Its message, from {schedule.author.pid or 'your owner'}:"]

@@ -5,8 +5,10 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from gsv.kernel.approval import marks
+from gsv.kernel.store.columns import load
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.notices import Delivery
+from gsv.protocol.remedies import Problem
 from gsv.protocol.sched import RunInfo, RunStatus
 
 KEPT_RUNS = 200
@@ -33,6 +35,7 @@ class JobRun(Struct, frozen=True):
     error: str | None
     summary: str
     notice_id: int | None
+    problem: str | None
     delivery: Delivery | None = None
     delivery_error: str | None = None
 
@@ -48,6 +51,7 @@ class JobRun(Struct, frozen=True):
             self.summary,
             self.delivery,
             self.delivery_error,
+            load(self.problem, Problem) if self.problem else None,
         )
 
 

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 from msgspec import DecodeError, Struct
 from msgspec.structs import replace
 
-from gsv.kernel import notices
+from gsv.kernel import accounts, notices
 from gsv.kernel.approval import grants
 from gsv.kernel.budget.budgets import Budget
 from gsv.kernel.caller import Caller
@@ -15,6 +15,7 @@ from gsv.protocol.errors import Invalid, NotFound, SyscallError
 from gsv.protocol.remedies import Remedy, see
 from gsv.protocol.sched import At, EventTarget, Plan, RunStatus, ScheduleInfo, SpawnTarget
 from gsv.runtime.engine.wakeups import cancel_timer, set_timer
+from gsv.runtime.process.state import processes
 from gsv.runtime.process.state.inbox import Origin, Purpose
 from gsv.runtime.process.state.processes import Setup
 from gsv.services.schedules import occurrences
@@ -170,7 +171,22 @@ def save(tx: Tx, schedule: Schedule) -> Schedule:
     return schedule
 
 
+def lacks_account(tx: Tx, it: Schedule) -> bool:
+    return accounts.find(tx, it.author.uid) is None
+
+
+def blocker(tx: Tx, it: Schedule) -> str | None:
+    """Says why every run would fail, as it would follow "because"."""
+    target = it.plan.target
+    if lacks_account(tx, it):
+        return "the account that it runs as was removed"
+    if isinstance(target, EventTarget) and processes.by_pid(tx, target.pid) is None:
+        return "the process that it writes to is gone"
+    return None
+
+
 def describe(tx: Tx, it: Schedule) -> ScheduleInfo:
+    account, is_spent = accounts.find(tx, it.author.uid), it.is_spent(tx.now)
     return ScheduleInfo(
         id=it.id,
         name=it.plan.name,
@@ -185,4 +201,7 @@ def describe(tx: Tx, it: Schedule) -> ScheduleInfo:
         paused=it.paused,
         last_status=it.last_status,
         grants=[grant.scope for grant in grants.of_schedule(tx, it.id)],
+        runs_as=account.username if account else None,
+        blocked=None if is_spent else blocker(tx, it),
+        finished=is_spent,
     )

@@ -60,6 +60,7 @@ def update(ctx: Context, args: sched.Update) -> sched.ScheduleInfo:
     # An agent that switches on what a person switched off is editing it.
     is_revived = plan.enabled and not old.plan.enabled and not ctx.caller.is_person
     is_rewritten = replace(plan, enabled=old.plan.enabled) != old.plan or bool(args.allow)
+    is_rewritten |= "target" in args.patch and schedules.lacks_account(tx, old)  # another may have its name now
     if is_rewritten or is_revived:
         plan = authoring.checked(ctx, plan, zone)
         new = replace(new, plan=plan, timezone=zone.key, began_as_persons=old.is_persons)
@@ -104,6 +105,8 @@ def list_schedules(ctx: Context, args: sched.List) -> sched.ListResult:
         return sched.ListResult([schedules.describe(tx, schedules.find(tx, ctx.caller, args.id))], 1, [])
     condition, parameter = schedules.visible_to(ctx.caller, ctx.caller.subject_uid(args.uid, "schedules"))
     condition += "" if args.include_finished else f" AND (finished_at IS NULL OR {schedules.HAS_OPEN_RUN})"
+    if args.run_as:
+        condition += f" AND uid = {ctx.caller.own_account(tx, args.run_as).uid}"
     found, damaged = schedules.select_with_damage(
         tx, f"{condition} ORDER BY name LIMIT ? OFFSET ?", parameter, args.limit, args.offset
     )

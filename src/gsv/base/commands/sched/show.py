@@ -1,6 +1,5 @@
 """Listing schedules, their runs and their next times."""
 
-import time
 from argparse import Namespace
 
 from gsv.base.commands.declare import Option, UsageError, action, flag
@@ -17,8 +16,8 @@ from gsv.protocol.durations import format_duration
 
 
 def _state(it: sched.ScheduleInfo) -> str:
-    if isinstance(it.expression, sched.At) and (it.expression.at_ms or 0) <= time.time() * 1000:
-        return "fired"
+    if it.finished or it.blocked:
+        return "fired" if it.finished else "blocked"
     return "enabled" if it.enabled else "paused" if it.paused else "disabled"
 
 
@@ -48,6 +47,7 @@ def show(invocation: Invocation, args: Namespace) -> None:
         "name": it.name,
         "description": plan.description,
         "state": f"paused, because {it.paused}" if it.paused else _state(it),
+        "blocked because": it.blocked,
         "when": timing.described(it),
         "next": it.next,
         "written by": it.created_by,

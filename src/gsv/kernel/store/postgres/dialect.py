@@ -16,6 +16,7 @@ _IN_QUERIES = {
     r"\bLIKE\b": "ILIKE",  # in the collation "C" this folds ASCII letters only, as SQLite's LIKE does
     r"\bNOT IN \(\)": "!= ALL('{}')",  # an empty list is no syntax here
     r"\bIN \(\)": "= ANY('{}')",
+    r"\blength\(CAST\((\w+) AS BLOB\)\)": r"octet_length(\1)",
     r"\? IS\b": "CAST(? AS TEXT) IS",  # nothing else would give the parameter a type
     r"\bAS TEXT\)": 'AS TEXT) COLLATE "C"',
 }

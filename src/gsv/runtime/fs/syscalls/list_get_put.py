@@ -12,7 +12,8 @@ from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.table import ContinueAsTask, Finish, Table
 from gsv.protocol import fs
-from gsv.protocol.errors import Invalid, TooLarge
+from gsv.protocol.errors import Conflict, Invalid, TooLarge
+from gsv.protocol.remedies import Remedy
 from gsv.runtime.fs.blobs import Content
 from gsv.runtime.fs.chunk_upkeep import store_ahead
 from gsv.runtime.fs.commit import commit
@@ -25,19 +26,23 @@ from gsv.runtime.fs.workspace import Workspace
 table = Table()
 
 
-@table.read()
-def list_files(ctx: Context, args: fs.List) -> fs.ListResult:
-    files = View(ctx)
-    names = {account.uid: account.username for account in accounts.everyone(ctx.tx)}
+def described(files: View, places: Sequence[Place]) -> list[fs.Entry]:
+    names = {account.uid: account.username for account in accounts.everyone(files.ctx.tx)}
 
     def entry(place: Place) -> fs.Entry:
         node = place.node
         assert node is not None
-        link = node.ref if node.kind == "link" else None
+        owner, link = names.get(node.uid, str(node.uid)), node.ref if node.kind == "link" else None
         return fs.Entry(
-            place.path, node.kind, node.size, node.mode, names.get(node.uid, str(node.uid)), node.modified_at, link
+            place.path, node.kind, node.size, node.mode, owner, node.modified_at, link, files.is_private(place)
         )
 
+    return [entry(place) for place in places]
+
+
+@table.read()
+def list_files(ctx: Context, args: fs.List) -> fs.ListResult:
+    files = View(ctx)
     with file_errors():
         top, node = files.existing(files.absolute(args.path))
         found = files.entries(top, args.limit + 1, args.after) if node.kind == "dir" else []
@@ -45,10 +50,11 @@ def list_files(ctx: Context, args: fs.List) -> fs.ListResult:
             if live.is_live(top.path):
                 raise Invalid(f"{top.path} is computed when it is read, so it cannot be copied whole. Name its files.")
             found = list(islice(files.walk(top, args.after), args.limit + 1))
-    return fs.ListResult(entry(top), [entry(place) for place in found[: args.limit]], len(found) > args.limit)
+    entry, *entries = described(files, [top, *found[: args.limit]])
+    return fs.ListResult(entry, entries, len(found) > args.limit)
 
 
-@table.read(subject=lambda args: _some(args.paths))
+@table.read(subject=lambda args: some_of(args.paths))
 def get_files(ctx: Context, args: fs.Get) -> fs.GetResult:
     return fetch(View(ctx), args)
 
@@ -64,7 +70,7 @@ def fetch(files: View, args: fs.Get) -> fs.GetResult:
     return fs.GetResult(contents)
 
 
-@table.write(by_effects=True, subject=lambda args: _some([upload.path for upload in args.files]))
+@table.write(by_effects=True, subject=lambda args: some_of([upload.path for upload in args.files]))
 def put_files(ctx: Context, args: fs.Put, ahead: list[Content] | None = None) -> fs.PutResult:
     contents = ahead or [Content.of(upload.data) for upload in args.files]
     result = stage(files := Workspace(ctx), args, contents)
@@ -86,6 +92,8 @@ def stage(files: Workspace, args: fs.Put, contents: Sequence[Content] = ()) -> f
         for upload, content in zip(args.files, contents or [Content.of(each.data) for each in args.files], strict=True):
             path = files.absolute(upload.path).rstrip("/") or "/"
             if (folder := path if upload.kind == "dir" else posixpath.dirname(path)) not in made:
+                if upload.kind == "dir" and upload.if_version == "" and files.exists(folder):
+                    raise name_taken(folder)
                 is_closing = upload.kind == "dir" and upload.private and not files.exists(folder)
                 files.mkdir(folder, parents=True)
                 made.add(folder)
@@ -104,7 +112,7 @@ def _put_file(files: Workspace, path: str, upload: fs.Upload, content: Content) 
     if upload.if_version is not None:
         version = files.version(path) if files.locate(path).node else ""
         if version != upload.if_version:
-            raise changed_meanwhile(path)
+            raise changed_meanwhile(path) if upload.if_version else name_taken(path)
     files.write_content(path, content)
     if upload.executable is not None and bool((mode := files.stat(path).mode) & 0o100) != upload.executable:
         files.chmod(path, mode | 0o100 if upload.executable else mode & 0o666)
@@ -112,5 +120,10 @@ def _put_file(files: Workspace, path: str, upload: fs.Upload, content: Content) 
         files.keep_private(path)
 
 
-def _some(paths: list[str]) -> str:
+def name_taken(path: str, remedy: Remedy | None = None) -> Conflict:
+    folder, name = posixpath.split(path)
+    return Conflict(f"“{name}” exists already in {folder}, so nothing was changed.", {"path": path}, remedy=remedy)
+
+
+def some_of(paths: list[str]) -> str:
     return " ".join(paths[:1]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")

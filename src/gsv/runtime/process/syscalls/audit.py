@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from gsv.kernel import audit
+from gsv.kernel import audit_search
+from gsv.kernel.config.settings import person_zone
 from gsv.kernel.context import Context
 from gsv.kernel.table import Table
 from gsv.protocol import oversight
@@ -17,4 +18,4 @@ def get_audit(ctx: Context, args: oversight.GetAudit) -> oversight.AuditResult:
     owner_uid = None if caller.is_root and args.uid is None else caller.subject_uid(args.uid, "audit log")
     if args.pid:
         args = replace(args, pid=archives.pid_of(ctx.tx, caller, args.pid))
-    return oversight.AuditResult(audit.entries(ctx.tx, owner_uid, args))
+    return oversight.AuditResult(audit_search.entries(ctx.tx, owner_uid, args, person_zone(ctx.tx, caller.owner)))

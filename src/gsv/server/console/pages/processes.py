@@ -1,16 +1,20 @@
 """The process tree, each process's conversations and segments, and the archives."""
 
 from aiohttp import web
+from markupsafe import Markup
 
 from gsv.base.commands.proc.lifecycle import as_tree
 from gsv.protocol import conversations, proc
-from gsv.server.console import transcript
+from gsv.protocol.errors import NotFound
+from gsv.runtime.process.state.chats import opening_of
+from gsv.server.console import markdown, process_names, transcript
 from gsv.server.console.page_request import PAGE_SIZE, PageRequest, done
 from gsv.server.console.routing import MenuEntry, Pages, link
 
 pages = Pages(MenuEntry(60, "processes", icon="M4 4h7v5H4zM13 15h7v5h-7zM7.5 9v8.5H13"))
 
-_PER_PAGE = 100
+_PER_PAGE = 50
+_ANSWER_CHARS = 25_000
 
 
 @pages.get("/processes")
@@ -19,13 +23,14 @@ async def tree(request: PageRequest) -> web.Response:
     found = await request.call(proc.List(limit=_PER_PAGE, offset=offset))
     paging = (offset, _PER_PAGE, offset + _PER_PAGE < found.total)
     rows = list(as_tree(found.processes[::-1]))
-    return await request.page("processes.html", rows=rows, paging=paging, agents=await request.agents())
+    names = await process_names.of(request, [it.pid for it in found.processes])
+    return await request.page("processes.html", rows=rows, names=names, paging=paging, agents=await request.agents())
 
 
 @pages.post("/processes")
 async def spawn(request: PageRequest) -> web.Response:
     label, prompt = request.trimmed("label"), request.trimmed("prompt")
-    wanted = proc.Spawn(request["agent"] or None, label=label, prompt=prompt or None)
+    wanted = proc.Spawn(request["agent"] or None, label=label or opening_of(prompt), prompt=prompt or None)
     return done("Started", go=link("/processes", (await request.call(wanted)).pid))
 
 
@@ -57,12 +62,28 @@ async def archive(request: PageRequest) -> web.Response:
 
 @pages.get("/processes/{pid}")
 async def show(request: PageRequest) -> web.Response:
-    process = await request.call(proc.Get(request["pid"]))
+    try:
+        process = await request.call(proc.Get(request["pid"]))
+    except NotFound as error:
+        ended = (await process_names.of(request, [request["pid"]])).get(request["pid"])
+        if not (ended and ended.href):
+            raise NotFound("That task has ended, and its history is not kept.") from error
+        return web.Response(status=303, headers={"Location": ended.href})
+    names = await process_names.of(request, [process.pid, process.parent_pid], _ANSWER_CHARS)
+    last = names[process.pid].last
+    [answer] = await markdown.rendered([last.text if last else ""])
     listed = (await request.call(conversations.List(process.pid))).conversations
     chosen = request["c"] or proc.DEFAULT_CONVERSATION
     segments = (await request.call(conversations.Segments(process.pid, chosen))).segments
     return await request.page(
-        "process.html", process=process, conversations=listed, chosen=chosen, segments=segments[::-1][:200]
+        "process.html",
+        names=names,
+        answer=Markup(answer),
+        is_cut=bool(last and len(last.text) == _ANSWER_CHARS),
+        process=process,
+        conversations=listed,
+        chosen=chosen,
+        segments=segments[::-1][:200],
     )
 
 
@@ -83,4 +104,4 @@ async def reset(request: PageRequest) -> web.Response:
 @pages.post("/processes/{pid}/kill")
 async def kill(request: PageRequest) -> web.Response:
     await request.call(proc.Kill(request["pid"]))
-    return done("Killed. Its history is in the archives.", go="/processes")
+    return done("Ended. Its history is in the archives.", go="/processes")

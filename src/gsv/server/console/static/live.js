@@ -23,6 +23,7 @@ export function showBadge(page) {
 export function show(page) {
   showBadge(page);
   morph(main, page.getElementById("main"));
+  document.dispatchEvent(new Event("refreshed"));
 }
 
 // However often it is asked, one update runs at a time, and one more follows the last request.
