@@ -27,7 +27,7 @@ def pages(rig, pid):
         "chat of 100,000 messages": f"/chat/{pid}",
         "that process": f"/processes/{pid}",
         "100,000 processes": "/processes",
-        "history search": f"/processes/search?q={seeding.EVERYWHERE}",
+        "history search": f"/chat/search?q={seeding.EVERYWHERE}",
         "folder of 100,000 files": f"/files?path={folder}",
         "note search": f"/files/search?q={seeding.EVERYWHERE}",
         "10,000 schedules": "/schedules",

@@ -28,6 +28,7 @@ class Chat(Record):
     shelf: Shelf
     used_at: int  # when the person last wrote in it
     state: State
+    helper_asks: bool = False  # one of its helpers waits for an approval
 
 
 class ListResult(Result):
@@ -154,6 +155,7 @@ class Changes(Record):
     pid: str  # the chat's or a helper's
     run_id: str
     chat_run_id: str  # the run of the chat that caused them
+    conversation_id: str  # of that run
     paths: list[str]  # the first few
     count: int
 

@@ -37,13 +37,13 @@ def test_a_day_with_the_console(page, me, model, tmp_path):
 
     model.script(call("Read", path="old.txt"), shell("rm old.txt"), "It is **gone**. ![a](https://site.example/a.png)")
     send(page, "Tidy up <i>please</i>")
-    expect(page.locator(".message.user")).to_have_text("Tidy up <i>please</i>")
+    expect(page.locator(".message.user .plain")).to_have_text("Tidy up <i>please</i>")
     expect(page.locator(".approval .removed")).to_have_text("-last year's list")
     expect(page.locator("#badge")).to_have_text("1")
     press(page, "Approve")
     expect(page.locator("#messages strong")).to_have_text("gone")
     expect(page.locator(".approval, .tool.open, .draft, #working")).to_have_count(0)
-    expect(page.locator(".tool b")).to_have_text(["Read", "Shell"])
+    expect(page.locator(".tool b")).to_have_text(["Read", "Run"])
     assert me.cat("/home/agent/old.txt") is None
 
     go(page, "Agents")
@@ -132,7 +132,7 @@ def test_earlier_messages_load_above_and_a_refused_form_keeps_its_text(page, me)
         me.run(f"message {number}")
     open_by_link(page, me)
     press(page, "Show earlier messages")
-    expect(page.locator(".message.user")).to_have_text([f"message {number}" for number in range(30)])
+    expect(page.locator(".message.user .plain")).to_have_text([f"message {number}" for number in range(30)])
 
     me.put("~/note.md", "first")
     page.goto("/files?path=note.md&edit=1")

@@ -12,10 +12,11 @@ def test_stop_in_an_idle_fork_leaves_the_original_running(console, me, model):
     fork = me.call(conversations.Fork(pid)).conversation_id
     original = me.call(proc.Send("work", pid)).run_id
     pause.reached()
-    [stop] = console.page(f"/chat/{pid}?c={fork}").xpath("//form[@id='working']/@action")
-    assert console.do(stop)["say"] == "Nothing is running in this conversation"
+    assert not console.page(f"/chat/{pid}?c={fork}").xpath("//form[@id='working']")
+    assert console.do(f"/chat/{pid}/stop?c={fork}")["say"] == "Nothing is running in this conversation"
 
     queued = me.call(proc.Send("later", pid, fork)).run_id
+    [stop] = console.page(f"/chat/{pid}?c={fork}").xpath("//form[@id='working']/@action")
     assert console.do(stop)["say"] == "Stopped"
     assert me.call(proc.Wait(pid, queued)).run.status == "aborted"
     assert me.call(proc.Abort(pid, conversation_id="default")).run_id == original

@@ -45,3 +45,12 @@ def test_what_a_browser_must_redraw_stays_small_however_long_a_block_grows():
         mark = piece.split()[-1][-1]
         assert html.fromstring(whole).text_content().count(mark) == piece.count(mark) * 25
         assert "<h1>" not in whole
+
+
+def test_bare_links_line_breaks_in_cells_and_tick_boxes_are_rendered():
+    text = "See https://a.example/x_(y), (https://b.example/?a=1&b=2). `https://c.example` 见https://d.example。好"
+    links = html.fromstring(markdown.to_html(text)).xpath("//a/@href")
+    assert links == ["https://a.example/x_(y)", "https://b.example/?a=1&b=2", "https://d.example"]
+    assert "one<br />\ntwo" in markdown.to_html("|a|\n|-|\n|one<br>two|")
+    items = html.fromstring(markdown.to_html("- [ ] milk\n- [x] *eggs*\n- [y] no")).xpath("//li")
+    assert [item.text_content() for item in items] == ["☐ milk", "☑ eggs", "[y] no"]

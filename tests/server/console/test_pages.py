@@ -40,7 +40,7 @@ def test_every_linked_page_renders_and_text_stays_text(console, me, other, model
     device = thread_device(me, "laptop", tmp_path / "laptop")
     me.call(devices.UpdateDevice("laptop", MARKUP, MARKUP))
 
-    seen, pending = set(), ["/chat", "/files/search?q=injected", "/processes/search?q=injected"]
+    seen, pending = set(), ["/chat", "/files/search?q=injected", "/chat/search?q=injected"]
     while pending:
         seen.add(path := pending.pop())
         page = console.page(path)
@@ -116,7 +116,8 @@ def test_fork_undo_and_stop(console, me, model):
 
 def test_a_failed_run_says_why_in_the_chat(console, me):
     me.set("config/ai/budget/daily_tokens", 1)
-    assert me.run().run.error[:40] in console.text("/chat")
+    me.run()
+    assert "budget" in console.page("/chat").xpath("string(//div[@class='failure']/p)")
 
 
 def test_an_agent_gets_its_own_model_budget_and_policy(console, me, model):

@@ -9,6 +9,7 @@ from gsv.kernel.caller import Caller
 from gsv.kernel.events import Announce, CredentialsEnded, Events, Missed
 from gsv.protocol import signals
 from gsv.server.app import Stopping
+from gsv.server.console import everyday
 
 Address = tuple[str, str]  # a pid and a conversation
 
@@ -63,7 +64,7 @@ class Listeners:
                 listener.stirred.set()
             if address and address == listener.address:
                 listener.status = _status(signal)
-                listener.notice = signal.text if isinstance(signal, signals.Notice) else listener.notice
+                listener.notice = everyday.plain(signal.text) if isinstance(signal, signals.Notice) else listener.notice
                 listener.stirred.set()
 
     def _end(self, event: CredentialsEnded | Stopping | Missed) -> None:
@@ -81,7 +82,7 @@ def _status(signal: signals.Signal) -> str:
         case signals.Progress(label=label, done=done, total=total):
             return f"{label} {done / total:.0%}" if total else label
         case signals.Retrying(reason=reason):
-            return f"Trying again: {reason}"
+            return f"Trying again: {everyday.plain(reason)}"
         case signals.Stream(event=event) if event.type == "thinking_delta":
             return "Thinking"
     return ""

@@ -16,7 +16,11 @@ from gsv.server.console.routing import link
 _IN_THREAD_CHARS = 30_000
 _TAIL_CHARS = 3000
 _NATIVE = r"/(?:home|root|tmp)/"
-_BARE_PATH = re.compile(rf"(?<![^\s(\"'])({_NATIVE}[^\s<>\"'`()]*[\w/])")
+_BARE_PATH = rf"(?<![^\s(\"']){_NATIVE}[^\s<>\"'`()]*[\w/]"
+_URL_CHAR = r"[^\s<>\"`()\u3000-\u303f\uff00-\uff0f]"  # Chinese and Japanese put no space after a link
+_BARE_URL = rf"(?<![a-z])https?://(?:{_URL_CHAR}|\({_URL_CHAR}*\))+(?<![.,:;!?'*\]])"
+_IN_TEXT = re.compile(rf"({_BARE_PATH}|{_BARE_URL}|<(?i:br) ?/?>)")
+_BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 
 
 class _Parser(MarkdownIt):
@@ -24,31 +28,45 @@ class _Parser(MarkdownIt):
         return bool(re.match(rf"(?i:https?://|mailto:)|{_NATIVE}", url))
 
 
-def _link_paths(state: StateCore) -> None:
+def _link_bare(state: StateCore) -> None:
     for block in state.tokens:
         linked, is_in_link = [], False
         for token in block.children or ():
             is_in_link = token.type == "link_open" or (is_in_link and token.type != "link_close")
-            linked += [token] if is_in_link else _with_path_links(token)
+            linked += [token] if is_in_link else _with_links(token)
         block.children = linked or block.children
 
 
-def _with_path_links(token: Token) -> list[Token]:
-    """A path is a link where it fills a code span, or stands as a word in text."""
+def _with_links(token: Token) -> list[Token]:
+    """A path is a link where it fills a code span, or stands as a word in text. So is a URL in text."""
     if token.type == "code_inline" and re.match(_NATIVE, token.content):
         return _path_link(token)
     if token.type != "text":
         return [token]
-    pieces = [Token("text", "", 0, content=piece) for piece in _BARE_PATH.split(token.content)]
-    return [each for at, piece in enumerate(pieces) for each in (_path_link(piece) if at % 2 else [piece])]
+    pieces = [Token("text", "", 0, content=piece) for piece in _IN_TEXT.split(token.content)]
+    return [each for at, piece in enumerate(pieces) for each in (_found_in_text(piece) if at % 2 else [piece])]
+
+
+def _found_in_text(token: Token) -> list[Token]:
+    if token.content.startswith("<"):  # a table's cell has no other way to break a line
+        return [Token("hardbreak", "br", 0)]
+    return _path_link(token) if token.content.startswith("/") else _linked(token, token.content)
 
 
 def _path_link(token: Token) -> list[Token]:
-    return [
-        Token("link_open", "a", 1, attrs={"href": quote(token.content, errors="replace")}),
-        token,
-        Token("link_close", "a", -1),
-    ]
+    return _linked(token, quote(token.content, errors="replace"))
+
+
+def _linked(token: Token, target: str) -> list[Token]:
+    return [Token("link_open", "a", 1, attrs={"href": target}), token, Token("link_close", "a", -1)]
+
+
+def _tick_boxes(state: StateCore) -> None:
+    for item, block in zip(state.tokens, state.tokens[2:], strict=False):
+        if item.type == "list_item_open" and block.children and block.content[:4] in _BOXES:
+            first = block.children[0]
+            if first.content[:4] in _BOXES:
+                first.content, item.attrs["class"] = _BOXES[first.content[:4]] + first.content[4:], "task"
 
 
 def _link(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: Any) -> Any:
@@ -74,7 +92,8 @@ def _cell(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: An
 
 
 _parser = _Parser("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
-_parser.core.ruler.push("paths", _link_paths)
+_parser.core.ruler.push("boxes", _tick_boxes)
+_parser.core.ruler.push("links", _link_bare)
 for _name, _rule in {"link_open": _link, "image": _image, "th_open": _cell, "td_open": _cell}.items():
     _parser.add_render_rule(_name, _rule)
 

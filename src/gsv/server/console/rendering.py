@@ -11,8 +11,10 @@ from gsv.base.clock import iso
 from gsv.base.commands.grants import describe_scope
 from gsv.base.commands.text import dollars, harmless, one_line
 from gsv.protocol.sizes import size_text
+from gsv.server.console import everyday
 from gsv.server.console.refusals import advice
-from gsv.server.console.routing import MenuEntry, Tab, link
+from gsv.server.console.routing import MenuEntry, Tab, chat_link, link
+from gsv.server.console.transcript import outcome_of
 
 _DIFF_LINES = {"+++": "file", "---": "file", "@@": "hunk", "+": "added", "-": "removed"}
 
@@ -48,6 +50,7 @@ _environment = Environment(
     lstrip_blocks=True,
 )
 _environment.globals |= {"advice": advice, "link": link}
+_environment.globals |= {"chat_link": chat_link, "everyday_step": everyday.step, "outcome_of": outcome_of}
 _environment.filters |= {
     "arguments": _arguments,
     "basename": lambda path: path.rpartition("/")[2],
@@ -57,6 +60,7 @@ _environment.filters |= {
     "iso": iso,
     "line": _line,
     "number": "{:,}".format,
+    "plain": everyday.plain,
     "scope": describe_scope,
     "size": size_text,
     "words": lambda name: re.sub("[_-]", " ", name),

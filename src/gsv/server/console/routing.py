@@ -4,6 +4,8 @@ from urllib.parse import quote, urlencode
 
 from aiohttp import web
 
+from gsv.protocol.proc import DEFAULT_CONVERSATION
+
 if TYPE_CHECKING:
     from gsv.server.console.page_request import PageRequest
 
@@ -58,3 +60,7 @@ def link(base: str, /, *segments: object, **query: object) -> str:
     """Segments and values are escaped, and empty values are left out."""
     given = urlencode({name: value for name, value in query.items() if value}, safe="/:")
     return "/".join([base, *(quote(str(segment), safe=":") for segment in segments)]) + (given and f"?{given}")
+
+
+def chat_link(pid: str, conversation_id: str = DEFAULT_CONVERSATION, **query: object) -> str:
+    return link("/chat", pid, c=conversation_id != DEFAULT_CONVERSATION and conversation_id, **query)

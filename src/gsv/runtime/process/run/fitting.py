@@ -48,8 +48,7 @@ class Fitting:
         may_shrink = self._copy.conversation.overflow != "fail"
         if error.kind == "attachment" and await self._set_images_aside(isinstance(error, TooManyImages)):
             self._active.notify(f"An image was set aside, and the run goes on without it. {error}")
-            line = "The model did not take a picture, and answers without it."
-            await self._active.kernel.db.write(lambda tx: chat_lines.add(tx, self._active.address, "warning", line))
+            await self._add_line("warning", "The model did not take a picture, and answers without it.")
         elif error.kind == "window" and may_shrink and await self._compact_hard():
             self._active.notify(str(error))
         elif error.kind != "overflow":
@@ -82,6 +81,7 @@ class Fitting:
         try:
             summary = await compaction.summarise(active.meter, planned.old)
             await active.kernel.db.write(lambda tx: compaction.apply(tx, planned, summary))
+            await self._add_line("summary", "To make room, the agent now has a summary of the earlier messages.")
         except ModelError as error:
             self._summary_failure = f"Summarising it failed, so nothing was taken out: {error}"
             active.notify(f"The conversation is long. {self._summary_failure}")
@@ -115,6 +115,9 @@ class Fitting:
 
     def _last_answer_id(self) -> int:
         return max((entry.id for entry in self._copy.entries if isinstance(entry.message, AssistantMessage)), default=0)
+
+    async def _add_line(self, kind: str, text: str) -> None:
+        await self._active.kernel.db.write(lambda tx: chat_lines.add(tx, self._active.address, kind, text))
 
     async def _save(self, **fields: Any) -> None:
         process, conversation_id = self._active.process, self._copy.conversation.id

@@ -46,6 +46,16 @@ def helpers_of(tx: Tx, pid: str, conversation_id: str) -> list[str]:
     return tx.column(sql, pid, conversation_id, HELPER)
 
 
+def with_asking_helpers(tx: Tx, owner_uid: int) -> set[tuple[str, str]]:
+    """Returns the pid and conversation of each chat in which a helper waits for an approval."""
+    rows = tx.all(
+        "SELECT chat_lines.pid, conversation_id FROM approvals CROSS JOIN chat_lines ON subject = approvals.pid"
+        " WHERE approvals.owner_uid = ? AND status = 'pending' AND kind = ?",
+        *(owner_uid, HELPER),
+    )
+    return {(pid, conversation_id) for pid, conversation_id in rows}
+
+
 def between(tx: Tx, pid: str, since: int, until: int, limit: int) -> list[Line]:
     """Returns those of all the process's conversations, since a fork shows runs of its source."""
     rows = tx.all(

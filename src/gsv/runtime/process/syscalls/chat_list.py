@@ -44,6 +44,8 @@ def list_chats(ctx: Context, args: calls.List) -> calls.ListResult:
     )
     matching = (chat for chat in every if all(word in chat.title.casefold() for word in words))
     page = list(islice(matching, args.offset, end + 1))
+    asking = chat_lines.with_asking_helpers(ctx.tx, ctx.caller.owner.uid)
+    page = [replace(chat, helper_asks=(chat.pid, chat.conversation_id) in asking) for chat in page]
     return calls.ListResult(page[: args.limit], len(page) > args.limit)
 
 

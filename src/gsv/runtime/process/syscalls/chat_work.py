@@ -60,18 +60,19 @@ def _helper(tx: Tx, line: calls.Line) -> calls.Helper:
 
 
 def _changes(tx: Tx, process: Process, helpers: list[calls.Helper], args: calls.Work) -> list[calls.Changes]:
-    started_in = {helper.pid: helper.run_id for helper in helpers}
-    pids = [process.pid, *started_in]
+    pids = [process.pid, *(helper.pid for helper in helpers)]
     rows = tx.all(
-        f"SELECT pid, run_id, path FROM file_changes WHERE pid IN ({marks(pids)})"
+        f"SELECT pid, run_id, conversation_id, path FROM file_changes WHERE pid IN ({marks(pids)})"
         " AND COALESCE(before, after) IS NOT NULL AND (pid != ? OR at BETWEEN ? AND ?) ORDER BY id DESC LIMIT ?",
         *(*pids, process.pid, args.since, args.until, _CHANGED_ROWS),
     )
-    by_run: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for pid, run_id, path in rows:
-        by_run[pid, run_id].add(path)
+    by_run: dict[tuple[str, str, str], set[str]] = defaultdict(set)
+    for pid, run_id, conversation_id, path in rows:
+        by_run[pid, run_id, conversation_id].add(path)
     found = []
-    for (pid, run_id), paths in reversed(by_run.items()):
+    for (pid, run_id, conversation_id), paths in reversed(by_run.items()):
         files = sorted(paths - {path.rpartition("/")[0] for path in paths})  # without the folders that hold them
-        found.append(calls.Changes(pid, run_id, started_in.get(pid, run_id), files[:_PATHS_NAMED], len(files)))
+        starter = chat_lines.starter_of(tx, pid) if pid != process.pid else None
+        cause = (starter.run_id, starter.conversation_id) if starter else (run_id, conversation_id or "")
+        found.append(calls.Changes(pid, run_id, *cause, files[:_PATHS_NAMED], len(files)))
     return found

@@ -1,11 +1,11 @@
 from aiohttp import web
 from markupsafe import Markup
 
-from gsv.protocol import notices, oversight
+from gsv.protocol import notices, oversight, proc
 from gsv.protocol.errors import Invalid
 from gsv.server.console import markdown
 from gsv.server.console.page_request import PageRequest, done
-from gsv.server.console.routing import MenuEntry, Pages
+from gsv.server.console.routing import MenuEntry, Pages, chat_link, link
 
 pages = Pages(MenuEntry(20, "inbox", icon="M3 13l3-8h12l3 8v6H3zM3 13h5l1 3h6l1-3h5"))
 
@@ -34,9 +34,20 @@ async def inbox(request: PageRequest) -> web.Response:
         asked=len(asked),
         notices=page,
         html={notice.id: Markup(each) for notice, each in zip(prose, html, strict=True)},
+        prose=_PROSE,
+        links={notice.id: _links(notice) for notice in page},
         unread=found.unread,
         paging=(offset, _PER_PAGE, len(found.notices) > offset + _PER_PAGE),
     )
+
+
+def _links(notice: notices.NoticeInfo) -> list[tuple[str, str]]:
+    """Returns the labels and addresses of where it came from."""
+    pid = notice.pid or (notice.source.startswith(("proc:", f"{proc.PERSONAL}:")) and notice.source)
+    found = [("Open the chat", chat_link(pid, notice.conversation_id or proc.DEFAULT_CONVERSATION))] if pid else []
+    if notice.source.startswith("sched-"):
+        found.append(("Open the schedule", link("/schedules", notice.source)))
+    return found
 
 
 @pages.get("/inbox/count")

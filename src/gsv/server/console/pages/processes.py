@@ -34,12 +34,6 @@ async def spawn(request: PageRequest) -> web.Response:
     return done("Started", go=link("/processes", (await request.call(wanted)).pid))
 
 
-@pages.get("/processes/search")
-async def search(request: PageRequest) -> web.Response:
-    hits = (await request.call(proc.Search(request["q"], limit=PAGE_SIZE))).hits if request.trimmed("q") else []
-    return await request.page("history_search.html", query=request["q"], hits=hits)
-
-
 @pages.get("/processes/archives")
 async def archives(request: PageRequest) -> web.Response:
     found = await request.call(conversations.Archives(request["pid"] or None))

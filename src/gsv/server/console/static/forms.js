@@ -37,6 +37,7 @@ function tell(form, text, remedy) {
 }
 
 function obey(form, answer) {
+  if (form.matches("[data-stays]")) answer.go = ""; // it belongs to another page, which would move on
   tell(form, "");
   if (answer.html) {
     form.querySelector("output").innerHTML = answer.html; // from the kernel's templates

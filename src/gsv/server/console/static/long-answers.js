@@ -8,6 +8,7 @@ const watcher = new IntersectionObserver(async (entries) => {
     watcher.unobserve(target);
     try {
       target.replaceWith((await fetchPage(target.dataset.whole)).querySelector(".prose"));
+      completeWhenSeen(document);
     } catch (error) {
       toast(error.message, true);
     }
@@ -16,4 +17,6 @@ const watcher = new IntersectionObserver(async (entries) => {
 
 export function completeWhenSeen(root) {
   for (const answer of root.querySelectorAll("[data-whole]")) watcher.observe(answer);
+  const blocks = root.querySelectorAll(".prose:not(.draft) pre:not([data-keep])");
+  if (blocks.length) import("./code.js").then((code) => code.dress(blocks)).catch(console.warn); // it stays readable
 }

@@ -66,10 +66,16 @@ onClick("[data-closes]", (button) => button.closest("dialog").close());
 
 onClick("[data-copy]", async (button) => {
   const source = button.closest("[data-copied]") ?? button.closest("article").querySelector("[data-copied]");
+  const text = source.dataset.copied || source.innerText.trim(); // an answer holds its Markdown there
   if (navigator.clipboard) {
-    await navigator.clipboard.writeText(source.innerText.trim());
+    await navigator.clipboard.writeText(text);
   } else {
     // Browsers keep that interface from pages without TLS, as on a home network.
+    const put = (event) => {
+      event.clipboardData.setData("text/plain", text);
+      event.preventDefault();
+    };
+    document.addEventListener("copy", put, { once: true });
     getSelection().selectAllChildren(source.querySelector(":scope > code") ?? source);
     document.execCommand("copy");
   }
