@@ -114,7 +114,7 @@ def test_a_chat_from_its_first_message_to_its_deletion(page, me, model):
 
 def test_a_helpers_work_and_a_correction_show_in_the_chat_that_asked(page, me, model):
     me.put(f"{AGENT_HOME}/old", "x")
-    writing = Pause(shell("echo 1 > a.md; echo 2 > b.md"))
+    writing = Pause(shell("mkdir new; echo 1 > a.md; echo 2 > new/b.md"))
     helper = [writing, shell("sched add --name plants --after 1h --remind Water"), shell("rm old"), "Sorted."]
     thinking = Pause(shell("rm old"))
     own = [shell("proc spawn --prompt 'Sort the notes'"), "A helper is on it.", "It is done.", thinking, "I kept it."]
@@ -155,7 +155,7 @@ def test_a_helpers_work_and_a_correction_show_in_the_chat_that_asked(page, me, m
     press(page, "Undo this change")
     expect(page.locator("#messages")).to_contain_text("Changes undone: a.md")
     check_everyday(page)
-    assert (me.cat(f"{AGENT_HOME}/a.md"), me.cat(f"{AGENT_HOME}/b.md")) == (None, "2\n")
+    assert (me.cat(f"{AGENT_HOME}/a.md"), me.cat(f"{AGENT_HOME}/new/b.md")) == (None, "2\n")
 
 
 def test_a_search_hit_opens_in_its_conversation_and_a_notice_leads_to_its_chat(page, me, model):

@@ -21,6 +21,7 @@ pages = Pages(MenuEntry(10, "chat", _ICON))
 _BESIDE = 40
 _TITLES_FOUND = 20
 _HITS = 30
+_MARKUP = re.compile(r"\|[-:| ]*|`+|<br>|(?<!\S)(?:#+|- \[[ x]\]) ")
 
 
 async def sidebar(request: PageRequest) -> dict[str, Any]:
@@ -69,7 +70,7 @@ async def search(request: PageRequest) -> web.Response:
     hits = (await request.call(proc.Search(query, limit=_HITS))).hits if words else []
     places = (await request.call(chats.Locate([chats.MessageRef(hit.pid, hit.message_id) for hit in hits]))).places
     found = [
-        (hit, place.title, _address(hit, place), _marked(hit.snippet, words))
+        (hit, place, _address(hit, place), _marked(hit.snippet, words))
         for hit, place in zip(hits, places, strict=True)
         if place and hit.role != "system"
     ]
@@ -85,6 +86,7 @@ def _address(hit: proc.Hit, place: chats.Place) -> str:
 
 
 def _marked(snippet: str, words: list[str]) -> Markup:
+    snippet = " ".join(_MARKUP.sub(" ", snippet.replace("**", "")).split())
     longest_first = "|".join(sorted(words, key=len, reverse=True))
     parts = re.split(rf"((?<![a-z])(?:{longest_first}))", snippet, flags=re.IGNORECASE)
     return Markup().join(Markup("<mark>%s</mark>") % part if at % 2 else part for at, part in enumerate(parts))
