@@ -58,7 +58,9 @@ def chat(host: Host, args: Namespace) -> int:
     if host.has_screen and os.environ.get("TERM") != "dumb":
         from gsv.cli.chat.screen.application import Screen
 
-        Screen(session).run()
+        (screen := Screen(session)).run()
+        if screen.is_busy:
+            host.note("The agent goes on with it. Open this chat again to see the answer.")
     else:
         from gsv.cli.chat.lines import converse
 

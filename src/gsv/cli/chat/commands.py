@@ -116,7 +116,6 @@ def _attach(session: Session, typed: str) -> Shown:
 def _shell(session: Session, typed: str) -> Shown:
     if not (command := typed.removeprefix("!").strip()):
         raise Invalid("Give a command after the !, as in !ls.")
-    session.interrupted.clear()
     output, status = session.run(command)
     if len(output) > _OUTPUT_CHARS:
         output = f"[The beginning is left out.]\n{output[-_OUTPUT_CHARS:]}"

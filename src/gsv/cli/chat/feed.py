@@ -31,7 +31,7 @@ class Recovered(NamedTuple):
 
 
 class Idle:
-    """The process has ended its work in another conversation."""
+    """The process was at work only in another conversation."""
 
 
 class Lost(NamedTuple):

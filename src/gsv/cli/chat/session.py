@@ -70,10 +70,12 @@ class Session:
     def _with_attachments(self, text: str) -> str:
         return self.attached.added_to(text)
 
-    def abort(self) -> None:
-        """Also ends what was queued behind the request."""
+    def abort(self) -> bool:
+        """Also ends what was queued behind the request. Returns whether there was any."""
+        had_any = False
         while self.client.call(proc.Abort(self.pid, conversation_id=self.conversation)).aborted:
-            pass
+            had_any = True
+        return had_any
 
     def failure_of(self, finished: Finished) -> str:
         return finished.error or ""

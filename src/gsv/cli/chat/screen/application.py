@@ -69,6 +69,10 @@ class Screen:
             asyncio.run(self._run())
         return self._chat.finished
 
+    @property
+    def is_busy(self) -> bool:
+        return self._chat.has_request
+
     async def _run(self) -> None:
         self._loop = asyncio.get_running_loop()
         if self._only_request:

@@ -69,6 +69,10 @@ class Chat:
         return "Waiting for you" if self.approval else self._command or self._request
 
     @property
+    def has_request(self) -> bool:
+        return bool(self._request)
+
+    @property
     def can_continue(self) -> bool:
         return not self.doing and self.status.spent_tools > 0
 
@@ -132,7 +136,7 @@ class Chat:
             self._ask_next()
         elif self.approval:
             self.answer(questions.DENY)
-        return self._submit(self.session.abort)
+        return self._submit(lambda: self.session.abort() or self._post(Idle()))
 
     def _when_done(self, future: Future[T], settle: Callable[[Future[T]], None]) -> None:
         future.add_done_callback(lambda done: self._post(_Settled(partial(settle, done))))
@@ -148,6 +152,7 @@ class Chat:
 
         if doing:
             self._command, self.began_at = doing, time.monotonic()
+            self.session.interrupted.clear()
         self._when_done(self.feed.submit(work), settle)
 
     def take(self, news: object) -> None:
