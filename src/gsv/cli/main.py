@@ -9,9 +9,7 @@ from collections.abc import Sequence
 from gsv import __version__
 from gsv.base.commands.declare import EXIT_FAILED, EXIT_USAGE, Action, Group, UsageError
 from gsv.base.commands.parsing import HelpRequested, parse
-from gsv.base.commands.text import harmless
 from gsv.cli.catalog import GSV
-from gsv.protocol.errors import SyscallError
 
 EXIT_INTERRUPTED = 130
 EXIT_BROKEN_PIPE = 141
@@ -24,12 +22,23 @@ def _fill_closed_streams() -> None:
     os.close(descriptor)
 
 
-def _run(action: Action, args: Namespace) -> int:
+def _fail(program: str, message: object, status: int) -> int:
+    from gsv.base.commands.text import harmless
+
+    print(harmless(f"{program}: {message}"), file=sys.stderr)
+    return status
+
+
+def _run(program: str, action: Action, args: Namespace) -> int:
     from gsv.cli.host import Host  # late: `--help` needs none of it
+    from gsv.protocol.errors import SyscallError
 
     _fill_closed_streams()
-    with Host(args) as host:
-        return action.run(host, args) or 0
+    try:
+        with Host(args) as host:
+            return action.run(host, args) or 0
+    except SyscallError as error:
+        return _fail(program, error, EXIT_FAILED)
 
 
 def _dispatch(program: str, catalog: Group, words: Sequence[str]) -> int:
@@ -45,20 +54,14 @@ def _dispatch(program: str, catalog: Group, words: Sequence[str]) -> int:
     except HelpRequested as text:
         print(text, flush=True)
         return 0
-    return _run(action, args)
+    return _run(program, action, args)
 
 
 def run_program(program: str, catalog: Group, words: Sequence[str]) -> int:
-    def fail(message: object, status: int) -> int:
-        print(harmless(f"{program}: {message}"), file=sys.stderr)
-        return status
-
     try:
         return _dispatch(program, catalog, words)
     except UsageError as error:
-        return fail(error, EXIT_USAGE)
-    except SyscallError as error:
-        return fail(error, EXIT_FAILED)
+        return _fail(program, error, EXIT_USAGE)
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
     except BrokenPipeError:
@@ -66,8 +69,8 @@ def run_program(program: str, catalog: Group, words: Sequence[str]) -> int:
         return EXIT_BROKEN_PIPE
     except OSError as error:
         if error.errno == errno.ENOSPC:
-            return fail("The disk is full. Free some space on it, or choose another place.", EXIT_FAILED)
-        return fail(f"{error.filename}: {error.strerror}." if error.filename else error, EXIT_FAILED)
+            return _fail(program, "The disk is full. Free some space on it, or choose another place.", EXIT_FAILED)
+        return _fail(program, f"{error.filename}: {error.strerror}." if error.filename else error, EXIT_FAILED)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

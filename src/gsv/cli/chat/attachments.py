@@ -6,7 +6,6 @@ from pathlib import Path
 
 from gsv.base.commands.declare import Option, UsageError
 from gsv.base.commands.text import fenced, one_line
-from gsv.base.commands.voice import patiently, recording_of
 from gsv.cli.host import Host
 from gsv.protocol import fs, proc
 from gsv.protocol.errors import SyscallError, TooLarge
@@ -76,6 +75,8 @@ def described(host: Host, files: list[proc.Attachment]) -> Attachments:
 
 
 def _heard(host: Host, file: proc.Attachment) -> str:
+    from gsv.base.commands.voice import patiently, recording_of  # late: most messages have no recording
+
     text = patiently(host, Transcribe(recording_of(file.filename, file.data))).text
     host.note(f"Heard in {one_line(file.filename, _NAME_CHARS)}: {one_line(text, 300)}")
     return text

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from gsv.base.commands.text import one_line
 from gsv.client import Client
 from gsv.protocol import proc
-from gsv.protocol.apps import refusal_in
 from gsv.protocol.fs import NATIVE_TARGET
 from gsv.protocol.oversight import Approval
 from gsv.protocol.phrases import RUNTIME_NOTE, WorkingFolder
@@ -58,6 +57,8 @@ class ToolCall:
         return cls(here, approval.call_id, approval.tool_name, approval.args, caller=one_line(caller, 40))
 
     def finish(self, result: str, *, failed: bool) -> None:
+        from gsv.protocol.apps import refusal_in  # late: a plain answer starts sooner without it
+
         refusal = refusal_in(result) if failed else None
         self.result, self.failed = str(refusal["error"]) if refusal else result.partition(RUNTIME_NOTE)[0], failed
 
