@@ -40,7 +40,7 @@ def test_the_doctor_and_the_console_give_the_remedy(me, monkeypatch, wanted, obs
     assert me.call(Status()) == expected
     [check] = [check for check in me.call(Examine(host=False)).checks if check.name == "shell"]
     assert (check.status, check.remedy) == (health, expected.obstacle)
-    shown = signed_in(me).page("/settings").get_element_by_id("shell").text_content()
+    shown = signed_in(me).page("/settings/health").get_element_by_id("shell").text_content()
     assert (REMEDY in shown, "emulated" in shown) == (bool(expected.obstacle), expected.engine == "emulated")
 
 

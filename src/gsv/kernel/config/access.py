@@ -113,8 +113,8 @@ def _require_writer(caller: Caller, account: Account | None, key: Key[Any]) -> N
     if key.admin_only and not caller.admin:
         raise Forbidden(f"Only an administrator can change {key.name}, because budgets rely on it.")
     if not caller.admin and (account is None or account.owner_uid != caller.owner.uid):
-        remedy = f" You can set {full_name(caller.owner.uid, key.name)}." if key.per_account else ""
-        raise Forbidden(f"Only an administrator can change the system's or another person's config.{remedy}")
+        remedy = Remedy(f"You can set {full_name(caller.owner.uid, key.name)}.") if key.per_account else None
+        raise Forbidden("Only an administrator can change the system's or another person's config.", remedy=remedy)
 
 
 def _checked(typed: str, key: Key[Any], value: str) -> str:

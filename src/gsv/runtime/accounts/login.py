@@ -93,21 +93,22 @@ async def _check_password(kernel: Kernel, username: str, password: str) -> Accou
     raise Unauthenticated("The name or the password is wrong. An administrator can reset it.")
 
 
-async def _accept_invite(kernel: Kernel, code: str, password: str) -> Account:
-    def invited(tx: Tx) -> Account:
-        if (uid := tokens.invited_uid(tx, code)) is None:
-            raise Unauthenticated("The invitation code is wrong, used or expired. Ask an administrator for a new one.")
-        if (account := accounts.get(tx, uid)).disabled:
-            raise accounts.disabled_error(account)
-        return account
+def invited(tx: Tx, code: str) -> Account:
+    if (uid := tokens.invited_uid(tx, code)) is None:
+        raise Unauthenticated("The invitation code is wrong, used or expired. Ask an administrator for a new one.")
+    if (account := accounts.get(tx, uid)).disabled:
+        raise accounts.disabled_error(account)
+    return account
 
+
+async def _accept_invite(kernel: Kernel, code: str, password: str) -> Account:
     def accept(tx: Tx) -> Account:
-        account = invited(tx)
+        account = invited(tx, code)
         passwords.store_hash(tx, account.uid, password_hash)
         _audit(tx, account, "invitation", is_right=True)
         return account
 
-    await kernel.db.read(invited)  # before the costly hash
+    await kernel.db.read(partial(invited, code=code))  # before the costly hash
     password_hash = await kernel.service(Passwords).hash(password)
     return await kernel.db.write(accept)
 

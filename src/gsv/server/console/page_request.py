@@ -133,5 +133,10 @@ def done(say: str = "", *, go: str = "", **more: object) -> web.Response:
 
 
 async def shown(template: str, /, **values: Any) -> web.Response:
-    """Returns an answer that stays under its form, such as a secret that is shown once."""
+    """Returns an answer that stays under its form."""
     return done(html=await rendering.render(template, values))
+
+
+async def revealed(template: str, /, **values: Any) -> web.Response:
+    """Shows a new secret in place of a dialog's fields, so that the form cannot be sent twice."""
+    return done(html=await rendering.render(template, values), once=True)

@@ -29,7 +29,7 @@ _PLACES: dict[Place, tuple[str, str]] = {
     "health": ("Health", "/settings/health"),
     "hooks": ("Hooks", "/settings/hooks"),
     "inbox": ("the inbox", "/inbox"),
-    "limits": ("the limits", "/settings#limits"),
+    "limits": ("the limits", "/settings?mine=1#limits"),
     "mcp": ("MCP servers", "/settings/mcp"),
     "model": ("the model's settings", "/settings"),
     "packages": ("Packages", "/settings/packages"),

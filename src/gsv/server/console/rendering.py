@@ -68,9 +68,10 @@ _environment.filters |= {
 
 
 def set_navigation(menu: list[MenuEntry], tabs: list[Tab]) -> None:
-    _environment.globals["sections"] = [entry.section for entry in menu]
+    _environment.globals["sections"] = [entry.section for entry in menu if not entry.is_advanced]
+    _environment.globals["advanced_sections"] = [entry.section for entry in menu if entry.is_advanced]
     _environment.globals["section_icons"] = {entry.section: entry.icon for entry in menu}
-    _environment.globals["settings_tabs"] = [(tab.label, tab.path) for tab in tabs]
+    _environment.globals["settings_tabs"] = tabs
 
 
 async def render(template: str, values: dict[str, Any]) -> str:

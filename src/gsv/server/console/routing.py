@@ -1,5 +1,5 @@
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 from urllib.parse import quote, urlencode
 
 from aiohttp import web
@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from gsv.server.console.page_request import PageRequest
 
 Handler = Callable[["PageRequest"], Awaitable[web.StreamResponse]]
+Group = Literal["You", "Agents", "Connections", "Administration"]  # only administrators see the last
 
 _FORM_BYTES = 8 * 2**20
 _PUBLIC_FORM_BYTES = 16 * 2**10
@@ -27,14 +28,16 @@ class MenuEntry(NamedTuple):
     position: int  # the lowest comes first, and a phone shows the first four outside "More"
     section: str
     icon: str  # an SVG path in a square of 24
+    is_advanced: bool = False  # it is folded away for a member
 
 
 class Tab(NamedTuple):
-    """A tab of the Settings section."""
+    """A page of the Settings section. Its template extends settings_frame.html."""
 
-    position: int
+    position: int  # within its group
     label: str
     path: str
+    group: Group = "Agents"
 
 
 class Pages(list[Page]):

@@ -1,5 +1,7 @@
 """A browser's session is an ordinary expiring token, kept in a cookie."""
 
+from contextlib import suppress
+
 from aiohttp import web
 
 from gsv.base.clock import DAY_MS
@@ -12,7 +14,25 @@ from gsv.runtime.accounts import login, tokens
 from gsv.server.console import time_zone
 from gsv.server.console.page_request import PageRequest, done
 
-_LABEL = "web console"
+# A browser claims to be several others, so the first match holds.
+_BROWSERS = {
+    "Edg": "Edge",
+    "OPR/": "Opera",
+    "Firefox/": "Firefox",
+    "FxiOS": "Firefox",
+    "Chrom": "Chrome",
+    "CriOS": "Chrome",
+    "Safari/": "Safari",
+}
+_SYSTEMS = {
+    "iPhone": "iPhone",
+    "iPad": "iPad",
+    "Android": "Android",
+    "Windows": "Windows",
+    "Macintosh": "Mac",
+    "CrOS": "ChromeOS",
+    "Linux": "Linux",
+}
 _LIFETIME_MS = 30 * DAY_MS
 
 
@@ -35,14 +55,24 @@ async def caller_of(kernel: Kernel, request: web.Request) -> Caller:
     return caller
 
 
-async def begin(request: PageRequest, destination: str, made_by: str | None = None) -> web.Response:
+def _label(request: web.Request) -> str:
+    said = request.headers.get("User-Agent", "")
+    browser, system = (
+        next((name for mark, name in marks.items() if mark in said), "") for marks in (_BROWSERS, _SYSTEMS)
+    )
+    return f"{browser} on {system}" if browser and system else "web console"
+
+
+async def begin(request: PageRequest, destination: str, made_by: str | None = None, say: str = "") -> web.Response:
     """`made_by` is the token behind a sign-in link, whose revocation ends the session too."""
     expires_at = request.kernel.clock.now_ms() + _LIFETIME_MS
-    made = await request.call(CreateToken(label=_LABEL, admin=request.caller.admin, expires_at=expires_at))
+    made = await request.call(
+        CreateToken(label=_label(request.http), admin=request.caller.admin, expires_at=expires_at)
+    )
     if made_by:
         await request.kernel.db.write(lambda tx: tokens.set_maker(tx, made.token_id, made_by))
     await time_zone.adopt_browsers(request)
-    response = done(go=destination)
+    response = done(say, go=destination)
     response.set_cookie(
         _cookie_name(request.kernel, request.http),
         made.token,
@@ -55,7 +85,9 @@ async def begin(request: PageRequest, destination: str, made_by: str | None = No
 
 
 async def end(request: PageRequest) -> web.Response:
-    await request.call(RevokeToken(str(request.caller.token_id), "signed out", keep_made=True))
+    with suppress(Unauthenticated, Forbidden):  # it has ended already, and the browser must still be let go
+        request.caller = await caller_of(request.kernel, request.http)
+        await request.call(RevokeToken(str(request.caller.token_id), "signed out", keep_made=True))
     response = done(go="/login#signed-out")
     response.del_cookie(_cookie_name(request.kernel, request.http))
     return response

@@ -1,10 +1,12 @@
 from aiohttp import web
 
+from gsv.kernel.config import keys
 from gsv.protocol import accounts, fs, knowledge, oversight, proc
 from gsv.protocol.errors import NotFound
+from gsv.server.console import policy_switches
 from gsv.server.console.page_request import PageRequest, done, shown
 from gsv.server.console.pages import files
-from gsv.server.console.pages.settings.model import config_of
+from gsv.server.console.pages.settings.config import config_of
 from gsv.server.console.routing import MenuEntry, Pages, link
 
 _ICON = "M6 8h12a2 2 0 0 1 2 2v8a2 2 0 0 1-2 2H6a2 2 0 0 1-2-2v-8a2 2 0 0 1 2-2zM12 8V4M9 13v2M15 13v2"
@@ -69,19 +71,16 @@ async def policy(request: PageRequest) -> web.Response:
     grants = [each for each in (await request.call(oversight.ListGrants())).grants if each.account == agent.username]
     config = await config_of(request, f"users/{agent.uid}")
     in_force = await request.call(oversight.ShowPolicy(agent.username))
-    return await request.page("agent_policy.html", agent=agent, config=config, grants=grants, in_force=in_force)
+    switches = policy_switches.read(config.own(keys.APPROVAL.name))
+    return await request.page(
+        "agent_policy.html", agent=agent, config=config, grants=grants, in_force=in_force, switches=switches
+    )
 
 
 @pages.post("/agents/{name}/rehearse")
 async def rehearse(request: PageRequest) -> web.Response:
     result = await request.call(oversight.ExplainPolicy("shell.exec", {"input": request["script"]}, request["name"]))
     return await shown("outputs/verdict.html", result=result)
-
-
-@pages.post("/agents/{name}/revoke")
-async def revoke(request: PageRequest) -> web.Response:
-    await request.call(oversight.RevokeGrant(request["grant"]))
-    return done("Revoked")
 
 
 @pages.get("/agents/{name}/prompt")

@@ -6,7 +6,7 @@ from gsv.server.console import audit_wording, process_names
 from gsv.server.console.page_request import PAGE_SIZE, PageRequest
 from gsv.server.console.routing import MenuEntry, Pages
 
-pages = Pages(MenuEntry(90, "audit", icon="M12 3l7 3v6c0 4-3 7.5-7 9-4-1.5-7-5-7-9V6zM9 12l2 2 4-4"))
+pages = Pages(MenuEntry(90, "audit", icon="M12 3l7 3v6c0 4-3 7.5-7 9-4-1.5-7-5-7-9V6zM9 12l2 2 4-4", is_advanced=True))
 
 
 @pages.get("/audit")

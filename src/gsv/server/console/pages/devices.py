@@ -8,10 +8,10 @@ from gsv.models.routes import is_loopback
 from gsv.protocol import accounts, devices
 from gsv.protocol.devices import pairing_command
 from gsv.protocol.errors import Invalid
-from gsv.server.console.page_request import PageRequest, done, shown
+from gsv.server.console.page_request import PageRequest, done, revealed
 from gsv.server.console.routing import MenuEntry, Pages
 
-pages = Pages(MenuEntry(70, "devices", icon="M5 5h14v11H5zM2 19h20"))
+pages = Pages(MenuEntry(70, "devices", icon="M5 5h14v11H5zM2 19h20", is_advanced=True))
 
 
 @pages.get("/devices")
@@ -41,7 +41,7 @@ async def pair(request: PageRequest) -> web.Response:
     url = await _kernel_url(request, site)
     made = await request.call(accounts.CreateToken("node", label=f"device {device_id}", allowed_device_id=device_id))
     command = pairing_command(made.token, url, device_id)
-    return await shown(
+    return await revealed(
         "outputs/pairing.html", command=command, is_loopback=is_loopback(site), is_plain=site.scheme == "http"
     )
 

@@ -8,7 +8,7 @@ from gsv.protocol.errors import Invalid
 from gsv.protocol.web import LINK_PATH
 from gsv.runtime.accounts import login
 from gsv.server.console import rendering, sessions
-from gsv.server.console.page_request import PageRequest
+from gsv.server.console.page_request import PageRequest, done
 from gsv.server.console.routing import Pages
 
 pages = Pages()
@@ -37,7 +37,14 @@ async def by_invitation(request: PageRequest) -> web.Response:
         raise Invalid("Give the code from your invitation.")
     given = Credentials(invite=request["code"], password=request["password"])
     request.caller, _ = await login.log_in(request.kernel, given)
-    return await sessions.begin(request, "/")
+    return await sessions.begin(
+        request, "/", say=f"Welcome. Your name for signing in is {request.caller.account.username}."
+    )
+
+
+@pages.post("/login/invitation/name", public=True)
+async def invited_name(request: PageRequest) -> web.Response:
+    return done(name=(await request.kernel.db.read(partial(login.invited, code=request["code"]))).username)
 
 
 @pages.post(LINK_PATH, public=True)

@@ -7,6 +7,6 @@ from gsv.server.console.routing import Pages
 pages = Pages()
 
 
-@pages.post("/logout")
+@pages.post("/logout", public=True)
 async def sign_out(request: PageRequest) -> web.Response:
     return await sessions.end(request)

@@ -11,7 +11,7 @@ from gsv.server.console import markdown, process_names, transcript
 from gsv.server.console.page_request import PAGE_SIZE, PageRequest, done
 from gsv.server.console.routing import MenuEntry, Pages, link
 
-pages = Pages(MenuEntry(60, "processes", icon="M4 4h7v5H4zM13 15h7v5h-7zM7.5 9v8.5H13"))
+pages = Pages(MenuEntry(60, "processes", icon="M4 4h7v5H4zM13 15h7v5h-7zM7.5 9v8.5H13", is_advanced=True))
 
 _PER_PAGE = 50
 _ANSWER_CHARS = 25_000

@@ -8,7 +8,7 @@ from gsv.server.console import process_names
 from gsv.server.console.page_request import PAGE_SIZE, PageRequest
 from gsv.server.console.routing import MenuEntry, Pages, link
 
-pages = Pages(MenuEntry(80, "usage", icon="M5 20v-7M12 20V4M19 20V9"))
+pages = Pages(MenuEntry(80, "usage", icon="M5 20v-7M12 20V4M19 20V9", is_advanced=True))
 
 _SPANS = {1: "Today", 7: "7 days", 30: "30 days", 90: "90 days"}
 _USUAL_SPAN = 30

@@ -7,33 +7,44 @@ import { toast } from "./widgets.js";
 const edited = new WeakSet();
 const savedAgain = new WeakSet(); // during a save, whose answer has the version that the next one needs
 
-export const isInUse = (form) => edited.has(form) || form.ariaBusy === "true";
+export const isInUse = (form) => edited.has(form) || form.matches("[aria-busy], [data-finished]");
 export const hasUnsavedEdits = () => [...document.querySelectorAll("form[data-edits]")].some((form) => edited.has(form));
 
 // The built-in reset() would also flatten the form's output into plain text.
 export function resetFields(form) {
   for (const field of form.querySelectorAll("input, textarea")) {
-    if (field.type === "checkbox") field.checked = field.defaultChecked;
+    if (["checkbox", "radio"].includes(field.type)) field.checked = field.defaultChecked;
     else if (field.value !== field.defaultValue) field.value = field.defaultValue;
   }
   for (const option of form.querySelectorAll("option")) option.selected = option.defaultSelected;
 }
 
 // A link to where a refusal is mended, or a button that sends the form again with one more field.
-function offer(form, { label, href, option }) {
+function offer(form, submitter, { label, href, option }) {
   if (href) return Object.assign(document.createElement("a"), { textContent: label, href });
   const button = Object.assign(document.createElement("button"), { textContent: label, type: "button" });
-  button.onclick = () => send(form, null, option);
+  button.onclick = () => form.ariaBusy || send(form, submitter, option);
   return button;
 }
 
-function tell(form, text, remedy) {
+export function tell(form, text, remedy, submitter) {
   const output = form.querySelector("output");
-  const offered = remedy ? [" ", offer(form, remedy)] : [];
+  const offered = remedy ? [" ", offer(form, submitter, remedy)] : [];
   if (!output) return text && toast(text, true, ...offered);
   output.classList.toggle("failure", Boolean(text));
   output.replaceChildren(...(text ? [text, ...offered] : []));
   if (text) output.scrollIntoView({ block: "nearest" });
+}
+
+// A secret is on show in the dialog, and sending the form again would make another.
+function finish(form) {
+  form.toggleAttribute("data-finished", true);
+  form.querySelector("output button").focus();
+  const startAfresh = () => {
+    form.removeAttribute("data-finished");
+    resetFields(form);
+  };
+  form.closest("dialog").addEventListener("close", startAfresh, { once: true });
 }
 
 function obey(form, answer) {
@@ -41,6 +52,7 @@ function obey(form, answer) {
   tell(form, "");
   if (answer.html) {
     form.querySelector("output").innerHTML = answer.html; // from the kernel's templates
+    if (answer.once) finish(form);
   } else {
     form.closest("dialog")?.close();
     if (!form.matches("[data-edits], [data-keep]")) resetFields(form);
@@ -71,7 +83,7 @@ async function send(form, submitter, option) {
     form.ariaBusy = null;
     savedAgain.delete(form);
     if (wasEdited) edited.add(form);
-    tell(form, error.message, error.remedy);
+    tell(form, error.message, error.remedy, submitter);
   }
 }
 
@@ -80,7 +92,8 @@ document.addEventListener("submit", (event) => {
   if (form.method !== "post") return;
   event.preventDefault();
   if (form.ariaBusy && form.matches("[data-edits]")) savedAgain.add(form);
-  if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+  const question = event.submitter?.dataset.confirm ?? form.dataset.confirm;
+  if (form.matches("[aria-busy], [data-finished]") || (question && !confirm(question))) return;
   send(form, event.submitter);
 });
 

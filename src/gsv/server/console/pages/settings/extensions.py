@@ -5,14 +5,12 @@ import shlex
 from aiohttp import web
 
 from gsv.base.commands.pkg.terms import term_rows
-from gsv.protocol import mcp, packages
+from gsv.protocol import mcp, packages, repos
 from gsv.protocol.errors import Invalid
 from gsv.server.console.page_request import PageRequest, done, shown
 from gsv.server.console.routing import Pages, Tab, link
 
-pages = Pages(tabs=[Tab(40, "MCP", "/settings/mcp"), Tab(50, "Packages", "/settings/packages")])
-
-_PACKAGE_STEPS = {"enable": packages.Enable, "disable": packages.Disable, "remove": packages.Remove}
+pages = Pages(tabs=[Tab(40, "MCP servers", "/settings/mcp", "Connections"), Tab(60, "Packages", "/settings/packages")])
 
 
 def _pairs(text: str, mark: str) -> dict[str, str]:
@@ -24,12 +22,12 @@ def _pairs(text: str, mark: str) -> dict[str, str]:
 
 @pages.get("/settings/mcp")
 async def servers(request: PageRequest) -> web.Response:
-    return await request.page("mcp.html", servers=(await request.call(mcp.List())).servers)
+    return await request.page("settings/mcp.html", servers=(await request.call(mcp.List())).servers)
 
 
 @pages.post("/settings/mcp")
 async def add_server(request: PageRequest) -> web.Response:
-    wanted = mcp.Add(request.trimmed("name"))
+    wanted = mcp.Add(request.trimmed("name"), replace=bool(request["replace"]))
     if request["kind"] == "program":
         try:
             wanted.command = shlex.split(request["command"])
@@ -70,7 +68,7 @@ async def begin_login(request: PageRequest) -> web.Response:
 
 @pages.get("/settings/mcp/{id}/{issuer}/callback")
 async def returned(request: PageRequest) -> web.Response:
-    return await request.page("mcp_callback.html", server=request["id"], path=request.http.raw_path)
+    return await request.page("settings/mcp_callback.html", server=request["id"], path=request.http.raw_path)
 
 
 @pages.post("/settings/mcp/{id}/finish")
@@ -81,7 +79,11 @@ async def finish_login(request: PageRequest) -> web.Response:
 
 @pages.get("/settings/packages")
 async def list_packages(request: PageRequest) -> web.Response:
-    return await request.page("packages.html", found=await request.call(packages.List()), terms=term_rows)
+    found = await request.call(packages.List())
+    edits = {
+        it.name: (await request.call(repos.Status(repos.PACKAGE_PREFIX + it.name))).changes for it in found.packages
+    }
+    return await request.page("settings/packages.html", found=found, edits=edits, terms=term_rows)
 
 
 @pages.post("/settings/packages")
@@ -91,6 +93,11 @@ async def add_package(request: PageRequest) -> web.Response:
         wanted = packages.Add(example=request["example"])
     else:
         wanted = packages.Add(folder=source) if source.startswith(("/", "~")) else packages.Add(url=source)
+        wanted.ref, wanted.subdir, wanted.update = (
+            request.trimmed("ref"),
+            request.trimmed("subdir"),
+            bool(request["update"]),
+        )
     return done(f"Added {(await request.call(wanted)).name}. Nothing in it runs until you approve and enable it.")
 
 
@@ -106,7 +113,34 @@ async def approve(request: PageRequest) -> web.Response:
     return done("Approved")
 
 
-@pages.post("/settings/packages/{name}/{step:enable|disable|remove}")
+@pages.post("/settings/packages/{name}/{step:enable|disable}")
 async def switch(request: PageRequest) -> web.Response:
-    await request.call(_PACKAGE_STEPS[request["step"]](request["name"]))
+    await request.call((packages.Enable if request["step"] == "enable" else packages.Disable)(request["name"]))
     return done(f"{request['step'].capitalize()}d")
+
+
+@pages.post("/settings/packages/{name}/remove")
+async def remove_package(request: PageRequest) -> web.Response:
+    await request.call(packages.Remove(request["name"], force=bool(request["force"])))
+    return done("Removed")
+
+
+@pages.post("/settings/packages/{name}/diff")
+async def show_edits(request: PageRequest) -> web.Response:
+    return await shown("outputs/diff.html", patch=(await request.call(repos.Diff(_repo(request)))).patch)
+
+
+@pages.post("/settings/packages/{name}/commit")
+async def keep_edits(request: PageRequest) -> web.Response:
+    await request.call(repos.Commit(_repo(request), "Edit the source"))
+    return done("Kept. The changes take effect once you approve them.")
+
+
+@pages.post("/settings/packages/{name}/discard")
+async def discard_edits(request: PageRequest) -> web.Response:
+    await request.call(repos.Discard(_repo(request)))
+    return done("Discarded")
+
+
+def _repo(request: PageRequest) -> str:
+    return repos.PACKAGE_PREFIX + request["name"]

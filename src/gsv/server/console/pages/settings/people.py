@@ -1,17 +1,25 @@
 from aiohttp import web
 
-from gsv.base.clock import DAY_MS
+from gsv.kernel.config import keys
 from gsv.models.routes import is_loopback
-from gsv.protocol import accounts
-from gsv.server.console.page_request import PAGE_SIZE, PageRequest, done, shown
+from gsv.protocol import accounts, storage
+from gsv.protocol.errors import NotFound
+from gsv.server.console.page_request import PageRequest, done, revealed, shown
+from gsv.server.console.pages.settings.config import config_of
 from gsv.server.console.routing import Pages, Tab
 
-pages = Pages(tabs=[Tab(20, "People", "/settings/people"), Tab(30, "Tokens", "/settings/tokens")])
+pages = Pages(tabs=[Tab(10, "People", "/settings/people", "Administration")])
+
+_LIMITS = (keys.DAILY_USD, keys.DAILY_TOKENS, keys.MAX_TOOLS, keys.QUOTA)
 
 
 @pages.get("/settings/people")
 async def people(request: PageRequest) -> web.Response:
-    return await request.page("people.html", others=await request.others())
+    spent = {it.username: it for it in (await request.call(accounts.GetSpending())).people}
+    everyone = (await request.call(accounts.ListAccounts())).accounts
+    return await request.page(
+        "settings/people.html", people=[(it, spent[it.username]) for it in everyone if it.username in spent]
+    )
 
 
 @pages.post("/settings/people")
@@ -22,13 +30,24 @@ async def invite(request: PageRequest) -> web.Response:
 async def _shown_link(request: PageRequest, invited: accounts.InviteResult, is_reset: bool) -> web.Response:
     site = await request.site_for_others()
     url, is_local = f"{site}/login/invitation#{invited.code}", is_loopback(site)
-    return await shown("outputs/invitation.html", invited=invited, url=url, is_loopback=is_local, is_reset=is_reset)
+    answer = shown if is_reset else revealed
+    return await answer("outputs/invitation.html", invited=invited, url=url, is_loopback=is_local, is_reset=is_reset)
 
 
 @pages.get("/settings/people/{name}")
 async def access(request: PageRequest) -> web.Response:
     live = (await request.call(accounts.ListCredentials(request["name"]))).credentials
-    return await request.page("person.html", name=request["name"], credentials=live)
+    everyone = (await request.call(accounts.ListAccounts())).accounts
+    person = next((it for it in everyone if it.username == request["name"] and it.uid), None)
+    if person is None:
+        raise NotFound("There is no such person.")
+    values: dict[str, object] = {"person": person, "credentials": live, "tab_path": "/settings/people"}
+    if request.caller.admin:
+        spending = (await request.call(accounts.GetSpending())).people
+        values["spent"] = next(it for it in spending if it.username == person.username)
+        values["stored"] = await request.call(storage.GetStorage(person.uid))
+        values["config"] = await config_of(request, f"users/{person.uid}", only=_LIMITS)
+    return await request.page("settings/person.html", **values)
 
 
 @pages.post("/settings/people/{name}/reset")
@@ -57,41 +76,6 @@ async def enable(request: PageRequest) -> web.Response:
 
 @pages.post("/settings/people/{name}/remove")
 async def remove(request: PageRequest) -> web.Response:
-    removed = await request.call(accounts.RemoveAccount(request["name"]))
-    return done(f"Removed. Their files are in {removed.kept_at}.")
-
-
-@pages.post("/settings/password")
-async def set_password(request: PageRequest) -> web.Response:
-    wanted = accounts.SetPassword(request["password"], current_password=request["current"] or None)
-    said = "Your password is set, and your other logins have ended."
-    if (await request.call(wanted)).credentials:
-        return done(f"{said} These still work.", go=f"/settings/people/{request.caller.account.username}")
-    return done(said)
-
-
-@pages.get("/settings/tokens")
-async def tokens(request: PageRequest) -> web.Response:
-    now, offset = request.kernel.clock.now_ms(), request.number("offset")
-    found = (await request.call(accounts.ListTokens())).tokens[::-1]
-    valid = [token for token in found if token.revoked_at is None and (token.expires_at or now + 1) > now]
-    return await request.page(
-        "tokens.html",
-        tokens=valid[offset : offset + PAGE_SIZE],
-        paging=(offset, PAGE_SIZE, len(valid) > offset + PAGE_SIZE),
-        current=request.caller.token_id,
-        names={each.uid: each.username for each in await request.agents()},
-    )
-
-
-@pages.post("/settings/tokens")
-async def create_token(request: PageRequest) -> web.Response:
-    expires_at = request.kernel.clock.now_ms() + days * DAY_MS if (days := request.number("days")) else None
-    made = await request.call(accounts.CreateToken(label=request.trimmed("label"), expires_at=expires_at))
-    return await shown("outputs/token.html", token=made.token)
-
-
-@pages.post("/settings/tokens/{id}/revoke")
-async def revoke_token(request: PageRequest) -> web.Response:
-    made = (await request.call(accounts.RevokeToken(request["id"]))).tokens
-    return done(f"Revoked, with {len(made)} more that came from it" if made else "Revoked")
+    removed = await request.call(accounts.RemoveAccount(request["name"], purge=bool(request["erase"])))
+    kept = "Their files are set aside, and stay private." if removed.kept_at else "Their files and chats are erased."
+    return done(f"Removed. {kept}", go="/settings/people")

@@ -1,0 +1,56 @@
+"""Where a person's notices go, and the messengers through which they can chat."""
+
+from aiohttp import web
+
+from gsv.protocol import channels
+from gsv.server.console.page_request import PageRequest, done, shown
+from gsv.server.console.routing import Pages, Tab
+
+pages = Pages(tabs=[Tab(10, "Channels", "/settings/channels", "Connections")])
+
+
+@pages.get("/settings/channels")
+async def list_channels(request: PageRequest) -> web.Response:
+    return await request.page("settings/channels.html", found=await request.call(channels.List()))
+
+
+@pages.post("/settings/channels")
+async def add_webhook(request: PageRequest) -> web.Response:
+    name = request.trimmed("name").lower()
+    await request.call(channels.AddWebhook(name, request.trimmed("url"), request.trimmed("bearer") or None))
+    return done("Added. Send it a test to see that it works.")
+
+
+@pages.post("/settings/channels/{name}/test")
+async def probe(request: PageRequest) -> web.Response:
+    await request.call(channels.Probe(request["name"]))
+    return done("It took the test message.")
+
+
+@pages.post("/settings/channels/{name}/retry")
+async def retry(request: PageRequest) -> web.Response:
+    await request.call(channels.Retry(request["name"]))
+    return done("Sending again")
+
+
+@pages.post("/settings/channels/{name}/remove")
+async def remove(request: PageRequest) -> web.Response:
+    await request.call(channels.Remove(request["name"]))
+    return done("Removed")
+
+
+@pages.post("/settings/messengers/telegram")
+async def set_bot(request: PageRequest) -> web.Response:
+    bot = await request.call(channels.SetBot(request.trimmed("token"), request.trimmed("endpoint") or channels.BOT_API))
+    return done(f"@{bot.username} is set up. Each person can now link their chat.")
+
+
+@pages.post("/settings/messengers/telegram/off")
+async def unset_bot(request: PageRequest) -> web.Response:
+    await request.call(channels.UnsetBot())
+    return done("Turned off")
+
+
+@pages.post("/settings/messengers/telegram/link")
+async def link_chat(request: PageRequest) -> web.Response:
+    return await shown("outputs/chat_link.html", made=await request.call(channels.Link()))
