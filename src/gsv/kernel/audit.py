@@ -104,7 +104,7 @@ def _is_administration(tx: Tx, caller: Caller, action: Action, outcome: object) 
     elif syscall == "sys.token.revoke":
         whose = tx.value("SELECT uid FROM tokens WHERE token_id = ?", subject.partition(" ")[0])
     elif syscall.startswith("sys.token."):
-        whose = owner.uid if action.args.get("uid") is None else action.args["uid"]
+        whose = named[1] if (named := re.search(r" for uid (\d+)", subject)) else owner.uid
     elif syscall == "account.create":
         return subject.startswith("human ")
     elif isinstance(outcome, RemoveResult):  # the account is gone, and an agent's files went to its owner

@@ -60,7 +60,7 @@ def parse_rules(text: str) -> Rules:
         parsed = msgspec.json.decode(text, type=Rules)
     except (msgspec.DecodeError, RecursionError) as error:
         example = '{"default":"auto","rules":[{"match":"fs.delete","action":"ask"}]}'
-        raise ValueError(f"{error}. A policy looks like {example}; see `gsv man approvals`.") from error
+        raise ValueError(f"{error}. A policy looks like {example}. The manual page `approvals` has more.") from error
     json.loads(text, object_pairs_hook=_refuse_repeats)
     for rule in parsed.rules:
         check_pattern(rule.match)
