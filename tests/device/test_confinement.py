@@ -39,7 +39,7 @@ def test_commands_write_only_in_the_workspace_and_in_temporary_and_cache_folders
 def test_commands_cannot_read_or_move_gsvs_state_inside_the_workspace(me, kernel, tmp_path, covers):
     token = kernel.home.token.read_text()
     with thread_device(me, "box", tmp_path) as device:
-        covers = device.machine.sandbox._can_cover = covers and device.machine.sandbox._can_cover
+        covers = device.machine.landlock._can_cover = covers and device.machine.landlock._can_cover
         for script in (
             "cat gsv/admin.token",
             "ln gsv/admin.token l; cat l",

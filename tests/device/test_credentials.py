@@ -64,7 +64,7 @@ def test_an_approved_command_and_a_persons_own_see_them_but_a_remembered_one_doe
 
 @pytest.mark.parametrize("covers", [True, False])
 def test_logins_are_closed_and_what_builds_need_is_open(me, model, box, home, unasked, covers):
-    sandbox = box.machine.sandbox
+    sandbox = box.machine.landlock
     sandbox._can_cover = covers and sandbox._can_cover
     said = use(me, model, "Shell", input=f"cd; cat {' '.join(CLOSED + OPEN)} .npmrc .netrc /proc/$PPID/environ")
     assert ("dummy" in said, said.count("ordinary")) == (False, len(OPEN))
@@ -87,7 +87,7 @@ def test_a_workspace_in_a_hidden_folder_is_open(me, model, home, unasked):
 
 
 def test_the_key_agent_is_out_of_reach(me, model, box, unasked, monkeypatch):
-    if not box.machine.sandbox._can_cover:
+    if not box.machine.landlock._can_cover:
         pytest.skip("needs mount namespaces")
     with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as agent:
         agent.bind(path := f"{folder}/agent")

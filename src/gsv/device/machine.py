@@ -10,8 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from gsv.device.files import changes, folders, staging, tools, transfers
+from gsv.device.sandbox.command import DROPPED, SandboxedCommand
+from gsv.device.sandbox.commands import SandboxedCommands
 from gsv.device.shell import tags
-from gsv.device.shell.confinement import Sandbox
+from gsv.device.shell.confinement import Landlock
+from gsv.device.shell.host import HostCommand
 from gsv.device.shell.session import Session
 from gsv.device.workspace import Workspace
 from gsv.protocol import driver
@@ -32,8 +35,9 @@ def _survey(request: Survey) -> SurveyResult:
 
 
 class Machine:
-    def __init__(self, workspace: Workspace, confinement: driver.Confinement) -> None:
-        self.workspace, self.sandbox = workspace, Sandbox(workspace, confinement)
+    def __init__(self, workspace: Workspace, confinement: driver.Confinement, state: Path) -> None:
+        self.workspace, self.landlock = workspace, Landlock(workspace, confinement)
+        self.sandboxed = SandboxedCommands(workspace, self.landlock, state)
         self.handlers: dict[type[Call[Any]], Callable[[Any], Result]] = {
             driver.Try: partial(tools.try_tool, workspace),
             driver.Locate: partial(tools.locate, workspace),
@@ -47,6 +51,9 @@ class Machine:
             driver.Examine: self._examine,
             driver.CheckInput: self._check_input,
             driver.Run: self._run,
+            driver.Prepare: self._prepare,
+            driver.Review: self._review,
+            driver.Keep: self._keep,
             driver.End: self._end,
             driver.Ping: self._tidy,
             Survey: _survey,
@@ -66,6 +73,7 @@ class Machine:
             self._is_closed = True
         self._kill(self.running(), "The device was stopped, and killed the command.")
         self._uploads.drop_idle(0)
+        self.sandboxed.close()
 
     def _once(self, key: str, act: Callable[[], None]) -> None:
         """A key that comes again gets the first attempt's outcome."""
@@ -88,7 +96,8 @@ class Machine:
         def act() -> None:
             upload = self._uploads.take(request.key)
             with closing(upload) if upload else nullcontext(), self._files_lock:
-                changes.apply(self.workspace, request.changes, upload)
+                changes.check(self.workspace, request.changes)
+                changes.make(request.changes, upload)
 
         self._once(request.key, act)
         return Result()
@@ -106,7 +115,28 @@ class Machine:
             raise Invalid("A script cannot hold a NUL character.")
         cwd = self.workspace.resolve(self.workspace.absolute(request.cwd))
         parts, obstacle = tags.parts_of(self.workspace, request.input, cwd), self._obstacle(cwd)
-        return driver.Examined(cwd, parts, Failure.of(obstacle) if obstacle else None, can_withhold=True)
+        failure, fits = Failure.of(obstacle) if obstacle else None, self.sandboxed.takes(request.input, cwd)
+        return driver.Examined(cwd, parts, failure, can_withhold=True, fits_sandbox=fits)
+
+    def _prepare(self, request: driver.Prepare) -> driver.Prepared:
+        self.sandboxed.prepare()
+        return driver.Prepared(self.sandboxed.obstacle)
+
+    def _sandboxed_command(self, session_id: str) -> SandboxedCommand:
+        if (session := self._sessions.get(session_id)) and isinstance(session.command, SandboxedCommand):
+            return session.command
+        raise Conflict(DROPPED)
+
+    def _review(self, request: driver.Review) -> driver.Reviewed:
+        return self._sandboxed_command(request.session_id).review(request.with_outputs)
+
+    def _keep(self, request: driver.Keep) -> Result:
+        def act() -> None:
+            with self._files_lock:
+                self._sandboxed_command(request.session_id).apply()
+
+        self._once(request.key, act)
+        return Result()
 
     def _obstacle(self, cwd: str) -> SyscallError | None:
         if not Path(cwd).is_dir():
@@ -138,7 +168,8 @@ class Machine:
         with self._sessions_lock:
             if obstacle := self._obstacle(launch.cwd):
                 raise obstacle
-            self._sessions[session_id] = Session(launch, self.sandbox)
+            command = self.sandboxed.start(launch) if launch.sandboxed else HostCommand(self.landlock, launch)
+            self._sessions[session_id] = Session(launch, command)
             finished = [key for key, session in self._sessions.items() if session.gone.is_set()]
             finished.sort(key=lambda key: not self._sessions[key].is_collected)  # an unread result is kept longest
             for key in finished[:-_FINISHED_SESSIONS_KEPT]:

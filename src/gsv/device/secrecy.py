@@ -5,6 +5,7 @@ import re
 import stat
 
 from gsv.base.documents.kinds import kind_of
+from gsv.base.scrubbing import REMOVED
 
 _SETTINGS = r"json|ya?ml|toml|ini|conf|cfg|cnf|config|properties|xml|plist"
 _DATA = rf"{_SETTINGS}|txt|csv|pdf|docx?|xlsx?|od[ts]|rtf|db|enc|gpg|age"
@@ -39,6 +40,11 @@ _issued, _assigned = re.compile(_ISSUED, re.ASCII), re.compile(_ASSIGNED, re.ASC
 _PLACEHOLDER = re.compile(r"example|change_?me|your|xxxx|\*\*\*", re.IGNORECASE)
 _LOGIN = re.compile(r"(pass(word)?|token|secret|_auth|ident|authorization)\W?\s*[:=]|https?://[^/@\s]+@", re.IGNORECASE)
 _BYTES_LOOKED_AT = 2**18
+_SETTING = re.compile(
+    r"""^[ \t"'-]*(?:export )?([\w.-]{1,100})["']?[ \t]*[=:][ \t]*["']?([^\s"',]{8,})""", re.MULTILINE
+)
+_LINE_OF_A_KEY = re.compile(r"^[\w+/=-]{16,}(?=\r?$)", re.MULTILINE)
+_MOST_VALUES = 100
 
 _SECRET_VARIABLE = re.compile(
     r"(KEYS?|TOKENS?|SECRETS?|PASS|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|CREDS|COOKIES?|WEBHOOK|AUTH|AUTHORIZATION)(_|\d|$)"
@@ -63,10 +69,26 @@ def holds_secret(path: str) -> bool:
     text = _start_of(path)
     if any(not _PLACEHOLDER.search(found[0]) for found in _issued.finditer(text)):
         return True
-    if not _SETTINGS_PATH.search(path) or _SAMPLE.search(path):
+    if not is_settings(path):
         return False
     values = (found["value"] or found["password"] for found in _assigned.finditer(text))
     return any(re.search(r"[\d!@#%^&*]", value) and not _PLACEHOLDER.search(value) for value in values)
+
+
+def is_settings(path: str) -> bool:
+    return bool(_SETTINGS_PATH.search(path)) and not _SAMPLE.search(path)
+
+
+def values_in(path: str) -> list[str]:
+    """Returns the passwords in a file that is a likely secret, and the lines of its keys."""
+    text = _start_of(path)
+    values = [found["value"] or found["password"] for found in _assigned.finditer(text)]
+    values += [value for name, value in _SETTING.findall(text) if is_secret_variable(name, value)]
+    return [*values, *_LINE_OF_A_KEY.findall(text)][:_MOST_VALUES]
+
+
+def without_keys(text: str) -> str:
+    return _issued.sub(lambda found: found[0] if _PLACEHOLDER.search(found[0]) else REMOVED, text)
 
 
 def mentions_secret(path: str) -> bool:

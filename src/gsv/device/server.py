@@ -60,7 +60,7 @@ class Device:
         self._target, self._credentials, self._name, self._pid = target, credentials, device_id, pid
         self._workspace = Workspace(workspace, [target.home.directory, platformdirs.user_data_path("gsv")])
         self.confinement: driver.Confinement = "unconfined" if unconfined else confinement.available()
-        self.machine = Machine(self._workspace, self.confinement)
+        self.machine = Machine(self._workspace, self.confinement, target.home.directory)
         self._instance = secrets.token_hex(8)
         self._connection: Connection | None = None
         self._stopping, self._ended = threading.Event(), threading.Event()

@@ -9,18 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from gsv.device import secrecy
-from gsv.protocol.driver import Place
+from gsv.protocol.driver import GIT_RECORD, Place
 from gsv.protocol.errors import Invalid
 from gsv.protocol.fs import is_within
 
 _PROCESS_FILES = re.compile(r"/proc/\d+(/|$)")  # environments and memory hold tokens
 
 _OF_GIT = re.compile(r"/\.(git|githooks|husky)(/|$)|/\.(gitconfig|gitmodules|pre-commit-config\.yaml)$", re.IGNORECASE)
-# What git writes as it works. Anything else in its folder may name a program for it to run.
-GIT_RECORD = re.compile(
-    r"(?P<folder>(?:(?!/\.git/).)*/\.git)/(modules/[^/]+/)?"
-    r"((objects(?!/info/.*alternates)|refs|logs|rr-cache|lfs)(/.*)?|index|packed-refs|info/refs|[A-Z_]+)"
-)
 
 
 def steers_git(path: str) -> bool:
@@ -78,14 +73,14 @@ class Workspace:
             raise OSError(errno.EACCES, "Permission denied: gsv's state and credentials are out of reach", real)
         return real
 
-    def place(self, real: str, *, to_read: bool = False) -> Place:
+    def place(self, real: str, *, to_read: bool = False, opens: bool = True) -> Place:
         roots = (*self.skill_folders, self.root) if to_read else (self.root,)
         inside = next((root for root in roots if is_within(real, root)), None)
         below = real[len(inside.rstrip("/")) :] if inside else real  # the workspace itself may be hidden
         holds = {
             "git-config": steers_git(real),
             "hidden-path": "/." in below,
-            "likely-secret": secrecy.has_secret_name(below) or secrecy.holds_secret(real),
+            "likely-secret": secrecy.has_secret_name(below) or (opens and secrecy.holds_secret(real)),
             "outside-cwd": not inside,
             "outside-home": not is_within(real, self.home),
         }

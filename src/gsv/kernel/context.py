@@ -39,7 +39,7 @@ class Context:
         judged = self.judge(action)
         self.judged.append(judged)
         self.note_outside(action.source or None)
-        if action.tags >= {"remote", "network"}:
+        if action.tags >= {"remote", "network"} and "sandboxed" not in action.tags:
             self.note_outside(f"what a command fetched on {action.target}")
         if judged.verdict == "deny":
             raise Denied(action, judged.rule)

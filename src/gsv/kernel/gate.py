@@ -298,7 +298,8 @@ async def _admit_effects(request: _Request, progress: _Progress, step: Callable[
             return passed, progress.audit_ids
         # Both are stored now, since an abort or a crash may keep the call from concluding.
         _mark_run(tx, request.caller, passed.outside)
-        return passed, audit.begin(tx, request.caller, _to_audit(request, passed))
+        new = passed.judged[len(progress.judged) :] if progress.audit_ids else _to_audit(request, passed)
+        return passed, progress.audit_ids + audit.begin(tx, request.caller, new)  # a handler may admit in stages
 
     admitted, progress.audit_ids = await request.kernel.db.write(admit)
     progress.judged = admitted.judged

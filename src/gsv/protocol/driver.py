@@ -3,6 +3,7 @@
 Every request may be sent again. Those that change something carry a key, and the device acts on a key once.
 """
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Raw
@@ -13,6 +14,11 @@ from gsv.protocol.frames import Failure
 from gsv.protocol.fs import Kind
 
 MAX_CHANGED_BYTES = 32 * 2**20  # a file's old and new content must fit in one call
+# What git writes as it works. Anything else in its folder may name a program for it to run.
+GIT_RECORD = re.compile(
+    r"(?P<folder>(?:(?!/\.git/).)*/\.git)/(?!(.*/)?(config|hooks)(/|$))(modules/[^/]+/)?"
+    r"((objects(?!/info/.*alternates)|refs|logs|rr-cache|lfs)(/.*)?|index|packed-refs|info/refs|[A-Z_]+)"
+)
 
 Confinement = Literal["landlock", "unavailable", "unconfined"]
 _Path = Annotated[str, Meta(max_length=1024)]
@@ -63,6 +69,7 @@ class Change(Record):
     place: Place
     before: Version | None
     after: Version | None
+    sets_mode: bool = False  # otherwise a file keeps the mode that it has by then
 
 
 class Tried(Result):
@@ -199,6 +206,7 @@ class Part(Record):
     text: str
     cwd: str
     tags: list[str]
+    program: str = ""  # with its subcommand, such as `git fetch`, if it has one
 
 
 class Examined(Result):
@@ -206,6 +214,7 @@ class Examined(Result):
     parts: list[Part]
     failure: Failure | None = None  # why it cannot start
     can_withhold: bool = False  # the device knows `Launch.credentials`
+    fits_sandbox: bool = False  # as far as is known before `Prepare`
 
 
 class Examine(Call[Examined]):
@@ -216,6 +225,32 @@ class Examine(Call[Examined]):
     cwd: str
 
 
+class Prepared(Result):
+    obstacle: str | None  # why there is no sandbox
+
+
+class Prepare(Call[Prepared]):
+    """Make the sandbox ready, unless it is."""
+
+    syscall = "device.prepare"
+
+
+class Need(Record):
+    """A command could not do its work in the sandbox, and has changed nothing."""
+
+    why: str  # as it would follow "because"
+    script: str
+    cwd: str
+    timeout_ms: int
+
+
+class Staged(Record):
+    """A command has written in the sandbox's copy of the folder."""
+
+    script: str
+    outputs: list[Place]  # of what it wrote, that which git ignores
+
+
 class Output(Result):
     text: str
     cursor: int  # to acknowledge this output in the next request
@@ -223,6 +258,32 @@ class Output(Result):
     exit_code: int | None  # None while it runs
     stopped: str | None  # why it was killed
     notes: list[str]
+    need: Need | None = None
+    staged: Staged | None = None
+
+
+class Reviewed(Result):
+    bulk = ("changes",)
+    changes: list[Change] = []
+    unrecorded: list[Place] = []  # it also writes in these, which undo leaves: caches, packages and git's objects
+    notes: list[str] = []
+    need: Need | None = None
+
+
+class Review(Call[Reviewed]):
+    """Say what a sandboxed command would change. Asked again, it gives the same answer."""
+
+    syscall = "device.review"
+    session_id: str
+    with_outputs: bool  # even if they are all that it changed
+
+
+class Keep(Call[Result]):
+    """Make the changes that `Review` gave. A conflict means that none was made."""
+
+    syscall = "device.keep"
+    key: str
+    session_id: str
 
 
 class Launch(Arguments):
@@ -233,6 +294,8 @@ class Launch(Arguments):
     max_output: int
     stdin: bytes = b""
     credentials: bool = True  # whether it may see the OS user's
+    sandboxed: bool = False
+    takes_input: bool = True
 
 
 class Listening(Result):

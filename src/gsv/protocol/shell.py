@@ -10,6 +10,10 @@ from gsv.protocol.fs import NATIVE_TARGET
 # As a session's input on a device: the first, alone, kills the command, and the second, last, closes its stdin.
 INTERRUPT, END_OF_INPUT = "\x03", "\x04"
 NATIVE_SESSION = "script"  # begins the id of a running native script
+_HOST = (
+    "Where it can, a command runs in a sandbox that has the folder and its tools, but no network, secrets, other files,"
+    " stdin or lasting processes. True asks the user to run it outside."
+)
 
 
 class ExecResult(Result):
@@ -43,6 +47,7 @@ class Exec(Call[ExecResult]):
     ) = None
     yield_ms: Annotated[int, Meta(ge=1, le=30_000)] | None = None  # how long to wait before `running`
     credentials: Annotated[bool, Meta(description="Ask the user to let it use their keys and logins")] = False
+    host: Annotated[bool, Meta(description=_HOST)] = False
 
 
 class StatusResult(Result):

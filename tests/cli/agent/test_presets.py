@@ -6,6 +6,7 @@ import pytest
 from support.devices import POLICY
 from support.model import Pause, call
 
+from gsv.base.sandbox import bubblewrap
 from gsv.device.shell import confinement
 from gsv.protocol import apps, notices, oversight, proc
 from gsv.protocol.errors import Invalid, NotFound
@@ -66,7 +67,8 @@ def test_each_policy_runs_asks_or_denies_by_risk(me, model, open_app, policy, re
     assert [verdict(me, model, pid, *each) for each in READS] == [reads] * len(READS)
     assert [verdict(me, model, pid, *each) for each in RISKS] == [risks] * len(RISKS)
     assert len(model.requests[0].body.get("tools", [])) == offered
-    reported = {(each.risk == "read-only", each.verdict) for each in me.call(apps.Tools()).tools}
+    uses = me.call(apps.Tools()).tools
+    reported = {(each.risk == "read-only", each.verdict) for each in uses if each.risk != "sandboxed"}
     assert reported == {(True, reads), (False, risks)}
 
 
@@ -88,6 +90,7 @@ def test_without_confinement_all_spares_no_command_unless_unconfined(
     me, model, open_app, monkeypatch, unconfined, expected
 ):
     monkeypatch.setattr(confinement, "available", lambda: "unavailable")
+    monkeypatch.setattr(bubblewrap, "program", lambda: None)
     pid = open_app("all", unconfined)
     assert {verdict(me, model, pid, *each) for each in (READS[2], RISKS[-1])} == {expected}
 

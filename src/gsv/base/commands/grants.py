@@ -16,6 +16,7 @@ from gsv.protocol.phrases import FILE_VERBS
 _ACTIONS = ("fs.read", "fs.search", "fs.write", "fs.delete")
 _KINDS = (*get_args(GrantKind), *_ACTIONS)
 _ALLOWS = {
+    "program": "run `{}` with any arguments",
     "send": "send any of your data to {}",
     "host": "send any of your data to {}, on any port",
     "web": "read any public page",

@@ -50,6 +50,8 @@ def opened(
             here.notes.append(f"This conversation was last open in {conversation.folder}. It now works here.")
         if device.confinement != "landlock":
             here.notes.append("Commands are not confined: they can do all that you can.")
+        elif obstacle := device.machine.sandboxed.obstacle:
+            here.notes.append(f"There is no sandbox, so commands ask first and cannot be undone. {obstacle}")
         with skills.lent(client, conversation.pid, device.machine.workspace) as notes:
             here.notes += notes
             yield here

@@ -39,6 +39,7 @@ def status(invocation: Invocation, args: Namespace) -> None:
 @action()
 def tools(invocation: Invocation, args: Namespace) -> None:
     """Show each tool's risk, and whether the policy runs it, asks first or denies it."""
+    from gsv.base.sandbox import bubblewrap
     from gsv.device.shell import confinement
 
     installed = runtimes.installed()
@@ -49,5 +50,7 @@ def tools(invocation: Invocation, args: Namespace) -> None:
         if confinement.available() == "landlock"
         else "cannot be confined here, so on the kernel's host each one asks, unless you give --unconfined"
     )
+    if not bubblewrap.obstacle():
+        commands = f"run in a sandbox, and are judged by what they changed; outside it, {commands}"
     about = aligned({"policy": result.policy, "runtimes": ", ".join(installed) or "none", "commands": commands})
     invocation.report(result, f"{about}\n\n{invocation.table('NAME RISK AVAILABLE POLICY CALLS', rows)}")

@@ -1,7 +1,9 @@
 """Makes judged changes. Each file is replaced in one step, and only if it is still as it was judged."""
 
 import os
+import posixpath
 import secrets
+import stat
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -34,16 +36,33 @@ class Draft:
         self.file.close()
 
 
-def apply(workspace: Workspace, changes: list[Change], upload: Draft | None) -> None:
+def check(workspace: Workspace, changes: list[Change]) -> None:
+    """Raises unless every path is still as it was judged."""
+    paths = {change.place.path for change in changes}
+    new_folders = {it.place.path for it in changes if _is_folder(it.after) and not _is_folder(it.before)}
     for change in changes:
-        path = change.place.path
+        if posixpath.dirname(path := change.place.path) in new_folders:
+            continue
         now = versions.current(path) if workspace.resolve(path, follow=False) == path else Version("link")
-        if _identity(now) != _identity(change.before):
+        is_emptied = _is_folder(now) and not _is_folder(change.after)
+        has_more = is_emptied and not paths.issuperset(map(str, Path(path).iterdir()))
+        if _identity(now) != _identity(change.before) or has_more:
             raise Conflict(f"Conflict: {path} changed while this call was under way, so it was left. Read it again.")
-        if now and change.after and now.kind == change.after.kind:
+        if now and change.after and now.kind == change.after.kind and not change.sets_mode:
             change.after.mode = now.mode
+
+
+def make(changes: list[Change], upload: Draft | None = None) -> None:
     for change in changes:
-        _make(Path(change.place.path), change.before, change.after, upload)
+        if not (_is_folder(change.before) and _is_folder(change.after)):
+            _make(Path(change.place.path), change.before, change.after, upload)
+    for change in reversed(changes):  # last, since a mode may forbid writing
+        if change.after and _is_folder(change.after) and (change.sets_mode or ~change.after.mode & stat.S_IRWXU):
+            Path(change.place.path).chmod(change.after.mode)
+
+
+def _is_folder(version: Version | None) -> bool:
+    return version is not None and version.kind == "dir"
 
 
 def _identity(version: Version | None) -> tuple[str, str] | None:
@@ -56,7 +75,7 @@ def _make(path: Path, before: Version | None, after: Version | None, upload: Dra
     if after is None:
         return
     if after.kind == "dir":
-        path.mkdir(after.mode)
+        path.mkdir(after.mode | stat.S_IRWXU)
     elif after.kind == "link":
         path.symlink_to(after.ref)
     elif after.data is not None:

@@ -33,7 +33,7 @@ def of_content(data: bytes, mode: int) -> Version:
 def current(path: str, with_data: bool = False) -> Version | None:
     try:
         found = os.lstat(path)
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
     kind, mode = kind_of(found), stat.S_IMODE(found.st_mode)
     if kind != "file":

@@ -31,7 +31,7 @@ def available() -> Confinement:
     return "unavailable"
 
 
-class Sandbox:
+class Landlock:
     def __init__(self, workspace: Workspace, confinement: Confinement) -> None:
         self._workspace, self.confinement = workspace, confinement
 
@@ -58,6 +58,9 @@ class Sandbox:
         allowed = [path for root in roots for path in _all_but(root, carved, split)]
         with linux.ruleset(_all_but("/", carved, split), allowed) as rules:
             yield partial(_enter, rules, _outermost(covered), pinned, cwd)
+
+    def lets_write(self, path: str) -> bool:
+        return self.confinement != "landlock" or any(is_within(path, root) for root in self._writable)
 
     def _needs_cover(self, path: str) -> bool:
         """Landlock's rights to read and write do not govern connecting to a socket."""

@@ -28,7 +28,7 @@ _SETTINGS = """
     .config/ruff/ruff.toml .config/uv/uv.toml .gemrc .gitconfig .npmrc .pip/pip.conf .tool-versions .yarnrc .yarnrc.yml
 """.split()  # noqa: SIM905
 _BESIDE_PROGRAMS = ("lib", "lib64", "libexec", "pyvenv.cfg")
-_IN_CACHES = (".cache/huggingface/token", ".cache/huggingface/stored_tokens")
+IN_CACHES = (".cache/huggingface/token", ".cache/huggingface/stored_tokens")
 _OF_THE_SYSTEM = ("etc/shadow*", "etc/gshadow*", "etc/ssh/*_key", "etc/ssl/private", "run/secrets", "run/credentials")
 _KEY_AGENTS = ("bus", "gcr/ssh", "gnupg/S.*", "keyring/*", "ssh-agent.socket", "openssh_agent")
 _LEVELS_SEARCHED, _ENTRIES_SEARCHED = 3, 5000
@@ -53,21 +53,26 @@ class Withheld:
 
     def _paths(self, workspace: Workspace, writable: list[str]) -> list[str]:
         home = Path(workspace.home)
-        needed = [workspace.root, *writable, *_needed_by_tools(home)]
+        needed = [workspace.root, *writable, *map(os.path.realpath, needed_by_tools(home))]
         # Being in a home that is open as a whole, as a workspace is, does not open a hidden file.
         opened = [path for path in needed if not is_within(workspace.home, path)]
-        private = [*home.glob(".*"), home / "snap", *_paths_in("XDG_CONFIG_HOME", "XDG_DATA_HOME", "GNUPGHOME")]
+        private = [*home.glob(".*"), home / "snap", *paths_in("XDG_CONFIG_HOME", "XDG_DATA_HOME", "GNUPGHOME")]
         single = [
-            *(home / name for name in _IN_CACHES),
+            *(home / name for name in IN_CACHES),
             *home.glob(".gnupg/S.*"),
             *(path for pattern in _OF_THE_SYSTEM for path in Path("/").glob(pattern)),
-            *(path for path in _paths_in(*self.variables) if not os.path.isdir(path)),  # noqa: PTH112 - never raises
-            *(path for folder in _paths_in("XDG_RUNTIME_DIR") for name in _KEY_AGENTS for path in folder.glob(name)),
+            *(path for path in paths_in(*self.variables) if not os.path.isdir(path)),  # noqa: PTH112 - never raises
+            *(path for folder in paths_in("XDG_RUNTIME_DIR") for name in _KEY_AGENTS for path in folder.glob(name)),
             *_named_as_secrets(workspace),
         ]
         found = [closed for path in private for closed in _closed(path, opened, needed)]
         found += [real for path in single if not _leads_to(real := os.path.realpath(path), needed)]
         return [path for path in dict.fromkeys(found) if os.path.lexists(path) and not is_within(path, "/dev")]
+
+    def note_on_variables(self, script: str, output: str, has_failed: bool) -> str | None:
+        return (
+            _HOW_TO_ASK if any(name in script or (has_failed and name in output) for name in self.variables) else None
+        )
 
     def note_on(self, script: str, output: str, has_failed: bool) -> str | None:
         """A program does not say what it lacked in any one way, so this goes by its words."""
@@ -80,17 +85,17 @@ class Withheld:
         )
 
 
-def _paths_in(*variables: str) -> list[Path]:
+def paths_in(*variables: str) -> list[Path]:
     values = (value for name in variables for value in os.environ.get(name, "").split(os.pathsep))
     return [Path(value) for value in values if value.startswith("/")]
 
 
-def _needed_by_tools(home: Path) -> list[str]:
-    programs = _paths_in("PATH")
+def needed_by_tools(home: Path) -> list[str]:
+    programs = paths_in("PATH")
     folders = [*programs, *(folder.parent / name for folder in programs for name in _BESIDE_PROGRAMS)]
-    settings = (home / name for name in _SETTINGS)
+    settings = filter(os.path.exists, (f"{home}/{name}" for name in _SETTINGS))
     plain = [path for path in settings if not secrecy.mentions_secret(os.path.realpath(path))]
-    return [os.path.realpath(path) for path in (*folders, *(home / name for name in _TOOLCHAINS), *plain)]
+    return [*map(str, folders), *(f"{home}/{name}" for name in _TOOLCHAINS), *plain]
 
 
 def _leads_to(folder: str, paths: list[str]) -> bool:

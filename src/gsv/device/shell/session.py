@@ -4,13 +4,12 @@ import codecs
 import os
 import re
 import signal
-import subprocess
 import threading
 import time
 from contextlib import suppress
 from queue import SimpleQueue
+from typing import IO, Protocol
 
-from gsv.device.shell.confinement import Sandbox
 from gsv.protocol.driver import Launch, Output
 from gsv.protocol.errors import Conflict
 from gsv.protocol.shell import END_OF_INPUT, INTERRUPT
@@ -20,7 +19,7 @@ _QUIET_S = 0.3  # after input, a pause this long means that the answer is comple
 _LAST_OUTPUT_S = 0.1  # how long to wait for the pipe to close, which a background process may hold
 _GRACE_S = 1  # SIGKILL follows SIGTERM after this long
 _UNSET = re.compile(r"GSV_|BASH_FUNC_|(BASH_ENV|ENV|CDPATH|BASHOPTS|SHELLOPTS|PWD)$")  # bash's would change a script
-_SEARCHES_STDIN = re.compile(r"(^|[;&(\n])\s*rg\s")  # given a pipe, it would wait on that instead of searching files
+_LAST_CHARS = 20_000
 
 
 def _has_live_member(group: int) -> bool:
@@ -52,25 +51,37 @@ class _Clip:
         return self._head + gap + self._tail
 
 
+class Child(Protocol):
+    @property
+    def pid(self) -> int: ...
+    @property
+    def stdin(self) -> IO[bytes] | None: ...
+    @property
+    def stdout(self) -> IO[bytes] | None: ...
+    def wait(self) -> int: ...
+
+
+class Command:
+    """One that has been started, on the host or in the sandbox."""
+
+    child: Child
+
+    def conclude(self, exit_code: int, last_output: str, is_stopped: bool) -> None:
+        """Runs once it has ended, before anyone is told."""
+
+    def complete(self, output: Output) -> None:
+        """Adds what only this kind of command knows."""
+
+
+def environment(withheld: set[str]) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not _UNSET.match(name) and name not in withheld}
+
+
 class Session:
-    def __init__(self, launch: Launch, sandbox: Sandbox) -> None:
-        self._launch, self._sandbox, self._began = launch, sandbox, time.monotonic()
-        has_input = launch.stdin or not _SEARCHES_STDIN.search(launch.script)
+    def __init__(self, launch: Launch, command: Command) -> None:
+        self._launch, self.command, self._child, self._began = launch, command, command.child, time.monotonic()
         self.has_credentials = launch.credentials
-        self._withheld = withheld = None if launch.credentials else sandbox.withhold()
-        unset = withheld.variables if withheld else set()
-        with sandbox.entrance(launch.cwd, withheld.paths if withheld else []) as enter:
-            self._child = subprocess.Popen(
-                ["bash", "--noprofile", "--norc", "-c", "--", launch.script],
-                cwd=launch.cwd,
-                env={name: value for name, value in os.environ.items() if not _UNSET.match(name) and name not in unset}
-                | sandbox.functions(),
-                stdin=subprocess.PIPE if has_input else subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-                preexec_fn=enter,
-            )
+        self._last_output = ""
         self._changed = threading.Condition()
         self._fresh = _Clip(launch.max_output)
         self._sent, self._sent_is_cut, self._cursor = "", False, 0
@@ -78,7 +89,7 @@ class Session:
         self._exit_code: int | None = None
         self._stopped: str | None = None
         self._input: SimpleQueue[bytes | None] = SimpleQueue()
-        self._takes_input = bool(has_input)
+        self._takes_input = self._child.stdin is not None
         self.gone = threading.Event()  # the whole group has ended
         self.is_collected = False  # its exit status has been sent
         self._collector = threading.Thread(target=self._collect, daemon=True)
@@ -95,6 +106,8 @@ class Session:
         return self._send(text.removesuffix(END_OF_INPUT).encode(), text.endswith(END_OF_INPUT))
 
     def require_listening(self) -> None:
+        if self._exit_code is None and not self._launch.takes_input:
+            raise Conflict("The command has no standard input. To give it some, run it with `host: true`.")
         if self._exit_code is not None or not self._takes_input:
             raise Conflict("The command takes no more input. Send an empty input to get the rest of its output.")
 
@@ -130,12 +143,12 @@ class Session:
         self._sent_is_cut |= bool(self._fresh.dropped)
         self._fresh, self._cursor = _Clip(self._launch.max_output), self._cursor + 1
         self.is_collected = self._exit_code is not None
-        notes = [note] if (note := self._sandbox.note_on(self._sent)) else []
-        if self._withheld and (note := self._withheld.note_on(self._launch.script, self._sent, bool(self._exit_code))):
-            notes.append(note)
+        output = Output(self._sent, self._cursor, self._sent_is_cut, self._exit_code, self._stopped, [])
+        self.command.complete(output)
         if self.is_collected and not self._stopped and not self.gone.is_set():
-            notes.append(f"What it left in the background is killed at its timeout, {self._timeout} after its start.")
-        return Output(self._sent, self._cursor, self._sent_is_cut, self._exit_code, self._stopped, notes)
+            left = f"What it left in the background is killed at its timeout, {self._timeout} after its start."
+            output.notes.append(left)
+        return output
 
     @property
     def _timeout(self) -> str:
@@ -169,7 +182,8 @@ class Session:
             while True:
                 data = os.read(pipe.fileno(), 2**16)
                 with self._changed:
-                    self._fresh.add(decoder.decode(data, final=not data))
+                    self._fresh.add(text := decoder.decode(data, final=not data))
+                    self._last_output = (self._last_output + text)[-_LAST_CHARS:]
                     self._output_at = time.monotonic()
                     self._changed.notify_all()
                 if not data:
@@ -182,9 +196,13 @@ class Session:
         if not self._signal(0) or not _has_live_member(self._child.pid):
             self.gone.set()
             self._collector.join(_GRACE_S)  # on a busy machine it may still be reading
-        with self._changed:
-            self._exit_code = status if status >= 0 else 128 - status
-            self._changed.notify_all()
+        exit_code = status if status >= 0 else 128 - status
+        try:
+            self.command.conclude(exit_code, self._last_output, self._stopped is not None)
+        finally:
+            with self._changed:
+                self._exit_code = exit_code
+                self._changed.notify_all()
         while self._signal(0):
             time.sleep(_LAST_OUTPUT_S)
         self.gone.set()

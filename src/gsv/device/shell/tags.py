@@ -17,6 +17,14 @@ _MOST_PARTS = 50
 _MOST_EXPANDED = 1000
 _SENSITIVE = frozenset({"hidden-path", "likely-secret", "outside-cwd"})
 
+_WORD = r"[a-z][\w:-]*"
+_GROUPS = "run|exec|x|dlx|pip|tool|compose|mod"  # with these, the next word says what is done
+_WITH_SUBCOMMAND = re.compile(
+    rf"((gh|aws|gcloud|az) {_WORD} {_WORD}"
+    rf"|(python3? -m pip|git|npm|pnpm|yarn|bun|deno|pip3?|uv|poetry|pdm|conda|cargo|go|gem|bundle|composer|dotnet|mvn"
+    rf"|gradle|make|just|docker|podman|kubectl|helm|terraform|brew)( ({_GROUPS}))? (?!({_GROUPS})( |$)){_WORD})(?= |$)"
+)
+
 
 def _named(names: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w.-])(?:{names})(?![\w./-])")
@@ -42,7 +50,7 @@ def parts_of(workspace: Workspace, script: str, cwd: str) -> list[Part]:
     """A chain is split into its commands, so that each can have its own grant. Any other script is one part."""
     commands = syntax.parse(script)
     if not commands or len(commands) > _MOST_PARTS or not _has_known_directories(commands):
-        return [Part(script.strip(), cwd, sorted(_warnings(script) | _place_tags(workspace, cwd)))]
+        return [Part(script.strip(), cwd, sorted(warnings(script) | _place_tags(workspace, cwd)))]
     parts: list[Part] = []
     logical = cwd  # bash's `cd ..` goes back along the links that led here
     for pipeline in _pipelines(commands):
@@ -53,9 +61,16 @@ def parts_of(workspace: Workspace, script: str, cwd: str) -> list[Part]:
         if any("unclassified" in each for each in tags[1:]):  # what `sh` does depends on what is piped into it
             parts.append(Part(script[pipeline[0].start : pipeline[-1].end], cwd, sorted(set().union(*tags))))
         else:
-            parts += [Part(script[c.start : c.end], cwd, sorted(t)) for c, t in zip(pipeline, tags, strict=True)]
+            for command, own in zip(pipeline, tags, strict=True):
+                parts.append(Part(script[command.start : command.end], cwd, sorted(own), _program(command, own)))
         cwd = os.path.realpath(logical)
     return parts
+
+
+def _program(command: Command, tags: set[str]) -> str:
+    """One that is given a secret or a file outside is not the usual use of its subcommand."""
+    found = _WITH_SUBCOMMAND.match(" ".join(word.value.replace(" ", "\0") for word in command.words))
+    return found[0] if found and not command.writes and tags.isdisjoint({"likely-secret", "outside-cwd"}) else ""
 
 
 def _pipelines(commands: list[Command]) -> list[list[Command]]:
@@ -89,7 +104,7 @@ def _command_tags(workspace: Workspace, text: str, command: Command, cwd: str) -
     for path in {*(arguments[:_MOST_EXPANDED] if known is None else known), *redirected, *listed}:
         tags |= _path_tags(workspace, posixpath.join(cwd, path))
     if known is None or command.writes or _is_lookalike(workspace, name, cwd):
-        tags |= _warnings(text)
+        tags |= warnings(text)
     return tags | {"unclassified"} if tags & _SENSITIVE else tags
 
 
@@ -100,7 +115,7 @@ def _is_lookalike(workspace: Workspace, name: str, cwd: str) -> bool:
     return found is not None and is_within(found, workspace.root) and workspace.root != "/"
 
 
-def _warnings(text: str) -> set[str]:
+def warnings(text: str) -> set[str]:
     unquoted = re.sub(r"""['"\\]""", "", text)
     tags = {tag for tag, pattern in _WARNINGS.items() if pattern.search(unquoted)}
     return tags | {"unclassified"} | ({"mutating"} if "destructive" in tags else set())

@@ -7,7 +7,7 @@ from pathlib import Path
 
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")
 _DEVICES = ("null", "zero", "full", "tty", "ptmx", "pts", "dri", "kfd", "nvidia*")
-_CACHE_VARIABLES = ("TMPDIR", "UV_CACHE_DIR", "PIP_CACHE_DIR", "npm_config_cache", "NPM_CONFIG_CACHE", "GOMODCACHE")
+_CACHE_VARIABLES = ("UV_CACHE_DIR", "PIP_CACHE_DIR", "npm_config_cache", "NPM_CONFIG_CACHE", "GOMODCACHE")
 
 
 def _folder(variable: str, default: str) -> Path:
@@ -29,13 +29,18 @@ def _caches() -> dict[str, list[Path]]:
     }
 
 
-def prepare() -> list[str]:
+def caches() -> list[Path]:
     """Creates the caches of the installed programs, since a confined command could not."""
-    caches = [folder for program, folders in _caches().items() if shutil.which(program) for folder in folders]
-    caches += [Path(value) for name in _CACHE_VARIABLES if (value := os.environ.get(name, "")).startswith("/")]
-    for folder in caches:
+    found = [folder for program, folders in _caches().items() if shutil.which(program) for folder in folders]
+    found += [Path(value) for name in _CACHE_VARIABLES if (value := os.environ.get(name, "")).startswith("/")]
+    for folder in found:
         with suppress(OSError):  # then the program could not use it unconfined either
             folder.mkdir(parents=True, exist_ok=True)
+    return found
+
+
+def prepare() -> list[str]:
+    temporary = [*_TEMPORARY, *filter(os.path.isabs, [os.environ.get("TMPDIR", "")])]
     locks = _folder("CARGO_HOME", ".cargo").glob(".package-cache*")
     devices = [device for pattern in _DEVICES for device in Path("/dev").glob(pattern)]
-    return [os.path.realpath(path) for path in (*map(Path, _TEMPORARY), *caches, *locks, *devices)]
+    return [os.path.realpath(path) for path in (*map(Path, temporary), *caches(), *locks, *devices)]

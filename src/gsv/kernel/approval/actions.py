@@ -26,6 +26,7 @@ class Action(Struct):
     effect: str = ""  # whatever else an approval must be specific to
     script: str | None = None  # the shell script that caused it
     must_ask: str | None = None  # why it needs a person, whatever the policy allows
+    reason: str = ""  # if a policy asks, this tells why better than its rule does
     scope: GrantScope | None = None  # a grant that would cover it, where the usual one does not fit
     wider_scopes: tuple[GrantScope, ...] = ()  # others that cover it too, but are never given by remembering
     remembered: bool = True  # whether an answer about it can become a grant

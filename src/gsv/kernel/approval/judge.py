@@ -12,6 +12,7 @@ from gsv.protocol.errors import Forbidden
 from gsv.protocol.oversight import Grant, Verdict
 
 _FILES_SHOWN = 20
+OUTPUT_FOLLOWS = ". Its output:\n"  # in a report; what follows is for the model alone
 
 
 class Judged(Struct):
@@ -28,6 +29,7 @@ def judge(caller: Caller, action: Action, standing: Callable[[], list[Grant]]) -
     if found.verdict != "deny" and action.must_ask:
         found = Finding("ask", action.must_ask, f"this is {action.must_ask}")
     if found.verdict == "ask":
+        found = found._replace(why=action.reason or found.why)
         process = caller.process
         if process and process.approved and action.fingerprint() in process.approved:
             return Judged(action, "auto", f"approval {process.approval_id}")

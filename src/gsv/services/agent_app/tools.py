@@ -24,6 +24,7 @@ _TAGS: dict[Risk, frozenset[str]] = {
     "sensitive-read": frozenset({"outside-cwd"}),
     "mutating": frozenset({"mutating"}),
     "disruptive": frozenset({"unclassified"}),
+    "sandboxed": frozenset({"unclassified", "sandboxed"}),
 }
 
 
@@ -35,8 +36,8 @@ class Use(NamedTuple):
     def example(self) -> Action:
         call = CALLS.get(self.tool) or _extras({})[self.tool].call
         is_aimed = "target" in call.__struct_fields__
-        tags = _TAGS[self.risk] | ({"remote"} if is_aimed else set())
-        return Action(call.syscall, {"target": "this machine"} if is_aimed else {}, "", tags)
+        tags = _TAGS[self.risk] | ({"remote", "attached"} if is_aimed else set())
+        return Action(call.syscall, {"target": "this machine", "path": "/"} if is_aimed else {}, "", tags)
 
 
 USES = [
@@ -47,6 +48,7 @@ USES = [
     ),
     *(Use(tool, "mutating", "") for tool in ("Write", "Edit", "Delete")),
     Use("Shell", "read-only", "known to be harmless"),
+    Use("Shell", "sandboxed", "its changes are judged as Write's"),
     Use("Shell", "disruptive", "any other command"),
     *(Use(tool, "read-only", "") for tool in ("system_status", "jobs_list", "gsv_reference")),
     Use(SCRIPT_RUN, "disruptive", "needs Python or Lua"),
@@ -92,7 +94,7 @@ def _script_tool(runtimes: Runtimes) -> Tool:
 
 
 def _as_command(runtimes: Runtimes, given: dict[str, Any]) -> dict[str, Any]:
-    """As a command, a script is judged, confined, aborted and run at most once like any other."""
+    """As a command, a script is confined, aborted and run at most once like any other. It is judged before it runs."""
     script = msgspec.convert(given, _Script)
     program = next((command for name, command in runtimes.items() if name == script.language.lower()), None)
     if program is None:
@@ -109,4 +111,4 @@ def _as_command(runtimes: Runtimes, given: dict[str, Any]) -> dict[str, Any]:
         path = f"./{script.path}" if str(script.path).startswith("-") else str(script.path)
         typed = f"~/{shlex.quote(path[2:])}" if path.startswith("~/") else shlex.quote(path)
         command = " ".join([shlex.quote(program), typed, *map(shlex.quote, arguments), "</dev/null"])
-    return {"input": command, "yieldMs": _SCRIPT_WAIT_MS}
+    return {"input": command, "yieldMs": _SCRIPT_WAIT_MS, "host": True}

@@ -15,7 +15,9 @@ class Intent(Struct):
     instance: str
     run: driver.Run | None = None
     apply: driver.Apply | None = None
-    result: bytes = b""  # in JSON: what `apply` amounts to
+    result: bytes = b""  # in JSON: what `apply` or `keep` amounts to
+    keep: driver.Keep | None = None
+    recorded: list[driver.Change] = []  # for `keep`, without their content
 
 
 def store(ctx: Context, intent: Intent, words: str) -> None:

@@ -8,7 +8,9 @@ from gsv.base.clock import DAY_MS
 from gsv.kernel.caller import Caller
 from gsv.kernel.events import Shared
 from gsv.kernel.store.transaction import Tx
+from gsv.protocol import driver
 from gsv.protocol.errors import NotFound
+from gsv.protocol.shell import ExecResult
 from gsv.runtime.process.state.inbox import Run
 from gsv.runtime.process.state.outcomes import Ending
 from gsv.runtime.process.state.processes import Process
@@ -27,6 +29,30 @@ class Session(Struct):
     instance: str
     script: str
     cursor: int = 0
+
+
+class Ran(Struct):
+    """What a device has just said of a command."""
+
+    device_id: str
+    session_id: str
+    cwd: str
+    output: driver.Output
+
+    def result(self, raw: bool = False) -> ExecResult:
+        output, is_running = self.output, self.output.exit_code is None
+        return ExecResult(
+            status="running" if is_running else "failed" if output.exit_code or output.stopped else "completed",
+            exit_code=output.exit_code,
+            output="" if raw else output.text,
+            error=None if is_running else output.stopped,
+            truncated=output.truncated,
+            cwd=self.cwd,
+            stdout=output.text.encode() if raw else None,
+            stderr=b"" if raw else None,
+            session_id=self.session_id if is_running else None,
+            notes=output.notes,
+        )
 
 
 def _starter(caller: Caller) -> str:

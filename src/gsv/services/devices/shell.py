@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from msgspec.structs import replace
+
 from gsv.kernel.approval.actions import Action
 from gsv.kernel.caller import Caller
 from gsv.kernel.config import keys
@@ -15,10 +17,10 @@ from gsv.protocol.errors import Invalid, Unavailable
 from gsv.protocol.fs import NATIVE_TARGET
 from gsv.protocol.oversight import GrantScope
 from gsv.protocol.shell import INTERRUPT, Exec, ExecResult
-from gsv.services.devices import effects, intents, sessions
+from gsv.services.devices import effects, intents, sandbox, sessions
 from gsv.services.devices.exchange import Exchange, OutcomeUnknown
 from gsv.services.devices.intents import Intent
-from gsv.services.devices.sessions import Session
+from gsv.services.devices.sessions import Ran, Session
 
 table = Table()
 
@@ -34,25 +36,42 @@ _HAS_CREDENTIALS = "input for a command that can use your keys and logins"
 
 @table.on_device(subject=lambda args: args.input or f"poll {args.session_id}")
 async def execute(kernel: Kernel, caller: Caller, args: Exec, admit: Admit) -> Finish:
-    exchange = None
-    if (intent := await intents.interrupted(kernel, caller)) is None:
-        exchange, intent = await (_continue if args.session_id else _launch)(kernel, caller, args, admit)
+    if intent := await intents.interrupted(kernel, caller):
+        if intent.keep:
+            return await sandbox.keep(kernel, caller, await intents.line_for(kernel, intent), intent)
+        ran = await _run(kernel, None, intent)
+    elif (held := sandbox.held_by(caller)) is not None:
+        ran = held
+    else:
+        ran = await _run(kernel, *await (_continue if args.session_id else _launch)(kernel, caller, args, admit))
+    if ran.output.staged and (finish := await sandbox.judge_changes(kernel, caller, ran, admit)):
+        return finish
+    if need := ran.output.need:  # it has changed nothing, so it can run again
+        again = Exec(need.script, need.cwd, ran.device_id, need.timeout_ms, yield_ms=args.yield_ms, host=True)
+        with sandbox.holding(ran, need.script):
+            launched = await _launch(kernel, caller, again, admit, need.why)
+        ran = await _run(kernel, *launched)
+    return partial(_finish, ran, args.raw)
+
+
+def _finish(ran: Ran, raw: bool, ctx: Context) -> ExecResult:
+    sessions.advance(ctx.tx, ran.session_id, ran.output.cursor)
+    intents.clear(ctx)
+    return ran.result(raw)
+
+
+async def _run(kernel: Kernel, exchange: Exchange | None, intent: Intent) -> Ran:
     request = intent.run
     assert request is not None
     try:
         output = await (exchange or await intents.line_for(kernel, intent)).act(request)
     except OutcomeUnknown as error:
         raise Unavailable(f"{error} If the command has survived, sessionId {request.session_id} polls it.") from error
-
-    def finish(ctx: Context) -> ExecResult:
-        sessions.advance(ctx.tx, request.session_id, output.cursor)
-        intents.clear(ctx)
-        return _result(request, output, args.raw)
-
-    return finish
+    return Ran(intent.device_id, request.session_id, request.launch.cwd if request.launch else "", output)
 
 
-async def _launch(kernel: Kernel, caller: Caller, args: Exec, admit: Admit) -> tuple[Exchange, Intent]:
+async def _launch(kernel: Kernel, caller: Caller, args: Exec, admit: Admit, why: str = "") -> tuple[Exchange, Intent]:
+    """`why` is what the sandbox lacked, for a command that has been tried there."""
     if len(args.input.encode()) > _MAX_SCRIPT_BYTES:
         raise Invalid(f"A script on a device may have {_MAX_SCRIPT_BYTES} bytes. Write it to a file, and run that.")
     exchange = await Exchange.open(kernel, caller, args.target, args.syscall)
@@ -60,12 +79,18 @@ async def _launch(kernel: Kernel, caller: Caller, args: Exec, admit: Admit) -> t
     timeout_ms = min(args.timeout or _DEFAULT_TIMEOUT_MS, _LONGEST_TIMEOUT_MS)
     launch, key = driver.Launch(args.input, examined.cwd, timeout_ms, 0, args.stdin), new_id("session")
     intent = Intent(exchange.device_id, exchange.hello.instance, driver.Run(key, key, launch, wait_ms=args.yield_ms))
+    whole, parts = _actions(exchange, args, examined, why)
+    launch.sandboxed = await sandbox.is_chosen(kernel, caller, exchange, args, examined, [whole, *parts])
+    launch.takes_input = not (launch.sandboxed or why)
 
     def approve(ctx: Context) -> None:
-        actions = _actions(ctx, exchange, args, examined)
+        if launch.sandboxed:
+            actions = [sandbox.confined(whole)]
+        else:  # each command of a chain is judged on its own, unless a rule forbids the whole
+            actions = [whole] if not parts or ctx.judge(whole).verdict == "deny" else parts
         with effects.declaring(ctx, *actions):
             exchange.raise_if(examined.failure)
-        launch.credentials = _is_vouched_for(caller, actions)
+        launch.credentials = not launch.sandboxed and _is_vouched_for(caller, actions)
         launch.max_output = Settings(ctx.tx)[keys.SHELL_MAX_OUTPUT]
         sessions.add(ctx.tx, caller, key, Session(intent.device_id, intent.instance, args.input), timeout_ms)
         intents.store(ctx, intent, f"the command was started on {exchange.device_id}")
@@ -80,13 +105,12 @@ def _is_vouched_for(caller: Caller, actions: list[Action]) -> bool:
     return caller.is_person or any(action.fingerprint() in approved for action in actions)
 
 
-def _actions(ctx: Context, exchange: Exchange, args: Exec, examined: driver.Examined) -> list[Action]:
-    """Each command of a chain is judged on its own, unless a rule forbids the whole."""
+def _actions(exchange: Exchange, args: Exec, examined: driver.Examined, why: str) -> tuple[Action, list[Action]]:
+    """Returns the whole script's, and those of its parts."""
     tags = {tag for part in examined.parts for tag in part.tags} | ({"unclassified"} if args.stdin else set())
-    whole = _action(exchange, args, examined, driver.Part(args.input, examined.cwd, sorted(tags)))
-    if ctx.judge(whole).verdict == "deny" or args.stdin or not examined.parts:
-        return [whole]
-    return [_action(exchange, args, examined, part) for part in examined.parts]
+    parts = [driver.Part(args.input, examined.cwd, sorted(tags)), *([] if args.stdin else examined.parts)]
+    whole, *actions = (replace(_action(exchange, args, examined, part), reason=why) for part in parts)
+    return whole, actions
 
 
 def _action(exchange: Exchange, args: Exec, examined: driver.Examined, part: driver.Part) -> Action:
@@ -94,10 +118,17 @@ def _action(exchange: Exchange, args: Exec, examined: driver.Examined, part: dri
     named: dict[str, object] = {"input": part.text, "cwd": part.cwd, "target": exchange.device_id}
     named |= {"credentials": args.credentials, "script": args.input}
     action = Action(Exec.syscall, named, part.text, frozenset({"remote", *part.tags}), examined.cwd, args.input)
+    action.tags |= {"attached"} if exchange.hello.pid else set()
     action.must_ask = _why_only_a_person(exchange, args, examined, part)
     if not action.must_ask:
         action.scope = GrantScope("command", Exec.syscall, part.text, part.cwd, exchange.device_id)
         action.wider_scopes = (GrantScope("command", "*", args.input, target=exchange.device_id),)
+        if part.program:
+            anywhere = GrantScope("program", Exec.syscall, part.program, target=exchange.device_id)
+            action.wider_scopes += (action.scope, anywhere)
+            action.wider_scopes += (GrantScope("command", "*", part.text, target=exchange.device_id),)
+            if exchange.hello.pid:
+                action.scope = replace(anywhere, folder=part.cwd)
     return action
 
 
@@ -152,19 +183,3 @@ def _input_action(exchange: Exchange, session_id: str, session: Session, text: s
 
 def _exposes_kernel(exchange: Exchange) -> bool:
     return exchange.hello.confinement not in ("landlock", "unconfined") and exchange.is_on_kernel_host
-
-
-def _result(request: driver.Run, output: driver.Output, raw: bool) -> ExecResult:
-    is_running = output.exit_code is None
-    return ExecResult(
-        status="running" if is_running else "failed" if output.exit_code or output.stopped else "completed",
-        exit_code=output.exit_code,
-        output="" if raw else output.text,
-        error=None if is_running else output.stopped,
-        truncated=output.truncated,
-        cwd=request.launch.cwd if request.launch else "",
-        stdout=output.text.encode() if raw else None,
-        stderr=b"" if raw else None,
-        session_id=request.session_id if is_running else None,
-        notes=output.notes,
-    )

@@ -67,13 +67,15 @@ async def _plan(kernel: Kernel, caller: Caller, changes: list[RunChange]) -> tup
             exchanges[device_id] = await Exchange.open(kernel, caller, device_id, "fs.write")
         found = await exchanges[device_id].ask(driver.Inspect(path, with_data=caller.process is not None))
         now = versions.identity(effects.node_of(found.version))
-        if now == versions.identity(original.before):
+        old, new = original.before, original.after
+        sets_mode = bool(old and new and old.mode != new.mode and found.version and found.version.mode == new.mode)
+        if now == versions.identity(old) and not sets_mode:
             continue
         if original.interleaved or now != versions.identity(original.after) or found.place.path != path:
             moved_on.append(original.path)
         elif original.before or going.issuperset(posixpath.join(original.path, name) for name in found.entries):
             going |= set() if original.before else {original.path}
-            change = driver.Change(found.place, found.version, _version(original.before))
+            change = driver.Change(found.place, found.version, _version(old), sets_mode)
             reversals.append(Reversal(exchanges[device_id], original, change))
     removals = [each for each in reversals if each.change.after is None]
     return removals + [each for each in reversed(reversals) if each.change.after], moved_on

@@ -83,6 +83,8 @@ def _aimed(tool: Tool, targets: Targets) -> Tool:
         properties["target"] = {"type": "string", "description": targets.for_schema(with_notes=is_shell)}
     else:
         properties = {name: spec for name, spec in properties.items() if name not in _FOR_DEVICES}
+    if not targets.attached:
+        properties.pop("host", None)
     description = tool.description + (_ON_DEVICES if is_shell and targets.devices else "")
     description = _ATTACHED_SHELL if is_shell and targets.attached else description
     return Tool(tool.name, description, {**tool.parameters, "properties": properties})

@@ -8,7 +8,7 @@ from gsv.base.tools.diff import unified
 from gsv.kernel import notices
 from gsv.kernel.approval import grants, marks
 from gsv.kernel.approval.actions import Action, Versions
-from gsv.kernel.approval.judge import ApprovalNeeded
+from gsv.kernel.approval.judge import OUTPUT_FOLLOWS, ApprovalNeeded
 from gsv.kernel.caller import Caller
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.offload import offload
@@ -51,7 +51,7 @@ def _script_line(action: Action, script: str, here: WorkingFolder | None) -> str
 async def _preview(question: ApprovalNeeded, script: str | None, here: WorkingFolder | None = None) -> str:
     lines = [] if script is None else [_script_line(question.actions[0], script, here)]
     if question.report:
-        lines.append(f"Already done: {question.report}")
+        lines.append(f"Already done: {question.report.partition(OUTPUT_FOLLOWS)[0]}")
     if question.ends_script:
         lines.append("Only this step will run, and not the rest of the script:")
     effects = (action for action in question.actions if action.syscall != Exec.syscall)

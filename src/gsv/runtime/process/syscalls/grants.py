@@ -12,6 +12,7 @@ from gsv.protocol.fs import NATIVE_TARGET
 from gsv.protocol.oversight import GrantScope
 from gsv.protocol.proc import Spawn
 from gsv.protocol.remedies import see
+from gsv.protocol.shell import Exec
 from gsv.runtime.fs.view import View
 from gsv.runtime.process.prompt.targets import Targets
 from gsv.runtime.process.state import processes, spawning
@@ -58,6 +59,8 @@ def scopes_of(ctx: Context, args: oversight.AddGrant) -> list[GrantScope]:
             ]
         case "command":
             return [GrantScope("command", "*", args.value)]
+        case "program":
+            raise Invalid("A grant for a program is for a device, as in `gsv grants add program@laptop 'git fetch'`.")
         case "account":
             return [GrantScope("account", Spawn.syscall, spawning.run_as(ctx, args.value).username)]
         case "mcp":
@@ -83,8 +86,10 @@ def _scopes_on_device(ctx: Context, args: oversight.AddGrant) -> list[GrantScope
         raise NotFound(f"There is no device {args.target[:100]!r}.", remedy=see("gsv device list", "devices"))
     if args.kind == "command":
         return [GrantScope("command", "*", args.value.strip(), target=args.target)]
+    if args.kind == "program":
+        return [GrantScope("program", Exec.syscall, " ".join(args.value.split()), target=args.target)]
     if args.kind != "folder" or not args.value.startswith("/"):
-        raise Invalid("On a device, a grant is for a command, or for a folder by its absolute path without links.")
+        raise Invalid("On a device, a grant is for a command, a program, or a folder's absolute path without links.")
     actions = [args.action] if args.action else _FOLDER_ACTIONS
     return [GrantScope("folder", action, posixpath.normpath(args.value), target=args.target) for action in actions]
 

@@ -1,0 +1,49 @@
+"""The process that may mount overlays. It starts each command's sandbox on them, and ends with the device."""
+
+import json
+import os
+import socket
+import subprocess
+import threading
+from contextlib import ExitStack, suppress
+
+from gsv.base.sandbox import linux, overlay
+
+
+def main() -> None:
+    device = socket.socket(fileno=0)
+    while descriptors := socket.recv_fds(device, 1, 3)[1]:
+        threading.Thread(target=_run, args=descriptors, daemon=True).start()
+    os._exit(0)  # which kills the sandboxes
+
+
+def _run(channel: int, report: int, output: int) -> None:
+    """Answers with a line that has the pid or an error, and then one that has the exit status."""
+    with suppress(BrokenPipeError), socket.socket(fileno=channel) as device, device.makefile("rb") as requests:
+        with ExitStack() as mounts:
+            try:
+                request = json.loads(requests.readline())
+                for mount in request["mounts"]:
+                    overlay.mount(*mount)
+                    mounts.callback(linux.unmount, mount[0])
+                child = subprocess.Popen(
+                    request["command"],
+                    env=request["env"],
+                    stdin=report,
+                    stdout=output,
+                    stderr=output,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                device.sendall(f"{error.strerror}\n".encode())
+                return
+            finally:
+                os.close(report)
+                os.close(output)
+            device.sendall(b"%d\n" % child.pid)
+            status = child.wait()
+        device.sendall(b"%d\n" % status)
+
+
+if __name__ == "__main__":
+    main()

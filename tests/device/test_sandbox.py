@@ -1,0 +1,64 @@
+"""A paired device's sandbox, which a policy chooses by the tag `sandboxed`."""
+
+import json
+
+import psutil
+import pytest
+from support.devices import POLICY, DeviceProcess, asks, has_ended, use
+from support.waiting import eventually
+
+from gsv.device.shell import tags
+from gsv.device.workspace import Workspace
+
+SANDBOXED = json.dumps({"rules": [{"match": "shell.exec", "when": {"anyTag": ["sandboxed"]}, "action": "auto"}]})
+
+
+def test_only_a_policy_that_names_the_tag_gets_the_sandbox(me, model, box, work, tmp_path):
+    me.answer(asks(me, model, "Shell", input="make"), "deny")
+    assert not (tmp_path / "device-home/sandboxes").exists()
+    me.set(POLICY, SANDBOXED)
+    assert use(me, model, "Shell", input="echo $((6 * 7))") == "42"
+    waiting = asks(me, model, "Shell", input="echo new > made")
+    assert "+new" in waiting.pending_hil.preview
+    assert not (work / "made").exists()
+    me.answer(waiting)
+    assert (work / "made").read_text() == "new\n"
+
+
+def test_a_killed_device_leaves_no_change_no_process_and_in_the_end_no_layer(me, model, work, tmp_path):
+    me.set(POLICY, SANDBOXED)
+    home, layers = {"HOME": str(tmp_path / "os-home")}, tmp_path / "device-home/sandboxes"
+    with DeviceProcess(me, "box", work, env=home) as device:
+        use(me, model, "Shell", input="touch early; setsid sleep 60", yieldMs=1)
+        waiting = asks(me, model, "Shell", input="touch made")
+        family = psutil.Process(device.process.pid).children(recursive=True)
+        assert "sleep" in [each.name() for each in family]
+        device.process.kill()
+        eventually(lambda: all(has_ended(each.pid) for each in family))
+    [left] = layers.iterdir()
+    with DeviceProcess(me, "box", work, env=home):
+        me.answer(waiting)
+        assert "Run it again" in me.results()[-1]
+        use(me, model, "Shell", input="echo $HOME")
+        assert not left.exists()
+    assert not [*work.iterdir(), *layers.iterdir()]
+
+
+@pytest.mark.parametrize(
+    ("script", "program"),
+    [
+        ("git fetch origin main", "git fetch"),
+        ("npm run dev -- --port 1", "npm run dev"),
+        ("uv pip install x", "uv pip install"),
+        ("gh pr view 1", "gh pr view"),
+        ("uv run ./x.py", ""),
+        ("git -c a=b fetch", ""),
+        ("git 'fetch origin'", ""),
+        ("git fetch > log", ""),
+        ("git add ../outside", ""),
+        ("rm build", ""),
+        ("bash deploy", ""),
+    ],
+)
+def test_which_commands_have_a_subcommand_to_remember(work, script, program):
+    assert [part.program for part in tags.parts_of(Workspace(work, []), script, str(work))] == [program]
