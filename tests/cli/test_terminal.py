@@ -81,8 +81,9 @@ def test_what_happens_elsewhere_is_shown_once_and_the_draft_survives(gsv, me, mo
     me.call(notices.Notify("Stretch \x1b]0;owned\x07"))
     chat.shows("[inbox] From user: Stretch")
     model.script("News.")
-    me.call(proc.Send("wake up"))
-    for text in ("> wake up", "News.", "> half a"):
+    me.put("/home/user/knowledge/family.md", "My daughter goes to Hillside Primary school.")
+    me.call(proc.Send("Which school does my daughter go to?"))
+    for text in ("> Which school", "Recalled: ", "News.", "> half a"):
         chat.shows(text)
     assert (chat.text.count("[inbox]"), chat.screen.title, me.call(notices.List()).unread) == (1, "", 2)
 

@@ -69,9 +69,12 @@ def pending_for(tx: Tx, process: Process) -> Approval | None:
     return next(iter(pending(tx, "pid = ?", process.pid)), None) if process.state == "waiting_hil" else None
 
 
-def pending_in_family(tx: Tx, pid: str) -> list[Approval]:
-    """Returns the questions of a process and of its descendants."""
-    return pending(tx, f"pid IN ({processes.FAMILY})", pid)
+def pending_in_family(tx: Tx, process: Process) -> list[Approval]:
+    """Returns the questions of a process and of its descendants. A family may be large, and questions are rare."""
+    if not (asked := pending(tx, "owner_uid = ?", process.owner_uid)):
+        return []
+    family = set(tx.column(processes.FAMILY, process.pid))
+    return [approval for approval in asked if approval.pid in family]
 
 
 def close(tx: Tx, request_id: str, outcome: Closing) -> None:

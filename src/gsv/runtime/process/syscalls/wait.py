@@ -65,6 +65,6 @@ def _settled(tx: Tx, pid: str, run_id: str | None, last: Finished | None) -> pro
         raise NotFound(f"{pid} has no run {run_id[:100]!r}.")
     if process.state in ("idle", "waiting_hil") or (run_id and outcome):
         return proc.WaitResult(pid, process.state, outcome, approvals.pending_for(tx, process))
-    if (asked := approvals.pending_in_family(tx, pid)) and views.state(tx, process) == "waiting_tool":
+    if (asked := approvals.pending_in_family(tx, process)) and views.state(tx, process) == "waiting_tool":
         return proc.WaitResult(pid, "waiting_tool", outcome, asked[0])
     return None
