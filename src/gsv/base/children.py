@@ -16,6 +16,14 @@ from typing import Any
 
 PYTHON = (sys.executable, "-P")  # -P imports nothing from the working directory
 
+_NEEDED_TO_START = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
+
+
+def environment_without_keys(*more: str) -> dict[str, str]:
+    """For a child that parses what strangers wrote. `more` names other variables that it needs."""
+    kept = {name: os.environ[name] for name in (*_NEEDED_TO_START, *more) if name in os.environ}
+    return kept | {"RAYON_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # each stack would count against its memory
+
 
 def start(command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
     return subprocess.Popen(command, stdin=PIPE, start_new_session=True, **options)

@@ -38,6 +38,7 @@ SUBSYSTEMS = [
     services.VOICE,
     services.AGENT_APP,
     services.HOOKS,
+    services.REMOTE,
     server.CHANNELS,
     server.API,
     Subsystem(routes=lambda kernel: kernel.service(Metrics).routes(), start=_start_telemetry),

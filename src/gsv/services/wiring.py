@@ -37,6 +37,7 @@ from gsv.services.packages.repos import http
 from gsv.services.packages.repos import syscalls as repo_calls
 from gsv.services.people import accounts, disabling, setup, spending
 from gsv.services.people import tokens as token_calls
+from gsv.services.remote.workers import Workers
 from gsv.services.schedules import clock_steps, dispatch, endings, firing, jobs, removal, schedules, slots
 from gsv.services.schedules import syscalls as schedule_calls
 from gsv.services.schedules.supervision import JobSupervisor
@@ -104,3 +105,4 @@ AI = Subsystem(tables=(ai_setup.table,))
 VOICE = Subsystem(tables=(transcription.table, speech.table), start=_start_voice)
 AGENT_APP = Subsystem(tables=(app_calls.table,), extensions=(AppKind(), TurnRecorder()), pruners=(app_slots.prune,))
 HOOKS = Subsystem(tables=(hook_calls.table,))
+REMOTE = Subsystem(start=lambda kernel, stack: stack.push_async_callback(kernel.provide(Workers()).close))

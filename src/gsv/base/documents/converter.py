@@ -5,7 +5,6 @@ content that the caller may read.
 """
 
 import atexit
-import os
 import signal
 import subprocess
 import threading
@@ -22,7 +21,6 @@ from gsv.protocol.errors import Invalid, TooLarge, Unavailable
 MAX_BYTES = 100 * 2**20
 _CACHE_BYTES, _ENTRY_BYTES = 32 * 2**20, 500
 _IDLE_SECONDS = 120
-_NEEDED_TO_START = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
 
 _Reply = tuple[str, bytes]  # "done" and the result, or "refused" and why
 _Key = tuple[str, str]  # the job and the content's hash
@@ -83,9 +81,7 @@ class _Workers:
                 return child
             children.reap(child)
         command = [*children.PYTHON, "-m", "gsv.base.documents.worker"]
-        # It gets none of our keys. Each thread's stack would count against its memory.
-        environment = {name: os.environ[name] for name in _NEEDED_TO_START if name in os.environ}
-        environment |= {"RAYON_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        environment = children.environment_without_keys()
         return children.start(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment, cwd="/")
 
     def _keep(self, child: subprocess.Popen[bytes]) -> None:
