@@ -131,7 +131,7 @@ def test_ask_leaves_the_answer_up_until_esc_and_saves_nothing(terminal, model, m
 def test_a_question_shortens_the_folders_name_but_never_a_command(terminal, model, me, folder):
     command = f"{folder}/run"
     model.script(call("Edit", **FIX), shell(command), "Left alone.")
-    app = terminal(columns=200)
+    app = terminal("--unconfined", columns=200)
     app.idle()
     app.press("Fix\r")
     app.shows("change “calc.py”", "+++ calc.py", "[y] once")

@@ -5,11 +5,10 @@ import select
 from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gsv.base.commands.declare import Option, UsageError, action, flag
 from gsv.base.commands.give import how_to_save
-from gsv.cli.agent.opening import end_with_the_terminal
-from gsv.cli.agent.session import AppSession
 from gsv.cli.agent.settings import failure_of
 from gsv.cli.agent.slots import SLOT
 from gsv.cli.chat.attachments import ATTACH, Attachments, read_files
@@ -22,11 +21,17 @@ from gsv.protocol.errors import Conflict, SyscallError, TooLarge
 from gsv.protocol.oversight import Answer
 from gsv.protocol.signals import ApprovalClosed, ApprovalRequested, Finished, ToolFinished
 
+if TYPE_CHECKING:
+    from gsv.cli.agent.session import AppSession
+
 UNCONFINED = flag("--unconfined", help="let commands do all that you can, such as sudo or writing outside the folder")
 _SILENT_PIPE_S = 3
 
 
-def _session(host: Host, args: Namespace, *, slot: int | None = None, saved: bool = True) -> AppSession:
+def _session(host: Host, args: Namespace, *, slot: int | None = None, saved: bool = True) -> "AppSession":
+    from gsv.cli.agent.opening import end_with_the_terminal  # late: help and completion need no device
+    from gsv.cli.agent.session import AppSession
+
     if host.can_ask and host.call(apps.Status()).endpoint is None:
         offer_found_key(host)
     end_with_the_terminal()
@@ -98,7 +103,7 @@ def _with_piped_input(host: Host, prompt: str) -> str:
     return whole
 
 
-def _answer_plainly(host: Host, session: AppSession, prompt: str) -> None:
+def _answer_plainly(host: Host, session: "AppSession", prompt: str) -> None:
     """The answer goes to standard output, and activity to standard error."""
     run, view = session.send(prompt), PlainView(host, session.here)
     for signal in run:

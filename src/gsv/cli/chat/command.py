@@ -4,7 +4,6 @@ from argparse import Namespace
 from gsv.base.commands.declare import Option, UsageError, action, flag
 from gsv.base.commands.options import CONVERSATION, PID
 from gsv.cli.chat.attachments import ATTACH, described, read_files, spoken_message
-from gsv.cli.chat.follow import follow
 from gsv.cli.host import Host
 from gsv.protocol import proc
 from gsv.protocol.proc import DEFAULT_CONVERSATION
@@ -49,6 +48,8 @@ def chat(host: Host, args: Namespace) -> int:
         pid = host.call(proc.Spawn(run_as=args.run_as, label="chat")).pid
         host.note(f"Started {pid}. Come back to it with `gsv chat --pid {pid}`.")
     if message is not None:
+        from gsv.cli.chat.follow import follow
+
         run = host.client.send(attached.added_to(message), pid, conversation=conversation, media=attached.files)
         return follow(host, run, aloud=args.speak)
     from gsv.cli.chat.session import Session
