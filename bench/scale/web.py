@@ -30,11 +30,14 @@ def pages(rig, pid):
         "history search": f"/chat/search?q={seeding.EVERYWHERE}",
         "folder of 100,000 files": f"/files?path={folder}",
         "note search": f"/files/search?q={seeding.EVERYWHERE}",
+        "last page of that folder": f"/files?path={folder}&offset=99900",
+        "search for a file's name": "/files/search?q=99999",
+        "audit search for a file": "/audit?q=will.md",
         "10,000 schedules": "/schedules",
         "jobs": "/schedules/jobs",
     } | {name: f"/{name}" for name in ("inbox", "agents", "devices", "usage", "audit", "settings")}
     for title, path in paths.items():
-        yield Figure(f"Web page: {title}", median_ms(partial(_fetch, opener, rig.site + path)), limit=200)
+        yield Figure(f"Web page: {title}", median_ms(partial(_fetch, opener, rig.site + path)), limit=50)
 
 
 def completions(rig):
