@@ -3,13 +3,13 @@
 import asyncio
 import os
 import random
+import uuid
 from functools import partial
 
 from bench.model import WORDS
 from gsv.base.clock import Clock
 from gsv.kernel import accounts
 from gsv.kernel.kernel import Kernel
-from gsv.kernel.store.columns import new_id
 from gsv.models.messages import AssistantMessage, UserMessage
 from gsv.protocol import sched
 from gsv.runtime.process.state import conversations, journal, processes, spawning
@@ -40,7 +40,7 @@ def _copies(tx, pid, serials):
     model = processes.by_pid(tx, pid)
     account = accounts.get(tx, model.uid)
     for _ in serials:
-        spawning.insert(tx, new_id("proc"), account, None, model.setup, [])
+        spawning.insert(tx, f"proc:{uuid.uuid4()}", account, None, model.setup, [])
 
 
 def _exchanges(tx, pid, serials, text):

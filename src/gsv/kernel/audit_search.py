@@ -55,9 +55,9 @@ def _answer_to(tx: Tx, entry: AuditEntry) -> Question:
         f"{sql} ORDER BY created_at LIMIT 1", entry.pid, entry.at, entry.at + _STORED_WITHIN_MS
     ) or ("", "")
     if status not in ("approved", "denied"):
-        return Question(entry.rule, None, None)
+        return Question(request_id or None, entry.rule, None, None)
     subject = f"{'approve' if status == 'approved' else 'deny'} {request_id}"
-    return Question(entry.rule, status, _answerer(tx, subject, entry.id, entry.id + _NEARBY_ROWS, "ASC"))
+    return Question(request_id, entry.rule, status, _answerer(tx, subject, entry.id, entry.id + _NEARBY_ROWS, "ASC"))
 
 
 def _question_before(tx: Tx, owner_uid: int, entry: AuditEntry) -> Question:
@@ -66,8 +66,9 @@ def _question_before(tx: Tx, owner_uid: int, entry: AuditEntry) -> Question:
         " AND subject = ? ORDER BY id DESC LIMIT 1",
         *(owner_uid, entry.id - _NEARBY_ROWS, entry.id, entry.pid, entry.subject),
     )
-    subject = f"approve {entry.rule.removeprefix(_APPROVED)}"
-    return Question(rule or "", "approved", _answerer(tx, subject, entry.id - _NEARBY_ROWS, entry.id, "DESC"))
+    request_id = entry.rule.removeprefix(_APPROVED)
+    answerer = _answerer(tx, f"approve {request_id}", entry.id - _NEARBY_ROWS, entry.id, "DESC")
+    return Question(request_id, rule or "", "approved", answerer)
 
 
 def _answerer(tx: Tx, subject: str, low: int, high: int, order: str) -> str | None:

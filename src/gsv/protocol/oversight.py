@@ -200,6 +200,7 @@ class GetUsage(Call[UsageResult]):
 
 
 class Question(Record):
+    request_id: str | None  # unknown for one that was never stored, or was asked over a month ago
     rule: str  # that asked
     answer: Literal["approved", "denied"] | None
     answered_by: str | None

@@ -64,11 +64,11 @@ def subject(entry: AuditEntry) -> str:
 def folded(entries: list[AuditEntry]) -> list[AuditEntry]:
     """Drops each question and answer that another of these rows tells about."""
     done = {(each.pid, each.subject) for each in entries if each.question and each.outcome != "asked"}
-    is_any_told = any(each.question and each.question.answered_by for each in entries)
+    answered = {each.question.request_id for each in entries if each.question and each.question.answered_by}
 
     def is_told(entry: AuditEntry) -> bool:
         if entry.syscall == Answer.syscall:
-            return entry.outcome == "ok" and is_any_told
+            return entry.outcome == "ok" and entry.subject.partition(" ")[2] in answered
         is_approved = entry.question is not None and entry.question.answer == "approved"
         return entry.outcome == "asked" and is_approved and (entry.pid, entry.subject) in done
 

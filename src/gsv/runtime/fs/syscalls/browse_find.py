@@ -65,7 +65,8 @@ def find(ctx: Context, args: fs.Find) -> fs.FindResult:
     words = [_folded(word) for word in typed]
     named = sorted(islice(_named(files, words), MOST_FOUND + 1), key=_key("name"))
     matches = {place.path: (place, "") for place in named}
-    for place, line in islice(_containing(files, typed, words), MOST_FOUND + 1 - len(named)):
+    containing = islice(_containing(files, typed, words), MOST_FOUND + 1 - len(named))
+    for place, line in sorted(containing, key=lambda match: _key("name")(match[0])):
         matches.setdefault(place.path, (place, line))
     page = list(matches.values())[:MOST_FOUND][args.offset : args.offset + args.limit]
     entries = described(files, [place for place, _ in page])

@@ -29,13 +29,19 @@ table = Table()
 def described(files: View, places: Sequence[Place]) -> list[fs.Entry]:
     names = {account.uid: account.username for account in accounts.everyone(files.ctx.tx)}
 
+    closed: dict[str, bool] = {}
+
+    def is_private(place: Place) -> bool:
+        """Looks at the folders above once for each folder, since a list may have thousands of entries."""
+        if (folder := place.parent) and folder.path not in closed:
+            closed[folder.path] = any(each.node and not each.node.mode & 0o011 for each in folder.upwards())
+        return (place.is_closed or bool(folder and closed[folder.path])) and files.is_private(place)
+
     def entry(place: Place) -> fs.Entry:
         node = place.node
         assert node is not None
         owner, link = names.get(node.uid, str(node.uid)), node.ref if node.kind == "link" else None
-        return fs.Entry(
-            place.path, node.kind, node.size, node.mode, owner, node.modified_at, link, files.is_private(place)
-        )
+        return fs.Entry(place.path, node.kind, node.size, node.mode, owner, node.modified_at, link, is_private(place))
 
     return [entry(place) for place in places]
 

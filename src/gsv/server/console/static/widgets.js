@@ -1,7 +1,16 @@
 // Small things that any page may hold: times, toasts, dialogs and copy buttons.
 
-const inZone = (options) =>
-  new Intl.DateTimeFormat(undefined, { timeZone: document.documentElement.dataset.zone, ...options });
+// Gives the browser's name for a zone. Its own stands in for one that is newer than the browser.
+export function zoneNamed(timeZone) {
+  try {
+    return Intl.DateTimeFormat(undefined, { timeZone }).resolvedOptions().timeZone;
+  } catch {
+    return zoneNamed();
+  }
+}
+
+const timeZone = zoneNamed(document.documentElement.dataset.zone);
+const inZone = (options) => new Intl.DateTimeFormat(undefined, { timeZone, ...options });
 const clock = { hour: "numeric", minute: "2-digit" };
 const date = { month: "short", day: "numeric" };
 const [year, day] = [{ year: "numeric" }, { year: "numeric", ...date }].map(inZone);
