@@ -4,7 +4,7 @@ import re
 from datetime import date, datetime, time
 from zoneinfo import ZoneInfo
 
-from gsv.kernel.store.transaction import Tx
+from gsv.kernel.store.transaction import Tx, marks
 from gsv.protocol.errors import Invalid
 from gsv.protocol.oversight import Answer, AuditEntry, GetAudit, Question
 
@@ -21,7 +21,6 @@ def entries(tx: Tx, owner_uid: int | None, query: GetAudit, zone: ZoneInfo) -> l
         ("owner_uid = ?", owner_uid),
         ("id < ?", query.before_id),
         ("pid = ?", query.pid),
-        ("syscall = ?", query.call),
         ("actor = ?", query.actor and query.actor.strip().lower()),
         ("at >= ?", _ms(query.first_day, time.min, zone)),
         ("at <= ?", _ms(query.last_day, time.max, zone)),
@@ -29,10 +28,13 @@ def entries(tx: Tx, owner_uid: int | None, query: GetAudit, zone: ZoneInfo) -> l
     words = (query.text or "").replace("\0", " ").split()[:_MOST_WORDS]
     filters += [("subject LIKE ? ESCAPE '!'", "%" + re.sub("([%_!])", r"!\1", word) + "%") for word in words]
     given = [(condition, value) for condition, value in filters if value is not None]
+    calls = query.call.split(",")[:_MOST_WORDS] if query.call else []
+    conditions = [condition for condition, _ in given] + [f"syscall IN ({marks(calls)})"] * bool(calls)
     rows = tx.all(
         "SELECT owner_uid, id, at, actor, as_root, pid, syscall, target, subject, outcome, rule FROM audit"
-        f" WHERE {' AND '.join(condition for condition, _ in given) or 'TRUE'} ORDER BY id DESC LIMIT ?",
+        f" WHERE {' AND '.join(conditions) or 'TRUE'} ORDER BY id DESC LIMIT ?",
         *(value for _, value in given),
+        *calls,
         query.limit,
     )
     found = []

@@ -231,7 +231,7 @@ class GetAudit(Call[AuditResult]):
     limit: Annotated[int, Meta(ge=1, le=10_000)] = 50
     before_id: Count | None = None
     pid: str | None = None
-    call: str | None = None
+    call: str | None = None  # or several, with commas between them
     uid: Count | None = None
     text: Label | None = None  # words that must all be in the subject, such as a file's name
     actor: str | None = None

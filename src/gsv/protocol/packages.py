@@ -77,6 +77,7 @@ class PackageInfo(Result):
     fault: str | None  # why that commit has no usable manifest
     skills: list[str]  # in that commit
     approved_manifest: Manifest | None
+    needed_by: list[str] = []  # the person's own schedules that run as one of its accounts
 
 
 class File(Arguments):

@@ -7,7 +7,7 @@ from server.console.browser import check_accessible, open_by_link, press
 from support.model import refuse, shell
 from support.waiting import eventually
 
-from gsv.protocol import accounts, notices, oversight, proc, sched
+from gsv.protocol import accounts, notices, oversight, packages, proc, sched
 from gsv.services.schedules import launch
 
 
@@ -50,6 +50,7 @@ def test_a_day_with_schedules_and_reports(page, me, model):
     expect(main).to_contain_text("On weekdays at 07:30")
     expect(page.locator("#facts local-time").first).to_contain_text("7:30 AM GMT+")
 
+    assert "blocked until you give them another agent: “Brief me”" in page.request.get("/agents/scout").text()
     me.call(accounts.RemoveAccount("scout"))
     page.reload()
     expect(page.locator("#facts .pill")).to_have_text("blocked")
@@ -93,7 +94,7 @@ def test_a_day_with_schedules_and_reports(page, me, model):
     page.keyboard.press("Enter")
     expect(main).to_contain_text("Nothing matches")
     page.get_by_label("File, command").fill("WILL.md")
-    page.get_by_label("What").select_option("fs.delete")
+    page.get_by_label("What").select_option(label="Deletions")
     press(page, "Search")
     expect(page.locator("tbody tr")).to_contain_text(["In Tidy up. It had to ask, and user approved it."])
     expect(page.locator("tbody tr")).to_have_count(1)
@@ -154,3 +155,28 @@ def test_a_failed_task_says_why_with_no_command(console, me, model):
     assert "Doomed failed" in console.text("/processes")
     problem = console.page(f"/processes/{pid}").get_element_by_id("problem")
     assert "401" in problem.text_content() and "gsv config" not in problem.text_content() and problem.xpath("a")
+
+
+def test_removing_a_package_names_the_schedules_that_it_blocks(console, me):
+    added = me.call(packages.Add(example="morning-brief"))
+    [form] = console.page("/settings/packages").xpath(
+        "//form[.//*[contains(@formaction, '/approve')] or contains(@action, '/approve')]"
+    )
+    console.do(f"/settings/packages/{added.name}/approve", **form.fields)
+    me.call(packages.Enable(added.name))
+    mine = me.call(sched.Add("mine", sched.Every(10**9), sched.SpawnTarget("go", added.name)))
+    [question] = console.page("/settings/packages").xpath("//*[contains(@formaction, '/remove')]/@data-confirm")
+    assert question.endswith("another agent: “mine”.")
+    me.call(packages.Remove(added.name))
+    assert "blocked" in console.text("/schedules")
+    console.do(f"/schedules/{mine.id}", **form_of(console, mine.id) | {"account": "agent"})
+    assert only_schedule(me).blocked is None
+
+
+def test_the_audit_log_tells_a_denial_in_one_row(console, me, model):
+    me.put("/home/agent/will.md", "all to the cat")
+    model.script(shell("rm will.md"), "Kept.")
+    me.call(oversight.Answer(me.run("go").pending_hil.request_id, "deny"))
+    me.settle()
+    shown = console.text("/audit")
+    assert shown.count("It had to ask, and user denied it.") == 1 and "Answer a request" not in shown

@@ -125,6 +125,11 @@ def describe(tx: Tx, package: Package) -> PackageInfo:
     except Invalid as error:
         manifest, fault = None, error.message
     skills = {path.split("/")[1] for path, it in index.items() if it.sha and path.startswith("skills.d/")}
+    needing = tx.all(
+        "SELECT id, name FROM schedules WHERE owner_uid = ? AND author_pid IS NULL AND finished_at IS NULL"
+        " AND uid IN (SELECT uid FROM package_accounts WHERE repo_id = ?) ORDER BY name",
+        *(package.repo.owner_uid, package.repo.id),
+    )
     return PackageInfo(
         name=package.name,
         state="enabled" if state.enabled else "disabled" if state.approval else "unapproved",
@@ -136,4 +141,5 @@ def describe(tx: Tx, package: Package) -> PackageInfo:
         fault=fault,
         skills=sorted(name.removesuffix(".md") for name in skills),
         approved_manifest=state.approval.manifest if state.approval else None,
+        needed_by=[name for schedule_id, name in needing if schedule_id not in state.schedule_ids.values()],
     )

@@ -98,8 +98,8 @@ def _named(files: View, words: list[str]) -> Iterator[Place]:
     pattern = "%" + re.sub(r"([%_!])", r"!\1", max(words, key=len)[:255]) + "%"
     rows = files.ctx.tx.each(
         "SELECT path FROM files INDEXED BY files_by_parent WHERE parent > '/home/' AND parent < '/home0'"
-        f" AND ({name} LIKE ? ESCAPE '!' OR length(path) != length(CAST(path AS BLOB)))",
-        pattern,
+        f" AND (path LIKE ? ESCAPE '!' AND {name} LIKE ? ESCAPE '!' OR length(path) != length(CAST(path AS BLOB)))",
+        *(pattern, pattern),  # the first test is the cheaper one
     )
     paths = (path for (path,) in rows if all(word in _folded(posixpath.basename(path)) for word in words))
     return files.visible_among(paths)

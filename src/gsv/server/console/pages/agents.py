@@ -1,7 +1,9 @@
+from typing import Any
+
 from aiohttp import web
 
 from gsv.kernel.config import keys
-from gsv.protocol import accounts, fs, knowledge, oversight, proc
+from gsv.protocol import accounts, fs, knowledge, oversight, proc, sched
 from gsv.protocol.errors import NotFound
 from gsv.server.console import policy_switches
 from gsv.server.console.page_request import PageRequest, done, shown
@@ -21,6 +23,11 @@ async def _agent(request: PageRequest) -> accounts.AccountInfo:
         if agent.username == request["name"]:
             return agent
     raise NotFound(f"You have no agent {request['name'][:100]!r}.")
+
+
+async def _tab(request: PageRequest, template: str, agent: accounts.AccountInfo, **values: Any) -> web.Response:
+    needing = (await request.call(sched.List(run_as=agent.username, limit=11))).schedules
+    return await request.page(template, agent=agent, needed_by=[each.name for each in needing], **values)
 
 
 @pages.get("/agents")
@@ -46,8 +53,8 @@ async def context_files(request: PageRequest) -> web.Response:
         entries = []
     small = [entry.path for entry in entries if entry.kind == "file" and entry.size <= _EDITOR_BYTES][:_EDITORS]
     editors = [each for file in (await request.call(fs.Get(small))).files if (each := files.editable(file))]
-    return await request.page(
-        "agent_context.html", agent=agent, folder=folder, editors=editors, more=len(entries) - len(editors)
+    return await _tab(
+        request, "agent_context.html", agent, folder=folder, editors=editors, more=len(entries) - len(editors)
     )
 
 
@@ -62,7 +69,7 @@ async def add_context(request: PageRequest) -> web.Response:
 @pages.get("/agents/{name}/model")
 async def model(request: PageRequest) -> web.Response:
     agent = await _agent(request)
-    return await request.page("agent_model.html", agent=agent, config=await config_of(request, f"users/{agent.uid}"))
+    return await _tab(request, "agent_model.html", agent, config=await config_of(request, f"users/{agent.uid}"))
 
 
 @pages.get("/agents/{name}/policy")
@@ -72,8 +79,8 @@ async def policy(request: PageRequest) -> web.Response:
     config = await config_of(request, f"users/{agent.uid}")
     in_force = await request.call(oversight.ShowPolicy(agent.username))
     switches = policy_switches.read(config.own(keys.APPROVAL.name))
-    return await request.page(
-        "agent_policy.html", agent=agent, config=config, grants=grants, in_force=in_force, switches=switches
+    return await _tab(
+        request, "agent_policy.html", agent, config=config, grants=grants, in_force=in_force, switches=switches
     )
 
 
@@ -89,7 +96,7 @@ async def prompt(request: PageRequest) -> web.Response:
     # The personal agent's prompt is that of the personal process; any other's, that of a new chat.
     wanted = proc.Context() if agent.relation == "personal-agent" else proc.Context(run_as=agent.username)
     skills = await request.call(knowledge.ListSkills(run_as=agent.username))
-    return await request.page("agent_prompt.html", agent=agent, context=await request.call(wanted), skills=skills)
+    return await _tab(request, "agent_prompt.html", agent, context=await request.call(wanted), skills=skills)
 
 
 @pages.post("/agents/{name}/remove")

@@ -28,5 +28,5 @@ async def audit(request: PageRequest) -> web.Response:
         problem=problem,
         asked={"q": words, "who": who, "kind": kind, "from": first or "", "to": last or "", "pid": pid},
         actors=[request.caller.account.username, *(each.username for each in await request.agents())],
-        names=await process_names.of(request, [pid, *(each.pid for each in shown)]),
+        names=await process_names.of(request, [pid, *(text for each in shown for text in (each.pid, each.subject))]),
     )

@@ -24,7 +24,7 @@ UPLOAD_BYTES = fs.MAX_FILE_BYTES + 2**20  # with room for the form around it
 EDITOR_BYTES = 2**20
 _PER_PAGE = 100
 _FOUND_AT_FIRST, _FOUND_PER_PAGE = 10, 30
-_NOTES_COUNTED = 200
+_PAGES_COUNTED = 8  # of notes, since each one that is counted is ranked and read
 
 
 @dataclass
@@ -132,7 +132,7 @@ async def search(request: PageRequest) -> web.Response:
         if query and only != "notes":
             files = await request.call(fs.Find(query, offset, size))
         if query and only != "files" and (not files or any(map(str.isalnum, query))):
-            notes = await request.call(knowledge.Search(query, limit=min(1000, offset + _NOTES_COUNTED)))
+            notes = await request.call(knowledge.Search(query, limit=min(1000, offset + size * _PAGES_COUNTED)))
             best: dict[str, knowledge.NoteHit] = {}
             notes.hits = [hit for hit in notes.hits if best.setdefault(hit.path, hit) is hit]  # one passage of each
     except Invalid as error:

@@ -22,17 +22,7 @@ _WHAT = {
     sched.ReminderTarget: "Reminds you",
 }
 _KEPT_RUNS = 200
-_NAMED = 10
 _FORM = {"days": schedule_timing.DAYS, "when": schedule_timing.in_words}
-
-
-async def removal_warning(request: PageRequest, usernames: list[str]) -> str:
-    """Returns a sentence for the question before these accounts are removed, or nothing."""
-    found = [await request.call(sched.List(run_as=name, limit=_NAMED)) for name in usernames]
-    names = [f"“{it.name}”" for each in found for it in each.schedules]
-    more = sum(each.total for each in found) - len(names)
-    listed = ", ".join(names) + (f" and {more} more" if more else "")
-    return f" These schedules will be blocked until you give them another agent: {listed}." if names else ""
 
 
 def _target(request: PageRequest) -> sched.Target:
