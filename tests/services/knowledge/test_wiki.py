@@ -238,3 +238,13 @@ def test_an_import_is_indexed_before_any_search(me, kernel):
     me.call(fs.Put([fs.Upload(f"{NOTES}/{number}.md", data=b"walrus") for number in range(450)]))
     with opened(kernel) as tx:
         eventually(lambda: tx.all("SELECT COUNT(*) FROM note_texts") == [(450,)])
+
+
+def test_a_date_in_a_name_is_found_as_people_say_it(me):
+    for day in ("2024-03-05", "2024-04-09"):
+        me.put(f"{NOTES}/{day}.md", "Lunch with Ann.")
+    assert found(me, "who did I have lunch with on 5 March?")[0] == "2024-03-05.md"
+
+
+def test_the_manual_is_searched_by_passage(me):
+    assert json.loads(me.sh("man -k reindex damaged --json"))["hits"][0]["page"] in ("knowledge", "postgres")

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from gsv.base.search import vocabulary
@@ -12,9 +12,6 @@ from gsv.protocol.errors import Invalid
 
 MAX_TERMS = 32
 
-_WORD = re.compile(f"(?:(?![{UNSPACED}]){LETTER})+")
-_RUN = re.compile(f"[{UNSPACED}]+")
-_PIECE = re.compile(f"{_RUN.pattern}|{_WORD.pattern}")
 _QUOTED = re.compile('["“„]([^"“”]*)["“”]')
 _PARTICLE = re.compile("[\u3041-\u309f的了吗呢吧哪什么是在我你好谢]")  # hiragana, and the commonest of Chinese
 _OPERATORS = ("and", "or", "not")  # people put them between keywords
@@ -36,14 +33,14 @@ class Query:
     def __init__(self, text: str) -> None:
         self.text = text
         plain = folded(text)
-        quoted = [" ".join(pieces) for each in _QUOTED.findall(plain) if (pieces := _PIECE.findall(each))]
-        self.words: list[str] = _PIECE.findall(_QUOTED.sub(" ", plain))
+        quoted = [" ".join(pieces) for each in _QUOTED.findall(plain) if (pieces := _pieces(each))]
+        self.words: list[str] = _pieces(_QUOTED.sub(" ", plain))
         telling = [word for word in self.words if word not in vocabulary.STOP_WORDS]
         self.has_subject = bool(telling or quoted)
         # A sentence is not expected to be found word for word, as a few keywords are.
         has_glue = any(word in vocabulary.STOP_WORDS and word not in _OPERATORS for word in self.words)
         self.is_sentence = self.has_subject and len(self.words) > 2 and (has_glue or plain.rstrip().endswith("?"))
-        self.is_sentence |= any(len(run) > _LONGEST_UNSPACED_WORD for run in _RUN.findall(_QUOTED.sub(" ", plain)))
+        self.is_sentence |= any(len(word) > _LONGEST_UNSPACED_WORD and _is_unspaced(word) for word in self.words)
         loose = _terms(telling if self.has_subject else self.words)
         self.terms = [*(Term((each,), is_quoted=True) for each in dict.fromkeys(quoted)), *loose]
 
@@ -68,11 +65,24 @@ class Query:
         return query
 
 
+def _pieces(text: str) -> list[str]:
+    """Returns its words, and its runs of characters in scripts without spaces."""
+    return re.findall("[a-z0-9]+" if text.isascii() else f"[{UNSPACED}]+|(?:(?![{UNSPACED}]){LETTER})+", text)
+
+
+def _is_unspaced(piece: str) -> bool:
+    return not piece.isascii() and bool(re.match(f"[{UNSPACED}]", piece))
+
+
+def _continues_a_word(before: str) -> bool:
+    return before != " " and bool(re.match(LETTER, before)) and not _is_unspaced(before)
+
+
 def _terms(words: list[str]) -> list[Term]:
     terms: dict[str, Term] = {}
     stem_of = stems(words)
     for word in words:
-        if _RUN.match(word):  # nothing marks the ends of its words, so each pair of characters stands for one
+        if _is_unspaced(word):  # nothing marks the ends of its words, so each pair of characters stands for one
             for pair in (word[at : at + 2] for at in range(max(1, len(word) - 1))):
                 terms[pair] = Term((pair,), _COMMON_WEIGHT if _PARTICLE.search(pair) else 1.0)
         else:
@@ -89,31 +99,34 @@ def _common_stems() -> frozenset[str]:
 
 
 def _places(form: str, text: str) -> Iterator[int]:
-    pieces = form.split(" ")
-    wanted = stems(pieces)
-    found = list(re.finditer(_pattern(pieces, wanted), text))
-    words = [piece for piece in pieces if not _RUN.match(piece)]
-    stem_of = stems({word for each in found for word in each.groups()})
-    fitting = {
-        groups
-        for groups in {each.groups() for each in found}
-        if all(stem_of[seen] == wanted[word] for seen, word in zip(groups, words, strict=True))
-    }
-    starts_anywhere = bool(_RUN.match(form))
-    for each in found:
-        at = each.start()
-        if each.groups() in fitting and (starts_anywhere or not at or not _WORD.match(text, at - 1)):
+    pattern, wanted = _matcher(form)
+    if not (found := [(each.start(), each.groups()) for each in pattern.finditer(text)]):
+        return
+    spellings = {words for _, words in found}
+    stem_of = stems({word for words in spellings for word in words})
+    fitting = {words for words in spellings if [stem_of[word] for word in words] == wanted}
+    starts_anywhere = _is_unspaced(form)
+    for at, words in found:
+        if words in fitting and (starts_anywhere or not at or not _continues_a_word(text[at - 1])):
             yield at
+
+
+@lru_cache(256)
+def _matcher(form: str) -> tuple[re.Pattern[str], list[str]]:
+    """Returns a pattern with a group for each word, and the stems that they must have."""
+    pieces = form.split(" ")
+    stem_of = stems(pieces)
+    return re.compile(_pattern(pieces, stem_of)), [stem_of[piece] for piece in pieces if not _is_unspaced(piece)]
 
 
 def _pattern(pieces: list[str], stem_of: dict[str, str]) -> str:
     """Matches every word that could have the stem. It begins with plain letters, which makes the search quick."""
     patterns = []
     for piece in pieces:
-        if _RUN.match(piece):
+        if _is_unspaced(piece):
             patterns.append(r"\s*".join(piece))
         else:
             start = os.path.commonprefix([piece, stem_of[piece]]) or piece[0]  # noqa: RUF071 - these are no paths
             start = start[:-1] if len(start) > 2 and start[-1] in "eily" else start
-            patterns.append(f"({re.escape(start)}(?:(?![{UNSPACED}]){LETTER})*)")
+            patterns.append(f"({re.escape(start)}{'[a-z0-9]' if piece.isascii() else LETTER}*)")
     return r"(?:[^\w\0]|_)*".join(patterns)

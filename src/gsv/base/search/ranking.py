@@ -100,7 +100,7 @@ def _by_document(query: Query, hits: list[Hit[S]], similar: list[Hit[S]]) -> lis
     return [*first, *further]
 
 
-def enough(documents: Iterable[Document[S]], keys: int, count: int = 40, chars: int = 150_000) -> list[Document[S]]:
+def enough(documents: Iterable[Document[S]], keys: int, count: int = 24, chars: int = 150_000) -> list[Document[S]]:
     """Takes the first documents: so many, or so much text, but in any case those of `keys` sources if it can."""
     taken: list[Document[S]] = []
     parts: Counter[str] = Counter()

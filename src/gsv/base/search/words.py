@@ -7,14 +7,14 @@ import unicodedata
 from collections.abc import Iterable
 
 TOKENIZER = "porter unicode61 remove_diacritics 2"
-# These are Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean.
+# These are Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean. Such ranges are slow to compile, so that waits
+# until a text needs them.
 UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
 )
 # Python's \w leaves out the vowel signs of India's scripts.
 LETTER = "(?:[^\\W_]|[\u0900-\u0963\u0966-\u0dff])"
 
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 _ACCENTS = "\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670"
 _INVISIBLE = "\u00ad\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff"
 _IGNORED = re.compile(f"[{_ACCENTS}{_INVISIBLE}]")
@@ -37,7 +37,7 @@ def folded(text: str) -> str:
 
 def indexed(text: str) -> str:
     """Returns what a full-text index is given. In scripts without spaces, each character counts as a word."""
-    return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", folded(text))
+    return text if text.isascii() else re.sub(f"[{UNSPACED}]", r" \g<0> ", folded(text))
 
 
 def tokens(texts: list[str]) -> list[list[str]]:

@@ -3,6 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
+# Among very many vectors, the first 192 signs pick the share that is compared in full.
+_SIFTED_ABOVE, _ROUGH_WORDS, _KEPT_SHARE = 50_000, 3, 0.01
+
+
+def _distances(bits: NDArray[np.uint64], wanted: NDArray[np.uint64], kind: type[np.integer]) -> NDArray[np.integer]:
+    distances = np.zeros(bits.shape[1], kind)
+    for row, word in zip(bits, wanted, strict=False):
+        distances += np.bitwise_count(row ^ word)
+    return distances
+
 
 class Signs:
     def __init__(self, dimensions: int) -> None:
@@ -34,9 +44,11 @@ class Signs:
         wanted = self._bits(vector)[:, 0]
         found: list[tuple[int, int]] = []
         for ids, bits in (self._scopes[scope] for scope in scopes if scope in self._scopes):
-            distances = np.zeros(len(ids), np.int32)
-            for row, word in zip(bits, wanted, strict=True):
-                distances += np.bitwise_count(row ^ word)
+            if len(ids) > _SIFTED_ABOVE:
+                rough = _distances(bits[:_ROUGH_WORDS], wanted, np.uint8)
+                close = np.flatnonzero(rough <= np.quantile(rough[::64], _KEPT_SHARE, method="lower").astype(np.uint8))
+                ids, bits = ids[close], bits[:, close]
+            distances = _distances(bits, wanted, np.uint16)
             best = np.argpartition(distances, 2 * count)[: 2 * count] if len(ids) > 2 * count else slice(None)
             found += zip(distances[best].tolist(), ids[best].tolist(), strict=True)
         return list(dict.fromkeys(each for _, each in sorted(found)))[:count]

@@ -30,11 +30,11 @@ def merge_some(tx: Tx, index: Definition, is_first: bool) -> bool:
 
 def matching(tx: Tx, index: Definition, query: Query, scored: bool) -> Subquery:
     phrases = (" " if query.needs_all else " OR ").join(map(_quoted, query.phrases))
-    columns, scopes = query.only_in or " ".join(index.weights), " OR ".join(map(_quoted, query.scopes))
+    only_in, scopes = f"{query.only_in}: " if query.only_in else "", " OR ".join(map(_quoted, query.scopes))
     score = f", bm25({index.name}, 0, {', '.join(map(str, index.weights.values()))}) AS score" if scored else ""
     return Subquery(
         f"SELECT rowid AS found_id{score} FROM {index.name} WHERE {index.name} MATCH ?",
-        [f"{{{columns}}}: ({phrases}) AND {index.scope}: ({scopes})"],
+        [f"{only_in}({phrases}) AND {index.scope}: ({scopes})"],
     )
 
 

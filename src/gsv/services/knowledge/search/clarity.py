@@ -1,13 +1,15 @@
 """Whether a passage clearly bears on a message. A rank cannot say: some passage is always the best."""
 
 import re
+from typing import Any
 
 from gsv.base.search.query import Query
 from gsv.base.search.ranking import Hit
 from gsv.base.search.vocabulary import COURTESIES
 from gsv.base.search.words import folded
 
-_MESSAGE_CHARS, _MOST_TERMS = 1000, 12
+_MESSAGE_CHARS, _MOST_TERMS, _SHORT_CHARS = 1000, 8, 140
+_SIMILAR, _SIMILAR_IF_PERSONAL, _SIMILAR_IF_PERSONAL_WITH_A_WORD, _UNLIKE = 0.6, 0.5, 0.42, 0.25
 _MY = r"my|our|mein\w*|unser\w*|mon|ma|mes|mis?|meu|minha|mi[ao]|mijn|мо[ияею]\w?"
 _FIRST_PERSON = re.compile(rf"\b(?:{_MY}|i|mine|we|ich|je|ik|я)\b|[我私僕]|내 ")
 _ASKS_HOW = re.compile(r"\b(?:how (?:do|can|should|would) (?:i|we)|can i|could i|i have a question)\b")
@@ -21,41 +23,58 @@ class Message:
         text = text[:_MESSAGE_CHARS]
         plain = folded(text)
         self.query = query = Query(text.replace('"', " "))
-        telling = query.telling_terms[:_MOST_TERMS]
-        self._all = [term for term in query.terms if term.forms[0] not in COURTESIES]
-        query.terms, query.is_sentence = (
-            [*telling, *[term for term in self._all if term.weight < 1][:_MOST_TERMS]],
-            True,
-        )
-        self._weight = sum(term.weight for term in self._all)
+        terms = [term for term in query.terms if term.forms[0] not in COURTESIES]
+        telling = [term for term in query.telling_terms if not term.forms[0].isdigit()][:_MOST_TERMS]
+        query.terms = [*telling, *[term for term in terms if term not in telling][: _MOST_TERMS // 2]]
+        query.is_sentence = True
+        self._weight = sum(term.weight for term in terms)
         self._telling = set(range(len(telling)))
-        self._owned = self._terms_among({word for pair in _OWNED.findall(plain) for word in pair})
+        self._owned = self._terms_among(_owned_in(plain))
         self._names = self._terms_among({folded(name) for name in _NAME.findall(text)})
-        self.has_subject = bool(telling)
-        self.is_personal = bool(_FIRST_PERSON.search(_ASKS_HOW.sub("", plain)))
-        self.tells_of_oneself = self.is_personal and len(self._all) > 1 and not is_question(text)
+        self._is_personal = bool(_FIRST_PERSON.search(_ASKS_HOW.sub("", plain)))
+        self._is_specific = len(terms) > 1 or (self._is_personal and is_question(text))
+        self.has_subject = bool(telling) and (self._is_specific or bool(self._owned))
+        self.tells_of_oneself = self._is_personal and len(terms) > 1 and not is_question(text)
 
     def _terms_among(self, words: set[str]) -> set[int]:
         return {number for number in self._telling if self.query.terms[number].forms[0] in words}
 
-    def clarity(self, hit: Hit[object], is_skill: bool) -> float:
+    def clarity(self, hit: Hit[Any], is_skill: bool) -> float:
         """Returns 0 unless it is clear. It takes less where the message is about the person, or names someone."""
-        held = hit.terms | hit.title_terms
-        telling, similarity = len(held & self._telling), hit.similarity
+        held, similarity = hit.terms | hit.title_terms, hit.similarity
+        if not held and similarity < _SIMILAR_IF_PERSONAL:
+            return 0.0
         share = sum(self.query.terms[number].weight for number in held) / self._weight
-        is_pointed = self.is_personal or is_skill or bool(held & self._names)
-        if held & self._owned:
-            by_words = share >= 0.5
-        elif is_pointed:
-            by_words = len(held) > 1 and ((share >= 0.55 and telling > 1) or share > 0.99 or telling > 3)
+        is_personal = self._is_personal or is_skill
+        if is_personal:
+            least = _SIMILAR_IF_PERSONAL_WITH_A_WORD if held & self._telling else _SIMILAR_IF_PERSONAL
         else:
-            by_words = (telling > 1 and len(held) > 2 and share >= 0.75) or (telling > 1 and share > 0.99)
-        if is_pointed:
-            by_meaning = similarity >= (0.42 if telling else 0.5) and len(self._all) > 1
-        else:
-            by_meaning = similarity >= 0.6 and len(self._telling) > 1
-        is_coincidence = 0 != similarity < 0.25
-        return share + 2 * (similarity or 0.45) if by_meaning or (by_words and not is_coincidence) else 0.0
+            least = _SIMILAR if len(self._telling) > 1 else 1
+        by_meaning = self._is_specific and similarity >= least
+        is_coincidence = 0 != similarity < _UNLIKE
+        if by_meaning or (not is_coincidence and self._shares_enough(hit, share, is_personal)):
+            return share + 2 * (similarity or _SIMILAR_IF_PERSONAL)
+        return 0.0
+
+    def _shares_enough(self, hit: Hit[Any], share: float, is_personal: bool) -> bool:
+        """A long passage holds a few of any message's words by chance, so it needs more of them than a short one."""
+        held = hit.terms | hit.title_terms
+        telling, is_short = len(held & self._telling), len(hit.passage.text) <= _SHORT_CHARS
+        has_every_word = self._is_specific and telling == len(self._telling)
+        if held & self._owned and share >= 0.25:
+            if self._owned & (hit.title_terms | self._terms_among(_owned_in(folded(hit.passage.text)))):
+                return True  # both speak of "my daughter"
+            if is_short and share >= 0.5 and self._is_specific:
+                return True
+        if is_personal or held & self._names:
+            if is_short or hit.title_terms:
+                return share >= 0.55 and (telling > 1 or (is_personal and has_every_word))
+            return (telling > 1 and share >= 0.7) or (telling > 2 and share >= 0.55) or telling > 4
+        return share >= 0.75 and telling > (1 if is_short or hit.title_terms else 2)
+
+
+def _owned_in(plain: str) -> set[str]:
+    return {word for pair in _OWNED.findall(plain) for word in pair}
 
 
 def is_question(text: str) -> bool:

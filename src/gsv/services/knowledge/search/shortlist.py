@@ -1,4 +1,4 @@
-"""Picks the rows of an index whose passages are worth ranking. Its time does not grow with the index."""
+"""Picks the rows of an index whose passages are worth ranking. It reads a bounded number of them."""
 
 import math
 from collections import Counter
@@ -12,7 +12,8 @@ from gsv.kernel.store.text_index import TextIndex
 from gsv.kernel.store.transaction import Tx
 
 NEWEST = 1000  # of more matches than this, only the newest compete
-_BY_TITLE, _PAIRED_TERMS = 20, 4
+_OF_A_TERM = 200  # a term in more rows than this is common, and is sought together with others
+_ENOUGH, _MOST_TOGETHER = 20, 4
 
 
 class Within(NamedTuple):
@@ -41,32 +42,41 @@ class Shortlist:
     def _whole(self, query: Query) -> Iterator[int]:
         """Rows with every keyword come by BM25. Where they are very many, old ones with the words in a title lead."""
         every = search.Query(self._within.scopes, [term.forms[0] for term in query.terms])
-        ranked = self._newest(every, scored=True)
+        ranked = self._newest(every, NEWEST, scored=True)
         if len(ranked) == NEWEST and self._index.has_titles:
-            yield from self._newest(every._replace(only_in="title"))[:_BY_TITLE]
+            yield from self._newest(every._replace(only_in="title"), _ENOUGH)
         yield from ranked
 
     def _by_rarity(self, query: Query) -> Iterator[int]:
-        scopes = self._within.scopes
-        holders = {term: self._newest(search.Query(scopes, list(term.forms), needs_all=False)) for term in query.terms}
-        holders = {term: ids for term, ids in holders.items() if ids}
+        scopes, telling = self._within.scopes, query.telling_terms
+        holders = {
+            term: ids
+            for term in (telling if len(telling) > 2 else query.terms)
+            if (ids := self._newest(search.Query(scopes, list(term.forms), needs_all=False), _OF_A_TERM))
+        }
+        weights = {term: _weight(term, len(ids)) for term, ids in holders.items()}
         # A list that is cut short tells how common its term is by how far back it reaches.
-        rarest_first = sorted(holders, key=lambda term: (not term.is_quoted, len(holders[term]), holders[term][-1]))
+        rarest = sorted(holders, key=lambda term: (not term.is_quoted, len(holders[term]), holders[term][-1]))
+        for count in range(min(len(rarest), _MOST_TOGETHER), 1, -1):
+            if all(len(holders[term]) < _OF_A_TERM for term in rarest[:count]):
+                break
+            together = self._newest(search.Query(scopes, [term.forms[0] for term in rarest[:count]]), 2 * _ENOUGH)
+            for term in rarest[:count]:
+                holders[term] += together
+            if len(together) >= _ENOUGH:
+                break
         scores: Counter[int] = Counter()
-        for term in rarest_first:
-            ids = set(holders[term])
-            if len(ids) == NEWEST and term in rarest_first[1:_PAIRED_TERMS]:
-                ids.update(self._newest(search.Query(scopes, [rarest_first[0].forms[0], term.forms[0]])))
-            scores.update(dict.fromkeys(ids, _weight(term, len(holders[term]))))
-        yield from (each for each, _ in sorted(scores.items(), key=lambda item: (item[1], item[0]), reverse=True))
+        for term, ids in holders.items():
+            scores.update(dict.fromkeys(ids, weights[term]))
+        yield from sorted(scores, key=lambda each: (scores[each], each), reverse=True)
 
-    def _newest(self, query: search.Query, scored: bool = False) -> list[int]:
+    def _newest(self, query: search.Query, limit: int, scored: bool = False) -> list[int]:
         found = self._index.matching(self._tx, query, scored)
         sql = (
             f"SELECT found_id{', score' if scored else ''} FROM ({found.sql}) AS found {self._within.narrowing}"
             " ORDER BY found_id DESC LIMIT ?"
         )
-        rows = self._tx.all(sql, *found.parameters, *self._within.parameters, NEWEST)
+        rows = self._tx.all(sql, *found.parameters, *self._within.parameters, limit)
         return [row[0] for row in (sorted(rows, key=lambda row: row[1]) if scored else rows)]
 
 

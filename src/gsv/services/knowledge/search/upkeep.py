@@ -1,6 +1,7 @@
 """Indexing in the background. No search depends on it, but recall never waits for it."""
 
 import asyncio
+import time
 from contextlib import AsyncExitStack
 from functools import partial
 
@@ -30,7 +31,7 @@ class Unembedded(Struct):
 def start(kernel: Kernel, stack: AsyncExitStack) -> None:
     stack.push_async_callback(kernel.provide(Meaning(kernel)).close)
     after_each(MuchStored, catch_up, "Indexing new notes", kernel, stack)
-    after_each(Erased, tidy, "Removing erased words from the indexes", kernel, stack)
+    after_each(Erased, _tidy_and_rest, "Removing erased words from the indexes", kernel, stack)
     after_each(Behind, _catch_up_soon, "Indexing for recall", kernel, stack)
     after_each(Unembedded, _embed_soon, "Embedding for recall", kernel, stack)
 
@@ -50,6 +51,13 @@ async def tidy(kernel: Kernel) -> None:
     await catch_up(kernel)
     for index in (note_index.INDEX, words.INDEX):
         await index.mending(kernel.db, partial(index.scrub, kernel.db))
+
+
+async def _tidy_and_rest(kernel: Kernel) -> None:
+    """A scrub rewrites a whole index, so a stream of erasures may take only a tenth of the time."""
+    began = time.monotonic()
+    await tidy(kernel)
+    await asyncio.sleep(9 * (time.monotonic() - began))
 
 
 async def _catch_up_soon(kernel: Kernel) -> None:
