@@ -4,6 +4,7 @@ from gsv.services.knowledge.search import shortlist
 
 def test_of_very_many_matches_the_best_of_the_newest_come_first(me, monkeypatch):
     monkeypatch.setattr(shortlist, "NEWEST", 2)
+    monkeypatch.setattr(shortlist, "_OF_A_TERM", 2)
     old, new = me.spawn(), me.spawn()
     me.chat("pear pear pear", old)
     me.chat("pear pear", new)

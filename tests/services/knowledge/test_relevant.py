@@ -53,7 +53,8 @@ def test_a_note_is_recalled_only_for_what_it_bears_on_and_only_where_it_may_be_r
 
 def test_a_changed_note_is_not_recalled_as_it_was_while_the_index_is_behind(me, recalled, monkeypatch):
     me.put("knowledge/a.md", SCHOOL)
-    assert recalled(pid := me.spawn()) == [SCHOOL]
+    pid = me.spawn()
+    assert recalled(pid) == [SCHOOL]
     monkeypatch.setattr(relevant, "_CHANGED_NOTES", 0)
     me.put("knowledge/a.md", moved := "my daughter goes to Riverside")
     assert SCHOOL not in recalled(pid)

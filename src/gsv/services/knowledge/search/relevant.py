@@ -31,7 +31,7 @@ from gsv.services.knowledge.skills.library import Library
 
 log = logging.getLogger(__name__)
 
-_NOTES, _NOTE_CHARS, _MESSAGES = 12, 60_000, 24  # ranked for one message
+_NOTES, _NOTE_CHARS, _MESSAGES, _MESSAGE_CHARS, _FEWEST = 12, 50_000, 24, 30_000, 4  # ranked for one message
 _CHANGED_NOTES, _CHANGED_BYTES = 20, 50_000  # so much is indexed at once, and more in the background
 _UNINDEXED_MESSAGES, _UNINDEXED_SEEN = 32, 500  # so many are read as they are, and sought among so many
 _CONSIDERED = 30
@@ -118,13 +118,13 @@ def _gather(tx: Tx, caller: Caller, wanted: Message, near: list[int], may_index:
         with note_index.INDEX.reading(tx):
             own = {account.uid for account in accounts.household(tx, caller.owner.uid)}
             found = notes.documents(tx, folders, wanted.query, near, partial(_is_recallable, files, own))
-            documents += ranking.enough(found, 1, _NOTES, _NOTE_CHARS)
+            documents += ranking.enough(found, _FEWEST, _NOTES, _NOTE_CHARS)
     unindexed = words.unindexed(tx, _UNINDEXED_SEEN)
     if _is_free(files.ctx, proc.Search(text)):
         recent = [serial for serial, owner_uid in unindexed if owner_uid == caller.owner.uid]
         documents += _chats(tx, caller, wanted, near, recent)
     documents += _skills(files)
-    is_behind = bool(changed) or len(unindexed) >= _UNINDEXED_MESSAGES
+    is_behind = bool(changed) or len(unindexed) >= _UNINDEXED_MESSAGES // 4
     has_embeddings = bool(folders or tx.value("SELECT 1 FROM vectors LIMIT 1"))
     return _Gathered(documents, chosen_model(tx), is_behind, has_embeddings)
 
@@ -148,11 +148,12 @@ def _chats(tx: Tx, caller: Caller, wanted: Message, near: list[int], recent: lis
     with words.INDEX.reading(tx):
         likely = messages.likely(tx, [words.scope(caller.owner.uid, talk=True)], pid, wanted.query, near)
         indexed = list(islice(likely, _MESSAGES))
-    found = chain(
-        islice(messages.documents(tx, recent, pid, only_talk=True), _UNINDEXED_MESSAGES),
-        messages.documents(tx, [serial for serial in indexed if serial not in recent], pid, only_talk=True),
-    )
-    return [each for each in found if not (process and each.source.entry.run_id == process.run_id)]
+    documents = []
+    for serials in (recent, [serial for serial in indexed if serial not in recent]):
+        found = messages.documents(tx, serials, pid, only_talk=True)
+        earlier = (each for each in found if not (process and each.source.entry.run_id == process.run_id))
+        documents += ranking.enough(earlier, _FEWEST, _UNINDEXED_MESSAGES, _MESSAGE_CHARS)
+    return documents
 
 
 def _skills(files: View) -> Iterator[Document[knowledge.Skill]]:
