@@ -9,7 +9,7 @@ from contextlib import nullcontext
 
 from bench import model
 from bench.markdown import table
-from bench.scale import browser, capacity, features, holds, latency, limits, outside
+from bench.scale import browser, capacity, console, features, holds, latency, limits, outside
 from bench.scale.figures import Figure
 from bench.scale.rig import fresh_rig, leave_real_installation, scratch_database
 
@@ -19,6 +19,8 @@ PARTS = {
     "storage": capacity.storage,
     "crowd": capacity.crowd,
     "large": capacity.large_store,
+    "pages": console.pages,
+    "first-load": console.first_load,
     "holds": holds.measure,
     "features": features.measure,
     "limits": limits.measure,

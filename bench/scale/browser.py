@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 from bench.scale.figures import Figure
 from gsv.protocol.web import LINK_PATH, CreateLink
 
-_LOOPBACK_ONLY = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+LOOPBACK_ONLY = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
 
 def _cpu_seconds(rig, page, paragraphs):
@@ -31,7 +31,7 @@ def _cpu_seconds(rig, page, paragraphs):
 def measure(rig):
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_LOOPBACK_ONLY) as chromium,
+        playwright.chromium.launch(executable_path=shutil.which("chromium"), args=LOOPBACK_ONLY) as chromium,
     ):
         page = chromium.new_page()
         form = {"code": rig.call(CreateLink()).code}

@@ -7,7 +7,7 @@ from itertools import accumulate
 from urllib.request import urlopen
 
 from bench.model import step_file
-from bench.scale import seeding, web
+from bench.scale import seeding
 from bench.scale.figures import Figure, median_ms, once_ms
 from gsv.protocol import config, fs, knowledge, proc, sched
 
@@ -82,4 +82,3 @@ def large_store(rig):
     for title, request in look_ups.items():
         yield Figure(title, median_ms(partial(rig.call, request)), limit=50)
     yield Figure("Literal Search of 100,000 files", median_ms(partial(rig.call, fs.Search("word7 ", "knowledge"))))
-    yield from web.pages(rig, pid)

@@ -192,7 +192,7 @@ def test_channels_hooks_and_secrets(page, me, model):
     assert "zebra" not in page.content() and me.call(net.ListSecrets()).secrets[0].header == "X-Key: {}"
 
 
-def test_agents_permissions_devices_and_packages(page, me, other, tmp_path):
+def test_agents_permissions_devices_skills_and_packages(page, me, other, tmp_path):
     def verdict(script):
         return me.call(oversight.ExplainPolicy("shell.exec", {"input": script}, "scout")).verdict
 
@@ -237,6 +237,17 @@ def test_agents_permissions_devices_and_packages(page, me, other, tmp_path):
     refused(page, "belongs to another person. Choose another name.")
     submit(page, id="desk")
     expect(page.locator("dialog .secret")).to_contain_text("desk")
+
+    page.goto("/settings/skills")
+    press(page, "Add skills")
+    press(page, "Preview")
+    refused(page, "an address or a file")
+    text = b"---\nname: baking\ndescription: Bakes bread.\n---\nKnead.\n"
+    page.get_by_label("Or a zip").set_input_files({"name": "SKILL.md", "mimeType": "text/markdown", "buffer": text})
+    press(page, "Preview")
+    press(page, "Install")
+    page.get_by_role("row", name="Bakes bread").get_by_role("button", name="Remove").click()
+    expect(page.get_by_role("row", name="Bakes bread")).to_have_count(0)
 
     source = me.call(packages.Add(example="morning-brief")).source
     me.put(f"{source}/notes.txt", "mine\n")
@@ -284,6 +295,9 @@ def test_the_model_voice_search_health_and_backup(page, me, model, tmp_path):
         site.serve("/search", json.dumps({"results": [{"url": "https://example.org/", "title": "Barn owls"}]}))
         submit(page, query="owls")
         shows(page, "Barn owls")
+
+    save(page, "Model for search by meaning", "off")
+    assert me.get("config/search/embedding_model") == "off"
 
     page.goto("/settings/system")
     save(page, "Storage for each person", "lots")

@@ -110,7 +110,8 @@ async def try_voice(request: PageRequest) -> web.Response:
 
 @pages.get("/settings/search")
 async def search_settings(request: PageRequest) -> web.Response:
-    return await request.page("settings/search.html", config=await config_of(request, "config"))
+    own = await config_of(request, f"users/{request.caller.owner.uid}")
+    return await request.page("settings/search.html", config=await config_of(request, "config"), own=own)
 
 
 @pages.post("/settings/search/try")
