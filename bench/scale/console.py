@@ -30,23 +30,31 @@ def _route_of(path):
 
 
 def pages(rig):
-    """The heaviest pages come first, and then one of every other route that a link leads to."""
+    """The heaviest pages come first, and then one of every route that a link leads to."""
     seeding.idle_processes(rig, 100_000)
     pid = seeding.conversation(rig, 100_000)
     seeding.schedules(rig, 10_000)
     seeding.files(rig, "knowledge", 100_000)
     folder = rig.call(fs.List("knowledge", limit=1)).entry.path
-    waiting = [f"/chat/{pid}", f"/processes/{pid}", f"/files?path={folder}"]
-    waiting += [f"/{section}/search?q={seeding.EVERYWHERE}" for section in ("chat", "files")]
-    opener, seen = signed_in(rig), set()
-    for path in waiting:
-        if (route := _route_of(path)) in seen:
-            continue
-        seen.add(route)
+    heaviest = {
+        "chat of 100,000 messages": f"/chat/{pid}",
+        "that process": f"/processes/{pid}",
+        "history search": f"/chat/search?q={seeding.EVERYWHERE}",
+        "folder of 100,000 files": f"/files?path={folder}",
+        "last page of that folder": f"/files?path={folder}&offset=99900",
+        "note search": f"/files/search?q={seeding.EVERYWHERE}",
+        "search for a file's name": "/files/search?q=99999",
+        "audit search for a file": "/audit?q=will.md",
+    }
+    opener, waiting, seen = signed_in(rig), list(heaviest.items()), set()
+    for title, path in waiting:
         load = partial(fetch, opener, rig.site + path)
         if (body := load()).startswith(b"<!doctype"):
-            waiting += html.fromstring(body).xpath("//a[starts-with(@href, '/') and not(@download)]/@href")
-            yield Figure(f"Web page `{route}`", median_ms(load), limit=50)
+            yield Figure(f"Web page: {title}", median_ms(load), limit=50)
+            for href in html.fromstring(body).xpath("//a[starts-with(@href, '/') and not(@download)]/@href"):
+                if (route := _route_of(href)) not in seen:
+                    seen.add(route)
+                    waiting.append((f"`{route}`", href))
 
 
 def _visit(rig, chromium, link):
