@@ -229,7 +229,7 @@ def test_agents_permissions_devices_skills_and_packages(page, me, other, tmp_pat
     shows(page, "/home/scout")
     assert verdict("rm a.txt") == "auto"
     page.get_by_role("row", name="delete").get_by_role("button", name="Revoke").click()
-    expect(page.get_by_role("button", name="Revoke")).to_have_count(2)
+    expect(page.get_by_role("button", name="Revoke")).to_have_count(3)
     assert verdict("rm a.txt") == "ask"
 
     thread_device(other, "laptop", tmp_path / "laptop").close()
