@@ -15,6 +15,7 @@ import uvloop
 from gsv.base.home import Home
 from gsv.daemon.assembly import running_kernel
 from gsv.kernel.events import Announce, CredentialsEnded, Missed
+from gsv.kernel.store.sqlite import backend as sqlite_backend
 from gsv.server.app import bind
 from support import retries
 from support.clock import ScriptedClock
@@ -22,6 +23,15 @@ from support.no_search import NO_SEARCH
 from support.waiting import eventually
 
 retries.run_every_unit_twice()
+
+
+def _connect_unsynced(path, *pragmas, connect=sqlite_backend._connect):
+    """A kernel in a thread is never killed, so it need not wait for the disk. Nor does the tests' PostgreSQL."""
+    is_kernel = threading.current_thread().name == "test-kernel"
+    return connect(path, *pragmas, *(["synchronous=OFF"] if is_kernel else []))
+
+
+sqlite_backend._connect = _connect_unsynced
 
 
 class ThreadKernel:
@@ -32,7 +42,7 @@ class ThreadKernel:
 
     def start(self):
         ready = Future()
-        self._thread = threading.Thread(target=lambda: uvloop.run(self._serve(ready)), daemon=True)
+        self._thread = threading.Thread(target=lambda: uvloop.run(self._serve(ready)), name="test-kernel", daemon=True)
         self._thread.start()
         self.url = ready.result(20)
 

@@ -1,28 +1,22 @@
 """Chromium on the console. Any error in its console, or a request to another host, fails the test."""
 
-import os
-import shutil
 from functools import cache
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from server.console.visitor import Visitor
 
 from gsv.protocol.web import CreateLink
 
-FLAGS = ["--disable-quic", "--disable-gpu", "--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
 expect.set_options(timeout=20_000)
 
 
 @pytest.fixture
-def page(me):
-    """Playwright runs an event loop in this thread while it lives, so it must not outlive a test."""
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("The browser tests need chromium on PATH.")
+def page(me, launched_chromium):
     origin = Visitor(me.target.locate()).origin
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=FLAGS) as browser:
-        page = browser.new_page(base_url=origin, timezone_id="Europe/Berlin")
+    with launched_chromium.new_context(base_url=origin, timezone_id="Europe/Berlin") as context:
+        page = context.new_page()
         page.faults = faults = []
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(str(error)))

@@ -1,22 +1,19 @@
 """What a search of a folder passes over, so that its result can say so."""
 
 import os
-import posixpath
 from collections import deque
 from collections.abc import Callable, Iterator
-
-from gsv.device.files import ripgrep
 
 _NEVER_MEANT = frozenset({".git", "__pycache__", ".DS_Store"})
 
 
-def under(folder: str, wanted: Callable[[str], bool]) -> Iterator[str]:
+def under(folder: str, searched: list[str], wanted: Callable[[str], bool]) -> Iterator[str]:
     """Gives the hidden or ignored folders, each with a final slash, and such files as are wanted. Nearest first."""
     seen = {folder}
-    for path in ripgrep.names(folder, None):
+    for path in searched:
         while path not in seen:
             seen.add(path)
-            path = posixpath.dirname(path)
+            path = path.rpartition("/")[0] or "/"
     waiting = deque([folder])
     while waiting:
         for entry in _entries(waiting.popleft()):

@@ -64,6 +64,7 @@ class StagedFiles:
     ) -> None:
         """Without `skips`, a scan only checks that it could begin."""
         self._workspace, self._search, self._skips = workspace, args or Search(), skips
+        self._searched: dict[str, list[str]] = {}
         self._read: dict[str, Version] = {}
         self.changes: dict[str, Change] = {}
 
@@ -146,7 +147,7 @@ class StagedFiles:
         else:
             yield from self._whole(filter(is_wanted_text, ripgrep.may_match(path, self._search)))
         documents = search.Documents(path, containing)
-        for name in filter(has_document_name, ripgrep.names(path, self._search.include)):
+        for name in filter(has_document_name, self.searched_files(path)):
             if wanted(name) and (kind := _kind(name)):
                 with suppress(OSError):  # an unreadable file is skipped, as by ripgrep
                     yield from documents.scan(as_shown(name), _content(name)[0], kind)
@@ -163,9 +164,13 @@ class StagedFiles:
         if self.stat(path).kind == "dir":
             os.scandir(path).close()
         if skips := self._skips:
-            yield from (
-                as_shown(it) for it in ripgrep.names(path, self._search.include) if wanted(it) and not skips(it)
-            )
+            yield from (as_shown(it) for it in self.searched_files(path) if wanted(it) and not skips(it))
+
+    def searched_files(self, path: str) -> list[str]:
+        """Lists what a search of `path` could look in, whatever its `include`."""
+        if path not in self._searched:
+            self._searched[path] = ripgrep.names(path, None)
+        return self._searched[path]
 
     def _before(self, path: str) -> Version | None:
         return self._read.get(path) or versions.current(path, with_data=True)

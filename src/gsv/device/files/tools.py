@@ -54,8 +54,8 @@ def try_tool(workspace: Workspace, request: driver.Try) -> driver.Tried:
         result.matches.sort(key=lambda match: match.path)
         named = [match.path for match in result.matches] + [each.path for each in result.unsearched]
         tried.found = [workspace.place(found, to_read=True) for found in dict.fromkeys(named)]
-    if isinstance(args, fs.Search) and not request.check_only:
-        passed = skipped.under(path, search.glob_filter(args.include or "*")) if Path(path).is_dir() else iter(())
+    if isinstance(args, fs.Search) and not request.check_only and Path(path).is_dir():
+        passed = skipped.under(path, files.searched_files(path), search.glob_filter(args.include or "*"))
         told = islice((each for each in passed if not workspace.is_protected(each.rstrip("/"))), _SKIPPED_TOLD)
         tried.skipped = [_place_shown(workspace, each) for each in told]
     tried.read = _version_read(files, path)

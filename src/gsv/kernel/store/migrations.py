@@ -9,7 +9,7 @@ SCHEMA = Path(__file__).with_name("schema")
 
 
 def scripts() -> list[Path]:
-    return sorted(SCHEMA.glob("[0-9][0-9][0-9]_*.sql"))
+    return sorted(SCHEMA.glob("[0-9][0-9][0-9]_*.sql"), key=str)
 
 
 def newest_format() -> int:
