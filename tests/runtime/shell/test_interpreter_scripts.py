@@ -55,7 +55,7 @@ def test_a_script_with_input_is_otherwise_unchanged(run, host):
 def echoing(monkeypatch):
     """Runs a script in this process, where gsv's commands print their arguments and then their input."""
     monkeypatch.setattr(
-        native, "run_captured", lambda argv, *, call, stdin, cwd: (0, "".join(argv[1:]).encode() + stdin, b"")
+        native, "run_captured", lambda argv, *, stdin, **_: (0, "".join(argv[1:]).encode() + stdin, b"")
     )
     link = KernelClient(None, HOME)
     link.file_call = lambda *_: Stat("dir", 0, 0o755, 0, 0, 0)
