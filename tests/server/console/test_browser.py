@@ -139,7 +139,7 @@ def test_earlier_messages_load_above_and_a_refused_form_keeps_its_text(page, me)
     page.get_by_label("Contents").fill("mine")
     me.put("~/note.md", "an agent's")
     press(page, "Save")
-    expect(page.locator("main output")).to_contain_text("changed since you opened it")
+    expect(page.locator("[data-edits] output")).to_contain_text("changed since you opened it")
     expect(page.get_by_label("Contents")).to_have_value("mine")
     assert me.cat("~/note.md") == "an agent's" and "409" in page.faults.pop()
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from gsv.base.clock import moment
+from gsv.base.clock import DAY_MS, moment
 from gsv.protocol.durations import parse_duration_ms
 from gsv.protocol.errors import Invalid
 from gsv.protocol.remedies import Remedy
@@ -54,6 +54,8 @@ _MISLEADING = (
     (r"\bat\s+\d\d?$|(?<![\d.:])\d\d?\.\d\d(?![\d.])", f"has no clear time of day. {_EXAMPLES}"),
 )
 _LARGEST_OFFSET_SECONDS = 14 * 3600
+_LONGEST_MS = 100 * 366 * DAY_MS
+_TWO_MIDNIGHTS = r"(day|tomorrow)\b.*midnight|midnight.*(day|tomorrow)\b|(morning|evening) (at )?12$"
 _FIRST_EVENING_HOUR = 5
 _FIELDS = ("year", "month", "day", "hour")
 
@@ -67,7 +69,11 @@ def parse_moment(typed: str, zone: ZoneInfo, now_ms: int, *, needs_time: bool = 
         return int(text)
     text = re.sub(rf"\b(?:{'|'.join(_NUMBERS)})\b", lambda word: _NUMBERS[word[0]], " ".join(text.split()))
     if length_ms := _length_ms(text):
+        if length_ms > _LONGEST_MS:
+            raise Invalid(f"{typed!r} is too far ahead. Give less than a hundred years.")
         return now_ms + length_ms
+    if re.search(_TWO_MIDNIGHTS, text) and "tonight" not in text:
+        raise Invalid(f"{typed!r} could be at the start or the end of that day. Write 00:00 or 23:59.")
     text = _with_half_of_day(_with_days_ahead(text, moment(now_ms, zone)))
     today = moment(now_ms, zone).replace(hour=0, minute=0, second=0, microsecond=0, tzinfo=None)
     is_tonight = bool(re.search(r"\btonight\b", text))
@@ -97,7 +103,7 @@ def parse_moment(typed: str, zone: ZoneInfo, now_ms: int, *, needs_time: bool = 
 
 def _length_ms(text: str) -> int | None:
     """Reads "in 2 minutes". A bare 18h or 9h30 is how some write a time of day, so whole hours need their "in"."""
-    if re.fullmatch(r"\d\d?h(\d\d)?", text):
+    if re.fullmatch(r"\d\d? ?h ?(\d\d)?", text):
         return None
     length = re.sub(r"^(?:in |after |\+)| (?:from now|later)$", "", text)
     for spelling, plain in _LENGTHS:

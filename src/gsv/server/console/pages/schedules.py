@@ -8,6 +8,7 @@ from gsv.protocol import sched
 from gsv.protocol.durations import format_duration
 from gsv.protocol.errors import Invalid, NotFound
 from gsv.protocol.remedies import Problem
+from gsv.runtime.process.state.chats import opening_of
 from gsv.server.console import markdown, process_names, schedule_timing, time_zone
 from gsv.server.console.page_request import PAGE_SIZE, PageRequest, done
 from gsv.server.console.routing import MenuEntry, Pages, link
@@ -112,7 +113,7 @@ async def result(request: PageRequest) -> web.Response:
 @pages.post("/schedules")
 async def add(request: PageRequest) -> web.Response:
     asks = bool(request["asks"]) and request["kind"] != "reminder"
-    name = request.trimmed("name") or " ".join(request["text"].split())[:40].strip() or "unnamed"
+    name = request.trimmed("name") or opening_of(request["text"]) or "unnamed"
     added = await request.call(
         sched.Add(name, schedule_timing.expression(request), _target(request), wait_for_approval=asks)
     )
