@@ -17,6 +17,7 @@ def test_the_first_visit_leads_to_set_up_and_then_to_chat(console, me, candidate
     me.call(config.UnsetConfig("config/ai/endpoint"))
     me.call(config.UnsetConfig("config/ai/model"))
     assert console.get("/").headers["Location"] == "/settings" and "Welcome" in console.text("/settings")
+    assert "Choose a provider" in console.post("/settings/model").answer["error"]
     answer = console.do("/settings/model", endpoint=f"{candidate.url}?key=zebra", model="mock", api_key="secret-key")
     assert answer["go"] == console.get("/").headers["Location"] == "/chat" and "mock answered" in answer["say"]
     assert me.call(oversight.GetUsage()).models[0].calls == 1

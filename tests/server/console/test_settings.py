@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from contextlib import closing
 
 import pytest
@@ -146,7 +147,7 @@ def test_tokens_and_the_account_by_keyboard(page, me):
     shows(page, "What works without the password")
 
 
-def test_channels_hooks_and_secrets(page, me, model):
+def test_channels_hooks_mcp_and_secrets(page, me, model):
     page.goto("/settings/channels")
     with closing(Receiver()) as receiver, closing(BotApi()) as telegram:
         me.set("config/net/allow_private", "127.0.0.1")
@@ -181,6 +182,14 @@ def test_channels_hooks_and_secrets(page, me, model):
     press(page, "Close")
     press(page, "Send a test")
     shows(page, "A test from the console")
+
+    page.goto("/settings/mcp")
+    press(page, "Add a server")
+    page.get_by_label("Kind").select_option("program")
+    submit(page, name="the time", command=f"{sys.executable} -m mcp_server_time")
+    refused(page, "name is up to 64 letters")
+    submit(page, name="time")
+    shows(page, "2 tools")
 
     page.goto("/settings/secrets")
     press(page, "Add a secret")

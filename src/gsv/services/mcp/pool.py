@@ -111,7 +111,10 @@ class Pool:
         own = [r.link for r in self._running.values() if r.server.owner_uid == server.owner_uid and r.link.is_usable]
         if len(own) >= settings[keys.MCP_MAX_RUNNING]:
             if not (unused := [link for link in own if not link.is_busy]):
-                raise LimitReached(f"{len(own)} MCP servers are busy (config/mcp/max_running). Try again later.")
+                raise LimitReached(
+                    f"{len(own)} MCP servers are busy.",
+                    remedy=Remedy("Try again later, or see config/mcp/max_running.", "Try again later."),
+                )
             unused[0].stop()
         running = self._running[server.id] = _Running(server, WorkerProcess(launch, partial(self._save, server.id)))
         running.link.ended.add_done_callback(lambda _: self._drop(running))

@@ -11,6 +11,7 @@ from gsv.kernel.addresses import web_url
 from gsv.kernel.headers import check_header
 from gsv.protocol.errors import Invalid
 from gsv.protocol.mcp import Add, OAuthClient, Transport
+from gsv.protocol.remedies import Remedy
 
 _SECRET_NAME = re.compile(r"key|token|secret|pass|auth|credential|cookie|session|sig|dsn|(?<![a-z])pat\b|pwd", re.I)
 _LOOKS_RANDOM = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])[\w+=-]{20,}")
@@ -36,7 +37,9 @@ Spec = Program | Remote
 
 def spec_of(args: Add) -> Spec:
     if bool(args.url) == bool(args.command):
-        raise Invalid("Give either a URL or a command: `mcp add NAME URL`, or `mcp add NAME -- COMMAND...`.")
+        raise Invalid(
+            "Give either a URL or a command.", remedy=Remedy("Use `mcp add NAME URL`, or `mcp add NAME -- COMMAND...`.")
+        )
     if args.url:
         if args.env or args.cwd:
             raise Invalid("Only a command has an environment and a folder. Give a URL its secrets as headers.")

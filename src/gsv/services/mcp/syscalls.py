@@ -59,7 +59,10 @@ def _name_holder(tx: Tx, owner_uid: int, args: mcp.Add) -> Server | None:
 @table.task(who="people", subject=lambda args: args.name)
 async def add(kernel: Kernel, caller: Caller, args: mcp.Add) -> Finish:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", args.name):
-        raise Invalid("A server's name is up to 64 letters, digits and `_.-`, as in `mcp add NAME URL`.")
+        raise Invalid(
+            "A server's name is up to 64 letters, digits and `_.-`.",
+            remedy=Remedy("It comes first, as in `mcp add NAME URL`."),
+        )
     pool, server = kernel.service(Pool), Server(new_id("mcp"), caller.owner.uid, args.name, spec_of(args), caller.admin)
     if isinstance(server.spec, Program):
         caller.require_admin("add a server that runs a program on the kernel's host")

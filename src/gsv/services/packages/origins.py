@@ -68,7 +68,9 @@ async def gather(kernel: Kernel, caller: Caller, args: packages.Add) -> Gathered
     if not caller.is_person and (args.files is not None or args.url is not None):
         raise Forbidden("Only a person can add a package from the host or from a URL. Ask your owner to do it.")
     if args.url is None and (args.ref or args.subdir):
-        raise Invalid("--ref and --subdir go with a git URL. Leave them out, and name the package's own folder.")
+        raise Invalid(
+            "A branch and a folder go only with a git URL. Leave them out, and name the package's own folder."
+        )
     if args.url is not None:
         gathered = await _fetched(kernel, caller, args)
     elif args.folder is not None:

@@ -60,7 +60,10 @@ def fetch_files(
         entries, files, size = {}, {}, 0
         for count, (path, mode, sha) in enumerate(_walk(store, _folder(store, head, subdir), "")):
             if count == _MAX_ENTRIES:
-                raise TooLarge(f"The repository has over {_MAX_ENTRIES} files. Name a folder with --subdir.")
+                raise TooLarge(
+                    f"The repository has over {_MAX_ENTRIES} files.",
+                    remedy=Remedy("Name a folder with --subdir.", "Name one of its folders."),
+                )
             if not stat.S_ISDIR(mode):
                 entries[path] = mode, sha
         for path in choose(entries):

@@ -8,6 +8,7 @@ from gsv.base.tools.errors import file_errors
 from gsv.kernel.context import Context
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.errors import Conflict, Forbidden
+from gsv.protocol.remedies import Remedy
 from gsv.protocol.repos import Change
 from gsv.runtime.fs import blobs, nodes
 from gsv.runtime.fs.commit import commit
@@ -144,7 +145,11 @@ class Worktree:
     def _folder(self) -> Place:
         if self._place is None:
             raise Conflict(
-                f"The folder of {self.repo.name}, {self.repo.folder}, is gone. Move it back,"
-                f" or make it again and restore its files with `repo discard {self.repo.name}`."
+                f"The folder of {self.repo.name}, {self.repo.folder}, is gone.",
+                remedy=Remedy(
+                    f"Move it back, or make it again and restore its files with `repo discard {self.repo.name}`.",
+                    "Move it back, or restore it.",
+                    "files",
+                ),
             )
         return self._place

@@ -1,6 +1,7 @@
 from aiohttp import web
 
 from gsv.protocol import config
+from gsv.protocol.errors import Invalid
 from gsv.protocol.web import SetUpModel
 from gsv.server.console.page_request import PageRequest, done
 from gsv.server.console.pages.settings.config import chosen_config, config_of
@@ -32,6 +33,12 @@ async def set_up_model(request: PageRequest) -> web.Response:
     if config.MASK not in endpoint or endpoint != request["shown_endpoint"]:  # or it stands for the stored one
         wanted.endpoint = endpoint
     wanted.api_key = request.trimmed("api_key") or None
+    if is_first and not (wanted.provider or endpoint or wanted.model):
+        raise Invalid("Choose a provider, or give an endpoint.")
     result = await request.call(wanted)
-    said = f"{result.model} answered in {result.milliseconds:,} ms. Saved." if result.model else "Saved"
+    said = "Saved. No provider is chosen here, so the default applies."
+    if result.model:
+        said = f"{result.model} answered in {result.milliseconds:,} ms. Saved."
+    elif wanted.provider == "local":
+        said = "Saved. The model is downloaded at the first message."
     return done(said, go="/chat" if is_first and await has_model(request) else "", fields={"api_key": ""})
