@@ -82,7 +82,7 @@ def search(query: Query, documents: list[Document[S]], *, or_some_words: bool = 
         return Found(wanted, bool(complete))
     listed = complete or {key for key, terms in held.items() if terms and or_some_words}
     least = _VERY_SIMILAR if complete else _SIMILAR
-    similar = best_of_each([hit for hit in hits if hit.similarity >= least and hit.document.key not in listed])
+    similar = [hit for hit in hits if hit.similarity >= least and hit.document.key not in listed]
     return Found(_by_document(query, [hit for hit in hits if hit.document.key in listed], similar), bool(complete))
 
 
@@ -90,12 +90,17 @@ def _by_document(query: Query, hits: list[Hit[S]], similar: list[Hit[S]]) -> lis
     """Each document's best passage comes before the further ones of any, so that a long one crowds out no other."""
     count = len(query.terms)
     by_key: dict[str, list[Hit[S]]] = {}
-    for hit in sorted(hits, key=lambda hit: (-len(hit.terms | hit.title_terms), not hit.terms)):
+    for hit in [*sorted(hits, key=lambda hit: (-len(hit.terms | hit.title_terms), not hit.terms)), *similar]:
         by_key.setdefault(hit.document.key, []).append(hit)
-    best = [own[0] for own in by_key.values()]
-    further = [hit for own in by_key.values() for hit in own[1 : 1 + _FURTHER] if len(hit.terms) == count]
+    further = [
+        hit
+        for own in by_key.values()
+        for hit in own[1 : 1 + _FURTHER]
+        if len(hit.terms) == count or (not own[0].terms and hit.similarity >= _SIMILAR)
+    ]
     first = sorted(
-        [*best, *similar], key=lambda hit: (len(hit.title_terms) < count, len(hit.terms) < count, -hit.score)
+        (own[0] for own in by_key.values()),
+        key=lambda hit: (len(hit.title_terms) < count, len(hit.terms) < count, -hit.score),
     )
     return [*first, *further]
 
