@@ -246,5 +246,5 @@ def test_a_date_in_a_name_is_found_as_people_say_it(me):
     assert found(me, "who did I have lunch with on 5 March?")[0] == "2024-03-05.md"
 
 
-def test_the_manual_is_searched_by_passage(me):
-    assert json.loads(me.sh("man -k reindex damaged --json"))["hits"][0]["page"] in ("knowledge", "postgres")
+def test_the_manual_is_searched_by_passage(me, each_shell):
+    assert json.loads(me.sh("man -k reindex damaged --json"))["hits"][0]["text"].count("reindex") == 1

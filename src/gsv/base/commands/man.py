@@ -13,9 +13,13 @@ _PACKAGE = Path(__file__).parents[2]
 _PASSAGES_SHOWN = 8
 
 
-def manual_pages() -> dict[str, Path]:
+def manual_folder() -> Path:
     shipped = _PACKAGE / "docs"
-    folder = shipped if shipped.is_dir() else _PACKAGE.parent.parent / "docs"  # the latter in a checkout
+    return shipped if shipped.is_dir() else _PACKAGE.parent.parent / "docs"  # the latter in a checkout
+
+
+def manual_pages() -> dict[str, Path]:
+    folder = manual_folder()
     return {page.relative_to(folder).with_suffix("").as_posix(): page for page in sorted(folder.rglob("*.md"))}
 
 

@@ -4,6 +4,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
+from gsv.base.commands.man import manual_folder
 from gsv.base.sandbox.bubblewrap import NAMESPACES, program, top_links
 from gsv.runtime.shell.real.messages import INSTALLED, LOWER, MERGED, SCRATCH, SYSTEM
 
@@ -21,6 +22,7 @@ def runner_prefix(lower: Path, scratch: Path, installed: Path, home: Path) -> li
     """The runner sees gsv's code, one mirror, and the system that its sandboxes get. It has no network."""
     bwrap = str(program())
     own_code = {sys.prefix, sys.base_prefix, str(Path(sys.executable).parent), str(Path(bwrap).parent), *sys.path}
+    own_code.add(str(manual_folder()))  # in a checkout it lies beside the code
     return [
         *(bwrap, *NAMESPACES, "--hostname", "gsv", "--ro-bind", "/usr", "/usr", "--dev", "/dev", "--dir", "/tmp"),
         # Linux lets the runner mount a new /proc for each sandbox only if it has the host's whole one.
