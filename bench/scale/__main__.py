@@ -9,7 +9,7 @@ from contextlib import nullcontext
 
 from bench import model
 from bench.markdown import table
-from bench.scale import browser, capacity, console, features, holds, latency, limits, outside
+from bench.scale import browser, capacity, chat_pages, console, features, holds, latency, limits, outside
 from bench.scale.figures import Figure
 from bench.scale.rig import fresh_rig, leave_real_installation, scratch_database
 
@@ -21,6 +21,7 @@ PARTS = {
     "large": capacity.large_store,
     "pages": console.pages,
     "first-load": console.first_load,
+    "chats": chat_pages.measure,
     "holds": holds.measure,
     "features": features.measure,
     "limits": limits.measure,

@@ -12,7 +12,7 @@ from gsv.kernel import accounts
 from gsv.kernel.kernel import Kernel
 from gsv.models.messages import AssistantMessage, UserMessage
 from gsv.protocol import sched
-from gsv.runtime.process.state import conversations, journal, processes, spawning
+from gsv.runtime.process.state import chats, conversations, journal, processes, spawning
 
 EVERYWHERE = "common"  # a word that every text holds; `wordN` is in the Nth only
 _PER_COMMIT = 500  # on PostgreSQL, each change of a row in one transaction makes the next slower
@@ -52,6 +52,18 @@ def _exchanges(tx, pid, serials, text):
 
 def idle_processes(rig, count):
     _store(rig, partial(_copies, pid=rig.spawn()), count)
+
+
+def _chats(tx, pid, serials):
+    model = processes.by_pid(tx, pid)
+    account = accounts.get(tx, model.uid)
+    for serial in serials:
+        process = spawning.insert(tx, new_id("proc"), account, None, model.setup, [])
+        chats.note_use(tx, process, "default", chats.opening_of(text(serial)))
+
+
+def listed_chats(rig, count):
+    _store(rig, partial(_chats, pid=rig.spawn()), count)
 
 
 def conversation(rig, count, text=text):
