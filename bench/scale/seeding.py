@@ -59,7 +59,7 @@ def _chats(tx, pid, serials):
     account = accounts.get(tx, model.uid)
     for serial in serials:
         process = spawning.insert(tx, new_id("proc"), account, None, model.setup, [])
-        chats.note_use(tx, process, "default", chats.opening_of(text(serial)))
+        chats.note_use(tx, process, "default", text(serial))
 
 
 def listed_chats(rig, count):

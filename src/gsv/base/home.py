@@ -110,6 +110,7 @@ class Home:
         self.certificate = self.directory / "tls.pem"  # holds its key too
         self.unfinished_restore = self.directory / "restore.tmp"  # names the backup, until its database is in place
         self.mirrors = self.directory / "mirrors"  # the real shell's copies of native files: a cache
+        self.templates = self.directory / "templates"  # the console's, compiled: a cache
         self.installed = self.directory / "installed"  # what each account has installed with pip and npm
         self.models = self.directory / "models"
 

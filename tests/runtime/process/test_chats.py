@@ -207,3 +207,14 @@ def test_erasing_a_chat_spares_its_branch_and_the_last_takes_the_process(me):
     assert not found(me, "shared")
     with pytest.raises(NotFound):
         me.call(proc.Get(pid))
+
+
+def test_chats_from_before_the_list_existed_are_in_it(me, kernel):
+    me.run("hello", me.spawn(label="Old chat"))
+    me.run("hello")
+    me.run("a job", me.spawn(interactive=False))
+    me.spawn()
+    script = next(SCHEMA.glob("*_chats.sql")).read_text()
+    [filling] = re.findall(r"INSERT INTO chats.*?;", script, re.DOTALL)
+    kernel.write(lambda tx: (tx.run("DELETE FROM chats"), tx.run(filling)))
+    assert (titles(me), titles(me, query="old")) == (["Personal agent", "Old chat"], ["Old chat"])

@@ -70,6 +70,11 @@ def test_a_chat_from_its_first_message_to_its_deletion(page, me, model):
         press(page, button)
         assert page.evaluate("navigator.clipboard.readText()") == copied
     check_everyday(page)
+    press(page, "cook · larger")
+    expect(page.locator("#models option")).to_have_text(["larger"])
+    page.get_by_role("combobox", name="Model").fill("smaller")
+    page.keyboard.press("Enter")
+    expect(page.locator(".about")).to_contain_text("cook · smaller")
     press(page, "Retry")
     expect(page.locator("#messages .prose")).to_have_text(["Second try"])
 
@@ -82,7 +87,7 @@ def test_a_chat_from_its_first_message_to_its_deletion(page, me, model):
     page.keyboard.type("Plan it for eight")
     page.keyboard.press("Control+Enter")
     expect(page.locator("#messages .prose")).to_have_text(["For eight"])
-    assert (model.requests[-1].said, model.requests[-1].body["model"]) == (["Plan it for eight"], "larger")
+    assert (model.requests[-1].said, model.requests[-1].body["model"]) == (["Plan it for eight"], "smaller")
 
     by_keys(page, "This chat")
     by_keys(page, "Rename")

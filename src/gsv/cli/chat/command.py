@@ -45,7 +45,7 @@ def chat(host: Host, args: Namespace) -> int:
         offer_found_key(host)
     pid, conversation = args.pid, args.conversation or DEFAULT_CONVERSATION
     if args.run_as is not None:
-        pid = host.call(proc.Spawn(run_as=args.run_as, label="chat")).pid
+        pid = host.call(proc.Spawn(run_as=args.run_as)).pid
         host.note(f"Started {pid}. Come back to it with `gsv chat --pid {pid}`.")
     if message is not None:
         from gsv.cli.chat.follow import follow

@@ -14,7 +14,15 @@ def is_carried(home: Home, name: str) -> bool:
     path = PurePosixPath(name)
     if path.is_absolute() or ".." in path.parts or not path.parts:
         return False
-    of_this_machine = (home.address, home.service, home.variables, home.models, home.mirrors, home.installed)
+    of_this_machine = (
+        home.address,
+        home.service,
+        home.variables,
+        home.models,
+        home.mirrors,
+        home.templates,
+        home.installed,
+    )
     at_top = (f"{home.database.name}*", *(each.name for each in of_this_machine), "lost+found")
     return not (_matches(path.parts[0], at_top) or any(_matches(part, _PASSING) for part in path.parts))
 

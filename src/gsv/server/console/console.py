@@ -33,6 +33,7 @@ class Console:
         self._router = web.UrlDispatcher()
         self._pages = {self._router.add_route(page.method, page.path, self.serve): page for page in PAGES}
         self._static = {f"/static/{file.name}": file for file in _STATIC.iterdir()}
+        rendering.keep_compiled_in(kernel.home.templates)
         rendering.set_navigation(MENU, TABS)
         kernel.provide(Listeners(kernel.events))
 

@@ -1,11 +1,13 @@
 import asyncio
+import logging
 import re
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from aiohttp import web
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
+from jinja2.bccache import Bucket
 
 from gsv.base.clock import iso
 from gsv.base.commands.grants import describe_scope
@@ -15,6 +17,8 @@ from gsv.server.console import everyday
 from gsv.server.console.refusals import advice
 from gsv.server.console.routing import MenuEntry, Tab, chat_link, link
 from gsv.server.console.transcript import outcome_of
+
+log = logging.getLogger(__name__)
 
 _DIFF_LINES = {"+++": "file", "---": "file", "@@": "hunk", "+": "added", "-": "removed"}
 
@@ -65,6 +69,20 @@ _environment.filters |= {
     "size": size_text,
     "words": lambda name: re.sub("[_-]", " ", name),
 }
+
+
+class _Compiled(FileSystemBytecodeCache):
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        try:
+            Path(self.directory).mkdir(exist_ok=True)
+            super().dump_bytecode(bucket)
+        except OSError as error:  # with a full disk, the pages that free space must still show
+            log.warning("A compiled template was not kept: %s", error)
+
+
+def keep_compiled_in(directory: Path) -> None:
+    """Compiling is most of a page's first load after a start. A template that has changed is compiled again."""
+    _environment.bytecode_cache = _Compiled(str(directory))
 
 
 def set_navigation(menu: list[MenuEntry], tabs: list[Tab]) -> None:

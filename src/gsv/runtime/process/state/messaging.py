@@ -129,9 +129,7 @@ def accept(ctx: Context, target: Process, conversation_id: str, entry: Entry, pu
     origin = replace(origin, hops=hops, purpose=purpose, is_chat=is_chat)
     run_id = inbox.accept(tx, target, conversation_id, entry, origin, ctx.mark())
     if caller.is_person and target.setup.interactive and target.owner_uid == caller.owner.uid:
-        chats.note_use(
-            tx, target, conversation_id, chats.opening_of(entry.message.text) if entry.source == "person" else ""
-        )
+        chats.note_use(tx, target, conversation_id, entry.message.text if entry.source == "person" else "")
     storage.require_room(tx, target.owner_uid)  # with the message counted, which a refusal takes back
     if caller.connection_id:
         tx.emit(Follow(caller.connection_id, target.pid, run_id))

@@ -1,7 +1,6 @@
 """The proc.chat.* calls that list, describe, start and change chats, and find a message's chat."""
 
 from functools import partial
-from itertools import chain, islice
 
 from msgspec.structs import replace
 
@@ -19,7 +18,6 @@ from gsv.runtime.fs.blobs import Content
 from gsv.runtime.process.run.kinds import run_options
 from gsv.runtime.process.state import archives, chat_lines, chats, conversations, journal, processes
 from gsv.runtime.process.state.conversations import ChosenModel, Conversation
-from gsv.runtime.process.state.journal import END
 from gsv.runtime.process.state.processes import Process
 from gsv.runtime.process.syscalls import proc as proc_calls
 
@@ -39,11 +37,7 @@ def list_chats(ctx: Context, args: calls.List) -> calls.ListResult:
     shelves: list[calls.Shelf] = ["archived"] if args.archived else ["pinned", "recent"]
     if words and not args.archived:
         shelves.append("archived")
-    every = chain.from_iterable(
-        chats.on_shelf(ctx.tx, ctx.caller.owner.uid, shelf, END if words else end + 1) for shelf in shelves
-    )
-    matching = (chat for chat in every if all(word in chat.title.casefold() for word in words))
-    page = list(islice(matching, args.offset, end + 1))
+    page = chats.listed(ctx.tx, ctx.caller.owner.uid, shelves, words, args.offset, end + 1)
     asking = chat_lines.with_asking_helpers(ctx.tx, ctx.caller.owner.uid)
     page = [replace(chat, helper_asks=(chat.pid, chat.conversation_id) in asking) for chat in page]
     return calls.ListResult(page[: args.limit], len(page) > args.limit)
@@ -86,18 +80,19 @@ def update(ctx: Context, args: calls.Update) -> calls.ChatResult:
     is_default = conversation.id == DEFAULT_CONVERSATION
     if is_default and process.setup.profile == PERSONAL and (args.shelf or args.title is not None):
         raise Invalid("The personal agent's chat keeps its name, and its place at the top. Start a new chat instead.")
+    chat = chats.describe(tx, process, conversation)
     if args.title is not None:
         if not (title := " ".join(args.title.split())):
             raise Invalid("The title is empty. Type a few words.")
-        conversation = conversations.save(tx, replace(conversation, title=title))
+        conversation, chat = conversations.save(tx, replace(conversation, title=title)), replace(chat, title=title)
         if is_default:  # usage and approvals call a process by its label
             processes.set_label(tx, process, title)
     if args.model is not None:
         if len(words := args.model.split()) > 1:
             raise Invalid("A model's name has no spaces. Type it as its provider spells it.")
         conversations.save(tx, replace(conversation, model=ChosenModel(words[0], ctx.caller.admin) if words else None))
-    if args.shelf:
-        chats.shelve(tx, process, conversation, args.shelf)
+    if args.shelf or args.title:
+        chats.save(tx, process, replace(chat, shelf=args.shelf or chat.shelf))
     return get(ctx, calls.Get(process.pid, conversation.id))
 
 

@@ -181,9 +181,10 @@ def fork(ctx: Context, args: calls.Fork) -> calls.ConversationInfo:
         images_set_aside=source.images_set_aside,
         shortened_results=source.shortened_results,
     )
+    conversations.save(tx, forked)
     if ctx.caller.is_person:
         chats.note_use(tx, process, target.id)
-    return _info(tx, conversations.save(tx, forked))
+    return _info(tx, forked)
 
 
 def _branch_title(tx: Tx, process: Process, source: Conversation) -> str:
