@@ -1,5 +1,7 @@
 """Chats: their list, their model, sending again, erasing, and the work that they show."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,6 +9,7 @@ from support.model import Pause, call, refuse, say, shell, tokens
 from support.person import AGENT_HOME
 from support.waiting import eventually
 
+from gsv.kernel.store.migrations import SCHEMA
 from gsv.protocol import chats, conversations, notices, oversight, proc, sched
 from gsv.protocol.errors import Conflict, Invalid, NotFound
 from gsv.protocol.storage import GetStorage

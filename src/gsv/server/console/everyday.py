@@ -54,4 +54,6 @@ def step(tool: str, args: dict[str, Any]) -> Step:
         for command, verb in _COMMANDS.items():
             if f"{script} ".startswith(f"{command} "):
                 return Step(verb, script.removeprefix(command).strip() if command == "websearch" else "")
+    if "\n" in script:
+        return Step(f"Run a script{on}", "")
     return Step(f"Run{on}", _PID.sub("…", script))
