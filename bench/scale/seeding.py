@@ -58,7 +58,7 @@ def _chats(tx, pid, serials):
     model = processes.by_pid(tx, pid)
     account = accounts.get(tx, model.uid)
     for serial in serials:
-        process = spawning.insert(tx, new_id("proc"), account, None, model.setup, [])
+        process = spawning.insert(tx, f"proc:{uuid.uuid4()}", account, None, model.setup, [])
         chats.note_use(tx, process, "default", text(serial))
 
 

@@ -5,7 +5,7 @@ from services.net.web_site import Site
 from support.model import call, shell
 from support.rows import opened
 
-from gsv.protocol import fs, memory, proc
+from gsv.protocol import chats, fs, memory, proc
 
 NOTE = "/home/user/knowledge/family.md"
 SCHOOL = "My daughter goes to Hillside Primary school."
@@ -83,3 +83,13 @@ def test_a_marked_run_asks_before_it_remembers_and_is_not_recalled(me, model, as
     assert not me.call(memory.List()).memories and "Hillside" not in ask() and "Hillside" in me.sh("wiki search school")
     me.put(f"{NOTE}.md", f"{SCHOOL}\nChecked.")
     assert ask().count("Hillside") == 1
+
+
+def test_what_an_edit_replaced_is_not_recalled(me, ask):
+    ask(SCHOOL, pid := me.spawn())
+    asked = me.spawn()
+    assert "Hillside" in ask(pid=asked)
+    me.call(chats.Erase(asked))
+    me.call(chats.Resend(pid, text="Never mind"))
+    me.settle(pid)
+    assert "Hillside" not in ask()

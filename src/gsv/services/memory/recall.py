@@ -22,7 +22,7 @@ from gsv.protocol.signals import Recalled
 from gsv.runtime.fs import blobs, marked_notes, nodes
 from gsv.runtime.fs.view import View
 from gsv.runtime.process.prompt.extensions import Prefacer, Reader
-from gsv.runtime.process.state import journal, wording
+from gsv.runtime.process.state import archives, journal, wording
 from gsv.runtime.process.state.journal import Entry
 from gsv.services.knowledge.access import read_verdict
 from gsv.services.knowledge.search.relevant import Passage, relevant
@@ -90,7 +90,7 @@ def _chosen(tx: Tx, caller: Caller, found: list[Passage], message: Entry, told: 
             continue
         if each.kind == "chat":
             said = journal.read_one(tx, each.source, each.message_id)
-            if said is None or unrecalled.is_left_out(tx, said):
+            if said is None or unrecalled.is_left_out(tx, said) or archives.was_taken_back(tx, each.source, said.id):
                 continue
         if each.kind != "skill" and forgotten.is_in(each.text, each.at_ms):
             continue

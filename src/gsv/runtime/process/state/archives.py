@@ -82,6 +82,12 @@ def get(tx: Tx, caller: Caller, archive_id: str) -> Archive:
     )
 
 
+def was_taken_back(tx: Tx, pid: str, message_id: int) -> bool:
+    """Says whether an edit or a retry has replaced the message."""
+    replaced = [span for archive in select(tx, "pid = ? AND kind = 'resend'", pid) for span in archive.spans]
+    return bool(replaced and journal.split(tx, pid, replaced, message_id))
+
+
 def segments(tx: Tx, conversation: Conversation) -> list[Archive]:
     found = select(tx, "pid = ? AND kind = 'segment' ORDER BY created_at, archive_id", conversation.pid)
     return [
