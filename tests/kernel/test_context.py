@@ -95,7 +95,8 @@ def test_the_shipped_context_can_be_edited_dropped_and_restored(me):
     for key in keys[1:]:
         me.set(key, "")
     me.put("~/profiles.d/init/context.d/00-role.md", "")
-    assert me.call(Context()).prompt == "[system.context:00-identity.md]\nmine"
+    mine, memory = me.call(Context()).prompt.split("\n\n---\n\n")
+    assert mine == "[system.context:00-identity.md]\nmine" and memory.startswith("[memory")
     for key in keys:
         me.call(UnsetConfig(key))
     me.sh("rm -r profiles.d")

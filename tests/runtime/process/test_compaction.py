@@ -122,7 +122,7 @@ def test_compaction_during_a_model_call_takes_effect_at_the_next(me, model):
     compact(me, keep_last=0, summary="the gist")
     pause.release()
     assert run.answer() == "done"
-    assert model.requests[-1].said[1:] == ["the task"] and b"fact" not in model.requests[-1].raw
+    assert model.requests[-1].said[1:] == ["the task"] and not re.search(rb"fact\d", model.requests[-1].raw)
 
 
 @pytest.mark.parametrize(
