@@ -83,7 +83,7 @@ def test_what_happens_elsewhere_is_shown_once_and_the_draft_survives(gsv, me, mo
     model.script("News.")
     me.put("/home/user/knowledge/family.md", "My daughter goes to Hillside Primary school.")
     me.call(proc.Send("Which school does my daughter go to?"))
-    for text in ("> Which school", "Recalled: ", "News.", "> half a"):
+    for text in ("> Which school", "Recalled the note", "News.", "> half a"):
         chat.shows(text)
     assert (chat.text.count("[inbox]"), chat.screen.title, me.call(notices.List()).unread) == (1, "", 2)
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from gsv.protocol.calls import Call, Count, Record, Result
+from gsv.protocol.calls import Call, Label, Positive, Record, Result
 
 FILE_NAME = "memory.md"  # in the person's home
 FULL_CHARS = 4000  # past this, the agent is asked to consolidate
@@ -37,6 +37,7 @@ class List(Call[ListResult]):
 
 class ChangeResult(Result):
     id: str | None  # of the fact that now holds the text
+    change: str | None  # for `memory.undo`; None if nothing changed
     added: list[Fact]
     removed: list[Fact]
     warning: str | None
@@ -64,6 +65,13 @@ class Forget(Call[ChangeResult]):
     ids: FactNames
 
 
+class Undo(Call[ChangeResult]):
+    """Take back a change to memory, by default the last. Removed facts come from the file's old version."""
+
+    syscall = "memory.undo"
+    change: Label | None = None
+
+
 class RecalledPassage(Record, omit_defaults=True):
     before: int  # the id of the message that it was recalled for
     kind: Literal["note", "chat", "skill"]
@@ -71,9 +79,8 @@ class RecalledPassage(Record, omit_defaults=True):
     title: str
     at: int  # when it was written
     text: str
-    conversation_id: str = ""  # this and the rest are a chat's
-    message_id: int = 0
-    role: str = ""
+    message_id: int = 0  # in a chat
+    role: str = ""  # of that message
 
 
 class RecalledResult(Result):
@@ -85,4 +92,4 @@ class ListRecalled(Call[RecalledResult]):
 
     syscall = "memory.recalled"
     pid: str | None = None
-    from_message_id: Count = 0
+    message_id: Positive | None = None  # only for this one

@@ -8,7 +8,17 @@ from gsv.protocol.calls import Call, Count, Label, Record, Result
 from gsv.protocol.proc import FileInfo
 
 NoticeKind = Literal[
-    "result", "reminder", "message", "scheduled", "changed", "failure", "approval", "blocked", "budget", "limit"
+    "result",
+    "reminder",
+    "message",
+    "scheduled",
+    "changed",
+    "remembered",
+    "failure",
+    "approval",
+    "blocked",
+    "budget",
+    "limit",
 ]
 Delivery = Literal["pending", "delivered", "failed"]
 

@@ -4,7 +4,6 @@ from typing import Any, ClassVar, Literal
 
 from gsv.protocol.calls import Record
 from gsv.protocol.devices import DeviceInfo
-from gsv.protocol.memory import RecalledPassage
 from gsv.protocol.notices import NoticeInfo
 from gsv.protocol.oversight import Approval
 from gsv.protocol.proc import FileInfo, RunStatus, RunUsage
@@ -62,13 +61,6 @@ class Notice(RunSignal):
     signal = "proc.run.notice"
     text: str
     standing: bool = False  # every run repeats it, so a chat shows it once
-
-
-class Recalled(RunSignal):
-    """Passages of notes and earlier chats were put before the person's message."""
-
-    signal = "proc.run.recalled"
-    passages: list[RecalledPassage]
 
 
 class Output(RunSignal):

@@ -5,6 +5,7 @@ SWEEPING = {
     "memory.list": lambda v: memory.List(),
     "memory.add": lambda v: memory.Add("Keeps a horse"),
     "memory.replace": lambda v: memory.Replace(["zebra"], "Keeps a horse"),
+    "memory.undo": lambda v: memory.Undo(),
     "memory.forget": lambda v: memory.Forget(["zebra"]),
 }
 VIEWS = (lambda v: memory.List(),)

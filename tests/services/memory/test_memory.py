@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.model import call, shell
 
-from gsv.protocol import conversations, memory, notices, proc
+from gsv.protocol import chats, conversations, memory, notices, proc, signals
 from gsv.protocol.errors import Conflict, Invalid, LimitReached, NotFound
 from gsv.services.memory.facts import MemoryFile, fact_of, one_line
 
@@ -32,6 +32,19 @@ def test_a_fact_that_the_agent_adds_is_shown_and_known_in_a_new_conversation(me,
     assert me.cat(FILE) == "- Is vegetarian\n"
     asked(me, model, pid=me.spawn())
     assert f"- [{fact.id}] Is vegetarian" in model.requests[-1].system
+
+
+def test_a_change_is_undone_by_the_name_that_its_line_gives(me, model):
+    me.put(FILE, "## Home\n- Lives in Leeds\n")
+    model.script(shell("memory replace Leeds 'Lives in York'; memory add Is tall"), "Noted.")
+    lines = [signal.text for signal in me.send("I have moved") if isinstance(signal, signals.Notice)]
+    assert lines[0] == "Remembered: Lives in York (was: Lives in Leeds). Undo: gsv memory undo change-2"
+    me.sh("memory undo change-2")
+    assert me.cat(FILE) == "- Is tall\n## Home\n- Lives in Leeds\n"
+    assert [line.is_undone for line in me.call(chats.Work()).lines] == [True, False]
+    assert [notice.title for notice in me.call(notices.List()).notices] == ["Remembered: Is tall"]
+    with pytest.raises(NotFound, match="has been undone"):
+        me.call(memory.Undo("change-2"))
 
 
 def test_later_facts_come_as_notes_and_leave_the_prefix_alone(me, model):
@@ -143,6 +156,8 @@ _LINES = st.text("ab -*#1.\t", max_size=8)
 def test_a_change_touches_only_its_own_fact(lines, typed):
     file, words = MemoryFile("\n".join(lines)), one_line(f"z{typed}")
     before = file.facts
-    new = file.change(before[:1], words)
-    saved = MemoryFile(file.content).facts
-    assert new == fact_of(words, before[0].heading if before else "") and saved == [new, *before[1:]]
+    new = fact_of(words, before[0].heading if before else "")
+    file.change(before[:1], [new])
+    assert MemoryFile(file.content).facts == [new, *before[1:]]
+    file.change([new], before[:1])
+    assert MemoryFile(file.content).facts == before

@@ -44,6 +44,12 @@ def forget(invocation: Invocation, args: Namespace) -> None:
     _report(invocation, invocation.call(memory.Forget(_names(args.ids))))
 
 
+@action(Option("change", nargs="?", metavar="CHANGE", help="as a “Remembered” line names it (default: the last)"))
+def undo(invocation: Invocation, args: Namespace) -> None:
+    """Take back a change to memory."""
+    _report(invocation, invocation.call(memory.Undo(args.change)))
+
+
 def _names(typed: list[str]) -> list[str]:
     """Anything but a list of ids is the words of one fact, so that `forget likes tea` does not take two."""
     ids = " ".join(typed).replace(",", " ").split()
@@ -58,4 +64,6 @@ def _report(invocation: Invocation, result: memory.ChangeResult) -> None:
         invocation.note(result.warning)
 
 
-MEMORY = subcommands({"add": add, "list": list_facts, "replace": replace, "forget": forget}, default="list")
+MEMORY = subcommands(
+    {"add": add, "list": list_facts, "replace": replace, "forget": forget, "undo": undo}, default="list"
+)

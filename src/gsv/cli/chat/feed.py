@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeVar
 from gsv.cli.chat.inbox import Inbox, notice_line
 from gsv.cli.chat.session import Session, Shown
 from gsv.cli.chat.tool_calls import with_whole_output
-from gsv.cli.chat.wording import as_notice
 from gsv.client import ConnectionLost, Run
 from gsv.protocol import oversight, proc, signals
 from gsv.protocol.errors import NotFound, SyscallError
@@ -158,8 +157,6 @@ class Feed:
             recent = self._client.call(proc.History(signal.pid, signal.conversation_id, limit=20)).messages
             if message := next((each for each in recent if each.run_id == signal.run_id), None):
                 self._post(message)  # it came from another chat, a child or a schedule
-        elif isinstance(signal, signals.Recalled):
-            signal = as_notice(signal)
         elif isinstance(signal, signals.ToolFinished):
             signal = with_whole_output(self._client, signal)
         elif isinstance(signal, signals.ToolStarted | signals.Finished):

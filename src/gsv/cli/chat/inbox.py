@@ -5,7 +5,7 @@ from gsv.cli.chat.session import Session
 from gsv.protocol import notices
 from gsv.protocol.notices import NoticeInfo
 
-_TOLD_BY_THE_RUN = ("scheduled", "changed")
+_TOLD_BY_THE_RUN = ("scheduled", "changed", "remembered")
 _TITLE_CHARS, _TEXT_CHARS = 200, 400
 
 

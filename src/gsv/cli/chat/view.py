@@ -5,7 +5,6 @@ from typing import Any, Literal
 
 from gsv.base.commands.give import how_to_save
 from gsv.cli.chat.tool_calls import IN_THE_KERNEL, ToolCall
-from gsv.cli.chat.wording import as_notice
 from gsv.protocol import signals
 from gsv.protocol.oversight import Approval
 from gsv.protocol.phrases import WorkingFolder
@@ -56,8 +55,6 @@ class View(ABC):
                 self.progress(signal)
             case signals.Notice():
                 self.line(signal.text, "quiet")
-            case signals.Recalled():
-                self.show(as_notice(signal))
             case signals.Retrying():
                 self.line(f"Trying again: {signal.reason}", "warning")
             case signals.ApprovalClosed():

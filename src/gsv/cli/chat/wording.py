@@ -1,8 +1,8 @@
-"""What a chat says about a run's end, what it recalled, and a message that no person typed."""
+"""What a chat says about a run's end, and a message that no person typed."""
 
 from gsv.base.commands.text import one_line
 from gsv.protocol.proc import HistoryMessage
-from gsv.protocol.signals import Finished, Notice, Recalled
+from gsv.protocol.signals import Finished
 
 
 def is_cut(finished: Finished) -> bool:
@@ -16,11 +16,6 @@ def ending_of(finished: Finished) -> str | None:
     if is_cut(finished):
         return "The answer was cut at ai/max_tokens."
     return None if finished.reason == "answered" else "The answer was empty."
-
-
-def as_notice(recalled: Recalled) -> Notice:
-    sources = dict.fromkeys(one_line(each.title or each.source, 60) for each in recalled.passages)
-    return Notice(recalled.pid, recalled.run_id, recalled.conversation_id, f"Recalled: {', '.join(sources)}")
 
 
 def event_line(message: HistoryMessage) -> str | None:

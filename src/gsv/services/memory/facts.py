@@ -37,8 +37,8 @@ class MemoryFile:
         heading = ""
         for line in content.splitlines():
             fact = None
-            if found := _HEADING.fullmatch(line.strip()):
-                heading = found[1] or ""
+            if (found := _heading(line)) is not None:
+                heading = found
             elif not _RULE.fullmatch(words := one_line(line)):
                 fact = fact_of(words, heading)
             self._lines.append((line, fact))
@@ -95,20 +95,33 @@ class MemoryFile:
             raise Invalid(f"{len(found)} facts have the words {quoted(name)}: {choices}. Give one's id.")
         return found[0]
 
-    def change(self, old: list[Fact], words: str | None) -> Fact | None:
-        """New words take the first old fact's place. With none, they go above the headings, which are not theirs."""
-        new = None if words is None else fact_of(words, old[0].heading if old else "")
+    def change(self, old: list[Fact], new: list[Fact]) -> None:
+        """A new fact takes an old one's place, or else goes last under its heading."""
         gone = {fact.id for fact in old}
-        if new and (new.id in gone or all(fact.id != new.id for fact in self.facts)):
-            self._lines.insert(self._place_of(old[0]) if old else self._end_of_top(), (f"- {words}", new))
-        self._lines = [(line, fact) for line, fact in self._lines if not fact or fact is new or fact.id not in gone]
-        return new
+        stays = {fact.id for fact in self.facts} - gone
+        for fact in new:
+            if fact.id not in stays:
+                self._lines.insert(self._place_for(fact.heading, gone), (f"- {fact.text}", fact))
+        self._lines = [
+            (line, fact)
+            for line, fact in self._lines
+            if not fact or fact.id not in gone or any(fact is each for each in new)
+        ]
 
-    def _place_of(self, old: Fact) -> int:
-        return next(at for at, (_, fact) in enumerate(self._lines) if fact and fact.id == old.id)
+    def _place_for(self, heading: str, gone: set[str]) -> int:
+        beside = [(at, fact) for at, (_, fact) in enumerate(self._lines) if fact and fact.heading == heading]
+        if beside:
+            return next((at for at, fact in beside if fact.id in gone), beside[-1][0] + 1)
+        if not heading:  # above the headings, which are not about it
+            return 0
+        if heading not in (headings := [_heading(line) for line, _ in self._lines]):
+            self._lines.append((f"## {heading}", None))
+            return len(self._lines)
+        return headings.index(heading) + 1
 
-    def _end_of_top(self) -> int:
-        return max((at + 1 for at, (_, fact) in enumerate(self._lines) if fact and not fact.heading), default=0)
+
+def _heading(line: str) -> str | None:
+    return (found[1] or "") if (found := _HEADING.fullmatch(line.strip())) else None
 
 
 def _size(fact: Fact) -> int:

@@ -1,5 +1,6 @@
 """Puts passages of notes and earlier chats before a person's message, with no call to a model."""
 
+import posixpath
 from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
@@ -12,17 +13,15 @@ from gsv.kernel.caller import Caller
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.context import Context
-from gsv.kernel.events import Announce
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.columns import dump, load
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.memory import RecalledPassage
-from gsv.protocol.phrases import plain_path
-from gsv.protocol.signals import Recalled
+from gsv.protocol.phrases import plain_path, quoted
 from gsv.runtime.fs import blobs, marked_notes, nodes
 from gsv.runtime.fs.view import View
 from gsv.runtime.process.prompt.extensions import Prefacer, Reader
-from gsv.runtime.process.state import archives, journal, wording
+from gsv.runtime.process.state import archives, chat_lines, journal, wording
 from gsv.runtime.process.state.journal import Entry
 from gsv.services.knowledge.access import read_verdict
 from gsv.services.knowledge.search.relevant import Passage, relevant
@@ -42,8 +41,8 @@ class Stored(NamedTuple):
 
 class Recall(Prefacer):
     async def prepare(self, kernel: Kernel, reader: Reader, settings: Settings, entries: list[Entry]) -> bool:
-        process, acting, message = reader.process, reader.caller.process, entries[-1]
-        if settings[keys.RECALL] == "off" or process is None or acting is None:
+        process, message = reader.process, entries[-1]
+        if settings[keys.RECALL] == "off" or process is None:
             return False
         in_view = {entry.id for entry in entries}
 
@@ -59,9 +58,10 @@ class Recall(Prefacer):
                 return False  # before a restart
             chosen = list(_chosen(tx, reader.caller, found, message, {each.text for each in earlier}))
             _insert(tx, process.pid, chosen)
-            if passages := [each.passage for each in chosen]:
-                signal = Recalled(process.pid, acting.run_id, acting.conversation_id, passages)
-                tx.emit(Announce(process.owner_uid, signal))
+            if chosen:
+                sources = dict.fromkeys(_source(each.passage, settings.zone()) for each in chosen)
+                line = f"Recalled {', '.join(sources)}"
+                chat_lines.tell(tx, reader.caller, "recalled", line, f"{process.pid}/{message.id}")
             return bool(chosen)
 
         return bool(found) and await kernel.db.write(store)
@@ -96,7 +96,7 @@ def _chosen(tx: Tx, caller: Caller, found: list[Passage], message: Entry, told: 
             continue
         told.add(shown)
         room, count = room - len(shown), count + 1
-        place = each.conversation_id, each.message_id, each.role
+        place = each.message_id, each.role
         passage = RecalledPassage(message.id, each.kind, each.source, each.title, each.at_ms, shown, *place)
         yield Stored(passage, note.ref if note else None)
 
@@ -135,6 +135,12 @@ def _holds(files: View, forgotten: Forgotten, passage: RecalledPassage, note_ref
         return False
     content = text.readable(blobs.read(tx, node.ref) or b"")
     return " ".join(passage.text.removesuffix("…").split()) in " ".join(content.split())
+
+
+def _source(passage: RecalledPassage, zone: ZoneInfo) -> str:
+    name = quoted(posixpath.basename(passage.source))
+    named = {"note": f"the note {name}", "skill": f"the skill {name}"}
+    return named.get(passage.kind) or f"a chat of {moment(passage.at, zone):%-d %B %Y}"
 
 
 def _quoted(passage: RecalledPassage, zone: ZoneInfo) -> str:

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 from gsv.base.search.query import Query
 from gsv.base.search.words import stems
+from gsv.base.tools import text
 from gsv.kernel.store.columns import dump, load
 from gsv.kernel.store.transaction import Tx
-from gsv.protocol.memory import FILE_NAME
-from gsv.services.memory.facts import MemoryFile, path_in
+from gsv.protocol.errors import Conflict
+from gsv.protocol.memory import FILE_NAME, Fact
+from gsv.runtime.fs import blobs
+from gsv.services.memory.facts import MAX_FILE_BYTES, MemoryFile, path_in
 
 _FOR_THE_PERSON = "user owner person"  # agents begin facts with these
 
@@ -35,11 +38,11 @@ def bring_up_to_date(tx: Tx, owner_uid: int) -> int:
         " ON CONFLICT (owner_uid) DO UPDATE SET ref = excluded.ref, version = excluded.version",
         *(owner_uid, ref, version := int(version) + 1),
     )
-    _compare(tx, owner_uid, version, MemoryFile.read(tx, path_in(home)))
+    _compare(tx, owner_uid, version, MemoryFile.read(tx, path_in(home)), known_ref)
     return version
 
 
-def _compare(tx: Tx, owner_uid: int, version: int, file: MemoryFile) -> None:
+def _compare(tx: Tx, owner_uid: int, version: int, file: MemoryFile, old_ref: str | None) -> None:
     now = {fact.id: _hashed_words(fact.text) for fact in file.facts}
     rows = tx.all("SELECT id, words FROM memory_facts WHERE owner_uid = ? AND removed IS NULL", owner_uid)
     before = {fact_id: load(words, set[int]) for fact_id, words in rows}
@@ -51,9 +54,9 @@ def _compare(tx: Tx, owner_uid: int, version: int, file: MemoryFile) -> None:
     # What is left of a corrected fact's words is its old value.
     still_true = _hashed_words(_FOR_THE_PERSON).union(*now.values())
     tx.run_many(
-        "UPDATE memory_facts SET removed = ?, removed_at = ?, words = ? WHERE owner_uid = ? AND id = ?",
+        "UPDATE memory_facts SET removed = ?, removed_at = ?, last_ref = ?, words = ? WHERE owner_uid = ? AND id = ?",
         [
-            (version, tx.now, dump(sorted(before[fact_id] - still_true)), owner_uid, fact_id)
+            (version, tx.now, old_ref, dump(sorted(before[fact_id] - still_true)), owner_uid, fact_id)
             for fact_id in before.keys() - now.keys()
         ],
     )
@@ -62,6 +65,21 @@ def _compare(tx: Tx, owner_uid: int, version: int, file: MemoryFile) -> None:
 def changed_since(tx: Tx, owner_uid: int, version: int) -> dict[str, Life]:
     sql = "SELECT id, added, removed FROM memory_facts WHERE owner_uid = ? AND COALESCE(removed, added) > ? ORDER BY id"
     return {fact_id: Life(added, removed) for fact_id, added, removed in tx.all(sql, owner_uid, version)}
+
+
+def change_of(tx: Tx, owner_uid: int, version: int) -> tuple[set[str], list[Fact]]:
+    """Returns the ids of the facts that it added and that still stand, and the facts that it removed."""
+    lives = changed_since(tx, owner_uid, version - 1)
+    added = {fact_id for fact_id, life in lives.items() if life == Life(version, None)}
+    if not (removed := {fact_id for fact_id, life in lives.items() if life.removed == version}):
+        return added, []
+    ref = tx.value("SELECT last_ref FROM memory_facts WHERE owner_uid = ? AND removed = ?", owner_uid, version)
+    if not (ref and blobs.exists(tx, ref)):
+        raise Conflict(
+            "That cannot be undone, since the old version of the file is no longer kept. Add the fact again."
+        )
+    old = MemoryFile(text.readable(blobs.read_range(tx, ref, 0, MAX_FILE_BYTES)))
+    return added, [fact for fact in old.facts if fact.id in removed]
 
 
 class Forgotten:
@@ -77,6 +95,6 @@ class Forgotten:
         return any(len(words & has) * 2 >= len(words) for words in later)
 
 
-def _hashed_words(text: str) -> set[int]:
-    words = stems(term.forms[0] for term in Query(text.replace('"', " ")).terms)
+def _hashed_words(said: str) -> set[int]:
+    words = stems(term.forms[0] for term in Query(said.replace('"', " ")).terms)
     return {zlib.crc32(stem.encode()) for stem in words.values()}

@@ -8,10 +8,9 @@ from gsv.base.clock import moment
 from gsv.kernel import notices
 from gsv.kernel.approval import grants
 from gsv.kernel.context import Context
-from gsv.kernel.events import Announce
 from gsv.kernel.gate import call_action
 from gsv.kernel.store.columns import dump
-from gsv.protocol import sched, signals
+from gsv.protocol import sched
 from gsv.protocol.calls import Call
 from gsv.protocol.durations import format_duration
 from gsv.protocol.notices import NoticeKind
@@ -66,10 +65,7 @@ def _tell_person(ctx: Context, schedule: Schedule, title: str, *, is_new: bool) 
     text = "\n".join(filter(None, (_described(schedule), undo)))
     kind: NoticeKind = "scheduled" if is_new else "changed"
     notices.post(ctx.tx, schedule.owner_uid, kind, title, text, schedule.id, outside=ctx.mark(), chat=ctx.caller.chat)
-    if acting := ctx.caller.process:
-        chat_lines.add(ctx.tx, (acting.pid, acting.run_id, acting.conversation_id), kind, title, schedule.id)
-        line = signals.Notice(acting.pid, acting.run_id, acting.conversation_id, f"{title}. {undo}".rstrip())
-        ctx.tx.emit(Announce(schedule.owner_uid, line))
+    chat_lines.tell(ctx.tx, ctx.caller, kind, title, schedule.id, undo)
 
 
 def _detail(old: Schedule | None, new: Schedule | None, allow: list[GrantScope]) -> str:

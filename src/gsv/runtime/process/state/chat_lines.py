@@ -5,9 +5,12 @@ A helper's lines go to the chat that started it, since that is where the person 
 
 from typing import NamedTuple
 
+from gsv.kernel.caller import Caller
+from gsv.kernel.events import Announce
 from gsv.kernel.limits import storage
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.chats import Line
+from gsv.protocol.signals import Notice
 
 HELPER = "helper"  # the kind of line whose subject is a child's pid
 _TEXT_CHARS = 2000
@@ -28,6 +31,13 @@ def add(tx: Tx, run: tuple[str, str, str], kind: str, text: str, subject: str = 
         *(conversation_id, run_id, kind, text[:_TEXT_CHARS], subject, tx.now, pid),
     ):
         storage.count(tx, owner_uid, "history", size)
+
+
+def tell(tx: Tx, caller: Caller, kind: str, text: str, subject: str, undo: str = "") -> None:
+    """Adds a line about the caller's run, if it has one, and sends it to the clients that follow the run."""
+    if acting := caller.process:
+        add(tx, run := (acting.pid, acting.run_id, acting.conversation_id), kind, text, subject)
+        tx.emit(Announce(caller.owner.uid, Notice(*run, f"{text.removesuffix('.')}. {undo}".rstrip())))
 
 
 def mark_undone(tx: Tx, owner_uid: int, subject: str) -> None:

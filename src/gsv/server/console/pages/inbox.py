@@ -45,6 +45,8 @@ def _links(notice: notices.NoticeInfo) -> list[tuple[str, str]]:
     """Returns the labels and addresses of where it came from."""
     pid = notice.pid or (notice.source.startswith(("proc:", f"{proc.PERSONAL}:")) and notice.source)
     found = [("Open the chat", chat_link(pid, notice.conversation_id or proc.DEFAULT_CONVERSATION))] if pid else []
+    if notice.kind == "remembered":
+        found.append(("Open Memory", "/memory"))
     if notice.source.startswith("sched-"):
         found.append(("Open the schedule", link("/schedules", notice.source)))
     return found
