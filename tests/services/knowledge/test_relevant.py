@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 from pathlib import Path
 
 import psutil
@@ -30,7 +31,8 @@ def recalled(kernel):
 
 
 def embedders():
-    return [child for child in psutil.Process().children() if "gsv.models.embeddings.worker" in child.cmdline()]
+    children = (each for each in psutil.process_iter(["ppid", "cmdline"]) if each.info["ppid"] == os.getpid())
+    return [child for child in children if "gsv.models.embeddings.worker" in (child.info["cmdline"] or ())]
 
 
 def test_a_note_is_recalled_only_for_what_it_bears_on_and_only_where_it_may_be_read(me, other, recalled):
