@@ -17,7 +17,7 @@ from gsv.protocol import fs
 from gsv.protocol.web import LINK_PATH, CreateLink
 from gsv.server.console.pages import PAGES
 
-_VISITS = 9
+_VISITS = 5
 _SLOW_LINK = {"offline": False, "latency": 50, "downloadThroughput": 1_250_000, "uploadThroughput": 1_250_000}
 
 
