@@ -14,6 +14,7 @@ from support.devices import POLICY
 from support.model import call
 from support.waiting import eventually
 
+from gsv.base.sandbox import bubblewrap
 from gsv.protocol import oversight
 
 WHO = "-c user.name=a -c user.email=a@example.com"
@@ -194,7 +195,8 @@ def test_a_commit_asks_and_under_edit_only_what_steers_git_or_is_secret_or_outsi
 
     me.set("users/1000/ai/agent/tools", "edit")
     chat.runs(f"echo '*.log' > .gitignore; git add -A; git {WHO} commit -qm third")
-    assert sh(folder, f"{log}; git status --short") == "third\nfirst\n"
+    chat.runs(f"git branch objects/x; git gc -q; git {WHO} commit -q --allow-empty -m fourth; git branch -f objects/x")
+    assert sh(folder, f"git status --short; git switch -q objects/x; {log}") == "fourth\nthird\nfirst\n"
     for script in ("echo x > .git/hooks/pre-commit", "git config core.pager x", "echo A=1 > .env", "touch ../beside"):
         chat.refuse(script)
     assert not chat.start("Write", path="src/new.py", content="x").pending_hil
@@ -238,8 +240,9 @@ def test_secrets_and_other_files_are_out_of_view_and_caches_are_copies(chat, fol
     chat.asks("cat conf/.env")
     assert chat.answer() == "KEY=zebra"
 
-    chat.runs("cp ~/.cache/old ~/.cache/new; mktemp > /tmp/name")
-    assert chat.runs("cat ~/.cache/new; ls $(cat /tmp/name) | wc -l; cat; read x; python3 -") == "cached\n1"
+    assert "does not have what is above" in chat.runs("ls ..")
+    assert "only Shell can read /tmp/name" in chat.runs("cp ~/.cache/old ~/.cache/new; mktemp > /tmp/name")
+    assert chat.runs("cat ~/.cache/new; ls $(cat /tmp/name) | wc -l; cat; read x; python3 -").startswith("cached\n1")
     assert names_in(home / ".cache") == ["old"]
 
 
@@ -273,6 +276,15 @@ def test_a_command_that_needs_more_says_what_and_its_subcommand_can_be_remembere
     me.set(POLICY, json.dumps({"rules": [{"match": "fs.delete", "action": "deny"}]}))
     assert "denied" in chat.runs("python3 -c 'import os; os.remove(\"calc.py\")'")
     assert (folder / "calc.py").exists()
+
+
+def test_where_the_sandbox_fails_a_command_asks_first_and_says_why(chat, folder, monkeypatch):
+    monkeypatch.setattr(bubblewrap, "program", lambda: "false")
+    monkeypatch.setattr(bubblewrap, "obstacle", lambda: "This container forbids it.")
+    chat = chat("edit")
+    assert "there is no sandbox (This container forbids it)" in chat.asks("touch made").why
+    chat.answer()
+    assert chat.runs("ls") == "calc.py\nmade"
 
 
 def test_a_terminal_undoes_a_sed_across_fifty_files(me, model, terminal, folder):

@@ -28,7 +28,7 @@ def program() -> str | None:
 
 @cache
 def obstacle() -> str | None:
-    """Says why the real shell cannot run here, and what to do about it. It starts a sandbox to find out."""
+    """Says why no sandbox can run here, and what to do about it. It starts a sandbox to find out."""
     if sys.platform != "linux":
         return "The real shell needs Linux. Run gsv in a Linux container or virtual machine to get it."
     if (bwrap := program()) is None:

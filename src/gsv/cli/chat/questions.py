@@ -50,6 +50,8 @@ def remembered(approval: Approval, here: WorkingFolder) -> str:
 def _allowed_by(scope: GrantScope, here: WorkingFolder) -> str:
     if scope.target == NATIVE_TARGET or scope.target != here.device_id:
         return describe_scope(scope)
+    if scope.kind == "folder" and scope.value.endswith("/.git/**"):
+        return "change git's index and history"
     if scope.kind == "folder":
         above, _, name = scope.value.rpartition("/")
         files = {"**": "this folder's files", "*": f"the files in {here.path(above)}/"}

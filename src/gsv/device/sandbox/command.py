@@ -9,7 +9,7 @@ from gsv.device import secrecy
 from gsv.device.files import changes
 from gsv.device.files.staging import as_shown
 from gsv.device.sandbox import layers, needs
-from gsv.device.sandbox.review import Differences, Sorted, TooMuch, touches
+from gsv.device.sandbox.review import Differences, Sorted, TooMuch, store_of, touches
 from gsv.device.sandbox.sandbox import Sandbox
 from gsv.device.shell.confinement import Landlock
 from gsv.device.shell.credentials import Withheld
@@ -100,13 +100,22 @@ class SandboxedCommand(Command):
             return f"it needs {_listed(lacked)}, which the sandbox does not have"
         if "Read-only file system" in complaints and (goals := self._writable_on_host(complaints)):
             return f"it writes to {_listed(goals)}, outside the folder"
+        named += (
+            ["what is above the folder"] if needs.looks_above(script) and self._launch.cwd == self._sandbox.top else []
+        )
         if named:
             self._notes.append(f"The sandbox does not have {_listed(named)}; {_ON_HOST}.")
         elif has_failed and self._hidden:
             self._notes.append(f"Hidden as likely secrets: {_listed(self._hidden)}. If it needs them, {_ON_HOST}.")
+        if own := [it for it in self._paths(script) if it.startswith("/tmp/") and self._is_own_temporary(it)]:
+            self._notes.append(f"The sandbox has a /tmp of its own, so only Shell can read {_listed(own)}.")
         if report.tried_network and not report.had_own_server:
             self._notes.append(f"It tried the network, which the sandbox lacks. If that matters, {_ON_HOST}.")
         return None
+
+    def _is_own_temporary(self, path: str) -> bool:
+        status = layers.status_in(self._sandbox.scratch, path[1:])
+        return status is not None and status.st_mtime_ns >= self._began_ns and not self._sandbox.view.has(path)
 
     def _paths(self, text: str) -> list[str]:
         return list(needs.paths_named(text, partial(self._sandbox.workspace.absolute, cwd=self._launch.cwd)))
@@ -186,7 +195,7 @@ class SandboxedCommand(Command):
                 if found.changes:
                     raise
                 made = list(filter(entries.is_derived, made))
-        stores = {name[: name.index("/objects/")] + "/objects" for name in found.objects}
+        stores = {store_of(name) for name in found.objects}
         unrecorded = [*filter(entries.is_derived, made), *stores]
         places = [sandbox.workspace.place(f"{sandbox.top}/{name}", opens=False) for name in unrecorded]
         reviewed = Reviewed(found.changes, places)
@@ -217,7 +226,7 @@ class SandboxedCommand(Command):
     def _make(self, found: Differences, unrecorded: list[str]) -> None:
         """Git's objects come before the references to them, so a repository is whole at every point."""
         top, kept = self._sandbox.top, self._sandbox.folder.kept
-        early = [name for name in found.objects if layers.is_folder(f"{top}/{name[: name.index('/objects/')]}/objects")]
+        early = [name for name in found.objects if layers.is_folder(f"{top}/{store_of(name)}")]
         for name in early:
             self._pour(self._upper, name)
         changes.make(found.changes)

@@ -66,6 +66,8 @@ class SandboxedCommands:
 
     def _end(self, why: str) -> None:
         self.obstacle = why
+        for command in self._commands:
+            command.drop()
         if self._sandbox:
             self._sandbox.close()
         self._sandbox = None

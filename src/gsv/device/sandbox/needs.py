@@ -34,6 +34,7 @@ _MISSING = re.compile(r"No such file|not found|ENOENT|Read-only file system|cann
 _WORD = re.compile(r"[\w./~@+-]+")
 _IN_BACKGROUND = re.compile(r"(?<![&>|<])&(?![&>])|\b(nohup|setsid|daemon)\b")
 _ENDS_ITS_OWN = re.compile(r"\b(p?kill|wait)\b")
+_ABOVE = re.compile(r"\b(du|find|grep|ls|rg|tree)\b[^;|&\n]{0,200} (/|\.\./?)\*?(?=[\s;|&]|$)")
 _MOST_WORDS = 500
 
 
@@ -73,6 +74,11 @@ def of_command(script: str, output: str, has_failed: bool, report: Report) -> st
     if report.processes_left > 0 and _IN_BACKGROUND.search(script) and not _ENDS_ITS_OWN.search(script):
         return "it leaves a program running"
     return None
+
+
+def looks_above(script: str) -> bool:
+    """The sandbox has the folders above its own, but nearly empty."""
+    return bool(_ABOVE.search(script))
 
 
 def complaints(output: str) -> str:

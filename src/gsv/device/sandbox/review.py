@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 import stat
 from collections.abc import Iterator
 
@@ -12,14 +13,19 @@ from gsv.device.sandbox import derived
 from gsv.device.sandbox.git import Git
 from gsv.device.sandbox.layers import Overlaid, folders_above, is_folder, status_in, status_of
 from gsv.device.workspace import Workspace
-from gsv.protocol.driver import GIT_RECORD, MAX_CHANGED_BYTES, Change, Version
+from gsv.protocol.driver import MAX_CHANGED_BYTES, Change, Version
 from gsv.protocol.errors import Conflict
 
 _MOST_CHANGES, _MOST_BYTES = 4000, 64 * 2**20  # what one call can carry
+_GIT_OBJECT = re.compile(r"/\.git/(modules/[^/]+/)?objects/([0-9a-f]{2}(/[0-9a-f]+)?|pack/pack-[0-9a-f]+\.\w+)$")
 
 
 class TooMuch(Exception):
     """The changes cannot be kept for undo."""
+
+
+def store_of(git_object: str) -> str:
+    return git_object.rpartition("/objects/")[0] + "/objects"
 
 
 def touches(upper: str, name: str) -> bool:
@@ -139,7 +145,7 @@ class Differences:
 
     def _note(self, name: str, path: str | None, old: os.stat_result | None) -> None:
         real, new = f"{self._folder.real}/{name}", os.lstat(path) if path else None
-        if GIT_RECORD.fullmatch(real) and "/objects/" in real.rpartition("/.git")[2] and new:
+        if new and _GIT_OBJECT.search(real):
             self.objects += [] if old else [name]  # one that is there already was only touched
             return
         if path and old and f"/{name}".endswith("/.git/index"):  # noqa: SIM102

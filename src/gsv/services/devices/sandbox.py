@@ -35,7 +35,7 @@ def confined(action: Action) -> Action:
     return replace(plain, tags=action.tags | {"sandboxed"}, effect=f"sandboxed {action.effect}")
 
 
-async def is_chosen(
+async def is_wanted(
     kernel: Kernel, caller: Caller, exchange: Exchange, args: Exec, examined: driver.Examined, actions: list[Action]
 ) -> bool:
     """The sandbox serves where a policy prefers it. In the app it also serves where none is asked, for undo."""
@@ -52,7 +52,7 @@ async def is_chosen(
         on_host = (replace(action, must_ask=None) for action in actions[1:])
         return bool(in_app) or any(ctx.judge(action).verdict != "auto" for action in on_host)
 
-    return await kernel.db.read(is_allowed) and (await exchange.ask(driver.Prepare())).obstacle is None
+    return await kernel.db.read(is_allowed)
 
 
 def held_by(caller: Caller) -> Ran | None:

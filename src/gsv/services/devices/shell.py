@@ -79,9 +79,15 @@ async def _launch(kernel: Kernel, caller: Caller, args: Exec, admit: Admit, why:
     timeout_ms = min(args.timeout or _DEFAULT_TIMEOUT_MS, _LONGEST_TIMEOUT_MS)
     launch, key = driver.Launch(args.input, examined.cwd, timeout_ms, 0, args.stdin), new_id("session")
     intent = Intent(exchange.device_id, exchange.hello.instance, driver.Run(key, key, launch, wait_ms=args.yield_ms))
-    whole, parts = _actions(exchange, args, examined, why)
-    launch.sandboxed = await sandbox.is_chosen(kernel, caller, exchange, args, examined, [whole, *parts])
-    launch.takes_input = not (launch.sandboxed or why)
+    whole, parts = _actions(exchange, args, examined)
+    launch.takes_input = not why
+    if await sandbox.is_wanted(kernel, caller, exchange, args, examined, [whole, *parts]):
+        if obstacle := (await exchange.ask(driver.Prepare())).obstacle:
+            why = f"there is no sandbox ({obstacle.removesuffix('.')})"
+        else:
+            launch.sandboxed, launch.takes_input = True, False
+    for action in (whole, *parts):
+        action.reason = why
 
     def approve(ctx: Context) -> None:
         if launch.sandboxed:
@@ -105,11 +111,11 @@ def _is_vouched_for(caller: Caller, actions: list[Action]) -> bool:
     return caller.is_person or any(action.fingerprint() in approved for action in actions)
 
 
-def _actions(exchange: Exchange, args: Exec, examined: driver.Examined, why: str) -> tuple[Action, list[Action]]:
+def _actions(exchange: Exchange, args: Exec, examined: driver.Examined) -> tuple[Action, list[Action]]:
     """Returns the whole script's, and those of its parts."""
     tags = {tag for part in examined.parts for tag in part.tags} | ({"unclassified"} if args.stdin else set())
     parts = [driver.Part(args.input, examined.cwd, sorted(tags)), *([] if args.stdin else examined.parts)]
-    whole, *actions = (replace(_action(exchange, args, examined, part), reason=why) for part in parts)
+    whole, *actions = (_action(exchange, args, examined, part) for part in parts)
     return whole, actions
 
 
