@@ -170,6 +170,8 @@ class Machine:
                 raise obstacle
             command = self.sandboxed.start(launch) if launch.sandboxed else HostCommand(self.landlock, launch)
             self._sessions[session_id] = Session(launch, command)
+            if not launch.sandboxed:
+                self.sandboxed.note_host_command()
             finished = [key for key, session in self._sessions.items() if session.gone.is_set()]
             finished.sort(key=lambda key: not self._sessions[key].is_collected)  # an unread result is kept longest
             for key in finished[:-_FINISHED_SESSIONS_KEPT]:

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+from functools import lru_cache
 
 from gsv.base.documents.kinds import kind_of
 from gsv.base.scrubbing import REMOVED
@@ -97,6 +98,7 @@ def mentions_secret(path: str) -> bool:
     return bool(_issued.search(text) or _LOGIN.search(text))
 
 
+@lru_cache(maxsize=1024)  # every command asks about the whole environment
 def is_secret_variable(name: str, value: str) -> bool:
     if _PLAIN_VARIABLE.fullmatch(name):
         return False

@@ -2,7 +2,6 @@
 
 import errno
 import os
-from contextlib import suppress
 from functools import partial
 
 from gsv.device import secrecy
@@ -54,14 +53,15 @@ class SandboxedCommand(Command):
         sandbox, launch = self._sandbox, self._launch
         sandbox.catch_up()
         self._hidden, self._scrubber = sandbox.secrets()
-        mounts = {cache.real: cache.prepare(self._name) for cache in sandbox.caches}
+        starter, mounts = sandbox.starter(), dict(sandbox.cache_mounts())
         mounts[sandbox.top] = sandbox.folder.prepare(self._name, sandbox.layer_hiding(self._hidden))
         self._began_ns = os.lstat(self._upper).st_ctime_ns  # by the coarse clock that files get their times from
         overlays = {real: f"{sandbox.scratch}/{mount.folder}" for real, mount in mounts.items()}
         words = sandbox.view.arguments(overlays, launch.cwd, launch.script)
         words += ["bash", "--norc", "-c", needs.WRAPPER, "bash", launch.script]
         env = environment(self._withheld.variables) | self._landlock.functions() | _SETTINGS
-        self.child = sandbox.starter().start(list(mounts.values()), words, env, self._report)
+        self.child = starter.start(list(mounts.values()), words, env, self._report)
+        sandbox.running += 1
 
     @property
     def is_pending(self) -> bool:
@@ -72,13 +72,15 @@ class SandboxedCommand(Command):
             file.seek(0)
             told = file.read()
         with self._sandbox.lock:
+            self._sandbox.running -= 1
             try:
                 if is_stopped:
                     self._notes.append("It ran in the sandbox, so none of its changes were made.")
                 elif why := self._why_not_here(told, last_output, bool(exit_code)):
                     self._need = self._needing(why)
-                else:
-                    self._take_layers()
+                    self._sandbox.renew_caches()
+                elif os.listdir(self._upper):
+                    self._sorted = Sorted(self._sandbox.folder, self._upper, self._sandbox.git)
             except (OSError, RecursionError) as error:
                 self._need = self._needing(f"the sandbox could not read what it changed ({error})")
             if not self.is_pending:
@@ -129,13 +131,6 @@ class SandboxedCommand(Command):
     def _writable_on_host(self, text: str) -> list[str]:
         paths = (path for path in self._paths(text) if not is_within(path, self._sandbox.top))
         return [path for path in paths if self._landlock.lets_write(path)]
-
-    def _take_layers(self) -> None:
-        for cache in self._sandbox.caches:
-            for name in os.listdir(upper := cache.upper(self._name)):
-                cache.keep(upper, name)
-        if os.listdir(self._upper):
-            self._sorted = Sorted(self._sandbox.folder, self._upper, self._sandbox.git)
 
     def complete(self, output: Output) -> None:
         output.text = secrecy.without_keys(self._scrubber.text(output.text))
@@ -247,9 +242,10 @@ class SandboxedCommand(Command):
         layers.pour(f"{layer}/{name}", real)
 
     def drop(self) -> None:
-        with self._sandbox.lock, suppress(FileNotFoundError):  # the device has stopped
+        with self._sandbox.lock:
+            if not self.is_over:
+                self._sandbox.discard(self._name)
             self._sorted, self._reviewed, self.is_over = None, None, True
-            layers.remove(f"{self._sandbox.scratch}/{self._name}")
 
 
 def _listed(names: list[str]) -> str:

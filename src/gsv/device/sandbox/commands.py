@@ -60,6 +60,10 @@ class SandboxedCommands:
             self._commands = [*(each for each in self._commands if not each.is_over), command]
             return command
 
+    def note_host_command(self) -> None:
+        if sandbox := self._sandbox:
+            sandbox.renew_caches()
+
     def close(self) -> None:
         with self._lock:
             self._end("The device has stopped.")

@@ -127,6 +127,6 @@ def remove(path: str) -> None:
         return
     if ~status.st_mode & stat.S_IRWXU:
         os.chmod(path, stat.S_IRWXU)
-    for name in os.listdir(path):
+    for name in sorted(os.listdir(path)):  # so an overlay's own folder goes before its layers
         remove(f"{path}/{name}")
     os.rmdir(path)

@@ -5,6 +5,7 @@ import os
 import sys
 import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
@@ -14,7 +15,7 @@ from gsv.base.scrubbing import Scrubber
 from gsv.device import secrecy
 from gsv.device.sandbox import layers, view
 from gsv.device.sandbox.git import Git
-from gsv.device.sandbox.layers import Overlaid
+from gsv.device.sandbox.layers import Mount, Overlaid
 from gsv.device.sandbox.starting import Starter
 from gsv.device.sandbox.watch import Watch
 from gsv.device.workspace import Workspace
@@ -37,9 +38,13 @@ class Sandbox:
         self._numbers = count()
         self._outputs: set[str] = set()  # those in the folder's kept layer
         self._hiding: tuple[list[str], str] | None = None
+        self._cache_mounts: dict[str, Mount] | None = None
+        self._cache_names: list[str] = []
+        self.running = 0
         self._masked: tuple[dict[str, int], Scrubber] = {}, Scrubber(())
         with ExitStack() as stack:
             self.scratch = _new_scratch(state, stack)
+            self._removals = stack.enter_context(ThreadPoolExecutor(1, "sandbox"))
             self._starter = Starter(self.scratch)
             stack.callback(lambda: self._starter.close())
             self.git = Git(self.top)
@@ -47,7 +52,7 @@ class Sandbox:
             stack.callback(self._watch.close)
             self.view = view.View(workspace, self.top, self.scratch)
             self.folder = Overlaid(self.scratch, "folder", self.top)
-            self.caches = [Overlaid(self.scratch, f"cache{n}", path) for n, path in enumerate(self.view.caches)]
+            self._caches = [Overlaid(self.scratch, f"cache{n}", path) for n, path in enumerate(self.view.caches)]
             self.catch_up()
             self._cleanup = stack.pop_all()
 
@@ -59,11 +64,29 @@ class Sandbox:
         if not self._starter.is_alive:
             self._starter.close()
             self._starter = Starter(self.scratch)
+            self.renew_caches()
         return self._starter
 
     def new_name(self) -> str:
         os.mkdir(f"{self.scratch}/{(name := str(next(self._numbers)))}")
         return name
+
+    def discard(self, name: str) -> None:
+        self._removals.submit(layers.remove, f"{self.scratch}/{name}")
+
+    def cache_mounts(self) -> dict[str, Mount]:
+        """Commands share them, which spares each the mounting."""
+        if self._cache_mounts is None:
+            self._cache_names.append(name := self.new_name())
+            self._cache_mounts = {cache.real: cache.prepare(name) for cache in self._caches}
+        while len(self._cache_names) > 1 and not self.running:
+            self.discard(self._cache_names.pop(0))
+        return self._cache_mounts
+
+    def renew_caches(self) -> None:
+        """An overlay may go on missing a file that it has missed once, although a download has brought it."""
+        with self.lock:
+            self._cache_mounts = None
 
     def catch_up(self) -> None:
         """What has changed in the real folder is newer than what a command left over it."""

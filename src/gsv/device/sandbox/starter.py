@@ -5,9 +5,9 @@ import os
 import socket
 import subprocess
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
-from gsv.base.sandbox import linux, overlay
+from gsv.base.sandbox import overlay
 
 
 def main() -> None:
@@ -18,31 +18,28 @@ def main() -> None:
 
 
 def _run(channel: int, report: int, output: int) -> None:
-    """Answers with a line that has the pid or an error, and then one that has the exit status."""
+    """Answers with a line that has the pid or an error, and then one that has the exit status.
+
+    Nothing is unmounted here: Linux does that when the device removes the folder.
+    """
     with suppress(BrokenPipeError), socket.socket(fileno=channel) as device, device.makefile("rb") as requests:
-        with ExitStack() as mounts:
-            try:
-                request = json.loads(requests.readline())
-                for mount in request["mounts"]:
+        try:
+            request = json.loads(requests.readline())
+            for mount in request["mounts"]:
+                if not os.path.ismount(mount[0]):
                     overlay.mount(*mount)
-                    mounts.callback(linux.unmount, mount[0])
-                child = subprocess.Popen(
-                    request["command"],
-                    env=request["env"],
-                    stdin=report,
-                    stdout=output,
-                    stderr=output,
-                    start_new_session=True,
-                )
-            except OSError as error:
-                device.sendall(f"{error.strerror}\n".encode())
-                return
-            finally:
-                os.close(report)
-                os.close(output)
-            device.sendall(b"%d\n" % child.pid)
-            status = child.wait()
-        device.sendall(b"%d\n" % status)
+            command, env = request["command"], request["env"]
+            child = subprocess.Popen(
+                command, env=env, stdin=report, stdout=output, stderr=output, start_new_session=True
+            )
+        except OSError as error:
+            device.sendall(f"{error.strerror}\n".encode())
+            return
+        finally:
+            os.close(report)
+            os.close(output)
+        device.sendall(b"%d\n" % child.pid)
+        device.sendall(b"%d\n" % child.wait())
 
 
 if __name__ == "__main__":

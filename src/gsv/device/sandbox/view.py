@@ -33,25 +33,26 @@ def top_for(workspace: Workspace) -> str:
 class View:
     def __init__(self, workspace: Workspace, top: str, scratch: str) -> None:
         self._workspace, self._top, self._scratch = workspace, top, scratch
+        self._showable: dict[str, bool] = {}
         self._links = bubblewrap.top_links()
         unlinked = (f"/{name}" for name in bubblewrap.TOP_LINKS if name not in self._links)
         self._system = [path for path in (*_SYSTEM, *unlinked) if os.path.isdir(path)]
         self._private_in_etc = list(_private("/etc", _LEVELS_OF_ETC))
         caches = (os.path.realpath(path) for path in writable.caches() if path.is_dir())
         self.caches = _outermost([path for path in caches if self._may_show(path)])
-        self._shown: list[str] = []
+        self._usual_tools, self._shown = self._find_usual_tools(), list[str]()
         for folder in _TEMPORARY:
             os.makedirs(scratch + folder)
 
     def has(self, path: str) -> bool:
         """Says whether the last sandbox had this real path, leaving aside what is hidden in the folder."""
-        return any(is_within(path, each) for each in (*self._shown, "/proc")) or path in ("/", *_TEMPORARY)
+        return _is_in_any(path, [*self._shown, "/proc"]) or path in ("/", *_TEMPORARY)
 
     def arguments(self, overlays: dict[str, str], cwd: str, script: str) -> list[str]:
         """Returns bubblewrap's. `overlays` says where each real folder's is mounted."""
         given = [*self._system, *(f"/{name}" for name in self._links), *overlays]
-        tools = [path for path in self._toolchains(cwd, script) if not any(is_within(path, each) for each in given)]
-        tools = _outermost([path for path in tools if os.path.exists(path) and self._may_show(path)])
+        found = filter(os.path.exists, (*self._usual_tools, *self._changing_tools(cwd, script)))
+        tools = _outermost([path for path in found if not _is_in_any(path, given) and self._may_show(path)])
         self._shown = [*given, *tools]
         mounts = {path: ["--ro-bind", path, path] for path in (*self._system, *tools)}
         mounts |= {path: ["--bind", self._scratch + path, path] for path in _TEMPORARY}
@@ -74,32 +75,40 @@ class View:
         ]
 
     def _may_show(self, path: str) -> bool:
-        real, beyond = os.path.realpath(path), (self._workspace.home, self._top, *_TEMPORARY, "/run/user")
-        is_apart = not is_within(real, self._top) and not any(is_within(each, real) for each in beyond)
-        return is_apart and not any(is_within(real, folder) for folder in self._workspace.protected)
+        """A command can change no link outside the folder, so the answer lasts."""
+        if path not in self._showable:
+            real, beyond = os.path.realpath(path), (self._workspace.home, self._top, *_TEMPORARY, "/run/user")
+            is_apart = not _is_in_any(real, [self._top, *self._workspace.protected])
+            self._showable[path] = is_apart and not any(is_within(each, real) for each in beyond)
+        return self._showable[path]
 
     def _closed(self) -> Iterator[str]:
         tokens = (f"{self._workspace.home}/{name}" for name in credentials.IN_CACHES)
         return filter(os.path.exists, (*self._private_in_etc, *tokens, *self._workspace.protected))
 
-    def _toolchains(self, cwd: str, script: str) -> Iterator[str]:
-        home = self._workspace.home  # its own repository would hold its hidden files
-        yield from (path for path in credentials.needed_by_tools(Path(home)) if path != f"{home}/.git")
+    def _find_usual_tools(self) -> list[str]:
+        home = self._workspace.home
+        runtimes = (path for name in ("python3", "node") for path in _runtime_of(name))
+        paths = {*credentials.toolchains(Path(home)), *map(str, credentials.paths_in(*_TOOLCHAIN_VARIABLES)), *runtimes}
+        paths -= {f"{home}/.git"}  # the home's own repository would hold its hidden files
+        return [path for path in sorted(paths) if not _is_in_any(path, self._system)]
+
+    def _changing_tools(self, cwd: str, script: str) -> Iterator[str]:
+        yield from credentials.plain_settings(Path(self._workspace.home))
         yield from self._workspace.skill_folders
-        yield from map(str, credentials.paths_in(*_TOOLCHAIN_VARIABLES))
         named = (self._workspace.absolute(it, cwd) for it in _BEFORE_BIN.findall(script)[:_MOST_ENVIRONMENTS])
         usual = (f"{self._workspace.root}/{name}" for name in (".venv", "venv"))
         environments = [path for it in (*named, *usual) for path in {posixpath.normpath(it), os.path.realpath(it)}]
-        for program in (*(f"{each}/bin/python" for each in environments), "python3", "node"):
-            if found := shutil.which(program):
-                yield from _runtime_of(found)
+        for environment in environments:
+            yield from _runtime_of(f"{environment}/bin/python")
         if (records := git.records_of(self._top)) != f"{self._top}/.git" and "/.git/" in records:
             yield records[: records.index("/.git/") + len("/.git")]
 
 
-def _runtime_of(program: str) -> Iterator[str]:
+def _runtime_of(name: str) -> Iterator[str]:
     """Yields the installation of each link on the way to the program."""
-    while True:
+    program = shutil.which(name)
+    while program:
         folder = posixpath.dirname(program)
         if posixpath.basename(folder) == "bin":
             yield from (f"{posixpath.dirname(folder)}/{name}" for name in _OF_A_RUNTIME)
@@ -125,4 +134,9 @@ def _way_in_temporary(path: str) -> str | None:
 
 
 def _outermost(paths: list[str]) -> list[str]:
-    return [path for path in dict.fromkeys(paths) if not any(path != it and is_within(path, it) for it in paths)]
+    insides = tuple(f"{path}/" for path in paths)
+    return [path for path in dict.fromkeys(paths) if not path.startswith(insides)]
+
+
+def _is_in_any(path: str, folders: list[str]) -> bool:
+    return f"{path}/".startswith(tuple(f"{folder}/" for folder in folders))

@@ -53,7 +53,7 @@ class Withheld:
 
     def _paths(self, workspace: Workspace, writable: list[str]) -> list[str]:
         home = Path(workspace.home)
-        needed = [workspace.root, *writable, *map(os.path.realpath, needed_by_tools(home))]
+        needed = [workspace.root, *writable, *map(os.path.realpath, toolchains(home) + plain_settings(home))]
         # Being in a home that is open as a whole, as a workspace is, does not open a hidden file.
         opened = [path for path in needed if not is_within(workspace.home, path)]
         private = [*home.glob(".*"), home / "snap", *paths_in("XDG_CONFIG_HOME", "XDG_DATA_HOME", "GNUPGHOME")]
@@ -90,12 +90,15 @@ def paths_in(*variables: str) -> list[Path]:
     return [Path(value) for value in values if value.startswith("/")]
 
 
-def needed_by_tools(home: Path) -> list[str]:
+def toolchains(home: Path) -> list[str]:
     programs = paths_in("PATH")
     folders = [*programs, *(folder.parent / name for folder in programs for name in _BESIDE_PROGRAMS)]
+    return [*map(str, folders), *(f"{home}/{name}" for name in _TOOLCHAINS)]
+
+
+def plain_settings(home: Path) -> list[str]:
     settings = filter(os.path.exists, (f"{home}/{name}" for name in _SETTINGS))
-    plain = [path for path in settings if not secrecy.mentions_secret(os.path.realpath(path))]
-    return [*map(str, folders), *(f"{home}/{name}" for name in _TOOLCHAINS), *plain]
+    return [path for path in settings if not secrecy.mentions_secret(os.path.realpath(path))]
 
 
 def _leads_to(folder: str, paths: list[str]) -> bool:
