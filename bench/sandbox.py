@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import closing
 from functools import partial
 from itertools import count
@@ -20,7 +21,7 @@ from gsv.device.workspace import Workspace
 from gsv.protocol import driver
 
 PROJECT = Path(__file__).parents[1]
-FILES = 50_000
+FILES, PAUSE_S = 50_000, 0.05
 SUITE = f"{sys.executable} -m pytest -q tests/base/tools tests/device/test_command_tags.py"
 MOST_ADDED_MS, MOST_RATIO = 15, 1.1
 _keys = map(str, count())
@@ -76,9 +77,29 @@ def make_repository(folder):
 def measure(machine, prefixes, script, rounds):
     runs = [partial(in_gsv, machine, script)]
     runs += [partial(in_other, prefix, machine.workspace.root, script) for prefix in prefixes.values()]
-    for run in runs:
+    runs[0]()
+    working = [run for run in runs if run is runs[0] or succeeds(run)]
+    figures = dict(zip(working, interleaved(*(partial(rested_ms, run) for run in working), rounds=rounds), strict=True))
+    return [figures.get(run) for run in runs]
+
+
+def succeeds(run):
+    try:
         run()
-    return interleaved(*(partial(once_ms, run) for run in runs), rounds=rounds)
+    except subprocess.CalledProcessError as error:
+        print(f"{error}\n{error.stderr.decode()[-300:]}", file=sys.stderr)
+        return False
+    return True
+
+
+def rested_ms(run):
+    """The pause stands for the model's reply, during which gsv starts the next sandbox."""
+    time.sleep(PAUSE_S)
+    return once_ms(run)
+
+
+def shown(ms):
+    return "fails" if ms is None else f"{number(ms)} ms"
 
 
 def main():
@@ -95,7 +116,7 @@ def main():
                 rows.append([f"`{script}`, {FILES:,} files", *measure(machine, prefixes, script, rounds)])
         with closing(Machine(Workspace(PROJECT, [state]), "landlock", state)) as machine:
             rows.append([f"`{shlex.join(SUITE.split()[2:])}`", *measure(machine, prefixes, SUITE, 5)])
-    print(table(["Command", "gsv", *prefixes], [[title, *(f"{number(ms)} ms" for ms in row)] for title, *row in rows]))
+    print(table(["Command", "gsv", *prefixes], [[title, *map(shown, row)] for title, *row in rows]))
     added, ratio = rows[0][1] - rows[0][2], rows[-1][1] / rows[-1][2]
     print(
         f"\nThe first command took {number(first)} ms."

@@ -1,14 +1,17 @@
 """A paired device's sandbox, which a policy chooses by the tag `sandboxed`."""
 
 import json
+import os
 
 import psutil
 import pytest
 from support.devices import POLICY, DeviceProcess, asks, has_ended, use
+from support.model import call
 from support.waiting import eventually
 
 from gsv.device.shell import tags
 from gsv.device.workspace import Workspace
+from gsv.protocol import oversight, proc
 
 SANDBOXED = json.dumps({"rules": [{"match": "shell.exec", "when": {"anyTag": ["sandboxed"]}, "action": "auto"}]})
 
@@ -42,6 +45,25 @@ def test_a_killed_device_leaves_no_change_no_process_and_in_the_end_no_layer(me,
         use(me, model, "Shell", input="echo $HOME")
         assert not left.exists()
     assert not [*work.iterdir(), *layers.iterdir()]
+
+
+def test_a_command_runs_once_although_the_kernel_is_killed_during_it_and_at_its_question(installation, model, work):
+    person, state = installation.person, installation.home.directory
+    person.set(POLICY, SANDBOXED)
+    script = "echo once >> /tmp/runs; until [ -e /tmp/go ]; do sleep 0.01; done; cp /tmp/runs made"
+    with DeviceProcess(person, "box", work, env={"GSV_URL": "", "GSV_HOME": str(state), "HOME": os.environ["HOME"]}):
+        model.script(call("Shell", input=script, target="box", yieldMs=30_000))
+        person.call(proc.Send("go"))
+        [runs] = eventually(lambda: list(state.glob("sandboxes/*/tmp/runs")))
+        installation.kill()
+        runs.with_name("go").touch()
+        person.reconnect()
+        waiting = person.settle()
+        installation.kill()
+        person.reconnect()
+        assert person.answer(waiting).run.status == "ok"
+        assert (work / "made").read_text() == runs.read_text() == "once\n"
+    assert "started" not in {entry.outcome for entry in person.call(oversight.GetAudit()).entries}
 
 
 @pytest.mark.parametrize(

@@ -213,6 +213,13 @@ def test_what_git_ignores_stays_in_the_sandbox_until_the_real_one_changes(me, ch
     sh(folder, "mkdir logs; echo real > logs/a.log")
     assert chat.runs("cat logs/a.log") == "real"
 
+    packages = ".venv/lib/python3/site-packages"
+    sh(folder, f"mkdir -p {packages}; touch .venv/pyvenv.cfg")
+    assert chat.runs(f"mkdir {packages}/__pycache__") == "[No output]"
+    chat.runs(f"echo old > {packages}/a.py")
+    sh(folder, f"echo new > {packages}/a.py")
+    assert chat.runs(f"cat {packages}/a.py") == "new"
+
     chat.asks("mv calc.py build")
     chat.answer()
     assert names_in(folder / "build") == ["a", "calc.py"]

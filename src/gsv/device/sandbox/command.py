@@ -38,41 +38,23 @@ class SandboxedCommand(Command):
         self._need: Need | None = None
         self._sorted: Sorted | None = None
         self._reviewed: tuple[Reviewed, Differences, list[str]] | None = None
-        self._report = os.memfd_create("report")
+        env = environment(self._withheld.variables) | landlock.functions() | _SETTINGS
         with sandbox.lock:
-            self._name = sandbox.new_name()
-            self._upper = sandbox.folder.upper(self._name)
-            try:
-                self._start()
-            except BaseException:
-                os.close(self._report)
-                self.drop()
-                raise
-
-    def _start(self) -> None:
-        sandbox, launch = self._sandbox, self._launch
-        sandbox.catch_up()
-        self._hidden, self._scrubber = sandbox.secrets()
-        starter, mounts = sandbox.starter(), dict(sandbox.cache_mounts())
-        mounts[sandbox.top] = sandbox.folder.prepare(self._name, sandbox.layer_hiding(self._hidden))
+            sandbox.catch_up()
+            self._hidden, self._scrubber = sandbox.secrets()
+            self._name, self._started = sandbox.begin(launch.cwd, launch.script, self._hidden, env)
+        self.child, self._upper = self._started, sandbox.folder.upper(self._name)
+        os.utime(self._upper)
         self._began_ns = os.lstat(self._upper).st_ctime_ns  # by the coarse clock that files get their times from
-        overlays = {real: f"{sandbox.scratch}/{mount.folder}" for real, mount in mounts.items()}
-        words = sandbox.view.arguments(overlays, launch.cwd, launch.script)
-        words += ["bash", "--norc", "-c", needs.WRAPPER, "bash", launch.script]
-        env = environment(self._withheld.variables) | self._landlock.functions() | _SETTINGS
-        self.child = starter.start(list(mounts.values()), words, env, self._report)
-        sandbox.running += 1
+        self._started.run(launch.cwd, launch.script)
 
     @property
     def is_pending(self) -> bool:
         return self._sorted is not None
 
     def conclude(self, exit_code: int, last_output: str, is_stopped: bool) -> None:
-        with open(self._report, errors="replace") as file:
-            file.seek(0)
-            told = file.read()
+        told = self._started.report()
         with self._sandbox.lock:
-            self._sandbox.running -= 1
             try:
                 if is_stopped:
                     self._notes.append("It ran in the sandbox, so none of its changes were made.")
@@ -83,6 +65,7 @@ class SandboxedCommand(Command):
                     self._sorted = Sorted(self._sandbox.folder, self._upper, self._sandbox.git)
             except (OSError, RecursionError) as error:
                 self._need = self._needing(f"the sandbox could not read what it changed ({error})")
+            self._sandbox.note_end()
             if not self.is_pending:
                 self.drop()
 

@@ -7,11 +7,6 @@ from typing import NamedTuple
 
 from gsv.device.shell import syntax, tags
 
-# This runs the script, and then tells its standard input which processes are left and what the network counted.
-WRAPPER = (
-    'trap : TERM INT; bash --noprofile --norc -c -- "$1" </dev/null; status=$?;'
-    ' mapfile counts </proc/net/snmp; { echo /proc/[0-9]*; printf %s "${counts[@]}"; } >&0; exit $status'
-)
 _OWN_PROCESSES = 2  # bubblewrap's and the wrapper
 
 # In a sandbox these would succeed, and tell of the sandbox.

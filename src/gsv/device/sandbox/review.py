@@ -56,8 +56,11 @@ class Sorted:
         return name in self._derived or self._holds_only_derived(name)
 
     def is_cache(self, name: str) -> bool:
-        inner = self._inside.get(name)
-        return derived.is_cache(name) or (bool(inner) and all(map(self.is_cache, inner or ())))
+        """A folder counts if the command wrote only caches in it, as Python does in a virtual environment."""
+        if derived.is_cache(name):
+            return True
+        inner = os.listdir(path) if is_folder(path := f"{self._upper}/{name}") and not overlay.is_opaque(path) else []
+        return bool(inner) and all(self.is_cache(f"{name}/{each}") for each in inner)
 
     def _holds_only_derived(self, name: str) -> bool:
         return bool(inner := self._inside.get(name)) and all(map(self.is_derived, inner or ()))

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from gsv.base.sandbox import bubblewrap, overlay
 from gsv.base.scrubbing import Scrubber
@@ -16,7 +17,7 @@ from gsv.device import secrecy
 from gsv.device.sandbox import layers, view
 from gsv.device.sandbox.git import Git
 from gsv.device.sandbox.layers import Mount, Overlaid
-from gsv.device.sandbox.starting import Starter
+from gsv.device.sandbox.starting import NoSandbox, Started, Starter
 from gsv.device.sandbox.watch import Watch
 from gsv.device.workspace import Workspace
 from gsv.protocol.fs import is_within
@@ -31,6 +32,15 @@ def obstacle_for(workspace: Workspace) -> str | None:
     return None
 
 
+class _Plan(NamedTuple):
+    hiding: str
+    caches: dict[str, Mount]
+    tools: list[str]
+    closed: list[str]
+    env: dict[str, str]
+    inodes: list[int]  # a mount goes on showing a file that has been replaced
+
+
 class Sandbox:
     def __init__(self, workspace: Workspace, state: Path) -> None:
         self.workspace, self.top = workspace, view.top_for(workspace)
@@ -40,11 +50,13 @@ class Sandbox:
         self._hiding: tuple[list[str], str] | None = None
         self._cache_mounts: dict[str, Mount] | None = None
         self._cache_names: list[str] = []
-        self.running = 0
+        self._running = 0
+        self._spare: tuple[_Plan, str, Started] | None = None
+        self._plan: _Plan | None = None  # the latest, or None once it is closed
         self._masked: tuple[dict[str, int], Scrubber] = {}, Scrubber(())
         with ExitStack() as stack:
             self.scratch = _new_scratch(state, stack)
-            self._removals = stack.enter_context(ThreadPoolExecutor(1, "sandbox"))
+            self._chores = stack.enter_context(ThreadPoolExecutor(1, "sandbox"))
             self._starter = Starter(self.scratch)
             stack.callback(lambda: self._starter.close())
             self.git = Git(self.top)
@@ -58,28 +70,63 @@ class Sandbox:
 
     def close(self) -> None:
         with self.lock:
-            self._cleanup.close()
+            self._plan = None
+            self._drop_spare()
+        self._cleanup.close()
 
-    def starter(self) -> Starter:
+    def begin(self, cwd: str, script: str, hidden: list[str], env: dict[str, str]) -> tuple[str, Started]:
+        """Returns a sandbox that waits for the script, and the name of its layer. The lock must be held."""
         if not self._starter.is_alive:
+            self._drop_spare()
             self._starter.close()
             self._starter = Starter(self.scratch)
             self.renew_caches()
-        return self._starter
+        tools, closed = self.view.look(cwd, script), list(self.view.closed())
+        inodes = [os.stat(path).st_ino for path in (self.top, *tools)]
+        self._plan = plan = _Plan(self._layer_hiding(hidden), self._caches_now(), tools, closed, env, inodes)
+        if self._spare and self._spare[0] != plan:
+            self._drop_spare()
+        (_, name, started), self._spare = self._spare or self._start(plan), None
+        self._running += 1
+        return name, started
+
+    def note_end(self) -> None:
+        """Starts the next command's sandbox ahead, which is most of the cost. The lock must be held."""
+        self._running -= 1
+        if self._plan:
+            self._chores.submit(self._make_spare)
+
+    def _make_spare(self) -> None:
+        with self.lock, suppress(NoSandbox):  # the next command meets that too, and reports it
+            if self._plan and not self._spare and self._plan.caches is self._cache_mounts:
+                self._spare = self._start(self._plan)
+
+    def _drop_spare(self) -> None:
+        if self._spare:
+            (_, name, started), self._spare = self._spare, None
+            started.abandon()
+            self.discard(name)
+
+    def _start(self, plan: _Plan) -> tuple[_Plan, str, Started]:
+        name = self.new_name()
+        mounts = plan.caches | {self.top: self.folder.prepare(name, plan.hiding)}
+        overlays = {real: f"{self.scratch}/{mount.folder}" for real, mount in mounts.items()}
+        return plan, name, self._starter.start([*mounts.values()], self.view.arguments(overlays, plan.tools), plan.env)
 
     def new_name(self) -> str:
         os.mkdir(f"{self.scratch}/{(name := str(next(self._numbers)))}")
         return name
 
     def discard(self, name: str) -> None:
-        self._removals.submit(layers.remove, f"{self.scratch}/{name}")
+        if self._plan:  # otherwise the whole scratch folder is going
+            self._chores.submit(layers.remove, f"{self.scratch}/{name}")
 
-    def cache_mounts(self) -> dict[str, Mount]:
+    def _caches_now(self) -> dict[str, Mount]:
         """Commands share them, which spares each the mounting."""
         if self._cache_mounts is None:
             self._cache_names.append(name := self.new_name())
             self._cache_mounts = {cache.real: cache.prepare(name) for cache in self._caches}
-        while len(self._cache_names) > 1 and not self.running:
+        while len(self._cache_names) > 1 and not self._running:
             self.discard(self._cache_names.pop(0))
         return self._cache_mounts
 
@@ -116,7 +163,7 @@ class Sandbox:
         state = (path[len(self.top) + 1 :] for path in self.workspace.protected if is_within(path, self.top))
         return sorted({*self._watch.secrets - tracked, *state}), self._masked[1]
 
-    def layer_hiding(self, hidden: list[str]) -> str:
+    def _layer_hiding(self, hidden: list[str]) -> str:
         """An older one stays, since a command may be running on it."""
         if self._hiding is None or self._hiding[0] != hidden:
             layer = f"{self.scratch}/{(name := self.new_name())}"

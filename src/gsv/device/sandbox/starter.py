@@ -17,7 +17,7 @@ def main() -> None:
     os._exit(0)  # which kills the sandboxes
 
 
-def _run(channel: int, report: int, output: int) -> None:
+def _run(channel: int, orders: int, output: int) -> None:
     """Answers with a line that has the pid or an error, and then one that has the exit status.
 
     Nothing is unmounted here: Linux does that when the device removes the folder.
@@ -30,13 +30,13 @@ def _run(channel: int, report: int, output: int) -> None:
                     overlay.mount(*mount)
             command, env = request["command"], request["env"]
             child = subprocess.Popen(
-                command, env=env, stdin=report, stdout=output, stderr=output, start_new_session=True
+                command, env=env, stdin=orders, stdout=output, stderr=output, start_new_session=True
             )
         except OSError as error:
             device.sendall(f"{error.strerror}\n".encode())
             return
         finally:
-            os.close(report)
+            os.close(orders)
             os.close(output)
         device.sendall(b"%d\n" % child.pid)
         device.sendall(b"%d\n" % child.wait())

@@ -48,18 +48,26 @@ class View:
         """Says whether the last sandbox had this real path, leaving aside what is hidden in the folder."""
         return _is_in_any(path, [*self._shown, "/proc"]) or path in ("/", *_TEMPORARY)
 
-    def arguments(self, overlays: dict[str, str], cwd: str, script: str) -> list[str]:
-        """Returns bubblewrap's. `overlays` says where each real folder's is mounted."""
-        given = [*self._system, *(f"/{name}" for name in self._links), *overlays]
+    def look(self, cwd: str, script: str) -> list[str]:
+        """Returns the toolchains that this script's sandbox must have."""
+        given = [*self._system, *(f"/{name}" for name in self._links), *self.caches, self._top]
         found = filter(os.path.exists, (*self._usual_tools, *self._changing_tools(cwd, script)))
         tools = _outermost([path for path in found if not _is_in_any(path, given) and self._may_show(path)])
         self._shown = [*given, *tools]
+        return sorted(tools)
+
+    def arguments(self, overlays: dict[str, str], tools: list[str]) -> list[str]:
+        """Returns bubblewrap's. `overlays` says where each real folder's is mounted."""
         mounts = {path: ["--ro-bind", path, path] for path in (*self._system, *tools)}
         mounts |= {path: ["--bind", self._scratch + path, path] for path in _TEMPORARY}
         mounts |= {path: ["--bind", source, path] for path, source in overlays.items()}
         # What leads to a folder in /tmp is read-only, so that a write beside it fails rather than vanishes.
         ways = {way for path in mounts if (way := _way_in_temporary(path)) and way not in mounts}
-        closed = [path for path in self._closed() if self.has(path) and not is_within(path, self._top)]
+        closed = [
+            path
+            for path in self.closed()
+            if _is_in_any(path, [*self._system, *tools, *overlays]) and not is_within(path, self._top)
+        ]
         empty = ways | {path for path in closed if os.path.isdir(path)}
         mounts |= {path: ["--ro-bind", "/dev/null", path] for path in _outermost(closed)}
         mounts |= {path: ["--tmpfs", path] for path in empty if path in ways or path in mounts}
@@ -71,7 +79,7 @@ class View:
             *(word for name, target in self._links.items() for word in ("--symlink", target, f"/{name}")),
             *(word for path in sorted(mounts) for word in mounts[path]),
             *(word for path in ("/", "/proc", *empty.intersection(mounts)) for word in ("--remount-ro", path)),
-            *("--chdir", cwd),
+            *("--chdir", "/"),
         ]
 
     def _may_show(self, path: str) -> bool:
@@ -82,7 +90,7 @@ class View:
             self._showable[path] = is_apart and not any(is_within(each, real) for each in beyond)
         return self._showable[path]
 
-    def _closed(self) -> Iterator[str]:
+    def closed(self) -> Iterator[str]:
         tokens = (f"{self._workspace.home}/{name}" for name in credentials.IN_CACHES)
         return filter(os.path.exists, (*self._private_in_etc, *tokens, *self._workspace.protected))
 

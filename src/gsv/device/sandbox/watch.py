@@ -6,6 +6,7 @@ import posixpath
 import stat
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 
 from gsv.base.sandbox import inotify
 from gsv.base.tools.patterns import ripgrep
@@ -30,7 +31,7 @@ class Watch:
         self._folders: dict[int, str] = {}
         self._derived: set[str] = set()
         self.secrets: set[str] = set()
-        self._is_complete = False
+        self._is_complete, self._inode = False, 0
 
     def close(self) -> None:
         os.close(self._events)
@@ -45,8 +46,9 @@ class Watch:
                 self._folders.pop(number, None)
             elif name and (folder := self._folders.get(number)) is not None:
                 changed.add(folder if folder in self._derived else posixpath.join(folder, name))
-        if not self._is_complete:
-            changed = {""}
+        inode, self._inode = self._inode, os.stat(self._top).st_ino
+        if not self._is_complete or inode != self._inode or "" not in self._folders.values():
+            changed, self._folders = {""}, {}
         self._is_complete = False
         files: list[str] = []
         for name in changed:
@@ -67,6 +69,8 @@ class Watch:
             self._watch(folder, path)
             if folder and is_derived(path):
                 self._derived.add(folder)
+                for packages in Path(path).glob("lib/python*/site-packages"):  # an install touches nothing above
+                    self._watch(folder, str(packages))
                 return
             self._derived.discard(folder)
             with os.scandir(path) as entries:
