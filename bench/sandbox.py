@@ -112,10 +112,10 @@ def main():
         make_repository(folder := scratch / "repository")
         with closing(Machine(Workspace(folder, [state]), "landlock", state)) as machine:
             first = once_ms(partial(in_gsv, machine, "true"))
-            for script, rounds in (("true", 21), ("echo $RANDOM > f", 11), ("git status", 5)):
+            for script, rounds in (("true", 11), ("echo $RANDOM > f", 5), ("git status", 3)):
                 rows.append([f"`{script}`, {FILES:,} files", *measure(machine, prefixes, script, rounds)])
         with closing(Machine(Workspace(PROJECT, [state]), "landlock", state)) as machine:
-            rows.append([f"`{shlex.join(SUITE.split()[2:])}`", *measure(machine, prefixes, SUITE, 5)])
+            rows.append([f"`{shlex.join(SUITE.split()[2:])}`", *measure(machine, prefixes, SUITE, 3)])
     print(table(["Command", "gsv", *prefixes], [[title, *map(shown, row)] for title, *row in rows]))
     added, ratio = rows[0][1] - rows[0][2], rows[-1][1] / rows[-1][2]
     print(
