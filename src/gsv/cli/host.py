@@ -70,6 +70,15 @@ class Host(Invocation):
     def write_file(self, path: str, data: bytes) -> None:
         Path(path).write_bytes(data)
 
+    def create_file(self, path: str, data: bytes) -> bool:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with Path(path).open("xb") as file:
+                file.write(data)
+        except FileExistsError:
+            return False
+        return True
+
     def write(self, data: bytes) -> None:
         _write(STDOUT, data)
 

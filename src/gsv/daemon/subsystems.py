@@ -39,6 +39,7 @@ SUBSYSTEMS = [
     services.AGENT_APP,
     services.HOOKS,
     services.REMOTE,
+    services.MAIL,
     server.CHANNELS,
     server.API,
     Subsystem(routes=lambda kernel: kernel.service(Metrics).routes(), start=_start_telemetry),

@@ -10,14 +10,14 @@ from gsv.protocol.fs import NATIVE_TARGET
 
 Verdict = Literal["auto", "ask", "deny"]
 GrantKind = Literal[
-    "command", "program", "folder", "read", "send", "search", "host", "web", "mcp", "account", "process"
+    "command", "program", "folder", "read", "send", "search", "host", "web", "mcp", "mail", "account", "process"
 ]
 
 
 class GrantScope(Record):
     kind: GrantKind
     syscall: str
-    value: str  # the command, folder, site, host, SERVER/TOOL, account or pid; empty for `web` and `search`
+    value: str  # the command, folder, site, host, SERVER/TOOL, recipient, account or pid; empty for `web` and `search`
     folder: str = ""  # for a command: the only folder in which it may change files, or on a device run
     target: str = NATIVE_TARGET
 

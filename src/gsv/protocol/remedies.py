@@ -19,6 +19,7 @@ Place = Literal[
     "hooks",
     "inbox",
     "limits",
+    "mail",
     "mcp",
     "model",
     "packages",

@@ -41,7 +41,11 @@ class Cron(_Kind, tag="cron"):
     timezone: Label | None = None  # by default, the person's
 
 
-Expression = At | After | Every | Cron
+class OnMail(_Kind, tag="mail"):
+    filter: Annotated[str, Meta(max_length=1000)] = ""  # as for mail.list; it runs once for each new match
+
+
+Expression = At | After | Every | Cron | OnMail
 
 
 class SpawnTarget(_Kind, tag="process.spawn"):

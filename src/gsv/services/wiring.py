@@ -1,5 +1,7 @@
 from contextlib import AsyncExitStack
+from functools import partial
 
+from gsv.kernel.background import after_each
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
 from gsv.runtime.accounts import tokens
@@ -19,6 +21,9 @@ from gsv.services.knowledge.search import history, upkeep
 from gsv.services.knowledge.skills import install as skill_installs
 from gsv.services.knowledge.skills import lending, prompt
 from gsv.services.knowledge.skills import syscalls as skill_calls
+from gsv.services.mail import accounts as mail_accounts
+from gsv.services.mail import sending, watching
+from gsv.services.mail import syscalls as mail_calls
 from gsv.services.mcp import servers
 from gsv.services.mcp import syscalls as mcp_calls
 from gsv.services.mcp.pool import Pool
@@ -38,7 +43,7 @@ from gsv.services.packages.repos import syscalls as repo_calls
 from gsv.services.people import accounts, disabling, setup, spending
 from gsv.services.people import tokens as token_calls
 from gsv.services.remote.workers import Workers
-from gsv.services.schedules import clock_steps, dispatch, endings, firing, jobs, removal, schedules, slots
+from gsv.services.schedules import clock_steps, dispatch, endings, firing, jobs, removal, schedules, slots, triggers
 from gsv.services.schedules import syscalls as schedule_calls
 from gsv.services.schedules.supervision import JobSupervisor
 from gsv.services.voice import speech, transcription
@@ -67,6 +72,7 @@ SCHEDULES = Subsystem(
     extensions=(JobSupervisor(),),
     timers={
         schedules.TIMER: firing.fire,
+        triggers.TIMER: firing.fire_for_mail,
         endings.TIMEOUT_TIMER: endings.time_out,
         slots.DISPATCH_TIMER: dispatch.dispatch,
     },
@@ -106,3 +112,9 @@ VOICE = Subsystem(tables=(transcription.table, speech.table), start=_start_voice
 AGENT_APP = Subsystem(tables=(app_calls.table,), extensions=(AppKind(), TurnRecorder()), pruners=(app_slots.prune,))
 HOOKS = Subsystem(tables=(hook_calls.table,))
 REMOTE = Subsystem(start=lambda kernel, stack: stack.push_async_callback(kernel.provide(Workers()).close))
+MAIL = Subsystem(
+    tables=(mail_accounts.table, mail_calls.table, sending.table),
+    extensions=(PromptIndex("mail", mail_accounts.for_prompt), watching.NewMail()),
+    timers={watching.TIMER: watching.tick},
+    start=partial(after_each, watching.Due, watching.poll_all, "Looking for new mail"),
+)

@@ -17,6 +17,7 @@ SHARED = {
         "Send notices to ntfy or another webhook, and check delivery.", "gsv.base.commands.channels:CHANNEL"
     ),
     "telegram": Lazy("Talk to your agent from Telegram.", "gsv.base.commands.channels:TELEGRAM"),
+    "mail": Lazy("Read, search, sort and send mail.", "gsv.base.commands.mail:MAIL"),
     "hook": Lazy("Let other programs send events to a process.", "gsv.base.commands.hooks:HOOK"),
     "config": Lazy("Read and change settings.", "gsv.base.commands.config:CONFIG"),
     "context": Lazy("Show the exact system prompt.", "gsv.base.commands.context:CONTEXT"),

@@ -22,6 +22,7 @@ _ALLOWS = {
     "web": "read any public page",
     "search": "search the web for anything",
     "mcp": "use the tool {} with any of your data",
+    "mail": "send any mail to {}",
     "account": "hand work to your agent {}",
     "process": "send messages to {}",
 }
@@ -45,6 +46,8 @@ def _allowed(scope: GrantScope) -> str:
             return f"run `{value}`" + (f" in {scope.folder.removesuffix('/*')}" if scope.folder else "")
         case "command":
             return f"use {scope.syscall} in exactly this way"
+        case "mail" if value.startswith("@"):
+            return f"send any mail to anyone at {value[1:]}"
         case "read":
             return f"open {value[:-1]} with any query" if value.endswith("?") else f"read any page of {value}"
     return _ALLOWS[scope.kind].format(value)
@@ -87,7 +90,11 @@ def wanted_grant(invocation: Invocation, kind: str, value: str) -> AddGrant:
 @action(
     Option("kind", metavar="KIND[@DEVICE]", help=f"{', '.join(_KINDS)}; `web` is reading any public page"),
     Option(
-        "value", nargs="?", default="", metavar="VALUE", help="the command, folder, site, SERVER/TOOL, account or pid"
+        "value",
+        nargs="?",
+        default="",
+        metavar="VALUE",
+        help="the command, folder, site, SERVER/TOOL, recipient, account or pid",
     ),
     Option("--as", dest="account", metavar="ACCOUNT", help="who gets it (default: the personal agent)"),
     FOR,

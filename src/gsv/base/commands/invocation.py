@@ -1,5 +1,6 @@
 """All that a command may touch. The host and the native shell each supply their own."""
 
+import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TypeVar
@@ -9,7 +10,7 @@ import msgspec
 from gsv.base.commands.declare import Group
 from gsv.base.commands.text import cell, harmless
 from gsv.protocol.calls import Call, Result
-from gsv.protocol.errors import Invalid
+from gsv.protocol.errors import Conflict, Invalid
 
 if TYPE_CHECKING:
     from gsv.protocol.proc import Wait, WaitResult
@@ -45,6 +46,18 @@ class Invocation(ABC):
     @abstractmethod
     def write_file(self, path: str, data: bytes) -> None:
         """Writes a file in the place where the command was typed."""
+
+    @abstractmethod
+    def create_file(self, path: str, data: bytes) -> bool:
+        """Does the same, with any missing folders, unless the name is taken. Returns whether it did."""
+
+    def write_new_file(self, path: str, data: bytes) -> str:
+        """Returns the path that it used, which has a number if the name was taken."""
+        stem, suffix = posixpath.splitext(path)
+        for each in (path, *(f"{stem}-{number}{suffix}" for number in range(2, 100))):
+            if self.create_file(each, data):
+                return each
+        raise Conflict(f"{path} cannot be made, nor a numbered one beside it. Choose another folder.")
 
     @abstractmethod
     def write(self, data: bytes) -> None:

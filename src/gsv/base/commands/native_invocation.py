@@ -9,6 +9,7 @@ from gsv.base.commands.declare import Group, UsageError
 from gsv.base.commands.invocation import Invocation, R
 from gsv.protocol import fs
 from gsv.protocol.calls import Call, result_type
+from gsv.protocol.errors import Conflict
 from gsv.protocol.scripts import Program
 
 RunPython = Callable[[Program], tuple[int, str, str]]  # gives the exit status, standard output and standard error
@@ -47,6 +48,13 @@ class NativeInvocation(Invocation):
 
     def write_file(self, path: str, data: bytes) -> None:
         self.call(fs.Put([fs.Upload(self.native_path(path), data=data)]))
+
+    def create_file(self, path: str, data: bytes) -> bool:
+        try:
+            self.call(fs.Put([fs.Upload(self.native_path(path), data=data, if_version="")]))
+        except Conflict:
+            return False
+        return True
 
     def write(self, data: bytes) -> None:
         self.stdout += data

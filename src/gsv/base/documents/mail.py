@@ -13,10 +13,16 @@ from gsv.base.tools import text
 _RAW_PART = re.compile(rb"(?im)^content-transfer-encoding:[ \t]*binary|\0")
 _EMPTY_TAG = re.compile(r"(?i)<(?:title|style|script)\b[^<>]*/>")  # as HTML, it would swallow all that follows
 _HEADER = re.compile(rb"[\w-]+:")
+# Senders put these labels on text in a wider charset.
+_MEANT = {"iso-8859-1": "cp1252", "us-ascii": "utf-8", "gb2312": "gb18030", "ks_c_5601-1987": "cp949"}
 
 
 def markdown(data: bytes) -> str:
-    return _message(message_from_bytes(_unpadded(data.removeprefix(b"\xef\xbb\xbf").lstrip()), policy=policy.default))
+    return with_headers(parse(data))
+
+
+def parse(data: bytes) -> MIMEPart:
+    return message_from_bytes(_unpadded(data.removeprefix(b"\xef\xbb\xbf").lstrip()), policy=policy.default)
 
 
 def _unpadded(data: bytes) -> bytes:
@@ -32,28 +38,40 @@ def _unpadded(data: bytes) -> bytes:
     )
 
 
-def _message(message: MIMEPart) -> str:
+def with_headers(message: MIMEPart) -> str:
     headers = "\n".join(f"{name}: {message[name]}" for name in ("From", "To", "Cc", "Date", "Subject") if message[name])
-    body = message.get_body(("html", "plain"))  # a receipt's plain part often only points at the other
-    return "\n\n".join([headers, _text(body) if body else "", *map(_attachment, _attached(message, body))])
+    body = body_of(message)
+    return "\n\n".join([headers, text_of(body) if body else "", *map(_attachment, attached(message, body))])
 
 
-def _attached(message: MIMEPart, body: MIMEPart | None) -> list[MIMEPart]:
-    if message.get_content_maintype() != "multipart":
+def body_of(message: MIMEPart) -> MIMEPart | None:
+    return message.get_body(("html", "plain"))  # a receipt's plain part often only points at the other
+
+
+def attached(message: MIMEPart, body: MIMEPart | None) -> list[MIMEPart]:
+    if message.get_content_maintype() != "multipart" or not message.is_multipart():
         return [] if message is body else [message]
     is_choice = message.get_content_subtype() == "alternative"
-    parts = (part for part in message.iter_parts() if not is_choice or part.get_content_maintype() != "text")
-    return [each for part in parts for each in _attached(part, body)]
+    parts = (part for part in message.iter_parts() if not is_choice or not _is_a_wording(part))
+    return [each for part in parts for each in attached(part, body)]
 
 
-def _text(part: MIMEPart) -> str:
+def _is_a_wording(part: MIMEPart) -> bool:
+    """Among alternatives, each text says the same as the body, but an invitation says more."""
+    return part.get_content_maintype() == "text" and part.get_content_subtype() != "calendar"
+
+
+def decoded(data: bytes, charset: str | None) -> str:
+    try:
+        return data.decode(_MEANT.get(charset or "", charset or "utf-8"))
+    except (LookupError, ValueError):  # the label is wrong
+        return text.readable(data)
+
+
+def text_of(part: MIMEPart) -> str:
     from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 
-    data = _payload(part)
-    try:
-        content = data.decode(part.get_content_charset() or "utf-8")
-    except (LookupError, UnicodeDecodeError):  # the label is wrong
-        content = text.readable(data)
+    content = decoded(payload(part), part.get_content_charset())
     if part.get_content_subtype() == "html":
         whole = PreprocessingOptions(enabled=False)
         options = ConversionOptions(extract_metadata=False, compact_tables=True, sup_symbol="^", preprocessing=whole)
@@ -62,7 +80,7 @@ def _text(part: MIMEPart) -> str:
     return content.replace("\r\n", "\n").strip()
 
 
-def _payload(part: MIMEPart) -> bytes:
+def payload(part: MIMEPart) -> bytes:
     return data if isinstance(data := part.get_payload(decode=True), bytes) else b""
 
 
@@ -77,12 +95,12 @@ def _attachment(part: MIMEPart) -> str:
 
 def _content(name: str, part: MIMEPart) -> str:
     if part.get_content_type() == "message/rfc822":
-        return _message(part.get_content())
-    match kind_of(name, data := _payload(part)):
+        return with_headers(part.get_content())
+    match kind_of(name, data := payload(part)):
         case "pdf":
             return SCAN_NOTE.sub("[A scan. Save the attachment with a script, and Read that.]", pdf.markdown(data))
         case "office":
             return office.markdown(data)
     if has_document_name(name) and part.get_content_maintype() != "text" and kind_of(name, data) is None:
         raise Unreadable(DAMAGED)
-    return _text(part) if part.get_content_maintype() == "text" else f"[{part.get_content_type()}, {len(data)} bytes]"
+    return text_of(part) if part.get_content_maintype() == "text" else f"[{part.get_content_type()}, {len(data)} bytes]"

@@ -66,6 +66,8 @@ def _is_wider(scope: GrantScope, wanted: GrantScope) -> bool:
             return scope.value.removeprefix("www.") == site.rpartition(":")[0] or scope.value == site
         case "mcp", "mcp":
             return scope.value == f"{site}/*"
+        case "mail", "mail":
+            return scope.value.startswith("@") and wanted.value.endswith(scope.value)
         case "folder", "folder":
             return scope.syscall == wanted.syscall and is_within(wanted.value, scope.value)
     return False

@@ -30,6 +30,7 @@ _PLACES: dict[Place, tuple[str, str]] = {
     "hooks": ("Hooks", "/settings/hooks"),
     "inbox": ("the inbox", "/inbox"),
     "limits": ("the limits", "/settings?mine=1#limits"),
+    "mail": ("Mail", "/settings/mail"),
     "mcp": ("MCP servers", "/settings/mcp"),
     "model": ("the model's settings", "/settings"),
     "packages": ("Packages", "/settings/packages"),

@@ -29,6 +29,7 @@ class Timing:
     every: str = ""
     at: str = ""
     cron: str = ""
+    filter: str = ""
 
 
 def of(it: sched.ScheduleInfo) -> Timing:
@@ -40,6 +41,8 @@ def of(it: sched.ScheduleInfo) -> Timing:
         case sched.At(at_ms=int(at_ms)):
             at = moment(at_ms, ZoneInfo(it.timezone))
             return replace(blank, repeat="once", at=f"{at:%Y-%m-%d %H:%M}", time=f"{at:%H:%M}")
+        case sched.OnMail(filter=wanted):
+            return replace(blank, repeat="mail", filter=wanted)
         case sched.Cron(expr=fields):
             return _of_cron(replace(blank, repeat="cron", cron=fields))
     raise TypeError("A stored schedule has a fixed time.")
@@ -96,6 +99,8 @@ def in_words(it: sched.ScheduleInfo, zone: str) -> str:
     match timing.repeat:
         case "every":
             return f"Every {re.sub(r'^1 (?=[a-z]+$)', '', timing.every)}"
+        case "mail":
+            return f"For each new mail: {timing.filter}" if timing.filter else "For each new mail"
         case "once":
             return "Once"
         case "daily" | "weekdays":
@@ -116,6 +121,8 @@ def expression(request: PageRequest) -> sched.Expression:
     match repeat:
         case "every":
             return sched.Every(length_ms(request["every"], "the interval"))
+        case "mail":
+            return sched.OnMail(request.trimmed("filter"))
         case "cron":
             return sched.Cron(request.trimmed("cron"), zone)
         case "once":

@@ -12,7 +12,7 @@ from gsv.protocol.sched import At, ReminderTarget, RunStatus
 from gsv.runtime.engine.wakeups import cancel_timer, set_timer
 from gsv.runtime.process.state import approvals, calls, conversations, inbox, outcomes, processes
 from gsv.runtime.process.state.outcomes import Ending, failure
-from gsv.services.schedules import records, runaways, schedules, slots
+from gsv.services.schedules import records, runaways, schedules, slots, triggers
 from gsv.services.schedules.admission import Admission, Need
 from gsv.services.schedules.records import JobRun
 from gsv.services.schedules.schedules import Schedule
@@ -44,6 +44,7 @@ def finish(tx: Tx, job: JobRun, ending: Ending, status: RunStatus | None = None)
     tx.run("DELETE FROM claims WHERE holder = ?", job.serial)
     cancel_timer(tx, TIMEOUT_TIMER, str(job.serial))
     slots.dispatch_if_any_wait(tx)
+    triggers.wake(tx, job.schedule_id)
     if (schedule := schedules.readable(tx, job.schedule_id)) is None:
         return
     schedule = replace(schedule, last_status=status, last_error=ending.error if status == "error" else None)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from gsv.kernel import accounts, notices
 from gsv.kernel.store.transaction import Tx
 from gsv.runtime.engine.wakeups import set_timer
-from gsv.services.schedules import dispatch, occurrences, records, schedules
+from gsv.services.schedules import dispatch, occurrences, records, schedules, triggers
 from gsv.services.schedules.records import JobRun
 from gsv.services.schedules.schedules import Schedule
 
@@ -31,6 +31,15 @@ def fire(tx: Tx, schedule_id: str) -> JobRun | None:
         )
         return records.add(tx, schedule.id, schedule.owner_uid, due_at, "missed", reason)
     return request_run(tx, schedule, due_at)
+
+
+def fire_for_mail(tx: Tx, schedule_id: str) -> None:
+    """Messages take turns: the end of a run asks for the next."""
+    schedule = schedules.readable(tx, schedule_id)
+    if schedule is None or not schedule.plan.enabled or accounts.is_disabled(tx, schedule.owner_uid):
+        return
+    if triggers.waiting(tx, schedule_id) and not records.open_run(tx, schedule_id):
+        request_run(tx, schedule, tx.now)
 
 
 def request_run(tx: Tx, schedule: Schedule, due_at: int) -> JobRun:

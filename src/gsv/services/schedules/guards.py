@@ -101,6 +101,10 @@ def _when(schedule: Schedule) -> str:
     match expression:
         case sched.Every():
             return f"every {format_duration(expression.every_ms)}, next on {first}"
+        case sched.OnMail():
+            return "for each new mail" + (
+                f" that matches {quoted(expression.filter, 1000)}" if expression.filter else ""
+            )
         case sched.Cron():
             return f"{_lower_first(CronSim(expression.expr, moment(0)).explain())}, next on {first}"
     return f"on {first}"

@@ -7,9 +7,10 @@ from cronsim import CronSim, CronSimError
 
 from gsv.base.clock import moment
 from gsv.kernel.config import values
+from gsv.protocol import mail_query
 from gsv.protocol.errors import Invalid
 from gsv.protocol.remedies import Remedy
-from gsv.protocol.sched import After, At, Cron, Every, Expression
+from gsv.protocol.sched import After, At, Cron, Every, Expression, OnMail
 from gsv.services.schedules.typed_times import parse_moment
 
 SHORTEST_INTERVAL_MS = 1000
@@ -64,6 +65,9 @@ def fixed(expression: Expression, zone: ZoneInfo, now: int) -> Expression:
             )
         case Cron():
             return Cron(_five_fields(expression.expr), zone.key)
+        case OnMail():
+            mail_query.parse(expression.filter, moment(now, zone).date())
+            return OnMail(expression.filter.strip())
     raise Invalid("Give either atMs or when.")
 
 
@@ -80,10 +84,18 @@ def next_after(expression: Expression, after: int) -> int | None:
                 round(each.timestamp() * 1000) for each in CronSim(expression.expr, moment(after, ZoneInfo(zone)))
             )
             return next((each for each in moments if each > after), None)
+        case OnMail():
+            return None
     raise TypeError(f"{expression} is not fixed")
 
 
+def first_due(expression: Expression, zone: ZoneInfo, now: int) -> int | None:
+    return None if isinstance(expression, OnMail) else first_after(expression, zone, now)
+
+
 def first_after(expression: Expression, zone: ZoneInfo, now: int) -> int:
+    if isinstance(expression, OnMail):
+        raise Invalid("That runs when mail arrives, so it has no times.")
     if (found := next_after(expression, now)) is not None:
         if found > LATEST_MS:
             raise Invalid("That is too far ahead. Give a time before the year 6000.")

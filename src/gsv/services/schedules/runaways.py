@@ -21,7 +21,7 @@ def pause_any(tx: Tx, ended: Schedule, was_stopped: bool) -> None:
     if sum(parts.values()) <= admission.fullness(fullest) / 2:  # most of it went on other work
         return
     for schedule in spenders:
-        if schedule.next_at and parts[schedule.id] >= max(parts.values()) / 2:
+        if schedule.plan.enabled and parts[schedule.id] >= max(parts.values()) / 2:
             _pause(tx, schedule, fullest)
 
 

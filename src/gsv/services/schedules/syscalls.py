@@ -1,3 +1,5 @@
+from functools import partial
+
 import msgspec
 from msgspec.structs import asdict, replace
 
@@ -14,7 +16,7 @@ from gsv.protocol.errors import Forbidden, Invalid, LimitReached
 from gsv.protocol.oversight import AddGrant, GrantScope
 from gsv.runtime.process.state import chat_lines, processes
 from gsv.runtime.process.syscalls.grants import scopes_of
-from gsv.services.schedules import authoring, endings, firing, guards, occurrences, records, schedules
+from gsv.services.schedules import authoring, endings, firing, guards, occurrences, records, schedules, triggers
 from gsv.services.schedules.admission import Admission, Need
 from gsv.services.schedules.removal import remove_schedule
 from gsv.services.schedules.schedules import Schedule
@@ -28,12 +30,16 @@ MAX_SCHEDULES_BY_AGENTS = 100
 
 @table.write(by_effects=True, subject=lambda args: args.name)
 def add(ctx: Context, args: sched.Add) -> sched.ScheduleInfo:
+    return triggers.watching(ctx, partial(_add, args))
+
+
+def _add(args: sched.Add, ctx: Context) -> sched.ScheduleInfo:
     authoring.refuse_if_scheduled(ctx)
     _check_room(ctx)
     given = sched.Plan(**{name: value for name, value in asdict(args).items() if name != "allow"})
     zone = occurrences.zone_of(given.expression, authoring.own_zone(ctx))
     plan = authoring.checked(ctx, given, zone)
-    first_at = occurrences.first_after(plan.expression, zone, ctx.tx.now)
+    first_at = occurrences.first_due(plan.expression, zone, ctx.tx.now)
     author = authoring.author_of(ctx, plan)
     schedule = Schedule(
         new_id("sched"), ctx.caller.owner.uid, plan, author, zone.key, first_at if plan.enabled else None
@@ -45,6 +51,10 @@ def add(ctx: Context, args: sched.Add) -> sched.ScheduleInfo:
 
 @table.write(by_effects=True, subject=lambda args: args.id)
 def update(ctx: Context, args: sched.Update) -> sched.ScheduleInfo:
+    return triggers.watching(ctx, partial(_update, args))
+
+
+def _update(args: sched.Update, ctx: Context) -> sched.ScheduleInfo:
     tx, old = ctx.tx, schedules.find(ctx.tx, ctx.caller, args.id)
     turns_off = args.patch.get("enabled") is False
     if not turns_off or len(args.patch) > 1 or args.allow:
@@ -70,7 +80,7 @@ def update(ctx: Context, args: sched.Update) -> sched.ScheduleInfo:
         if waiting := records.first(tx, "schedule_id = ? AND status = 'waiting'", new.id):
             records.update(tx, waiting, status="skipped", finished_at=tx.now, error="It was disabled while it waited.")
     elif plan.enabled and (is_retimed or not old.plan.enabled):
-        new = replace(new, next_at=occurrences.first_after(plan.expression, zone, tx.now), paused=None, failures=0)
+        new = replace(new, next_at=occurrences.first_due(plan.expression, zone, tx.now), paused=None, failures=0)
         notices.end_streak(tx, new.owner_uid, endings.failing_streak(new))
     allow = _scopes(ctx, args.allow)
     verb = "change" if is_rewritten else "switch off" if turns_off else "switch on"
@@ -127,6 +137,7 @@ def run(ctx: Context, args: sched.Run) -> sched.RunResult:
     job = firing.request_run(tx, schedule, tx.now) if args.mode == "force" else firing.fire(tx, schedule.id)
     if job is None:
         when = f"not due until {occurrences.shown(schedule.next_at, schedule.zone)}" if schedule.next_at else "disabled"
+        when = "waiting for mail" if schedule.plan.enabled and not schedule.next_at else when
         return sched.RunResult(schedule.id, False, f"It is {when}. Add --force to run it now.", None)
     [job] = records.select(tx, "serial = ?", job.serial)
     if job.status == "waiting":

@@ -134,7 +134,9 @@ def add(invocation: Invocation, args: Namespace) -> None:
     """
     expression, target = timing.expression(args), _target(invocation, args, None)
     if expression is None or target is None:
-        raise UsageError("Say when (--every, --after, --at or --cron) and what (a prompt, --command or --remind).")
+        raise UsageError(
+            "Say when (--every, --after, --at, --cron or --on-mail) and what (a prompt, --command or --remind)."
+        )
     settings: dict[str, Any] = {"name": one_line(sched.text_of(target), 40) or "unnamed"} | _settings(args)
     request = sched.Add(
         expression=expression, target=target, enabled=not args.disabled, allow=_grants(invocation, args), **settings

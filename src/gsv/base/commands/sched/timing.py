@@ -4,7 +4,7 @@ from gsv.base.commands.declare import Option, UsageError
 from gsv.base.commands.text import moment
 from gsv.base.commands.values import duration_ms
 from gsv.protocol.durations import format_duration
-from gsv.protocol.sched import After, At, Cron, Every, Expression, ScheduleInfo
+from gsv.protocol.sched import After, At, Cron, Every, Expression, OnMail, ScheduleInfo
 
 
 def interval_ms(text: str) -> int:
@@ -21,6 +21,7 @@ WHEN = (
     Option("--after", type=interval_ms, metavar="DURATION", help="once, after this long"),
     Option("--at", metavar="TIME", help="once, as in 18:00, 'tomorrow 7am' or '2027-03-14 09:30'"),
     Option("--cron", metavar="EXPR", help="five fields, as in '0 9 * * MON-FRI', or @daily"),
+    Option("--on-mail", metavar="FILTER", help="once for each new mail that matches, as in from:ann; '' is all"),
     Option("--timezone", metavar="ZONE", help="for --at and --cron, as in Europe/Berlin (default: yours)"),
 )
 
@@ -31,8 +32,9 @@ def expression(args: Namespace) -> Expression | None:
     given += [After(args.after)] if args.after else []
     given += [At(when=args.at, timezone=args.timezone)] if args.at is not None else []
     given += [Cron(args.cron, args.timezone)] if args.cron is not None else []
+    given += [OnMail(args.on_mail)] if args.on_mail is not None else []
     if len(given) > 1:
-        raise UsageError("Give only one of --every, --after, --at and --cron.")
+        raise UsageError("Give only one of --every, --after, --at, --cron and --on-mail.")
     if args.timezone and (args.every or args.after):
         raise UsageError("--timezone goes with --at or --cron. An interval is the same in every zone.")
     return given[0] if given else None
@@ -44,6 +46,8 @@ def described(schedule: ScheduleInfo) -> str:
             return f"every {format_duration(milliseconds)}"
         case Cron(expr=fields):
             return f"{fields} {schedule.timezone}"
+        case OnMail(filter=wanted):
+            return f"on mail {wanted}".strip()
         case At(at_ms=at):
             return f"once, {moment(at)}"
     raise TypeError("A stored schedule has a fixed time.")

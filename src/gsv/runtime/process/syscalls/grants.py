@@ -9,6 +9,7 @@ from gsv.protocol import oversight
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import Invalid, NotFound
 from gsv.protocol.fs import NATIVE_TARGET
+from gsv.protocol.mail_addresses import bare_address
 from gsv.protocol.oversight import GrantScope
 from gsv.protocol.proc import Spawn
 from gsv.protocol.remedies import see
@@ -65,12 +66,20 @@ def scopes_of(ctx: Context, args: oversight.AddGrant) -> list[GrantScope]:
             return [GrantScope("account", Spawn.syscall, spawning.run_as(ctx, args.value).username)]
         case "mcp":
             return [GrantScope("mcp", "sys.mcp.call", args.value)]
+        case "mail":
+            return [GrantScope("mail", "mail.send", _recipient(args.value))]
         case "process":
             return [GrantScope("process", "proc.*", processes.find(ctx.tx, ctx.caller, args.value).pid)]
         case "web" | "search":
             return [GrantScope(args.kind, "net.fetch", "")]
         case "host" | "read" | "send":
             return [GrantScope(args.kind, "net.fetch", _site(args.kind, args.value))]
+
+
+def _recipient(typed: str) -> str:
+    """`@example.com` stands for everyone there."""
+    local, at, domain = typed.strip().rpartition("@")
+    return bare_address(f"x@{domain}")[1:] if at and local in ("", "*") else bare_address(typed)
 
 
 def _site(kind: str, typed: str) -> str:

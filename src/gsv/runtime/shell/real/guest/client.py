@@ -6,11 +6,19 @@ import sys
 from _json import encode_basestring_ascii as _quoted
 
 _FLAGS = {b"read": posix.O_RDONLY, b"write": posix.O_WRONLY | posix.O_CREAT | posix.O_TRUNC}
+_FLAGS[b"create"] = posix.O_WRONLY | posix.O_CREAT | posix.O_EXCL
 
 
 def _send(connection: _socket.socket, data: bytes, *descriptors: int) -> None:
     packed = b"".join(each.to_bytes(4, sys.byteorder) for each in descriptors)
     connection.sendmsg([data], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, packed)] if packed else [])
+
+
+def _make_folder_for(path: bytes) -> None:
+    import os  # late: few commands need it
+
+    if (folder := os.path.dirname(path)) and not os.path.lexists(folder):
+        os.makedirs(folder)
 
 
 def ask(request: str, *streams: int) -> int:
@@ -28,6 +36,8 @@ def ask(request: str, *streams: int) -> int:
             return int(rest) if verb else 141
         path = posix.environ.get(b"HOME", b"") + rest[1:] if rest.partition(b"/")[0] == b"~" else rest
         try:
+            if verb == b"create":
+                _make_folder_for(path)
             descriptor = posix.open(path, _FLAGS[verb], 0o666)
         except OSError as error:
             _send(connection, str(error.errno).encode())

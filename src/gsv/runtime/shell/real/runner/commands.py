@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 from gsv.base.commands import device_copy, native
 from gsv.base.commands.native_invocation import NativeInvocation
-from gsv.protocol.errors import Forbidden, NotFound, SyscallError, TooLarge
+from gsv.protocol.errors import Conflict, Forbidden, NotFound, SyscallError, TooLarge
 from gsv.protocol.fs import MAX_FILE_BYTES
 from gsv.runtime.shell import python_calls
 from gsv.runtime.shell.real.runner.kernel_client import KernelClient
@@ -84,6 +84,14 @@ class _Invocation(NativeInvocation):
         with self._open(path, "write") as file:
             _write_all(file, data)
 
+    def create_file(self, path: str, data: bytes) -> bool:
+        try:
+            with self._open(path, "create") as file:
+                _write_all(file, data)
+        except Conflict:
+            return False
+        return True
+
     def write(self, data: bytes) -> None:
         _write_all(self._output, data)
 
@@ -95,5 +103,7 @@ class _Invocation(NativeInvocation):
         answer, descriptors, _, _ = socket.recv_fds(self._client, _ANSWER_BYTES, 1)
         if not descriptors:
             number = int(answer or errno.EIO)
-            raise (NotFound if number == errno.ENOENT else Forbidden)(f"{path}: {os.strerror(number)}")
+            raise {errno.ENOENT: NotFound, errno.EEXIST: Conflict}.get(number, Forbidden)(
+                f"{path}: {os.strerror(number)}"
+            )
         return open(descriptors[0], "r+b", buffering=0)

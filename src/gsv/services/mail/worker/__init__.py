@@ -1,0 +1,1 @@
+"""The child process of one mail account. Only this imports the extra `mail`."""
