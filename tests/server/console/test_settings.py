@@ -12,6 +12,7 @@ from server.console.browser import check_accessible, open_by_link, press
 from services.net.web_site import Site
 from services.voice.stand_in import VoiceService
 from support.devices import thread_device
+from support.mail import PASSWORD
 from support.model import refuse, say, tokens
 
 from gsv.daemon.backup import saving
@@ -350,3 +351,25 @@ def test_only_what_reaches_past_ones_own_accounts_is_audited_as_root(me, other):
     me.call(accounts.RevokeToken(me.call(accounts.CreateToken(uid=other.identity.process.uid)).token_id))
     me.call(accounts.RemoveAccount("other"))
     assert [entry.as_root for entry in me.call(oversight.GetAudit(limit=10)).entries] == [False] * 5 + [True] * 5
+
+
+def test_a_mail_account_and_a_job_for_new_mail(page, me, mailbox):
+    page.goto("/settings/mail")
+    press(page, "Add an account")
+    expect(page.get_by_text("2-Step Verification")).to_be_visible()
+    page.get_by_label("Provider").select_option("other")
+    servers = {"imap": mailbox.imap_url, "smtp": mailbox.smtp_url, "user": mailbox.user}
+    submit(page, address=mailbox.address, password="not the password", **servers)
+    refused(page, "refused the login")
+    check_accessible(page)
+    submit(page, password=PASSWORD)
+    shows(page, mailbox.imap_url)
+    assert PASSWORD not in page.content()
+    press(page, "Test")
+    expect(page.get_by_text("Both servers accept")).to_be_visible()
+
+    me.sh("sched add --name Triage --on-mail from:ann --remind 'Ann wrote.'")
+    page.goto("/schedules")
+    shows(page, "For each new mail: from:ann")
+    page.get_by_role("link", name="Triage").click()
+    expect(page.locator("[name=filter]")).to_have_value("from:ann")

@@ -4,7 +4,7 @@ from contextlib import suppress
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.mail import letter
+from support.mail import PASSWORD, letter
 from support.model import shell
 from support.person import Person
 from support.waiting import eventually
@@ -98,6 +98,14 @@ def test_no_text_adds_a_header_and_a_refused_recipient_stops_all(me, mailbox):
     assert sent.get_body().get_content().splitlines() == ["a", ".", "b"]
 
 
+def test_a_forwarded_message_keeps_its_bytes(me, mailbox):
+    mailbox.deliver(original := b"From: ann@example.com\r\nSubject: Gr\xfc\xdfe\r\n\r\nT\xe9xt\r\n")
+    mailbox.add_to(me)
+    me.sh(f"mail forward {newest(me)} --to bob@example.net")
+    [(_, sent)] = mailbox.outbox
+    assert (sent["Subject"], next(sent.iter_attachments()).get_content()) == ("Fwd: Grüße", original)
+
+
 @given(st.lists(st.sampled_from([*'ab@.<>",; \n=?%é', "a@b.c"]), max_size=12).map("".join))
 def test_whatever_is_typed_gives_plain_addresses_or_an_error(typed):
     with suppress(Invalid):
@@ -108,7 +116,8 @@ def test_whatever_is_typed_gives_plain_addresses_or_an_error(typed):
 
 def test_a_kill_while_the_server_holds_the_mail_does_not_send_it_again(installation, model, mailbox):
     me, killed = installation.person, threading.Event()
-    mailbox.add_to(me)
+    servers = ["--imap", mailbox.imap_url, "--smtp", mailbox.smtp_url, "--user", mailbox.user]
+    installation.run("mail", "add", "home", "--address", mailbox.address, *servers, stdin=f"{PASSWORD}\r\n")
     mailbox.smtp.before_answer = lambda: killed.wait(30)
     model.script(shell("mail send --to ann@example.com --subject Once --body x"), "done")
     me.call(oversight.Answer(me.run().pending_hil.request_id, "approve"))

@@ -22,7 +22,7 @@ def list_accounts(invocation: Invocation, args: Namespace) -> None:
     Option("--address", required=True, help="your mail address"),
     Option("--imap", metavar="URL", help="imaps://HOST or imap://HOST:PORT (default: your provider's, if known)"),
     Option("--smtp", metavar="URL", help="smtps://HOST or smtp://HOST:PORT (default: likewise)"),
-    Option("--user", help="the name to log in with (default: the address)"),
+    Option("--user", dest="login", metavar="USER", help="the name to log in with (default: the address)"),
     Option("--display-name", default="", metavar="TEXT", help="your name, as recipients see it"),
     flag("--replace", help="replace the account of that name, as for a new password"),
 )
@@ -36,7 +36,7 @@ def add(invocation: Invocation, args: Namespace) -> None:
         provider = mail_providers.for_address(args.address)
         invocation.note(f"{provider.name}: {provider.how}")
     password = typed_secret(invocation, "Password")
-    servers = (args.imap, args.smtp, args.user)
+    servers = (args.imap, args.smtp, args.login)
     result = invocation.call(mail.Add(args.name, args.address, password, *servers, args.display_name, args.replace))
     invocation.report(result, f"Added {result.account.address}. Ask your agent about your mail, or see `mail list`.")
 

@@ -66,8 +66,8 @@ def _list(invocation: Invocation, args: Namespace, *, everywhere: bool) -> None:
 
 
 def _party(it: mail.Summary) -> str:
-    is_own = "draft" in it.flags or "sent" in it.folder.lower()
-    return one_line(f"{it.sender} to {it.to}" if is_own else it.sender, 150)
+    """Outside the inbox a message may be one's own, where the recipient tells more."""
+    return one_line(f"{it.sender} to {it.to}" if it.to and it.folder != "INBOX" else it.sender, 150)
 
 
 @action(*_FILTERS)

@@ -4,7 +4,7 @@ import mimetypes
 import re
 from contextlib import suppress
 from datetime import datetime
-from email import message_from_bytes, policy
+from email import policy
 from email.headerregistry import Address
 from email.message import EmailMessage, Message
 from email.utils import make_msgid
@@ -48,7 +48,9 @@ def compose(box: Mailbox, letter: mail.Letter, original_id: Id | None) -> Compos
     message.set_content(letter.text)
     attached = [_attach(message, file) for file in letter.attachments]
     if letter.forward:
-        message.add_attachment(message_from_bytes(original, policy=_POLICY), filename="forwarded.eml")
+        # Its bytes go unchanged. An attached message cannot be in base64, so one with 8-bit text goes as a file.
+        kind = ("message", "rfc822", "7bit") if original.isascii() else ("application", "octet-stream", "base64")
+        message.add_attachment(original, maintype=kind[0], subtype=kind[1], cte=kind[2], filename="forwarded.eml")
         attached.append(mail.AttachmentInfo(f"the whole mail: {old_subject}", "message/rfc822", len(original)))
     message_id = make_msgid(domain=account.address.partition("@")[2])
     thread = reading.ancestry(original) if letter.reply else []
