@@ -22,7 +22,7 @@ from gsv.services.knowledge.skills import install as skill_installs
 from gsv.services.knowledge.skills import lending, prompt
 from gsv.services.knowledge.skills import syscalls as skill_calls
 from gsv.services.mail import accounts as mail_accounts
-from gsv.services.mail import sending, watching
+from gsv.services.mail import send_draft, watching
 from gsv.services.mail import syscalls as mail_calls
 from gsv.services.mcp import servers
 from gsv.services.mcp import syscalls as mcp_calls
@@ -113,7 +113,7 @@ AGENT_APP = Subsystem(tables=(app_calls.table,), extensions=(AppKind(), TurnReco
 HOOKS = Subsystem(tables=(hook_calls.table,))
 REMOTE = Subsystem(start=lambda kernel, stack: stack.push_async_callback(kernel.provide(Workers()).close))
 MAIL = Subsystem(
-    tables=(mail_accounts.table, mail_calls.table, sending.table),
+    tables=(mail_accounts.table, mail_calls.table, send_draft.table),
     extensions=(PromptIndex("mail", mail_accounts.for_prompt), watching.NewMail()),
     timers={watching.TIMER: watching.tick},
     start=partial(after_each, watching.Due, watching.poll_all, "Looking for new mail"),
