@@ -16,8 +16,9 @@ from PIL import Image
 TESTS = Path(__file__).parents[2] / "tests"
 sys.path.append(str(TESTS))
 
-from server.channels.stand_ins import TOKEN, BotApi, Loopback  # noqa: E402
 from server.console.visitor import signed_in  # noqa: E402
+from support.loopback import Loopback  # noqa: E402
+from support.telegram import TOKEN, BotApi  # noqa: E402
 
 from gsv.protocol import channels, config  # noqa: E402
 

@@ -47,6 +47,8 @@ def _plan(command, environment):
             return ("-P",), _COMMAND_IMPORTS, command
         case [sys.executable, "-P", "-m", "gsv.daemon", *_]:
             return ("-P",), _NODE_IMPORTS if b"GSV_TEMPORAL_ADDRESS" in environment else _DAEMON_IMPORTS, command[2:]
+        case [sys.executable, "-P", "-m", "gsv.server.channels.adapters" as package, kind, _]:
+            return ("-P",), f"import {package}.formatting, {package}.{kind}.adapter", command[2:]
         case [sys.executable, "-P", offloaded.__file__]:
             return ("-P",), _OFFLOAD_IMPORTS, command[2:]
         case [sys.executable, *flags, "-c", boot] if "from gsv.runtime.shell.interpreter.worker import main" in boot:

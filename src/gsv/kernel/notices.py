@@ -1,6 +1,7 @@
 """Each person's durable inbox: results, failures, approvals and stops."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from gsv.base.clock import DAY_MS
 from gsv.kernel.caller import Caller
@@ -11,6 +12,7 @@ from gsv.kernel.store.columns import dump, load
 from gsv.kernel.store.transaction import Tx
 from gsv.kernel.table import Table
 from gsv.protocol import notices as calls
+from gsv.protocol.calls import Call
 from gsv.protocol.errors import LimitReached
 from gsv.protocol.notices import Delivery, NoticeInfo, NoticeKind
 from gsv.protocol.proc import FileInfo, personal_pid
@@ -28,10 +30,13 @@ _KEPT_DAYS = 90
 _NOTIFIES_AN_HOUR = 120
 
 
+Undo = Call[Any] | None  # it takes back what a notice tells of; the text's last line has it as a command
+
+
 class NoticeListener:
     """An extension that gets every new notice, in the transaction that posts it."""
 
-    def notice_posted(self, tx: Tx, owner_uid: int, notice: NoticeInfo, streak: str | None) -> None: ...
+    def notice_posted(self, tx: Tx, owner_uid: int, notice: NoticeInfo, streak: str | None, undo: Undo) -> None: ...
 
 
 class Runaway(LimitReached):
@@ -69,6 +74,7 @@ def post(
     outside: str | None = None,
     files: Sequence[FileInfo] = (),
     chat: tuple[str, str] | None = None,
+    undo: Undo = None,
 ) -> int | None:
     """Does nothing, and returns None, while the streak already has its notice. `chat` is a pid and a conversation."""
     if streak and tx.value("SELECT 1 FROM notices WHERE owner_uid = ? AND streak = ?", owner_uid, streak):
@@ -83,7 +89,7 @@ def post(
     notice = _select(tx, "id = ?", notice_id)[0]
     tx.emit(Announce(owner_uid, NoticePosted(source, notice)))
     for listener in tx.extensions.of(NoticeListener):
-        listener.notice_posted(tx, owner_uid, notice, streak)
+        listener.notice_posted(tx, owner_uid, notice, streak, undo)
     return notice_id
 
 

@@ -1,6 +1,6 @@
-"""Syscalls for the outside channels that a person's notices go to: Telegram chats and webhooks."""
+"""Syscalls for the outside channels that a person's notices go to: chats on messengers, and webhooks."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
@@ -9,7 +9,8 @@ from gsv.protocol.calls import Call, Label, Record, Result
 BOT_API = "https://api.telegram.org"
 NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,39}\Z"
 
-ChannelKind = Literal["telegram", "webhook"]
+Messenger = Literal["telegram"]
+ChannelKind = Literal[Messenger, "webhook"]
 Name = Annotated[str, Meta(pattern=NAME_PATTERN)]
 _Text = Annotated[str, Meta(max_length=4000)]
 
@@ -28,15 +29,17 @@ class ChannelInfo(Record):
 class BotInfo(Record):
     username: str
     error: str | None  # why it cannot fetch messages
+    messenger: Messenger = "telegram"
 
 
 class ChannelsResult(Result):
     channels: list[ChannelInfo]
-    bot: BotInfo | None
+    bot: BotInfo | None  # Telegram's
+    bots: list[BotInfo] = []
 
 
 class List(Call[ChannelsResult]):
-    """List the caller's channels with what waits for each, and describe the Telegram bot."""
+    """List the caller's channels with what waits for each, and describe the bots."""
 
     syscall = "channel.list"
 
@@ -79,20 +82,29 @@ class SetBot(Call[BotResult]):
     """Check a Telegram bot's token, and serve everyone with that bot. The token cannot be read back."""
 
     syscall = "channel.telegram.set"
+    messenger: ClassVar[Messenger] = "telegram"
     token: _Text
     endpoint: _Text = BOT_API
+
+
+class ProbeBot(Call[BotResult]):
+    """Check that a messenger can be reached, and still takes its bot's token."""
+
+    syscall = "channel.bot.test"
+    messenger: Messenger
 
 
 class UnsetBot(Call[Result]):
     """Forget the Telegram bot, and unlink every chat."""
 
     syscall = "channel.telegram.unset"
+    messenger: ClassVar[Messenger] = "telegram"
 
 
 class LinkResult(Result):
     code: str
     bot: str
-    url: str  # opens the chat and sends the code
+    url: str  # leads to the bot; on Telegram it also sends the code
     expires_at: int
 
 
@@ -100,3 +112,4 @@ class Link(Call[LinkResult]):
     """Make a one-time code. The private Telegram chat that sends it to the bot then acts as the caller."""
 
     syscall = "channel.telegram.link"
+    messenger: ClassVar[Messenger] = "telegram"

@@ -3,22 +3,25 @@ from contextlib import AsyncExitStack
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
 
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
+from gsv.protocol.channels import ChannelKind
+from gsv.protocol.messengers import PLATFORMS
 from gsv.server.api import hook_route, one_offs
 from gsv.server.api.chat import ChatApi
 from gsv.server.api.late_answers import LateAnswers
 from gsv.server.channels import forwarding
 from gsv.server.channels import syscalls as channel_calls
 from gsv.server.channels.dispatcher import Dispatcher
-from gsv.server.channels.telegram.service import Telegram
+from gsv.server.channels.messengers.service import Messengers, MessengerService
 from gsv.server.channels.webhook import WebhookSender
 from gsv.server.console import syscalls as console_calls
 from gsv.services.deliveries import queue
+from gsv.services.deliveries.interface import Sender
 
 if TYPE_CHECKING:
     from gsv.server.console.console import Console
@@ -41,14 +44,19 @@ def _console_routes(kernel: Kernel) -> list[web.AbstractRouteDef]:
 
 
 def _start_channels(kernel: Kernel, stack: AsyncExitStack) -> None:
-    telegram = kernel.provide(Telegram(kernel))
-    kernel.provide(Dispatcher(kernel, {"telegram": telegram, "webhook": WebhookSender(kernel)}))
+    messengers = kernel.provide(Messengers({kind: MessengerService(kernel, kind) for kind in PLATFORMS}))
+    senders: dict[ChannelKind, Sender[Any]] = {"webhook": WebhookSender(kernel)}
+    for kind, messenger in messengers.items():
+        senders[kind] = messenger
+        stack.push_async_callback(messenger.connection.aclose)
+    kernel.provide(Dispatcher(kernel, senders))
 
 
 async def _serve_channels(kernel: Kernel) -> None:
-    """Sending and polling are one singleton, so that the node that sends is the one connected to Telegram."""
+    """Sending and receiving are one singleton, so that only one node runs the messengers' adapters."""
     async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(kernel.service(Telegram).poll())
+        for messenger in kernel.service(Messengers).values():
+            tasks.create_task(messenger.serve())
         tasks.create_task(kernel.service(Dispatcher).serve())
 
 

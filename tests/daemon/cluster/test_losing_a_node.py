@@ -4,10 +4,10 @@ from contextlib import closing
 from http.client import HTTPConnection
 
 import pytest
-from server.channels.stand_ins import TOKEN, BotApi
 from support.devices import ALLOW_ALL, POLICY, is_online, thread_device
 from support.model import Pause, call
 from support.rows import opened_at
+from support.telegram import TOKEN, BotApi
 from support.waiting import eventually
 
 from gsv.base.clock import Clock

@@ -13,6 +13,7 @@ SWEEPING = {
     "channel.telegram.link": lambda v: channels.Link(),
     # For administrators, but they concern the installation and not the victim.
     "channel.telegram.set": lambda v: channels.SetBot("not a token", v.receiver.url),
+    "channel.bot.test": lambda v: channels.ProbeBot("telegram"),
     "channel.telegram.unset": lambda v: channels.UnsetBot(),
 }
 PEOPLES_BUSINESS = (*AIMED, *SWEEPING)

@@ -1,7 +1,8 @@
 from contextlib import closing
 
 import pytest
-from server.channels.stand_ins import TOKEN, BotApi, Receiver
+from server.channels.stand_ins import Receiver
+from support.telegram import TOKEN, BotApi
 
 from gsv.protocol import channels
 

@@ -1,5 +1,5 @@
-from server.channels.stand_ins import Refused
 from support.model import shell
+from support.telegram import Refused
 from support.waiting import eventually
 
 from gsv.protocol import sched

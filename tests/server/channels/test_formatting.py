@@ -4,16 +4,17 @@ import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from server.channels.stand_ins import check_message, styled
+from support.telegram import check_message, styled
 
-from gsv.server.channels.telegram.formatting import parts_of
+from gsv.server.channels.adapters.formatting import parts_of
+from gsv.server.channels.adapters.parts import split
 from gsv.services.deliveries.interface import Message
 
 MARKUP = [*"*_`[]()<>#|\\-! \n\t😀", "**", "~~", "```", "\n\n", "\n> ", "\n- ", "](https://site.test/a)", "\n    "]
 
 
 def shown(text, is_markdown=True):
-    parts = parts_of(Message(text, is_markdown=is_markdown), None)
+    parts = parts_of(Message(text, is_markdown=is_markdown), None, split)
     for part in parts:
         check_message(part.text, msgspec.to_builtins(part.entities))
     return [(part.text, styled(part.text, msgspec.to_builtins(part.entities))) for part in parts]

@@ -5,9 +5,9 @@ import threading
 from contextlib import closing
 
 import pytest
-from server.channels.stand_ins import CHAT, TOKEN, Refused
 from services.voice.stand_in import HEARD, VoiceService
 from support.model import Pause, call, delegate_weather, refuse, shell
+from support.telegram import CHAT, TOKEN, Refused
 from support.waiting import eventually
 
 from gsv.protocol import accounts, channels, notices, oversight, proc, sched
@@ -333,7 +333,6 @@ def test_a_kernel_with_no_bot_never_imports_aiogram():
 
 
 def test_without_the_extra_setup_names_it(telegram, me, monkeypatch):
-    monkeypatch.delitem(sys.modules, "gsv.server.channels.telegram.bot_api", raising=False)
     monkeypatch.setitem(sys.modules, "aiogram", None)
     with pytest.raises(Unavailable, match="the extra `telegram`"):
         me.call(channels.SetBot(TOKEN, telegram.url))

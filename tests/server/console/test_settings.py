@@ -7,13 +7,14 @@ from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
-from server.channels.stand_ins import TOKEN, BotApi, Receiver
+from server.channels.stand_ins import Receiver
 from server.console.browser import check_accessible, open_by_link, press
 from services.net.web_site import Site
 from services.voice.stand_in import VoiceService
 from support.devices import thread_device
 from support.mail import PASSWORD
 from support.model import refuse, say, tokens
+from support.telegram import TOKEN, BotApi
 
 from gsv.daemon.backup import saving
 from gsv.protocol import accounts, net, oversight, packages

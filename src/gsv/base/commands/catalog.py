@@ -16,7 +16,7 @@ SHARED = {
     "channel": Lazy(
         "Send notices to ntfy or another webhook, and check delivery.", "gsv.base.commands.channels:CHANNEL"
     ),
-    "telegram": Lazy("Talk to your agent from Telegram.", "gsv.base.commands.channels:TELEGRAM"),
+    "telegram": Lazy("Talk to your agent from Telegram.", "gsv.base.commands.messengers:TELEGRAM"),
     "mail": Lazy("Read, search, sort and send mail.", "gsv.base.commands.mail:MAIL"),
     "hook": Lazy("Let other programs send events to a process.", "gsv.base.commands.hooks:HOOK"),
     "config": Lazy("Read and change settings.", "gsv.base.commands.config:CONFIG"),

@@ -1,4 +1,4 @@
-"""`channel` and `telegram`: where notices go outside gsv."""
+"""`channel`: where notices go outside gsv."""
 
 from argparse import Namespace
 
@@ -22,8 +22,8 @@ def list_channels(invocation: Invocation, args: Namespace) -> None:
     """List your channels, with what has not reached each and why."""
     result = invocation.call(channels.List())
     _report(invocation, result)
-    if result.bot and not invocation.json:
-        invocation.note(f"The Telegram bot is @{result.bot.username}. {result.bot.error or ''}".rstrip())
+    for bot in () if invocation.json else result.bots:
+        invocation.note(f"The {bot.messenger.title()} bot is @{bot.username}. {bot.error or ''}".rstrip())
 
 
 @action(
@@ -63,27 +63,3 @@ def remove(invocation: Invocation, args: Namespace) -> None:
 CHANNEL = subcommands(
     {"list": list_channels, "add": add, "test": probe, "retry": retry, "remove": remove}, default="list"
 )
-
-
-@action(Option("--endpoint", metavar="URL", default=channels.BOT_API, help="a Bot API server of your own"))
-def setup(invocation: Invocation, args: Namespace) -> None:
-    """Give the installation its bot. The token from @BotFather is typed at a prompt, or read from standard input."""
-    result = invocation.call(channels.SetBot(typed_secret(invocation, "Bot token"), args.endpoint))
-    invocation.report(result, f"The bot is @{result.username}. Each person links a chat with `gsv telegram link`.")
-
-
-@action()
-def link(invocation: Invocation, args: Namespace) -> None:
-    """Print a one-time code. The chat that sends it to the bot then acts as you."""
-    result = invocation.call(channels.Link())
-    ways = f"Open {result.url}\nor send {result.code} to @{result.bot}."
-    invocation.report(result, f"{ways}\nThe code works once, within 10 minutes. Whoever sends it acts as you.")
-
-
-@action()
-def off(invocation: Invocation, args: Namespace) -> None:
-    """Forget the bot, and unlink everyone's chats."""
-    invocation.report(invocation.call(channels.UnsetBot()), "Telegram is off, and no chat is linked.")
-
-
-TELEGRAM = subcommands({"setup": setup, "link": link, "off": off})

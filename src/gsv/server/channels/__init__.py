@@ -1,1 +1,1 @@
-"""Outside channels: Telegram chats and webhooks. What goes out is stored first, and sent apart from any run."""
+"""Outside channels: messengers and webhooks. What goes out is stored first, and sent apart from any run."""

@@ -1,6 +1,8 @@
 """Queues notices and answers for channels, in the transaction that produces them."""
 
-from gsv.kernel.notices import NoticeListener
+from msgspec.structs import replace
+
+from gsv.kernel.notices import NoticeListener, Undo
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.notices import NoticeInfo
 from gsv.protocol.proc import PERSONAL
@@ -9,22 +11,27 @@ from gsv.runtime.process.state.inbox import Run
 from gsv.runtime.process.state.outcomes import Ending
 from gsv.runtime.process.state.processes import Process
 from gsv.runtime.process.state.supervisors import Supervisor
+from gsv.server.channels.messengers import undoing
 from gsv.services.deliveries import channels, queue
 from gsv.services.deliveries.interface import Message
 from gsv.services.schedules import schedules
 
 
 class NoticeForwarder(NoticeListener):
-    def notice_posted(self, tx: Tx, owner_uid: int, notice: NoticeInfo, streak: str | None) -> None:
+    def notice_posted(self, tx: Tx, owner_uid: int, notice: NoticeInfo, streak: str | None, undo: Undo) -> None:
         if not (own := channels.of_owner(tx, owner_uid)):
             return
         approval_id = streak if notice.kind == "approval" else None
         message = Message(
             notice.text, notice.title, _is_markdown(tx, notice), notice.kind, notice.id, approval_id, notice.files
         )
+        for_chats = message
+        if undo and any(channel.is_chat for channel in own):  # a button takes the place of the last line's command
+            undoing.offer(tx, notice.id, undo)
+            for_chats = replace(message, text=notice.text.rpartition("\n")[0], can_undo=True)
         for channel in own:
             if channel.id != notice.source:  # the notice says that this channel fails
-                queue.queue(tx, channel, message)
+                queue.queue(tx, channel, for_chats if channel.is_chat else message)
 
 
 def _is_markdown(tx: Tx, notice: NoticeInfo) -> bool:
@@ -43,7 +50,7 @@ class AnswerForwarder(Supervisor):
         for channel_id in run.origin.reply_to:
             channel = channels.by_id(tx, channel_id)
             if channel and channel.owner_uid == process.owner_uid and (answer := _answer(run, ending)):
-                queue.queue(tx, channel, answer)
+                queue.queue(tx, channel, replace(answer, is_answer=True))
 
 
 def _answer(run: Run, ending: Ending) -> Message | None:

@@ -25,6 +25,12 @@ class Channel(Struct, frozen=True):
     failures: int = 0
     retry_at: int | None = None
     error: str | None = None
+    draft_id: str | None = None
+
+    @property
+    def is_chat(self) -> bool:
+        """A chat also acts as its person."""
+        return self.kind != "webhook"
 
 
 class Message(Struct, frozen=True, omit_defaults=True):
@@ -35,6 +41,8 @@ class Message(Struct, frozen=True, omit_defaults=True):
     notice_id: int | None = None
     approval_id: str | None = None  # the request that it asks about
     files: list[FileInfo] = []
+    is_answer: bool = False
+    can_undo: bool = False  # what its notice tells of
 
 
 class NotTaken(Unavailable):

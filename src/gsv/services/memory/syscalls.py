@@ -148,4 +148,5 @@ def _tell_person(ctx: Context, change: str, added: list[Fact], removed: list[Fac
     if not was_asked:
         source = caller.process.pid if caller.process else caller.account.username
         title, streak = (line, f"memory:{added[0].id}") if added else (f"Forgot {len(removed)} of your facts", None)
-        notices.post(ctx.tx, caller.owner.uid, "remembered", title, undo, source, streak=streak, chat=caller.chat)
+        uid, back = caller.owner.uid, memory.Undo(change)
+        notices.post(ctx.tx, uid, "remembered", title, undo, source, streak=streak, chat=caller.chat, undo=back)

@@ -9,7 +9,7 @@ from gsv.services.deliveries.interface import Channel
 
 
 def _chats(tx: Tx, person: Account) -> list[Channel]:
-    return [channel for channel in channels.of_owner(tx, person.uid) if channel.kind == "telegram"]
+    return [channel for channel in channels.of_owner(tx, person.uid) if channel.is_chat]
 
 
 def live(tx: Tx, person: Account, except_token_id: str | None = None) -> list[Credential]:

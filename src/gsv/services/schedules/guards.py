@@ -64,7 +64,8 @@ def _tell_person(ctx: Context, schedule: Schedule, title: str, *, is_new: bool) 
     undo = f"Undo: gsv sched remove {schedule.id}" if is_new else ""
     text = "\n".join(filter(None, (_described(schedule), undo)))
     kind: NoticeKind = "scheduled" if is_new else "changed"
-    notices.post(ctx.tx, schedule.owner_uid, kind, title, text, schedule.id, outside=ctx.mark(), chat=ctx.caller.chat)
+    uid, back = schedule.owner_uid, sched.Remove(schedule.id) if is_new else None
+    notices.post(ctx.tx, uid, kind, title, text, schedule.id, outside=ctx.mark(), chat=ctx.caller.chat, undo=back)
     chat_lines.tell(ctx.tx, ctx.caller, kind, title, schedule.id, undo)
 
 

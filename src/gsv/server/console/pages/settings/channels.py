@@ -3,6 +3,8 @@
 from aiohttp import web
 
 from gsv.protocol import channels
+from gsv.protocol.errors import NotFound
+from gsv.protocol.messengers import PLATFORMS, Platform
 from gsv.server.console.page_request import PageRequest, done, shown
 from gsv.server.console.routing import Pages, Tab
 
@@ -11,7 +13,7 @@ pages = Pages(tabs=[Tab(10, "Channels", "/settings/channels", "Connections")])
 
 @pages.get("/settings/channels")
 async def list_channels(request: PageRequest) -> web.Response:
-    return await request.page("settings/channels.html", found=await request.call(channels.List()))
+    return await request.page("settings/channels.html", found=await request.call(channels.List()), platforms=PLATFORMS)
 
 
 @pages.post("/settings/channels")
@@ -39,18 +41,36 @@ async def remove(request: PageRequest) -> web.Response:
     return done("Removed")
 
 
-@pages.post("/settings/messengers/telegram")
+def _platform(request: PageRequest) -> Platform:
+    for kind, platform in PLATFORMS.items():
+        if kind == request["messenger"]:
+            return platform
+    raise NotFound("There is no such messenger.")
+
+
+@pages.post("/settings/messengers/{messenger}")
 async def set_bot(request: PageRequest) -> web.Response:
-    bot = await request.call(channels.SetBot(request.trimmed("token"), request.trimmed("endpoint") or channels.BOT_API))
+    platform = _platform(request)
+    fields = {token.field: request.trimmed(token.field) for token in platform.tokens}
+    if endpoint := request.trimmed("endpoint"):
+        fields["endpoint"] = endpoint
+    bot = await request.call(platform.set_bot(**fields))
     return done(f"@{bot.username} is set up. Each person can now link their chat.")
 
 
-@pages.post("/settings/messengers/telegram/off")
+@pages.post("/settings/messengers/{messenger}/test")
+async def probe_bot(request: PageRequest) -> web.Response:
+    bot = await request.call(channels.ProbeBot(_platform(request).link.messenger))
+    return done(f"The connection works, as @{bot.username}.")
+
+
+@pages.post("/settings/messengers/{messenger}/off")
 async def unset_bot(request: PageRequest) -> web.Response:
-    await request.call(channels.UnsetBot())
+    await request.call(_platform(request).unset_bot())
     return done("Turned off")
 
 
-@pages.post("/settings/messengers/telegram/link")
+@pages.post("/settings/messengers/{messenger}/link")
 async def link_chat(request: PageRequest) -> web.Response:
-    return await shown("outputs/chat_link.html", made=await request.call(channels.Link()))
+    platform = _platform(request)
+    return await shown("outputs/chat_link.html", made=await request.call(platform.link()), then=platform.to_link)

@@ -1,7 +1,7 @@
 """Turns a message, and the Markdown in it, into styled text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from gsv.base.commands.text import harmless
 from gsv.protocol.oversight import Approval
-from gsv.server.channels.telegram.parts import Part, Styled, split
+from gsv.server.channels.adapters.parts import Button, Part, Styled
 from gsv.services.deliveries.interface import Message
 
 _PREVIEW_CHARS = 10_000
@@ -18,14 +18,19 @@ _WEB_LINK = re.compile(r"https?://[a-z0-9.-]+\.[a-z]{2,}(:\d+)?([/?#]\S*)?", re.
 _PARSER = MarkdownIt("js-default")  # tables and strikethrough; HTML stays text
 
 
-def parts_of(message: Message, approval: Approval | None) -> list[Part]:
+def parts_of(message: Message, approval: Approval | None, split: Callable[[list[Styled]], list[Part]]) -> list[Part]:
     title = [Styled(message.title, ("bold",)), Styled("\n")] if message.title else []
+    buttons = [Button("Undo", f"undo {message.notice_id}")] if message.can_undo else []
     if approval:
-        *first, last = split(title + _question(approval))
-        is_whole = len(harmless(approval.preview)) <= _PREVIEW_CHARS  # a button would approve what was not shown
-        return [*first, replace(last, approval_id=approval.request_id) if is_whole else last]
-    body = _Markdown(message.text).pieces() if message.is_markdown else []
-    return split(title + (body if any(piece.text.strip() for piece in body) else [Styled(message.text)]))
+        body = _question(approval)
+        if len(harmless(approval.preview)) <= _PREVIEW_CHARS:  # or a button would approve what was not shown
+            buttons = [Button(word.title(), f"{word} {approval.request_id}") for word in ("approve", "deny")]
+    else:
+        body = _Markdown(message.text).pieces() if message.is_markdown else []
+    if parts := split(title + (body if any(piece.text.strip() for piece in body) else [Styled(message.text)])):
+        parts[0] = replace(parts[0], starts_answer=message.is_answer)
+        parts[-1] = replace(parts[-1], buttons=buttons)
+    return parts
 
 
 def _question(approval: Approval) -> list[Styled]:
@@ -61,7 +66,7 @@ class _Markdown:
             case "fence" | "code_block":
                 language = re.match(r"[\w+#-]{1,30}", node.info.strip())
                 yield Styled(node.content.rstrip("\n"), ("pre",), language=language[0] if language else None)
-            case "table":  # Telegram has none, and a fixed width keeps the columns
+            case "table":  # messengers have none, and a fixed width keeps the columns
                 first, last = node.map or (0, 0)
                 yield Styled("\n".join(re.split(r"\r\n?|\n", self._source)[first:last]), ("pre",))
             case "bullet_list" | "ordered_list":

@@ -1,4 +1,4 @@
-"""Cuts formatted text into messages that Telegram takes. Styles travel as entities, so nothing needs escaping."""
+"""Cuts formatted text into messages. Styles lie beside the text as entities, which Telegram takes as they are."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from msgspec import Struct
 
-MAX_UNITS = 4096  # units are those of UTF-16, as in Telegram's offsets
+MAX_UNITS = 4096  # Telegram's limit; units are those of UTF-16, as in its offsets
 MAX_ENTITIES = 100  # Telegram ignores any more
 
 
@@ -27,24 +27,30 @@ class Styled(Struct, frozen=True):
     language: str | None = None  # only the style pre has one
 
 
+class Button(Struct, frozen=True):
+    label: str
+    data: str  # it comes back with a press
+
+
 class Part(Struct, frozen=True):
     text: str
     entities: list[Entity] = []
-    approval_id: str | None = None  # it gets buttons
+    buttons: list[Button] = []
+    starts_answer: bool = False  # it takes the place of a draft
 
     def unformatted(self) -> str:
         return _fitting("\n".join([self.text, *dict.fromkeys(each.url for each in self.entities if each.url)]))
 
 
-def _fitting(text: str) -> str:
-    return text[:MAX_UNITS].encode("utf-16-le")[: MAX_UNITS * 2].decode("utf-16-le", "ignore")
+def _fitting(text: str, most: int = MAX_UNITS) -> str:
+    return text[:most].encode("utf-16-le")[: most * 2].decode("utf-16-le", "ignore")
 
 
 def _units(text: str) -> int:
     return len(text.encode("utf-16-le")) // 2
 
 
-def split(pieces: list[Styled]) -> list[Part]:
+def split(pieces: list[Styled], max_units: int = MAX_UNITS) -> list[Part]:
     text = "".join(piece.text for piece in pieces)
     starts = [0, *accumulate(len(piece.text) for piece in pieces)]
 
@@ -53,7 +59,7 @@ def split(pieces: list[Styled]) -> list[Part]:
 
     parts, start = [], 0
     while start < len(text):
-        end = _end_of_part(text, start, from_position(start))
+        end = _end_of_part(text, start, from_position(start), max_units)
         shown = text[start:end].rstrip()
         if shown:
             parts.append(Part(shown, list(_entities(shown, start, from_position(start)))))
@@ -61,8 +67,8 @@ def split(pieces: list[Styled]) -> list[Part]:
     return parts
 
 
-def _end_of_part(text: str, start: int, pieces: Iterator[tuple[int, Styled]]) -> int:
-    end, entities = start + len(_fitting(text[start : start + MAX_UNITS])), 0
+def _end_of_part(text: str, start: int, pieces: Iterator[tuple[int, Styled]], max_units: int) -> int:
+    end, entities = start + len(_fitting(text[start : start + max_units], max_units)), 0
     for at, piece in pieces:
         entities += len(piece.styles)
         if at >= end or entities > MAX_ENTITIES:
