@@ -48,7 +48,7 @@ def note_position(tx: Tx, channel: Channel, position: int | None) -> bool:
 
 def positions(tx: Tx, kind: Messenger) -> dict[str, int]:
     sql = "SELECT address, MAX(position) FROM chat_positions JOIN channels ON id = channel_id WHERE kind = ?"
-    return {address: position for address, position in tx.all(f"{sql} GROUP BY address", kind)}
+    return dict(tx.all(f"{sql} GROUP BY address", kind))
 
 
 def waiting_channels(tx: Tx, kind: Messenger) -> list[str]:
