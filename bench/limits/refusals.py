@@ -98,7 +98,7 @@ def _api_values(rig, person):
 
 @case("Console form of 20 MB", "413 .*8 MiB")
 def _form(rig, person):
-    return partial(person.http, "POST", "/logout", "a=" + "x" * 2 * 10**7)
+    return partial(person.http, "POST", "/memory", "text=" + "x" * 2 * 10**7)
 
 
 @case("Message to a full inbox", "1000 messages waiting.*again")

@@ -11,7 +11,7 @@ from gsv.runtime.fs.overlay import Allowance
 from gsv.runtime.fs.syscalls import (
     browse_find,
     list_get_put,
-    move_copy_remove_hide,
+    move_duplicate_remove_hide,
     read_search,
     shares_unshare,
     versions_restore_purge,
@@ -49,7 +49,7 @@ from gsv.runtime.shell.real.sessions import Sessions
 
 _FS_CALLS = (
     *(read_search, write_edit_delete, list_get_put, shares_unshare, versions_restore_purge),
-    *(browse_find, move_copy_remove_hide),
+    *(browse_find, move_duplicate_remove_hide),
 )
 _CHAT_CALLS = chat_list, chat_work, chat_resend, chat_erase
 _PROC_CALLS = proc, context, conversations_archives, diff, give, history_message, summaries, wait

@@ -17,9 +17,8 @@ from gsv.services.devices import syscalls as device_calls
 from gsv.services.devices.connected import ConnectedDevices
 from gsv.services.hooks import syscalls as hook_calls
 from gsv.services.knowledge import syscalls as knowledge_calls
-from gsv.services.knowledge.search import history, upkeep
-from gsv.services.knowledge.skills import install as skill_installs
-from gsv.services.knowledge.skills import lending, prompt
+from gsv.services.knowledge.search import proc_search, upkeep
+from gsv.services.knowledge.skills import add_update_remove, agent_skills, prompt
 from gsv.services.knowledge.skills import syscalls as skill_calls
 from gsv.services.mail import accounts as mail_accounts
 from gsv.services.mail import send_draft, watching
@@ -98,7 +97,7 @@ MCP = Subsystem(
 )
 NET = Subsystem(tables=(net_calls.table, connect.table, secrets.table), start=_start_net)
 KNOWLEDGE = Subsystem(
-    tables=(skill_calls.table, skill_installs.table, lending.table, knowledge_calls.table, history.table),
+    tables=(skill_calls.table, add_update_remove.table, agent_skills.table, knowledge_calls.table, proc_search.table),
     extensions=(PromptIndex("skills", prompt.index),),
     hourly_tasks=(upkeep.tidy,),
     start=upkeep.start,

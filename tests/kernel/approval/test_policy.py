@@ -158,6 +158,6 @@ def test_a_rehearsal_judges_a_scripts_commands_and_leaves_no_trace(me, model, se
 
 
 def test_only_one_real_syscall_can_be_explained(me):
-    for name, told in (("fs.*", "group"), ("fs.remove", "Did you mean")):
+    for name, told in (("fs.*", "group"), ("fs.delte", "Did you mean")):
         with pytest.raises(Invalid, match=told):
             me.call(ExplainPolicy(name))

@@ -61,7 +61,7 @@ def sandboxes(pid=None):
     found = []
     for child in psutil.Process(pid).children(recursive=True):
         with suppress(psutil.NoSuchProcess):
-            found += [child] * (child.name() == "monty")
+            found += [child] * (child.name() == "monty" and not is_gone(child))
     return found
 
 

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import shutil
+from contextlib import suppress
 
 import numpy as np
 import platformdirs
@@ -32,9 +33,11 @@ def share_cache(home):
 
 
 def children(pid, module):
-    return [
-        child for child in psutil.Process(pid).children() if f"gsv.models.voice.embedded.{module}" in child.cmdline()
-    ]
+    found = []
+    for child in psutil.Process(pid).children():
+        with suppress(psutil.NoSuchProcess):  # a zombie too
+            found += [child] * (f"gsv.models.voice.embedded.{module}" in child.cmdline())
+    return found
 
 
 def is_the_sentence(text):

@@ -71,7 +71,10 @@ def test_a_websocket_is_cut_off_once_too_much_waits_for_it(me, kernel, wordy, mo
         send(client, "sys.connect", protocol=1, client=info, auth={"token": kernel.home.token.read_text()})
         send(client, "proc.watch", pid=me.call(proc.Get()).pid)
         read_until(client, b'"id":"proc.watch"')
-        assert [me.run().run.status for _ in range(2)] == ["ok", "ok"]
+        for _ in range(2):
+            with me.token_client() as sender:  # it follows the run, so on a busy machine it would be cut off too
+                run_id = sender.call(proc.Send("go")).run_id
+            assert me.call(proc.Wait(None, run_id, 20_000)).run.status == "ok"
         eventually(lambda: not kernels_end(client))
 
 

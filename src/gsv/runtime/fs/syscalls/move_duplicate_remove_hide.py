@@ -37,7 +37,7 @@ def move(ctx: Context, args: fs.Move) -> fs.PathsResult:
 
 
 @table.write(who="people", by_effects=True, subject=lambda args: some_of(args.paths))
-def copy(ctx: Context, args: fs.Duplicate) -> fs.PathsResult:
+def duplicate(ctx: Context, args: fs.Duplicate) -> fs.PathsResult:
     files, goals = Workspace(ctx), []
     with file_errors():
         for source in _chosen(files, args.paths):
