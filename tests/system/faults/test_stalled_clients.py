@@ -63,7 +63,7 @@ def wordy(me, model):
 
 
 def test_a_websocket_is_cut_off_once_too_much_waits_for_it(me, kernel, wordy, monkeypatch):
-    monkeypatch.setattr("gsv.server.socket.outbox._GIVE_UP_ABOVE_BYTES", 2**19)
+    monkeypatch.setattr("gsv.server.socket.outbox._GIVE_UP_ABOVE_BYTES", 1_500_000)  # more than one run sends
     monkeypatch.setattr("gsv.server.socket.outbox._CLOSE_SECONDS", 0)
     with stalled(kernel, "GET /ws", UPGRADE) as client:
         read_until(client, b"\r\n\r\n")
@@ -71,10 +71,7 @@ def test_a_websocket_is_cut_off_once_too_much_waits_for_it(me, kernel, wordy, mo
         send(client, "sys.connect", protocol=1, client=info, auth={"token": kernel.home.token.read_text()})
         send(client, "proc.watch", pid=me.call(proc.Get()).pid)
         read_until(client, b'"id":"proc.watch"')
-        for _ in range(2):
-            with me.token_client() as sender:  # it follows the run, so on a busy machine it would be cut off too
-                run_id = sender.call(proc.Send("go")).run_id
-            assert me.call(proc.Wait(None, run_id, 20_000)).run.status == "ok"
+        assert [me.run().run.status for _ in range(6)] == ["ok"] * 6
         eventually(lambda: not kernels_end(client))
 
 
