@@ -1,6 +1,7 @@
 """Where an installation keeps its files on the host. Both the kernel and its clients use this."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -10,6 +11,8 @@ from gsv.protocol.errors import Invalid
 
 T = TypeVar("T")
 
+_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+NETWORK_VARIABLES = (*_PROXIES, *map(str.upper, _PROXIES), "SSL_CERT_", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 DEFAULT_LISTEN = "127.0.0.1:8787"
 EXIT_ALREADY_RUNNING = 75  # the daemon's exit status when another kernel holds the lock
 
@@ -88,6 +91,15 @@ def _read(path: Path, kind: type[T]) -> T:
         raise Invalid(f"{path} is damaged: {error}. Mend it or remove it.") from error
 
 
+def use_certificates_if_none(path: str) -> None:
+    """python.org's Python for macOS trusts no authority until its user runs a script."""
+    import ssl
+
+    known = ssl.get_default_verify_paths()
+    if not (known.cafile or (known.capath and any(Path(known.capath).iterdir()))):
+        os.environ.setdefault("SSL_CERT_FILE", path)
+
+
 def _default_directory() -> Path:
     if chosen := os.environ.get("GSV_HOME"):
         return Path(chosen).expanduser().absolute()
@@ -128,9 +140,19 @@ class Home:
     def saved_variables(self) -> dict[str, str]:
         return _read(self.variables, dict[str, str])
 
-    def adopt_variables(self) -> None:
-        """This gives a kernel the same database whether a service or a command starts it."""
-        os.environ.update(self.saved_variables() | os.environ)
+    def save_variables(self, prefixes: tuple[str, ...]) -> None:
+        """Keeps the variables out of the service file, which a device's confined commands can read."""
+        if given := {name: value for name, value in os.environ.items() if name.startswith(prefixes)}:
+            self.create()
+            write_private(self.variables, msgspec.json.format(msgspec.json.encode(self.saved_variables() | given)))
+
+    def adopt_variables(self, prefixes: tuple[str, ...] = ("",)) -> None:
+        """This gives a program the same database and network whether a service or a command starts it."""
+        for name, value in self.saved_variables().items():
+            if name.startswith(prefixes):
+                os.environ.setdefault(name, value)
+        if sys.platform == "darwin":
+            use_certificates_if_none("/etc/ssl/cert.pem")
 
     def listen_address(self) -> tuple[str, int]:
         return parse_listen(os.environ.get("GSV_LISTEN") or self.read_settings().listen or DEFAULT_LISTEN)

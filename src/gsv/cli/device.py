@@ -103,7 +103,7 @@ def run(host: Host, args: Namespace) -> None:
 
 @action(*_SETUP, NO_ENABLE)
 def install(host: Host, args: Namespace) -> None:
-    """Make this machine's device a user service, which starts at login and after a crash."""
+    """Make this machine's device a user service, which starts by itself, also after a crash."""
     slot = _slot(args)
     slot.write(_pairing(host, args, slot))
     name, stop_hint = slot.device_id, f"gsv device stop --id {slot.device_id}"

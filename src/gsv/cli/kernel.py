@@ -2,11 +2,9 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-import msgspec
-
 from gsv.base.commands.declare import Option, action, flag, subcommands
 from gsv.base.commands.values import count
-from gsv.base.home import Address, Home, write_private
+from gsv.base.home import Address, Home
 from gsv.cli.host import Host
 from gsv.cli.service import NO_ENABLE, Program, install_service
 from gsv.client import Client
@@ -72,18 +70,11 @@ def kernel_program(home: Home) -> Program:
     return Program("gsv.service", "gsv.kernel", DAEMON_COMMAND, 0o077, "gsv kernel stop", home.service)
 
 
-def _save_variables(home: Home) -> None:
-    """Keeps the variables out of the service file, which a device's confined commands can read."""
-    if given := {name: value for name, value in os.environ.items() if name.startswith(_SAVED_VARIABLES)}:
-        home.create()
-        write_private(home.variables, msgspec.json.format(msgspec.json.encode(home.saved_variables() | given)))
-
-
 @action(NO_ENABLE)
 def install(host: Host, args: Namespace) -> None:
-    """Make the kernel a user service, which starts at login and after a crash."""
+    """Make the kernel a user service, which starts by itself, also after a crash."""
     home = Home()
-    _save_variables(home)
+    home.save_variables(_SAVED_VARIABLES)
     install_service(host, kernel_program(home), lambda: stop_kernel(home), enable=not args.no_enable)
 
 

@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from gsv.base.home import Home
+from gsv.base.home import NETWORK_VARIABLES, Home
 from gsv.base.logs.capture import logging_to
 from gsv.device import runner
 from gsv.device.pairing import Slot
@@ -35,6 +35,7 @@ def main() -> int:
     parser.add_argument("--ready-fd", type=int)
     args = parser.parse_args()
     try:
+        Home().adopt_variables(NETWORK_VARIABLES)
         slot = Slot(Home(), args.id)
     except SyscallError as error:
         parser.error(error.message)
