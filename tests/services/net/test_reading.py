@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -83,6 +84,26 @@ def test_an_agent_searches_with_searxng_once_its_host_is_approved(me, agent, sit
     site.serve("/search", json.dumps({"results": [], "unresponsive_engines": [["one", "timeout"]]}))
     with pytest.raises(Unavailable, match="one: timeout"):
         me.call(net.Search("tea"))
+
+
+def test_searxng_gives_its_infobox_and_survives_a_result_with_no_url_and_a_bang(me, site):
+    me.set("config/net/search/provider", "searxng")
+    me.set("config/net/search/endpoint", site.url)
+    box = {"infobox": "Tea", "content": "A drink", "urls": [{"title": "Wikipedia", "url": "https://wiki.test/Tea"}]}
+    site.serve("/search", json.dumps({"results": [{"url": None, "title": ""}], "infoboxes": [box]}))
+    assert me.call(net.Search("!! tea")).results == [net.Hit("Tea", "https://wiki.test/Tea", "A drink")]
+    assert not re.search("!|%21", repr(site.seen[0]))
+
+
+def test_brave_is_asked_again_after_its_second_and_a_wrong_key_is_named(me, site, monkeypatch):
+    monkeypatch.setattr("gsv.services.net.search._BRAVE_WINDOW_SECONDS", 0)
+    for key, value in {"provider": "brave", "endpoint": f"{site.url}/web", "api_key": "wrong-key"}.items():
+        me.set(f"config/net/search/{key}", value)
+    for status, cause in ((429, "rate or quota"), (422, "refused the key")):
+        site.serve("/web", "{}", status=status)
+        with pytest.raises(Unavailable, match=cause):
+            me.call(net.Search("tea"))
+    assert len(site.seen) == 3
 
 
 def test_brave_gets_its_key_and_nobody_else_does(me, other, site):

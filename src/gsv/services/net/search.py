@@ -1,5 +1,6 @@
 """Web search, through the service that an administrator configured, or else DuckDuckGo."""
 
+import asyncio
 import html
 import re
 from functools import partial
@@ -26,6 +27,8 @@ from gsv.services.net.exchange import Outgoing, exchange
 _BRAVE_URL = "https://api.search.brave.com/res/v1/web/search"
 _WORD = re.compile(r"\w+|[^\w\s.,?!:\"'-]")  # a symbol counts as a word, since symbols can spell a secret too
 _PLAIN_WORD = re.compile(r"[^\W\d_]{1,15}|20\d\d")
+_BANG = re.compile(r"(?<!\S)!{2,}")  # SearXNG answers `!!` with a redirect, and no results
+_BRAVE_WINDOW_SECONDS = 1.1  # its smallest plans allow one request a second
 _ADDED_WORDS = 3
 _READ_CHARS = 20_000
 _CHECK_IT = "An administrator should check config/net/search."
@@ -33,19 +36,28 @@ _CHECK_IT_PLAINLY = "Check the search service and its key."
 _REMEDIES = {
     ("searxng", 403): "Add `json` to search.formats in SearXNG's settings.yml.",
     ("searxng", 429): "Try again later, or exempt the kernel from SearXNG's limiter.",
+    ("brave", 402): "The plan's credit is used up.",
+    ("brave", 422): "Brave refused the key, or a query of more than 50 words.",
     ("brave", 429): "The plan's rate or quota is used up. Try again later.",
 }
 
 
 class _Found(Struct):
-    url: str
+    url: str | None = None  # some of SearXNG's results have none
     title: str | None = None
     content: str | None = None
     description: str | None = None
 
 
+class _Infobox(Struct):
+    infobox: str | None = None
+    content: str | None = None
+    urls: list[_Found] | None = None
+
+
 class _SearxngAnswer(Struct):
     results: list[_Found]
+    infoboxes: list[_Infobox] = []  # by default, Wikipedia's article comes only here
     unresponsive_engines: list[list[str]] = []
 
 
@@ -70,7 +82,7 @@ def _request(settings: Settings, args: Search) -> Outgoing | None:
     if provider == "searxng" and endpoint:
         url = web_url(endpoint)
         url = url.with_path(url.path.rstrip("/").removesuffix("/search") + "/search", keep_query=True)
-        return Outgoing("GET", url.update_query(q=args.query, format="json"), headers)
+        return Outgoing("GET", url.update_query(q=_BANG.sub("", args.query), format="json"), headers)
     raise Unavailable(
         "Search is only partly set up.",
         remedy=Remedy(
@@ -118,6 +130,9 @@ async def search(settings: Settings, admit: Admit, args: Search) -> SearchResult
             return SearchResult(await duckduckgo.search(args, settings[keys.NET_TIMEOUT]))
         # Like a model's endpoint, it may be private: an administrator chose it, and no redirect is followed.
         answer = await exchange(request, None, settings[keys.NET_MAX_BYTES])
+        if (provider, answer.status) == ("brave", 429):
+            await asyncio.sleep(_BRAVE_WINDOW_SECONDS)
+            answer = await exchange(request, None, settings[keys.NET_MAX_BYTES])
     if answer.status != 200:
         remedy = Remedy(_REMEDIES.get((provider, answer.status), _CHECK_IT), _CHECK_IT_PLAINLY, admin_only=True)
         raise Unavailable(f"{provider} answered {answer.status}.", remedy=remedy)
@@ -132,15 +147,18 @@ async def search(settings: Settings, admit: Admit, args: Search) -> SearchResult
 
 def _searxng_hits(body: bytes) -> list[Hit]:
     answer = msgspec.json.decode(body, type=_SearxngAnswer)
-    if not answer.results and answer.unresponsive_engines:
+    boxes = [_Found(box.urls[0].url, box.infobox, box.content) for box in answer.infoboxes if box.urls]
+    hits = [Hit(each.title or "", each.url, each.content or "") for each in (*boxes, *answer.results) if each.url]
+    if not hits and answer.unresponsive_engines:
         failed = "; ".join(": ".join(engine) for engine in answer.unresponsive_engines)
         raise Unavailable(f"Nothing was found, but some of SearXNG's engines failed ({failed[:300]}). Try again later.")
-    return [Hit(found.title or "", found.url, found.content or "") for found in answer.results]
+    return hits
 
 
 def _brave_hits(body: bytes) -> list[Hit]:
     web = msgspec.json.decode(body, type=_BraveAnswer).web
-    return [Hit(_plain(found.title), found.url, _plain(found.description)) for found in (web.results if web else [])]
+    found = web.results if web else []
+    return [Hit(_plain(each.title), each.url, _plain(each.description)) for each in found if each.url]
 
 
 def _plain(marked: str | None) -> str:
