@@ -14,7 +14,7 @@ from gsv.protocol import accounts
 from gsv.protocol.errors import NotFound, SyscallError, Unauthenticated
 from gsv.protocol.proc import personal_pid
 from gsv.runtime.accounts import login
-from gsv.server.api import chat_request, completions, one_offs
+from gsv.server.api import chat_request, chores, completions, one_offs
 from gsv.server.api.exchange import bearer_token, endpoint, json_response, read_body
 from gsv.server.api.following import follow
 
@@ -76,15 +76,21 @@ class ChatApi:
     async def _complete(self, request: web.Request) -> web.StreamResponse:
         caller = await self._caller(request)
         chat = await _parsed(await read_body(request, _MAX_BODY_BYTES))
-        if chat.model == _PERSONAL and caller.is_person:  # it has its own history, so only the last message is news
-            pid = personal_pid(caller.owner.uid)
-        else:
-            pid = await one_offs.spawn(self._gate, caller, chat)
         created = self._kernel.clock.now_ms() // 1000
-        async with aclosing(follow(self._kernel, caller, pid, chat.last, lambda: request.transport is None)) as events:
+        async with aclosing(await self._answer(request, caller, chat)) as events:
             if chat.streams:
                 return await completions.Streamer(request, chat.model, created, chat.wants_usage).stream(events)
             return await completions.whole(events, chat.model, created)
+
+    async def _answer(self, request: web.Request, caller: Caller, chat: chat_request.ChatRequest) -> completions.Events:
+        is_personal = chat.model == _PERSONAL and caller.is_person
+        if chores.is_chore(chat):
+            if chat.model not in await self._models(request):
+                raise one_offs.no_such_model(chat.model)
+            return chores.answer(self._kernel, caller, None if is_personal else chat.model, chat)
+        # The personal process has its own history, so only the last message is news.
+        pid = personal_pid(caller.owner.uid) if is_personal else await one_offs.spawn(self._gate, caller, chat)
+        return follow(self._kernel, caller, pid, chat.last, lambda: request.transport is None)
 
     async def _unknown(self, request: web.Request) -> web.Response:
         raise NotFound("gsv serves GET /v1/models and POST /v1/chat/completions.", {"code": "unknown_url"})

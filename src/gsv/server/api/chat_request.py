@@ -11,6 +11,7 @@ from gsv.protocol.errors import Invalid, TooLarge
 from gsv.protocol.json_limits import require_modest
 from gsv.protocol.proc import MAX_ATTACHMENTS, MAX_MESSAGE_CHARS, Attachment
 
+_UNKNOWN_PART = re.compile(r"Invalid value '(\w{1,50})' - at `\$\.messages\[\d+\]\.content\[\d+\]\.type`")
 _DATA_URL = re.compile(r"data:([\w.+/-]*)(?:;[\w-]+=[\w-]+)*;base64,", re.IGNORECASE)
 
 
@@ -79,6 +80,8 @@ def parse(data: bytes) -> ChatRequest:
     try:
         body = msgspec.json.decode(data, type=_Body)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        if kind := _UNKNOWN_PART.match(str(error)):
+            raise Invalid(f"gsv takes parts of the types text, image_url and file, but not {kind[1]}.") from error
         raise Invalid(f"That is not a chat request that gsv can read: {str(error)[:300]}.") from error
     _refuse_unsupported(body)
     read = [(message.role in ("system", "developer"), _turn(message)) for message in body.messages]

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from typing import Any
 
 import msgspec
@@ -14,7 +14,7 @@ from gsv.protocol.signals import Finished, Output, Retrying, RunSignal, Stream
 from gsv.server.api.exchange import error_body, json_response
 from gsv.server.api.following import Paused
 
-Events = AsyncIterator[RunSignal | Paused | Missed | None]
+Events = AsyncGenerator[RunSignal | Paused | Missed | None]
 
 _KEEP_ALIVE_SECONDS = 15
 _STALL_SECONDS = 30
