@@ -3,12 +3,14 @@
 import resource
 import sys
 from base64 import b64decode, b64encode
+from importlib import import_module
 from io import BytesIO
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+_HEIF_PLUGIN = "pi_heif" if sys.version_info < (3, 15) else "pillow_heif"  # the smaller one has no newer wheels
 # Providers scale larger pictures down themselves, or refuse them. Twenty of this size fit in a request of 32 MB.
 MAX_SIDE = 2000
 MAX_BYTES = 2**20
@@ -43,10 +45,9 @@ def _lower_limit(kind: int, most: int) -> None:
 
 
 def copy_for_model(mime_type: str, data: bytes) -> Copy:
-    import pi_heif
     from PIL import Image
 
-    pi_heif.register_heif_opener()
+    import_module(_HEIF_PLUGIN).register_heif_opener()
     Image.MAX_IMAGE_PIXELS = None  # the check below comes after a JPEG has been told to decode at a smaller size
     try:
         picture = Image.open(BytesIO(data), formats=_FORMATS)
