@@ -14,6 +14,7 @@ GSV = Group(
         # These add to the shared commands of the same name.
         "proc": SHARED["proc"]._replace(location="gsv.cli.proc:PROC"),
         "config": SHARED["config"]._replace(location="gsv.cli.config:CONFIG"),
+        "mcp": SHARED["mcp"]._replace(location="gsv.cli.mcp:MCP"),
         "device": SHARED["device"]._replace(location="gsv.cli.device:DEVICE"),
         "skills": Lazy("Add, update, remove, list and read skills.", "gsv.cli.skills:SKILLS"),
         "fs": Lazy("List, read, edit, copy, restore and share native files.", "gsv.cli.fs.command:FS"),

@@ -8,6 +8,7 @@ from gsv.protocol.calls import Arguments, Call, Label, Record, Result
 from gsv.protocol.net import Headers, TimeoutMs, Url
 
 ServerState = Literal["running", "idle", "needs-login"]
+CallKind = Literal["tool", "resource", "prompt", "answer", "decline"]
 TransportType = Literal["auto", "streamable-http", "sse"]
 
 
@@ -48,7 +49,7 @@ class Add(Call[ServerResult]):
     env: dict[str, str] = {}
     cwd: str | None = None
     replace: bool = False
-    timeout_ms: TimeoutMs | None = None
+    timeout_ms: TimeoutMs | None = None  # also for each later call
 
 
 class ServersResult(Result):
@@ -94,35 +95,100 @@ class Tools(Call[ToolsResult]):
     server_id: Label
 
 
+class PromptArgument(Record):
+    name: str
+    description: str = ""
+    required: bool = False
+
+
+class Offer(Record, omit_defaults=True):
+    """A resource or a prompt."""
+
+    name: str
+    description: str = ""
+    uri: str = ""  # of a resource; it may be a template
+    mime_type: str = ""
+    arguments: list[PromptArgument] = []
+
+
+class OffersResult(Result):
+    offers: list[Offer]
+
+
+class Offers(Call[OffersResult]):
+    """Ask a server for its resources or its prompts."""
+
+    syscall = "sys.mcp.offers"
+    server_id: Label
+    kind: Literal["resource", "prompt"]
+
+
+class Question(Record, omit_defaults=True):
+    """What a server asks in the middle of a call, which waits for the answer."""
+
+    id: str
+    message: str
+    schema: dict[str, Any] | None = None  # of the answer
+    url: str | None = None  # instead, a page for the person to open
+    server_id: str = ""
+
+    @property
+    def text(self) -> str:
+        command = f"mcp answer {self.server_id} {self.id}"
+        how = (
+            f"The person must open {self.url} themselves. Then go on with `{command}`"
+            if self.url
+            else f"The answer's schema: {json.encode(self.schema).decode()}\nGive it with `{command} JSON`"
+        )
+        return f"The call waits, since {self.server_id} asks the person: {self.message}\n{how}, or add --decline."
+
+
+def encoded_data(part: dict[str, Any]) -> str | None:
+    """Returns the base64 of an image, a recording or a binary resource."""
+    data: str | None = part.get("data") or part.get("resource", {}).get("blob")
+    return data
+
+
 def _words(part: dict[str, Any]) -> str:
     inner = part.get("resource", part)
     if "text" in inner:
         return str(inner["text"])
     if part["type"] == "resource_link":
-        return f"[link: {part['uri']}]"
-    return f"[{inner.get('mimeType', part['type'])}, not shown. Add --output FILE to save it.]"
+        return f"[link: {part['uri']} ({part['name']}). `mcp read` gets it.]"
+    kind = inner.get("mimeType", part["type"])
+    if "path" in part:
+        return f"[{kind}, saved as {part['path']}]"
+    return f"[{kind}, not shown. {part.get('whyNotSaved', 'Add --output FILE to save it.')}]"
 
 
 class CallResult(Result):
     content: list[dict[str, Any]] = []
     structured_content: Any = None
     is_error: bool = False
+    question: Question | None = None
 
     @property
     def text(self) -> str:
+        if self.question:
+            return self.question.text
         if not self.content and self.structured_content is not None:
             return json.encode(self.structured_content).decode()
         return "\n".join(map(_words, self.content))
 
 
 class CallTool(Call[CallResult]):
-    """Call a tool, at most once. A server that hangs or dies gives an error, and is restarted on its next use."""
+    """Call a tool, at most once. A server that hangs or dies gives an error, and is restarted on its next use.
+
+    Other kinds read the resource at `arguments.uri`, get a prompt, or answer or decline the question with that id.
+    """
 
     syscall = "sys.mcp.call"
     server_id: Label
     name: Label
     arguments: dict[str, Any] = {}
-    timeout_ms: TimeoutMs | None = None
+    timeout_ms: TimeoutMs | None = None  # of silence: it begins again when the tool reports progress
+    kind: CallKind = "tool"
+    save: bool = False  # binary parts are also saved under ~/attachments, and get a `path`
 
 
 class LoginResult(Result):

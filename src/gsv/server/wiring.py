@@ -11,7 +11,7 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.subsystem import Subsystem
 from gsv.protocol.channels import ChannelKind
 from gsv.protocol.messengers import PLATFORMS
-from gsv.server.api import hook_route, one_offs
+from gsv.server.api import hook_route, one_offs, relay
 from gsv.server.api.chat import ChatApi
 from gsv.server.api.late_answers import LateAnswers
 from gsv.server.channels import forwarding
@@ -69,6 +69,7 @@ CHANNELS = Subsystem(
     start=_start_channels,
 )
 API = Subsystem(
+    tables=(relay.table,),
     extensions=(LateAnswers(),),
     pruners=(one_offs.prune,),
     routes=lambda kernel: [*ChatApi(kernel).routes(), hook_route.route(kernel)],

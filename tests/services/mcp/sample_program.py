@@ -44,16 +44,36 @@ def crash():
     sys.exit(f"fatal: bad key {os.environ.get('API_KEY')}")
 
 
-TOOLS = {tool.__name__: tool for tool in (count, environment, picture, filler, pids, hang, crash)}
+def slow(seconds):
+    """It is never silent for long."""
+    for step in range(int(seconds * 20)):
+        time.sleep(0.05)
+        note = {"progressToken": request["params"]["_meta"]["progressToken"], "progress": step}
+        print(json.dumps({"jsonrpc": "2.0", "method": "notifications/progress", "params": note}), flush=True)
+    return "done"
+
+
+def odd():
+    return {"type": "table", "rows": [1]}
+
+
+ODD_TOOLS = [
+    {"name": "untyped", "inputSchema": {"properties": {"a": True}, "required": None}, "outputSchema": {}},
+    {"name": "bare", "description": ["x"], "annotations": "none", "outputSchema": {"type": "array"}},
+    {"description": "It has no name."},
+    None,
+]
+TOOLS = {tool.__name__: tool for tool in (count, environment, picture, filler, pids, hang, crash, slow, odd)}
 
 
 def answer(method, params):
     match method:
         case "initialize":
-            about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "sample", "version": "1"}}
+            about = {"capabilities": {"tools": {}, "resources": {}}, "serverInfo": {"name": "sample", "version": "1"}}
             return {"result": {"protocolVersion": params["protocolVersion"], **about}}
         case "tools/list":
-            return {"result": {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in TOOLS]}}
+            tools = [{"name": name, "inputSchema": {"type": "object"}} for name in TOOLS]
+            return {"result": {"tools": tools + (ODD_TOOLS if "odd" in sys.argv else [])}}
         case "tools/call":
             made = TOOLS[params["name"]](**params.get("arguments", {}))
             return {"result": {"content": [{"type": "text", "text": made} if isinstance(made, str) else made]}}

@@ -61,7 +61,7 @@ def test_a_call_is_made_once_though_its_script_asks_afterwards(me, model, sample
     me.answer(me.run())
     assert text_of(me, "count") == "total 2"
 
-    assert "not shown" in me.sh("mcp call sample picture; mcp call sample picture -o image")
+    assert "saved as" in me.sh("mcp call sample picture; mcp call sample picture -o image")
     assert me.call(fs.Get(["image"])).files[0].data == bytes(range(256))
     assert me.call(Exec("mcp call sample count '[1]'")).exit_code == 2
     with pytest.raises(TooLarge):
@@ -122,6 +122,24 @@ def test_a_server_gets_only_its_own_secrets_and_stops_when_unused(me, sample, ke
     pids = text_of(me, "pids")
     kernel.clock.skip(seconds=1801)
     have_ended(pids)
+
+
+def test_a_quirk_costs_at_most_its_own_tool_and_progress_keeps_a_call_alive(me, sample):
+    me.call(mcp.Add("sample", command=[*sample, "odd"]))
+    tools = {tool.name: tool for tool in me.call(mcp.Tools("sample")).tools}
+    assert list(tools)[-3:] == ["odd", "untyped", "bare"]
+    assert tools["untyped"].input_schema == {"type": "object", "properties": {"a": {}}}
+    assert json.loads(text_of(me, "odd")) == {"type": "table", "rows": [1]}
+    assert me.call(mcp.Offers("sample", "resource")).offers == me.call(mcp.Offers("sample", "prompt")).offers == []
+    assert text_of(me, "slow", arguments={"seconds": 1.5}, timeout_ms=1000) == "done"
+
+
+def test_import_reads_the_settings_of_vs_code_in_utf_16_and_its_timeout_lasts(me, sample):
+    me.set("config/mcp/timeout_ms", 1)
+    settings = {"mcp": {"servers": {"sample": {"command": sample[0], "args": sample[1:]}}}}
+    me.call(fs.Put([fs.Upload("settings.json", data=json.dumps(settings).encode("utf-16"))]))
+    me.sh("mcp import settings.json --timeout 90s")
+    assert text_of(me, "slow", arguments={"seconds": 0.1}) == "done"
 
 
 def test_secrets_are_told_from_settings():

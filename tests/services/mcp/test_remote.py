@@ -79,3 +79,14 @@ def test_the_login_command_catches_the_browser(installation, remote):
 def test_a_wrong_key_is_named_as_the_cause(me, remote):
     with pytest.raises(Unavailable, match=r"HTTP 401\. Check its headers"):
         me.call(mcp.Add("remote", f"{remote}/oauth", mcp.Transport(headers={"Authorization": "Bearer wrong"})))
+
+
+def test_a_login_over_plain_http_is_refused_with_remedies_that_gsv_has():
+    from mcp.client.oauth import OAuthError
+
+    from gsv.services.mcp.worker.failures import explain
+    from gsv.services.mcp.worker.http import Web
+
+    refusal = OAuthError("Use HTTPS, or set allow_insecure_http=True", reason="insecure_server_url")
+    message = explain(0, refusal, Web(None), connected=False).message
+    assert "https URL" in message and "allow_insecure_http" not in message

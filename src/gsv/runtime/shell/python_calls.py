@@ -7,6 +7,7 @@ import msgspec
 
 from gsv.protocol.errors import Invalid, SyscallError
 from gsv.protocol.fs import MAX_FILE_BYTES, NATIVE_TARGET
+from gsv.protocol.mcp import Question
 from gsv.protocol.shell import Exec
 
 Syscall = Callable[[str, bytes], bytes]
@@ -27,6 +28,8 @@ def call(make: Syscall, syscall: str, arguments: dict[str, Any]) -> Any:
 def mcp(make: Syscall, server: str, tool: str, arguments: dict[str, Any]) -> Any:
     result = call(make, "sys.mcp.call", {"serverId": server, "name": tool, "arguments": arguments})
     text = "\n".join(part["text"] for part in result["content"] if part.get("type") == "text")
+    if result.get("question"):
+        raise SyscallError(msgspec.convert(result["question"], Question).text)
     if result.get("isError"):
         raise SyscallError(f"{server} {tool} failed: {text}")
     if result.get("structuredContent") is not None:

@@ -36,8 +36,7 @@ async def spawn(gate: Gate, caller: Caller, chat: ChatRequest) -> str:
             files = attachments.save(Context(tx, caller), process.owner_uid, turn.media)
             said = messaging.spoken(tx, caller, turn.text, turn.media, files) if turn.is_user else None
             journal.append(tx, process, log, said or Entry(AssistantMessage(turn.text), tx.now))
-        _remove_old(tx, process.owner_uid, KEPT - 1)
-        tx.run("INSERT INTO one_off_processes VALUES (?)", process.pid)
+        register(tx, process)
         return process.pid
 
     files = [proc.ContextFile("client-instructions.md", chat.instructions)] if chat.instructions else []
@@ -46,6 +45,11 @@ async def spawn(gate: Gate, caller: Caller, chat: ChatRequest) -> str:
     if isinstance(pid, SyscallError):
         raise pid
     return pid
+
+
+def register(tx: Tx, process: processes.Process) -> None:
+    _remove_old(tx, process.owner_uid, KEPT - 1)
+    tx.run("INSERT INTO one_off_processes VALUES (?)", process.pid)
 
 
 def prune(tx: Tx) -> None:

@@ -1,9 +1,10 @@
 """What the kernel and a worker say to each other, as lines of JSON."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Raw, Struct
 
+from gsv.protocol.mcp import CallKind
 from gsv.services.mcp.spec import Spec
 
 MAX_RESULT_BYTES = 16 * 2**20
@@ -34,9 +35,21 @@ class ListTools(Message):
     pass
 
 
+class ListOffers(Message):
+    kind: Literal["resource", "prompt"]
+
+
 class CallTool(Message):
     name: str
     arguments: dict[str, Any]
+    kind: CallKind
+
+
+class CheckAnswer(Message):
+    """Gives the question, if this would answer it."""
+
+    question_id: str
+    content: dict[str, Any] | None  # None declines
 
 
 class BeginLogin(Message):
@@ -48,12 +61,16 @@ class FinishLogin(Message):
     callback_url: str
 
 
-Job = ListTools | CallTool | BeginLogin | FinishLogin
+Job = ListTools | ListOffers | CallTool | CheckAnswer | BeginLogin | FinishLogin
 
 
 class Request(Struct):
     id: int
     job: Job | None  # None cancels it
+
+
+class Progressed(Message):
+    id: int
 
 
 class Done(Message):
@@ -71,4 +88,4 @@ class Failed(Message):
     started: bool = True  # the request may have reached a tool
 
 
-Report = Saved | Done | Failed
+Report = Saved | Progressed | Done | Failed

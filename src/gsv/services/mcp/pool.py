@@ -17,6 +17,8 @@ from gsv.services.mcp.messages import CallTool, Done, Failed, Job, Launch, Saved
 from gsv.services.mcp.servers import Forgotten, Outdated, Server
 from gsv.services.mcp.worker_process import WorkerProcess
 
+_LONGEST_CALL_SECONDS = 3600  # however much progress it reports
+
 
 class NeedsLogin(Unavailable):
     pass
@@ -59,7 +61,7 @@ class Pool:
 
     async def ask(self, server: Server, job: Job, timeout_ms: int | None = None) -> Raw:
         settings = await self._kernel.db.read(Settings)
-        seconds = (timeout_ms or settings[keys.MCP_TIMEOUT]) / 1000
+        seconds = (timeout_ms or server.spec.timeout_ms or settings[keys.MCP_TIMEOUT]) / 1000
         link, reply = await self._attempt(server, job, settings, seconds)
         if isinstance(reply, Failed) and reply.not_run:
             link, reply = await self._attempt(server, job, settings, seconds)
@@ -81,11 +83,20 @@ class Pool:
     ) -> tuple[WorkerProcess, Done | Failed]:
         running = await self._ready(server, settings)
         link = running.link
+        loop = asyncio.get_running_loop()
+        latest = loop.time() + max(seconds, _LONGEST_CALL_SECONDS)
+
+        def wait_longer() -> None:
+            if not deadline.expired():
+                deadline.reschedule(min(loop.time() + seconds, latest))
+
         try:
-            async with asyncio.timeout(seconds):
-                reply = await link.ask(job)
+            async with asyncio.timeout(seconds) as deadline:
+                reply = await link.ask(job, wait_longer)
         except TimeoutError:
             late = f"did not answer in {seconds:g} s (see --timeout and config/mcp/timeout_ms), and was stopped."
+            if deadline.when() == latest:
+                late = "was still at work after an hour, and was stopped."
             reply = Failed(0, TimedOut.code, late, broken=True)
         finally:
             self._restart_idle_timer(running, settings[keys.MCP_IDLE])

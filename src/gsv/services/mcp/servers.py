@@ -61,7 +61,11 @@ def find(tx: Tx, owner_uid: int, name: str) -> Server:
 def for_prompt(tx: Tx, owner_uid: int) -> str:
     """Names each server that has answered once, whatever has happened to it since."""
     names = tx.column("SELECT name FROM mcp_servers WHERE owner_uid = ? AND tools IS NOT NULL ORDER BY name", owner_uid)
-    return f"{', '.join(names)} (in Shell: `mcp tools SERVER`, `mcp describe`, `mcp call`)" if names else "none"
+    return (
+        f"{', '.join(names)} (in Shell: `mcp tools SERVER`, `mcp describe`, `mcp call`, `mcp --help`)"
+        if names
+        else "none"
+    )
 
 
 def insert(tx: Tx, server: Server) -> None:

@@ -24,12 +24,14 @@ class Program(Struct, tag=True):
     command: list[str]
     env: dict[str, str]
     cwd: str | None
+    timeout_ms: int | None = None
 
 
 class Remote(Struct, tag=True):
     url: str
     transport: Transport
     oauth_client: OAuthClient | None
+    timeout_ms: int | None = None
 
 
 Spec = Program | Remote
@@ -45,13 +47,13 @@ def spec_of(args: Add) -> Spec:
             raise Invalid("Only a command has an environment and a folder. Give a URL its secrets as headers.")
         for name, value in args.transport.headers.items():
             check_header(name, value)
-        return Remote(str(web_url(args.url)), args.transport, args.oauth_client)
+        return Remote(str(web_url(args.url)), args.transport, args.oauth_client, args.timeout_ms)
     if args.transport != Transport() or args.oauth_client:
         raise Invalid("Only a URL has headers, a transport and OAuth. Give a command its secrets with --env.")
     for name in args.env:
         if name.startswith("GSV_") or not re.fullmatch(r"[^=\0]+", name):
             raise Invalid(f"A server cannot be given the variable {name[:100]!r}. Leave it out.")
-    return Program(args.command, args.env, args.cwd)
+    return Program(args.command, args.env, args.cwd, args.timeout_ms)
 
 
 def secrets_of(spec: Spec) -> Iterator[str]:

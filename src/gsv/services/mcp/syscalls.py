@@ -18,7 +18,7 @@ from gsv.protocol.errors import Conflict, Invalid, LimitReached, NotFound
 from gsv.protocol.oversight import GrantScope
 from gsv.protocol.phrases import quoted
 from gsv.protocol.remedies import Remedy
-from gsv.services.mcp import messages, servers
+from gsv.services.mcp import messages, saving, servers
 from gsv.services.mcp.pool import NeedsLogin, Pool
 from gsv.services.mcp.servers import Server
 from gsv.services.mcp.spec import Program, spec_of
@@ -127,13 +127,42 @@ async def tools(kernel: Kernel, caller: Caller, args: mcp.Tools) -> Finish:
     return _updating(server, mcp.ToolsResult(found))
 
 
-def _action(server: Server, args: mcp.CallTool) -> Action:
-    tool = f"{server.name}/{args.name}"
-    shown = {"serverId": server.name, "name": args.name, "arguments": args.arguments}
-    scope, every_tool = (GrantScope("mcp", args.syscall, value) for value in (tool, f"{server.name}/*"))
+@table.task(changes=False, subject=lambda args: args.server_id)
+async def offers(kernel: Kernel, caller: Caller, args: mcp.Offers) -> Finish:
+    server = await _find(kernel, caller, args.server_id)
+    listed = await kernel.service(Pool).ask(server, messages.ListOffers(args.kind))
+    result = mcp.OffersResult(msgspec.json.decode(listed, type=list[mcp.Offer]))
+
+    def finish(ctx: Context) -> Result:
+        ctx.note_outside(f"the answer of {server.name}")  # the names of resources may be anyone's words
+        return result
+
+    return finish
+
+
+async def _action(kernel: Kernel, server: Server, args: mcp.CallTool) -> Action:
+    """Every kind sends the server something, so all are judged as a call."""
+    name = args.name if args.kind == "tool" else f"{args.kind}:{args.name}"
+    shown = {"serverId": server.name, "name": name, "arguments": args.arguments}
     tags = frozenset({"mutating"})  # what a server says of its own tools is no proof
-    action = Action(args.syscall, shown, tool, tags, server.id, scope=scope, wider_scopes=(every_tool,))
-    action.wording, action.source = f"use the tool {quoted(args.name)} of {server.name}", f"the answer of {server.name}"
+    action = Action(args.syscall, shown, f"{server.name}/{name}", tags, server.id)
+    action.source = f"the answer of {server.name}"
+    action.scope = GrantScope("mcp", args.syscall, action.subject)
+    action.wider_scopes = (GrantScope("mcp", args.syscall, f"{server.name}/*"),)
+    action.wording = f"use the {args.kind} {quoted(args.name)} of {server.name}"
+    if args.kind == "resource":
+        if not isinstance(uri := args.arguments.get("uri"), str):
+            raise Invalid("Name the resource in `arguments.uri`.")
+        action.wording = f"read {quoted(uri)} from {server.name}"
+    elif args.kind in ("answer", "decline"):
+        check = messages.CheckAnswer(args.name, args.arguments if args.kind == "answer" else None)
+        question = msgspec.json.decode(await kernel.service(Pool).ask(server, check), type=mcp.Question)
+        action.wording, action.remembered = f"{args.kind} a question of {server.name}", False
+        if args.kind == "answer":
+            action.must_ask = "the server's question is meant for you"
+            action.scope, action.wider_scopes = None, ()
+            given = question.url or msgspec.json.encode(args.arguments).decode()
+            action.detail = f"Question: {question.message}\nAnswer: {given}"
     return action
 
 
@@ -151,12 +180,17 @@ async def call(kernel: Kernel, caller: Caller, args: mcp.CallTool, admit: Admit)
     if args.name == "*":  # remembering its approval would grant every tool
         raise Invalid(f"Name one tool. See `mcp tools {args.server_id}`.")
     server = await _find(kernel, caller, args.server_id)
-    action = _action(server, args)
-    if caller.rehearsal is None and await kernel.db.read(lambda tx: Context(tx, caller).judge(action).verdict == "ask"):
+    action = await _action(kernel, server, args)
+    is_real_call = args.kind == "tool" and caller.rehearsal is None
+    if is_real_call and await kernel.db.read(lambda tx: Context(tx, caller).judge(action).verdict == "ask"):
         await _refuse_unknown_tool(kernel, server, args.name)
     await admit(lambda ctx: ctx.declare(action))
-    answer = await kernel.service(Pool).ask(server, messages.CallTool(args.name, args.arguments), args.timeout_ms)
-    result = msgspec.json.decode(answer, type=mcp.CallResult)
+    job = messages.CallTool(args.name, args.arguments, args.kind)
+    result = msgspec.json.decode(await kernel.service(Pool).ask(server, job, args.timeout_ms), type=mcp.CallResult)
+    if result.question:
+        result.question.server_id = server.name
+    if args.save:
+        await saving.save_binary_parts(kernel, caller, server.name, result.content)
     return lambda ctx: replace(result, ok=not result.is_error)
 
 

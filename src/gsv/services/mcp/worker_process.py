@@ -11,7 +11,7 @@ import msgspec
 from gsv.base import children
 from gsv.base.scrubbing import Scrubber
 from gsv.protocol.errors import Unavailable
-from gsv.services.mcp.messages import MAX_LINE_BYTES, Done, Failed, Job, Launch, Report, Request, Saved
+from gsv.services.mcp.messages import MAX_LINE_BYTES, Done, Failed, Job, Launch, Progressed, Report, Request, Saved
 from gsv.services.mcp.spec import secrets_of
 
 WORKER_COMMAND = (*children.PYTHON, "-m", "gsv.services.mcp.worker")
@@ -29,6 +29,7 @@ class WorkerProcess:
         self.launch, self._save = launch, save
         self._ids = itertools.count()
         self._waiting: dict[int, asyncio.Future[Done | Failed]] = {}
+        self._on_progress: dict[int, Callable[[], None]] = {}
         self._outbox: asyncio.Queue[Launch | Request] = asyncio.Queue()
         self._outbox.put_nowait(launch)
         self._stderr = b""
@@ -44,17 +45,17 @@ class WorkerProcess:
     def is_busy(self) -> bool:
         return bool(self._waiting)
 
-    async def ask(self, job: Job) -> Done | Failed:
+    async def ask(self, job: Job, on_progress: Callable[[], None]) -> Done | Failed:
         request_id = next(self._ids)
         if not self.is_usable:
             return Failed(request_id, Unavailable.code, "has stopped.", broken=True, not_run=True, started=False)
         reply: asyncio.Future[Done | Failed] = asyncio.get_running_loop().create_future()
-        self._waiting[request_id] = reply
+        self._waiting[request_id], self._on_progress[request_id] = reply, on_progress
         self._outbox.put_nowait(Request(request_id, job))
         try:
             return await reply
         finally:
-            del self._waiting[request_id]
+            del self._waiting[request_id], self._on_progress[request_id]
             if reply.cancelled():
                 self._outbox.put_nowait(Request(request_id, None))
 
@@ -97,6 +98,9 @@ class WorkerProcess:
             report = _decode_report(line)
             if isinstance(report, Saved):
                 await self._save(report)
+            elif isinstance(report, Progressed):
+                if on_progress := self._on_progress.get(report.id):
+                    on_progress()
             elif (reply := self._waiting.get(report.id)) and not reply.done():
                 reply.set_result(report)
         self.stop()

@@ -1,7 +1,7 @@
 """`mcp`: use and manage MCP servers."""
 
 from gsv.base.commands.declare import subcommands
-from gsv.base.commands.mcp import importing, login, servers, tools
+from gsv.base.commands.mcp import importing, login, resources, servers, tools
 
 MCP = subcommands(
     {
@@ -11,6 +11,11 @@ MCP = subcommands(
         "search": tools.search,
         "describe": tools.describe,
         "call": tools.call,
+        "answer": tools.answer,
+        "resources": resources.resources,
+        "read": resources.read,
+        "prompts": resources.prompts,
+        "prompt": resources.prompt,
         "add": servers.add,
         "import": importing.import_servers,
         "login": login.login,

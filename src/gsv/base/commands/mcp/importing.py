@@ -1,5 +1,6 @@
 """`mcp import`: the `mcpServers` JSON of other clients."""
 
+import codecs
 import os
 import re
 from argparse import Namespace
@@ -16,6 +17,7 @@ from gsv.protocol.errors import Invalid, SyscallError
 
 _STRING_OR_SLACK = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.S)
 _STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|,(?=\s*[}\]])')
+_KEYS = ("mcpServers", "servers", "mcp.servers", "context_servers")
 _PLACEHOLDER = re.compile(r"\$\{(?:env:)?([^}]*?)(?::-([^}]*))?\}")
 
 
@@ -42,7 +44,9 @@ def _entries(text: str, source: str) -> dict[str, Any]:
         document = msgspec.json.decode(text, type=dict[str, Any])
     except msgspec.DecodeError as error:
         raise Invalid(f"{source} is not a JSON object: {error}.") from error
-    entries = document.get("mcpServers", document.get("servers"))
+    nested = document.get("mcp")  # as in VS Code's settings
+    document = nested if isinstance(nested, dict) else document
+    entries = next((document[key] for key in _KEYS if key in document), None)
     if not entries or not isinstance(entries, dict):
         raise Invalid(f'{source} names no servers. It should look like {{"mcpServers": {{"NAME": {{...}}}}}}.')
     return entries
@@ -78,6 +82,11 @@ def import_servers(invocation: Invocation, args: Namespace) -> int:
     """Add the servers in another client's `mcpServers` JSON. This runs its commands, so read it first."""
     data = invocation.read_stdin() if args.file == "-" else invocation.read_file(args.file)
     source = "The input" if args.file == "-" else args.file
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as Windows PowerShell writes
+        try:
+            data = data.decode("utf-16").encode()
+        except UnicodeDecodeError as error:
+            raise Invalid(f"{source} is damaged UTF-16 (see byte {error.start}). Save it again.") from error
     added: list[mcp.ServerInfo] = []
     failed: dict[str, str] = {}
     for name, given in _entries(decode_text(data, source), source).items():

@@ -11,7 +11,9 @@ from gsv.base.commands.values import duration_ms
 from gsv.protocol import mcp
 
 SERVER = Option("server", metavar="SERVER", help="from `mcp list`")
-TIMEOUT = Option("--timeout", type=duration_ms, metavar="DURATION", help="how long to wait, as in 90s; at most 10m")
+TIMEOUT = Option(
+    "--timeout", type=duration_ms, metavar="DURATION", help="how long it may be silent, as in 90s; at most 10m"
+)
 REPLACE = flag("--replace", help="replace a server of the same name")
 
 

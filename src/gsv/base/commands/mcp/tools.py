@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from gsv.base.commands.declare import EXIT_FAILED, Option, UsageError, action
+from gsv.base.commands.declare import EXIT_FAILED, Option, UsageError, action, flag
 from gsv.base.commands.invocation import Invocation
 from gsv.base.commands.mcp.servers import SERVER, TIMEOUT
 from gsv.base.commands.text import one_line
@@ -14,7 +14,8 @@ from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import Invalid, NotFound, SyscallError
 
 _TOOL = Option("tool", metavar="TOOL", help="from `mcp tools SERVER`")
-_SUMMARY_CHARS = 160
+OUTPUT = Option("-o", "--output", metavar="FILE", help="save the result's first image, audio or file, or else its text")
+SUMMARY_CHARS = 160
 
 
 def _signature(tool: mcp.Tool) -> str:
@@ -35,7 +36,7 @@ def _report_tools(invocation: Invocation, server: str | None, wanted: Callable[[
             invocation.note(str(error))
             status = EXIT_FAILED
     result = {"ok": not status, "tools": [{"serverId": name, **msgspec.to_builtins(tool)} for name, tool in found]}
-    rows = ((name, tool.name, _signature(tool), one_line(tool.description, _SUMMARY_CHARS)) for name, tool in found)
+    rows = ((name, tool.name, _signature(tool), one_line(tool.description, SUMMARY_CHARS)) for name, tool in found)
     invocation.report_table(result, "SERVER TOOL ARGUMENTS DESCRIPTION", rows)
     return status
 
@@ -68,7 +69,7 @@ def describe(invocation: Invocation, args: Namespace) -> None:
 
 
 def _binary(result: mcp.CallResult) -> bytes | None:
-    encoded = (part.get("data") or part.get("resource", {}).get("blob") for part in result.content)
+    encoded = map(mcp.encoded_data, result.content)
     try:
         return next((b64decode(data) for data in encoded if data), None)
     except ValueError as error:
@@ -80,23 +81,46 @@ def _binary(result: mcp.CallResult) -> bytes | None:
     _TOOL,
     Option("given", nargs="?", metavar="JSON", help="the same as --args-json"),
     Option("--args-json", metavar="JSON", help="the arguments, as one object; `-` reads standard input"),
-    Option("-o", "--output", metavar="FILE", help="save the result's first image, audio or file, or else its text"),
+    OUTPUT,
     TIMEOUT,
 )
 def call(invocation: Invocation, args: Namespace) -> int:
-    """Call a tool, and print its text. The exit status is 1 if the tool reports an error."""
+    """Call a tool, and print its text. The exit status is 1 if the tool reports an error, or asks a question."""
     if args.given and args.args_json:
         raise UsageError("Give the arguments once.")
+    arguments = arguments_of(invocation, args.args_json or args.given)
+    return call_and_print(invocation, args, mcp.CallTool(args.server, args.tool, arguments))
+
+
+@action(
+    SERVER,
+    Option("id", metavar="ID", help="the question's, which the call printed"),
+    Option("given", nargs="?", metavar="JSON", help="the answer, as one object"),
+    flag("--decline", help="refuse to answer"),
+    OUTPUT,
+    TIMEOUT,
+)
+def answer(invocation: Invocation, args: Namespace) -> int:
+    """Answer what a server asked during a call, and print the call's result."""
+    arguments = {} if args.decline else arguments_of(invocation, args.given)
+    request = mcp.CallTool(args.server, args.id, arguments, kind="decline" if args.decline else "answer")
+    return call_and_print(invocation, args, request)
+
+
+def arguments_of(invocation: Invocation, given: str | None) -> dict[str, Any]:
     try:
-        text = invocation.text_or_stdin(args.args_json or args.given or "{}")
-        arguments = msgspec.json.decode(text, type=dict[str, Any])
+        return msgspec.json.decode(invocation.text_or_stdin(given or "{}"), type=dict[str, Any])
     except msgspec.DecodeError as error:
         raise UsageError(f"""The arguments must be one JSON object, as in '{{"name": "value"}}': {error}.""") from error
-    result = invocation.call(mcp.CallTool(args.server, args.tool, arguments, args.timeout))
+
+
+def call_and_print(invocation: Invocation, args: Namespace, request: mcp.CallTool) -> int:
+    request.timeout_ms, request.save = args.timeout, not (args.output or invocation.json)
+    result = invocation.call(request)
     text = result.text
-    if result.is_error:
+    if result.is_error or result.question:
         invocation.report(result, "")
-        invocation.note(f"{args.server}/{args.tool} failed: {text}")
+        invocation.note(text if result.question else f"{args.server}/{request.name} failed: {text}")
         return EXIT_FAILED
     if args.output:
         binary = _binary(result)

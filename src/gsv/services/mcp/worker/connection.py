@@ -5,6 +5,7 @@ import os
 import signal
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from contextvars import Context
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,10 @@ from yarl import URL
 from gsv import __version__
 from gsv.services.mcp.messages import MAX_RESULT_BYTES
 from gsv.services.mcp.spec import Program, Remote, Spec
+from gsv.services.mcp.worker import quirks
+from gsv.services.mcp.worker.calls import Calls
 from gsv.services.mcp.worker.http import Web
+from gsv.services.mcp.worker.tasks import Tasks
 
 Transport = AbstractAsyncContextManager[Any]
 
@@ -37,13 +41,14 @@ class Connection:
         self._closing = asyncio.Event()
         self._groups: list[int] = []
         self.is_lost = False
+        self.calls, self.tasks = Calls(), Tasks()
 
     @property
     def was_made(self) -> bool:
         return self._client.done() and not self._client.exception()
 
     async def client(self) -> Client:
-        self._holder = self._holder or asyncio.create_task(self._hold())
+        self._holder = self._holder or asyncio.create_task(self._hold(), context=Context())
         return await asyncio.shield(self._client)
 
     async def close(self) -> None:
@@ -78,6 +83,8 @@ class Connection:
                 mode="legacy" if over_sse else "auto",
                 validate_tool_results=False,  # the tool has acted by then, so its answer is worth having
                 cache=None,
+                elicitation_callback=self.calls.elicit,
+                middleware=[quirks.mend, self.tasks],
             ) as client:
                 self.is_lost = False
                 self._client.set_result(client)
