@@ -21,6 +21,7 @@ def setup(box, raised):
     }
     if raised:
         settings |= {"max_tools": "1000", "context_window_tokens": "2000000", "budget/daily_tokens": "off"}
+        settings["working_context_tokens"] = "2000000"
     for key, value in settings.items():
         gsv(box, "config", "set", f"config/ai/{key}", value)
     accounts = json.loads(gsv(box, "account", "list", "--json"))["accounts"]

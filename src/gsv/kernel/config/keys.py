@@ -88,6 +88,12 @@ MAX_TOKENS = _declare("ai/max_tokens", _whole, "8192", "The longest reply, in to
 WINDOW = _declare(
     "ai/context_window_tokens", _whole, "256000", "The model's window. Unset, its known size beats this default."
 )
+WORKING_CONTEXT = _declare(
+    "ai/working_context_tokens",
+    values.whole(8000),
+    "100000",
+    "The size at which a conversation is summarised, however large the model's window is.",
+)
 MAX_CONTEXT_BYTES = _declare(
     "ai/max_context_bytes", values.whole(0), "32768", "How much of each home's `context.d` is loaded."
 )

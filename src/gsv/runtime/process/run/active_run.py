@@ -101,8 +101,9 @@ class ActiveRun(Stepping):
         super().__init__(kernel, process, run, inputs)
         self.meter = Meter(kernel, model, inputs.payers, process.pid)
         tools = toolset.offered_to(self.caller, self.targets, self.tool_options)
-        zone, chains = self.settings.zone(), inputs.options.chains
-        self.copy = WorkingCopy(kernel, model, inputs.reader, inputs.system, tools, zone, chains)
+        self.copy = WorkingCopy(
+            kernel, model, inputs.reader, inputs.system, tools, self.settings, inputs.options.chains
+        )
         self._has_kind = inputs.has_kind
         self.hold: Hold | None = None  # reserved for the next model call
         # As of the last look at the inbox. While a call is open, the claim takes nothing from it.

@@ -100,8 +100,10 @@ async def _written(meter: Meter, request: str, most_chars: int) -> str:
     """A summary that is too long goes back to the model once, since cutting it would drop its end."""
     most_words = min(most_chars // 8, meter.model.endpoint.max_tokens // 3)
     instructions = f"{_INSTRUCTIONS} Use at most {most_words} words."
+    # Nothing reads this request again, and writing it to a cache costs extra.
+    endpoint = replace(meter.model.endpoint, quirks=meter.model.endpoint.quirks | {"no_cache_hints"})
     for _ in range(2):
-        reply, settle = await meter.generate(Prompt(meter.model.endpoint, instructions, [], [UserMessage(request)]))
+        reply, settle = await meter.generate(Prompt(endpoint, instructions, [], [UserMessage(request)]))
         await meter.commit(settle)
         if len(summary := _whole_text(reply)) <= most_chars:
             return summary

@@ -1,4 +1,4 @@
-"""Keeps a run's prompt acceptable to the model: compacts under pressure, and repairs it after a refusal.
+"""Keeps a run's prompt small and acceptable: clears old results, compacts under pressure, repairs it after a refusal.
 
 A prompt that is too long gets a summary, then shorter tool results, and then the run stops. Each remedy is tried only
 if it would shrink the prompt, and is stored, so the attempts are bounded and a later turn does not pay for them again.
@@ -8,19 +8,21 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from gsv.kernel.config import keys
 from gsv.kernel.store.transaction import Tx
 from gsv.models.errors import ModelError, TooManyImages
 from gsv.models.messages import AssistantMessage
 from gsv.protocol.errors import Conflict
 from gsv.runtime.process.prompt.pictures import images_of
 from gsv.runtime.process.prompt.transcript import MIN_RESULT_CHARS
-from gsv.runtime.process.run import compaction
+from gsv.runtime.process.run import clearing, compaction
 from gsv.runtime.process.run.active_run import ActiveRun
 from gsv.runtime.process.state import chat_lines, conversations, journal
 
 _ESTIMATE_MARGIN = 1.15
 _KEPT_SHARE = 0.4  # of the size that proved too large
 _WORTH_A_SUMMARY = 0.1  # of the same
+_SHARE_AFTER_PAUSE = 0.15  # of the working context: no cache is left, so every token costs the full price
 _MOST_WASTED_SUMMARIES = 2
 
 
@@ -31,17 +33,31 @@ class Fitting:
 
     async def relieve_pressure(self) -> None:
         """Runs before each model call. The prompt may still fit, so the run goes on even with no summary."""
-        conversation = self._copy.conversation
-        size, most = (
-            self._copy.prompt.estimated_tokens * _ESTIMATE_MARGIN,
-            conversation.compact_at_pressure * self._room,
-        )
-        if size < most:
+        copy = self._copy
+        window_limit = copy.conversation.compact_at_pressure * self._room
+        if copy.conversation.overflow == "fail":
+            if self._size() >= window_limit:
+                await self._active.release_hold()
+                share = self._size() / self._room
+                raise self._too_long(f"It fills {share:.0%} of the model's window, and its policy is `fail`.")
             return
-        if conversation.overflow == "fail":
+        after_pause = clearing.follows_pause(copy.entries, self._active.run.id)
+        await self._clear_old_results(after_pause)
+        if after_pause and self._size() >= (most := self._active.settings[keys.WORKING_CONTEXT] * _SHARE_AFTER_PAUSE):
+            await self._compact(keep_tokens=most * _KEPT_SHARE, least_freed=most / 2)
+        if self._size() >= (most := min(window_limit, copy.working_tokens)):
+            await self._compact(keep_tokens=most * _KEPT_SHARE, least_freed=most * _WORTH_A_SUMMARY)
+
+    def _size(self) -> float:
+        return self._copy.prompt.estimated_tokens * _ESTIMATE_MARGIN
+
+    async def _clear_old_results(self, after_pause: bool) -> None:
+        copy = self._copy
+        if not copy.can_follow_pointers:
+            return
+        if end := clearing.batch_end(copy.entries, copy.transcript.bulky_tokens, copy.working_tokens, after_pause):
             await self._active.release_hold()
-            raise self._too_long(f"It fills {size / self._room:.0%} of the model's window, and its policy is `fail`.")
-        await self._compact(keep_tokens=most * _KEPT_SHARE, least_freed=most * _WORTH_A_SUMMARY)
+            await self._save(cleared_through=end)
 
     async def repair(self, error: ModelError) -> None:
         """Returns if the prompt has changed so that another try makes sense. Otherwise raises."""
@@ -71,9 +87,10 @@ class Fitting:
         active, conversation, entries = self._active, self._copy.conversation, self._copy.entries
         if self._summary_failure or conversation.wasted_summaries >= _MOST_WASTED_SUMMARIES:
             return False
-        cut = compaction.cut_keeping(entries, conversation.keep_last, keep_tokens)
-        task = compaction.live_task(active.process, entries, active.run.first_message_id)
-        planned = compaction.plan(conversation, entries, cut, task)
+        shown = [self._copy.transcript.with_pointer(entry) for entry in entries]
+        cut = compaction.cut_keeping(shown, conversation.keep_last, keep_tokens)
+        task = compaction.live_task(active.process, shown, active.run.first_message_id)
+        planned = compaction.plan(conversation, shown, cut, task)
         if planned is None or planned.freed_tokens < least_freed:
             return False
         await active.release_hold()

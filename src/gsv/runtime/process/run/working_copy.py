@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import Counter
-from zoneinfo import ZoneInfo
 
+from gsv.kernel.config import keys
+from gsv.kernel.config.settings import Settings
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import AssistantMessage, Tool
@@ -43,10 +44,23 @@ class WorkingCopy:
     crowded_out: Counter[int]  # by entry, how many of its pictures gave way to newer ones
 
     def __init__(
-        self, kernel: Kernel, model: Model, reader: Reader, system: str, tools: list[Tool], zone: ZoneInfo, chains: bool
+        self,
+        kernel: Kernel,
+        model: Model,
+        reader: Reader,
+        system: str,
+        tools: list[Tool],
+        settings: Settings,
+        chains: bool,
     ) -> None:
-        self._kernel, self._model, self._system, self._tools, self._zone = kernel, model, system, tools, zone
-        self._reader, self._chains = reader, chains
+        self._kernel, self._model, self._system, self._tools = kernel, model, system, tools
+        self._reader, self._chains, self._zone = reader, chains, settings.zone()
+        self._most_tokens: int = settings[keys.WORKING_CONTEXT]
+        self.can_follow_pointers = any(tool.name == "Shell" for tool in tools)
+
+    @property
+    def working_tokens(self) -> int:
+        return min(self._most_tokens, self._model.prompt_tokens)
 
     async def load(self, conversation: Conversation, entries: list[Entry], prefaces: Prefaces) -> None:
         self.conversation, self.entries, self._prefaces = conversation, entries, prefaces
@@ -54,7 +68,7 @@ class WorkingCopy:
         if any(map(pictures.images_of, entries)):
             self.crowded_out = pictures.crowded_out(entries, conversation.images_set_aside)
             shown = await self._as_shown(entries)
-        self.transcript = Transcript(conversation, self._zone, self._model.prompt_tokens, prefaces)
+        self.transcript = Transcript(conversation, self._zone, self.working_tokens, prefaces)
         self.prompt = await asyncio.to_thread(self._encode, shown) if _is_much(shown) else self._encode(shown)
 
     async def reload(self) -> None:

@@ -1,0 +1,39 @@
+"""Decides when old, bulky tool results give way to pointers.
+
+A change to an old message makes the provider read all that follows at the full price. So results are cleared in large
+batches, or after a pause, when the provider's cache has expired anyway.
+"""
+
+from collections.abc import Sequence
+
+from gsv.models.messages import AssistantMessage
+from gsv.runtime.process.state.journal import Entry
+
+_PAUSE_MS = 3_600_000
+# Shares of the working context: the newest results that stay, and the least that is worth clearing.
+_KEPT_AT_WORK, _BATCH_AT_WORK = 0.2, 0.3
+_KEPT_AFTER_PAUSE, _BATCH_AFTER_PAUSE = 0.02, 0.005
+
+
+def follows_pause(entries: Sequence[Entry], run_id: str) -> bool:
+    """Says whether this run is about to make the conversation's first model call for an hour."""
+    answer = _last_answer(entries)
+    return answer is not None and answer.run_id != run_id and entries[-1].at - answer.at >= _PAUSE_MS
+
+
+def batch_end(entries: Sequence[Entry], bulky: dict[int, int], working_tokens: int, after_pause: bool) -> int | None:
+    """Returns the id of the newest result to clear, if a batch is due. `bulky` has each one's tokens, oldest first."""
+    shares = (_KEPT_AFTER_PAUSE, _BATCH_AFTER_PAUSE) if after_pause else (_KEPT_AT_WORK, _BATCH_AT_WORK)
+    kept, least = (share * working_tokens for share in shares)
+    total, newer = sum(bulky.values()), 0
+    if total < least or (answer := _last_answer(entries)) is None:
+        return None
+    for message_id, tokens in reversed(bulky.items()):
+        if message_id < answer.id and newer + tokens > kept:  # the model has yet to see those after its answer
+            return message_id if total - newer >= least else None
+        newer += tokens
+    return None
+
+
+def _last_answer(entries: Sequence[Entry]) -> Entry | None:
+    return next((entry for entry in reversed(entries) if isinstance(entry.message, AssistantMessage)), None)
