@@ -44,7 +44,8 @@ def install(peers):
 def run(peer, scenario):
     (RESULTS / f"{peer}.{scenario}.json").unlink(missing_ok=True)  # a failure must not leave an older figure
     began = time.monotonic()
-    status = subprocess.run([*NAMESPACES, HERE / "isolate.sh", peer, scenario], check=False).returncode
+    command = [*NAMESPACES, HERE / "isolate.sh", "bench.peers.measure", peer, scenario]
+    status = subprocess.run(command, check=False).returncode
     print(f"{peer} {scenario}: {'FAILED' if status else 'done'} in {time.monotonic() - began:.0f} s", file=sys.stderr)
 
 

@@ -27,7 +27,7 @@ for peer; do
       # nanobot downloads tiktoken's vocabulary on first use. The runs have no network, so take the
       # same file (tiktoken checks its SHA-256) from a wheel that ships it. Nothing in it is imported.
       "$UV" -q pip install --python "$PYTHON" --no-deps --target "$ROOT/env/vocabulary" llama-index-core==0.14.25 ;;
-    hermes)        venv "$peer" hermes-agent==0.19.0 aiohttp==3.14.1 ;;  # aiohttp: its API server
+    hermes)        venv "$peer" 'hermes-agent[anthropic]==0.19.0' aiohttp==3.14.1 ;;  # aiohttp: its API server
     openclaw)
       [ -x "$ROOT/env/node/bin/node" ] ||
         HOME=$ROOT/cache micromamba create -q -y -p "$ROOT/env/node" -c conda-forge 'nodejs>=24.16,<25'

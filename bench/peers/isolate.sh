@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: isolate.sh PEER SCENARIO, as PID 1 of new network, PID and mount namespaces.
+# Usage: isolate.sh MODULE [ARGUMENT ...], as PID 1 of new network, PID and mount namespaces.
 # The peer then reaches only loopback, and leaves no process behind.
 set -euo pipefail
 [ $$ = 1 ] || { echo 'This is not a private namespace. Run `python -m bench.peers`.' >&2; exit 2; }
@@ -15,5 +15,5 @@ done
 mount --rbind "$private" /tmp
 
 cd "$project"
-"$PEERS_ROOT/env/floor/bin/python" -B -m bench.peers.measure "$1" "$2"
+"$PEERS_ROOT/env/floor/bin/python" -B -m "$@"
 exit  # this shell stays PID 1 to reap orphans

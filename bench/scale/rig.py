@@ -24,6 +24,7 @@ SETTINGS = {
     "api_key": "mock",
     "max_tools": "1000",
     "context_window_tokens": "2000000",
+    "working_context_tokens": "2000000",
     "budget/daily_tokens": "off",
 }
 

@@ -21,7 +21,9 @@ def huge_window(me):
 
 def reading(me, files, chars):
     for number in range(files):
-        me.put(f"{AGENT_HOME}/{number}.txt", f"start{number}\n" + ("word " * 20 + "\n") * (chars // 100) + f"end{number}.")
+        me.put(
+            f"{AGENT_HOME}/{number}.txt", f"start{number}\n" + ("word " * 20 + "\n") * (chars // 100) + f"end{number}."
+        )
     return [calls(("Read", {"path": f"{AGENT_HOME}/{number}.txt"})) for number in range(files)]
 
 

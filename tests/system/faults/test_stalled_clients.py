@@ -59,6 +59,7 @@ def read_until(client, marker):
 @pytest.fixture
 def wordy(me, model):
     me.set("config/ai/context_window_tokens", 10**7)
+    me.set("config/ai/working_context_tokens", 10**7)
     model.otherwise = Reply([{"content": f"{'word ' * 2000}\n\n"}] * 30, {"prompt_tokens": 0})
 
 

@@ -45,8 +45,9 @@ class Fitting:
         await self._clear_old_results(after_pause)
         if after_pause and self._size() >= (most := self._active.settings[keys.WORKING_CONTEXT] * _SHARE_AFTER_PAUSE):
             await self._compact(keep_tokens=most * _KEPT_SHARE, least_freed=most / 2)
-        if self._size() >= (most := min(window_limit, copy.working_tokens)):
-            await self._compact(keep_tokens=most * _KEPT_SHARE, least_freed=most * _WORTH_A_SUMMARY)
+        if (size := self._size()) >= (most := min(window_limit, copy.working_tokens)):
+            # A long task that stays word for word can hold the size far above `most`.
+            await self._compact(keep_tokens=most * _KEPT_SHARE, least_freed=min(size, window_limit) * _WORTH_A_SUMMARY)
 
     def _size(self) -> float:
         return self._copy.prompt.estimated_tokens * _ESTIMATE_MARGIN
