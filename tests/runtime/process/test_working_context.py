@@ -1,4 +1,5 @@
 import re
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -32,7 +33,7 @@ def test_old_results_are_cleared_in_batches_and_can_be_read_again(me, model):
     model.script(*reading(me, 18, 3000))
     me.chat("go")
     shown = [request.results for request in model.requests]
-    changes = sum(after[: len(before)] != before for before, after in zip(shown, shown[1:], strict=False))
+    changes = sum(after[: len(before)] != before for before, after in pairwise(shown))
     assert changes == 1 and not any(request.is_summary for request in model.requests)
     assert all(f"end{step}." in results[-1] for step, results in enumerate(shown[1:]))
     assert "start0" in shown[-1][0] and "end0." not in shown[-1][0]
