@@ -3,7 +3,7 @@ FROM docker.io/library/python:3.13-slim AS build
 WORKDIR /source
 COPY . .
 RUN UV_PROJECT_ENVIRONMENT=/opt/venv scripts/uv sync --locked --no-dev --no-editable --compile-bytecode \
-    --extra local --extra data --extra recall --extra telegram
+    --extra local --extra data --extra recall --extra telegram --extra discord --extra slack
 
 FROM docker.io/library/python:3.13-slim
 # Agents can run whatever is installed here, so add the programs that yours need.

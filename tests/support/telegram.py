@@ -38,6 +38,8 @@ def check_message(text, entities):
 
 
 class BotApi(Loopback):
+    tokens = (TOKEN,)
+
     def __init__(self):
         self.token, self.next_update_id = TOKEN, 700
         self.unconfirmed, self.sent, self.calls, self.files, self.faults = [], [], [], {}, []
@@ -62,6 +64,16 @@ class BotApi(Loopback):
 
     def write(self, text=None, user=CHAT, chat=None, **fields):
         self.push(message=self._message(user, chat, **({"text": text} if text else {}), **fields))
+
+    def write_in_public(self, text):
+        self.write(text, chat={"id": -100, "type": "supergroup"})
+
+    def attach(self, name, data, mime_type, is_voice=False):
+        self.write(**{"voice" if is_voice else "document": self.file(data, file_name=name, mime_type=mime_type)})
+
+    def command(self, name):
+        assert name in self.commands
+        self.write(f"/{name}")
 
     def press(self, message, label, user=CHAT):
         data = next(b["callback_data"] for b in message.buttons if b["text"] == label)

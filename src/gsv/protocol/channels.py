@@ -9,7 +9,7 @@ from gsv.protocol.calls import Call, Label, Record, Result
 BOT_API = "https://api.telegram.org"
 NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,39}\Z"
 
-Messenger = Literal["telegram"]
+Messenger = Literal["telegram", "discord", "slack"]
 ChannelKind = Literal[Messenger, "webhook"]
 Name = Annotated[str, Meta(pattern=NAME_PATTERN)]
 _Text = Annotated[str, Meta(max_length=4000)]
@@ -113,3 +113,48 @@ class Link(Call[LinkResult]):
 
     syscall = "channel.telegram.link"
     messenger: ClassVar[Messenger] = "telegram"
+
+
+class SetDiscordBot(SetBot):
+    """Check a Discord bot, and serve everyone with it. No token can be read back."""
+
+    syscall = "channel.discord.set"
+    messenger: ClassVar[Messenger] = "discord"
+    endpoint: _Text = "https://discord.com/api/v10"
+
+
+class UnsetDiscordBot(UnsetBot):
+    """Forget the Discord bot, and unlink every chat."""
+
+    syscall = "channel.discord.unset"
+    messenger: ClassVar[Messenger] = "discord"
+
+
+class LinkDiscord(Link):
+    """Make a one-time code. Whoever sends it to the Discord bot in a direct message then acts as the caller."""
+
+    syscall = "channel.discord.link"
+    messenger: ClassVar[Messenger] = "discord"
+
+
+class SetSlackBot(SetBot):
+    """Check a Slack bot, and serve everyone with it. No token can be read back."""
+
+    syscall = "channel.slack.set"
+    messenger: ClassVar[Messenger] = "slack"
+    endpoint: _Text = "https://slack.com/api"
+    app_token: _Text = ""  # opens the connection in Socket Mode
+
+
+class UnsetSlackBot(UnsetBot):
+    """Forget the Slack bot, and unlink every chat."""
+
+    syscall = "channel.slack.unset"
+    messenger: ClassVar[Messenger] = "slack"
+
+
+class LinkSlack(Link):
+    """Make a one-time code. Whoever sends it to the Slack bot in a direct message then acts as the caller."""
+
+    syscall = "channel.slack.link"
+    messenger: ClassVar[Messenger] = "slack"

@@ -13,6 +13,12 @@ SWEEPING = {
     "channel.telegram.link": lambda v: channels.Link(),
     # For administrators, but they concern the installation and not the victim.
     "channel.telegram.set": lambda v: channels.SetBot("not a token", v.receiver.url),
+    "channel.discord.link": lambda v: channels.LinkDiscord(),
+    "channel.discord.set": lambda v: channels.SetDiscordBot("not a token", v.receiver.url),
+    "channel.discord.unset": lambda v: channels.UnsetDiscordBot(),
+    "channel.slack.link": lambda v: channels.LinkSlack(),
+    "channel.slack.set": lambda v: channels.SetSlackBot("not a token", v.receiver.url),
+    "channel.slack.unset": lambda v: channels.UnsetSlackBot(),
     "channel.bot.test": lambda v: channels.ProbeBot("telegram"),
     "channel.telegram.unset": lambda v: channels.UnsetBot(),
 }

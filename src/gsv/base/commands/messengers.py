@@ -62,3 +62,5 @@ def _command(kind: channels.Messenger) -> Group:
 
 
 TELEGRAM = _command("telegram")
+DISCORD = _command("discord")
+SLACK = _command("slack")

@@ -62,6 +62,7 @@ class Incoming(Struct, frozen=True, omit_defaults=True):
     sent_at: float = 0  # in seconds, by the platform's clock
     album: str | None = None
     may_be_cut: bool = False  # it is so long that the person's app may have sent the rest apart
+    comment_follows: bool = False  # it is a forward, and the platform sends what was typed with it afterwards
     wait_seconds: float = 0  # how long another part of it may take to arrive
 
     @property

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from msgspec import Struct
 
@@ -91,3 +91,13 @@ def _entities(shown: str, start: int, pieces: Iterator[tuple[int, Styled]]) -> I
         for style in piece.styles if length else ():
             yield Entity(style, offset, length, piece.url if style == "text_link" else None, piece.language)
         offset += length
+
+
+def pieces_of(part: Part) -> Iterator[Styled]:
+    """Undoes `split`, for a platform that wants each style around its text."""
+    units = part.text.encode("utf-16-le")
+    edges = {0, len(units) // 2, *(it.offset + more for it in part.entities for more in (0, it.length))}
+    for start, end in pairwise(sorted(edges)):
+        over = [it for it in part.entities if it.offset == start]
+        url, language = (next(filter(None, (getattr(it, name) for it in over)), None) for name in ("url", "language"))
+        yield Styled(units[start * 2 : end * 2].decode("utf-16-le"), tuple(it.type for it in over), url, language)

@@ -80,7 +80,7 @@ def _continues(parts: list[Incoming], part: Incoming) -> bool:
         return False
     if part.album and part.album == last.album:
         return True
-    is_rest = last.may_be_cut and not part.command
+    is_rest = (last.may_be_cut or last.comment_follows) and not part.command
     return part.sent_at - last.sent_at <= _APART_SECONDS and (is_rest or part.forwarded is not None)
 
 

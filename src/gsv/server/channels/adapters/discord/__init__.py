@@ -1,0 +1,1 @@
+"""Discord, over its gateway. Only `adapter` imports discord.py."""
