@@ -60,7 +60,9 @@ def test_a_life_with_a_messenger(kind, api, kernel, me, model, caplog):
         api.said("done")
     assert model.requests[-1].said[-1] == HEARD
 
-    model.script(shell("memory add 'Likes tea'; sched add --name tea --every 1d --remind tea"), "noted")
+    model.script(
+        shell("memory add 'Likes tea from https://tea.test'; sched add --name tea --every 1d --remind tea"), "noted"
+    )
     api.write("remember that")
     api.said("noted")
     for words in ("Remembered: Likes tea", "Scheduled"):
@@ -84,6 +86,12 @@ def test_a_life_with_a_messenger(kind, api, kernel, me, model, caplog):
     draft = eventually(lambda: next((it for it in api.sent if it.text == "A long story …"), None))
     api.command("stop")
     assert api.said("The run was stopped") is draft
+
+    if kind == "discord":
+        api.connection.close(4004)  # after this code discord.py gives up
+        api.write("across a gap")
+        eventually(lambda: "across a gap" in model.requests[-1].said or kernel.clock.skip(seconds=1))
+        eventually(lambda: api.texts[-1] == "done")
 
     kernel.stop()
     api.write("while away")

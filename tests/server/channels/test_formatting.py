@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.telegram import check_message, styled
 
+from gsv.server.channels.adapters.discord import markup
 from gsv.server.channels.adapters.formatting import parts_of
 from gsv.server.channels.adapters.parts import split
 from gsv.services.deliveries.interface import Message
@@ -63,3 +64,15 @@ def test_any_markdown_gives_valid_messages(pieces):
 def test_splitting_loses_nothing_but_space(runs):
     text = "".join(piece * times for piece, times in runs)
     assert re.sub(r"\s", "", "".join(part for part, _ in shown(text, False))) == re.sub(r"\s", "", text)
+
+
+def for_discord(text, is_markdown=True):
+    return [markup.content(part) for part in parts_of(Message(text, is_markdown=is_markdown), None, markup.split)]
+
+
+def test_discord_gets_styles_and_links_but_no_mention_or_embed():
+    assert for_discord("**a** [b](https://site.test) <@1> https://site.test/a_b") == [
+        r"**a** [b](<https://site.test>) \<\@1\> <https://site.test/a_b>"
+    ]
+    parts = for_discord("*" * 5000, is_markdown=False)
+    assert "".join(parts) == r"\*" * 5000 and max(map(len, parts)) <= 2000

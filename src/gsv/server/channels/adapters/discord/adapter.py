@@ -42,15 +42,8 @@ class Discord(Adapter):
     def __init__(self, credentials: Credentials, proxy: str | None) -> None:
         Route.BASE = credentials.endpoint
         self._token, self._proxy = credentials.token, proxy
-        self._client = discord.Client(
-            intents=discord.Intents(dm_messages=True),  # so that no server's messages are even sent here
-            proxy=proxy,
-            max_messages=None,
-            max_ratelimit_timeout=30,
-            enable_debug_events=True,  # events come as they were sent, in the same form as history
-        )
-        self._client.event(self.on_socket_raw_receive)
-        self._http, self._logging_in = self._client.http, asyncio.Lock()
+        self._logging_in = asyncio.Lock()
+        self._make_client()
         self._gateway: asyncio.Task[None] | None = None
         self._events: asyncio.Queue[Incoming | None] = asyncio.Queue()  # None only wakes `receive`
         self._has_gap = False
@@ -116,6 +109,17 @@ class Discord(Adapter):
         fields = {"components": [], "allowed_mentions": {"parse": []}, "flags": _NO_EMBEDS}
         await self._request("PATCH", chat, "/messages/{message}", press.message_id, json=fields)
 
+    def _make_client(self) -> None:
+        self._client = discord.Client(
+            intents=discord.Intents(dm_messages=True),  # so that no server's messages are even sent here
+            proxy=self._proxy,
+            max_messages=None,
+            max_ratelimit_timeout=30,
+            enable_debug_events=True,  # events come as they were sent, in the same form as history
+        )
+        self._client.event(self.on_socket_raw_receive)
+        self._http = self._client.http
+
     async def _log_in(self) -> None:
         async with self._logging_in:
             if self._client.application_id is None:
@@ -125,8 +129,8 @@ class Discord(Adapter):
         """The library reconnects by itself, and gives up only when Discord refuses the bot."""
         if self._gateway and self._gateway.done():
             ended, self._gateway = self._gateway, None
-            self._client.clear()
-            await self._client.login(self._token)
+            await self._client.close()
+            self._make_client()  # a closed one cannot be used again
             ended.result()
         if self._gateway is None:
             await self._log_in()

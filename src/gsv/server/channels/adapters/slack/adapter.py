@@ -104,7 +104,7 @@ class Slack(Adapter):
 
     async def end_press(self, chat: str, press: Press) -> None:
         if (message := self._pressed.get(chat)) and message["ts"] == press.message_id:
-            kept = [block for block in message["blocks"] if block["type"] != "actions"]
+            kept = [blocks.unlinked(block) for block in message["blocks"] if block["type"] != "actions"]
             with _explained():
                 channel = await self._channel(chat)
                 await self._web.chat_update(channel=channel, ts=message["ts"], blocks=kept, text="Done", parse="none")

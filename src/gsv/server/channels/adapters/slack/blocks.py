@@ -31,6 +31,13 @@ def fields(part: Part, with_links: bool) -> dict[str, Any]:
     return {"blocks": blocks, "text": _inert(part.text), "parse": "none"}
 
 
+def unlinked(element: dict[str, Any]) -> dict[str, Any]:
+    """For an edit, which cannot turn previews off. The link may be one whose fetching was just denied."""
+    if element["type"] == "link":
+        return {"type": "text", "text": element.get("text") or element["url"]}
+    return element | ({"elements": list(map(unlinked, element["elements"]))} if "elements" in element else {})
+
+
 def _inert(text: str) -> str:
     """For a notification, whose text Slack would search for mentions and links."""
     gapped = re.sub(r"([.:@])(?=\S)", "\\1\u200b", text[:1000])
