@@ -8,7 +8,7 @@ from gsv.kernel.store import migrations
 from gsv.kernel.store.transaction import marks
 
 
-def test_the_bot_the_chat_and_the_backlog_of_0_1_0_go_on(kernel, telegram, model):
+def test_the_bot_the_chat_and_the_backlog_of_0_1_0_go_on(kernel, telegram, me, model):
     posted = {"message_id": 1, "chat": {"id": CHAT, "type": "private"}, "from": {"id": CHAT, "username": None}}
     update = {"update_id": 1, "message": posted | {"text": "old", "photo": [], "voice": None}, "callback_query": None}
     with closing(sqlite3.connect(":memory:")) as old:
