@@ -1,13 +1,16 @@
 import threading
-from base64 import b64decode
+from base64 import b64decode, b64encode
 
 import pydantic
 import pytest
 from openai.types.audio import SpeechCreateParams, TranscriptionCreateParams, TranslationCreateParams
+from openai.types.chat import ChatCompletionMessage, CompletionCreateParams
 from services.voice.recordings import samples_of, stated_seconds, tone
 from services.voice.stand_in import HEARD, as_json
 from support.model import shell
 
+from gsv.models.voice.hosted.openai_audio import OpenAiAudio
+from gsv.models.voice.hosted.service import Account
 from gsv.protocol import errors, oversight
 from gsv.protocol.voice import Recording, Segment, Speak, Transcribe
 
@@ -201,3 +204,27 @@ def test_a_server_that_takes_no_key_costs_nothing(me, service):
     me.call(TRANSCRIBE)
     me.call(Speak("Hi"))
     assert (len(service.requests), spent(me)) == (2, 0)
+
+
+def test_openai_itself_gets_models_that_it_still_runs(me, service):
+    for task, model in (("transcription", "gpt-transcribe"), ("speech", "gpt-audio-1.5")):
+        assert OpenAiAudio(None, Account(task, None, "key", None, 30, None), None).model == model
+        service.serve(me, "openai")
+        me.set(f"config/ai/{task}/model", model)
+
+    def completion(transcript):
+        audio = {"id": "a", "data": b64encode(tone("mp3")).decode(), "expires_at": 0, "transcript": transcript}
+        return as_json({"choices": [{"message": ChatCompletionMessage(role="assistant", audio=audio).to_dict()}]})
+
+    heard = {"text": HEARD, "languages": [{"code": "de"}], "usage": {"type": "duration", "seconds": 7}}
+    service.answers += [as_json(heard), completion("Is the build green?"), completion("Yes, all tests passed.")]
+    result = me.call(Transcribe(TRANSCRIBE.audio, "de"))
+    assert (result.language, result.duration) == ("de", 7)
+    assert me.call(Speak("Is the build green?")).audio.content() == tone("mp3")
+    with pytest.raises(errors.Unavailable, match="other than the text"):
+        me.call(Speak("Is the build green?"))
+    with pytest.raises(errors.Invalid, match="cannot translate"):
+        me.call(Transcribe(TRANSCRIBE.audio, mode="translate"))
+    listening, speaking, _ = service.requests
+    assert listening.fields["languages[]"] == "de" and "language" not in listening.fields
+    assert speaking.path == "/v1/chat/completions" and speaking.fields.keys() <= field_names(CompletionCreateParams)

@@ -28,7 +28,8 @@ class VoiceBackends:
         if choice.provider == "local":
             async with self._embedded.serving("transcription", choice.model, choice.account.timeout_seconds) as model:
                 return await model.transcribe(job), model.model
-        service, seconds, price = self._hosted(choice), likely_seconds(job), unit_price(choice.account)
+        service, seconds = self._hosted(choice), likely_seconds(job)
+        price = unit_price(choice.account, service)
         async with paying(self._kernel, caller, service.model, seconds * price) as cost:
             transcript = await service.transcribe(job)
             if transcript.duration and 0 < transcript.duration < len(job.audio):  # a server may say anything
@@ -40,7 +41,7 @@ class VoiceBackends:
         if choice.provider == "local":
             async with self._embedded.serving("speech", choice.model, choice.account.timeout_seconds) as model:
                 return await model.speak(job), model.model
-        service, price = self._hosted(choice), unit_price(choice.account)
+        price = unit_price(choice.account, service := self._hosted(choice))
         async with paying(self._kernel, caller, service.model, len(job.text) * price) as cost:
             try:
                 return await service.speak(job), service.model

@@ -17,13 +17,12 @@ from gsv.kernel.context import Context
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import Usage
-from gsv.models.voice.hosted.service import Account
+from gsv.models.voice.hosted.service import Account, HostedService
 from gsv.models.voice.jobs import Listening
 from gsv.protocol.errors import TimedOut
 from gsv.runtime.process.run.metering import Payers
 from gsv.runtime.process.state import messaging, processes
 
-_USD_PER_CHARACTER = 30 / 10**6
 _USD_PER_SECOND = 0.006 / 60
 _BYTES_PER_SECOND = {"audio/wav": 32_000, "audio/aiff": 32_000, "audio/flac": 16_000}
 _COMPRESSED_BYTES_PER_SECOND = 4000  # a phone's voice note
@@ -35,11 +34,11 @@ class Cost:
     used_usd: float = 0
 
 
-def unit_price(account: Account) -> float:
+def unit_price(account: Account, service: HostedService) -> float:
     """Dollars for a character spoken or a second heard. A server that takes no credentials sends no bill."""
     if account.url and not (account.api_key or "@" in account.url or "?" in account.url):
         return 0
-    return _USD_PER_CHARACTER if account.task == "speech" else _USD_PER_SECOND
+    return service.usd_per_character if account.task == "speech" else _USD_PER_SECOND
 
 
 def likely_seconds(job: Listening) -> float:

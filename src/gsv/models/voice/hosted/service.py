@@ -58,7 +58,8 @@ class Account(Struct, frozen=True):
 class HostedService(ABC):
     default_models: ClassVar[dict[Task, str]]
     default_speaker: ClassVar[str]
-    longest_piece_chars: ClassVar[int]
+    longest_piece_chars: int
+    usd_per_character = 30 / 10**6  # an estimate
 
     def __init__(self, transport: VoiceTransport, account: Account, model: str | None) -> None:
         self.model = model or self.default_models[account.task]
