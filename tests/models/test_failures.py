@@ -37,7 +37,7 @@ async def failure_of(server, prompt, *answers):
         (429, "insufficient_quota", "quota", "ai/api_key"),
         (400, '"llama" does not support thinking', "rejected", "ai/reasoning"),
         (400, "Function tools with reasoning_effort are not supported. Use /v1/responses", "rejected", "ai/endpoint"),
-        (400, "max_tokens: 8192 > 4096, which is the maximum for this model", "rejected", "ai/max_tokens"),
+        (400, "max_tokens is more than this model allows", "rejected", "ai/max_tokens"),
         (403, "Your input was flagged by moderation", "rejected", "ai/model"),
         (413, "request_too_large", "overflow", "ai/context_window_tokens"),
         (400, "Your input exceeds the context window of this model", "overflow", "ai/context_window_tokens"),

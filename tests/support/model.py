@@ -149,6 +149,7 @@ class ScriptedModel:
     def __init__(self):
         self.requests, self.faults = [], []
         self.otherwise = "done"
+        self.routes = {"/v1/models": {"data": [{"id": "mock"}]}}  # what the other paths answer
         self._script, self._lock = [], threading.Lock()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.model = self
@@ -192,10 +193,16 @@ class _Handler(BaseHTTPRequestHandler):
         except ConnectionError:  # tests abort runs and kill kernels in mid-request
             self.close_connection = True
 
+    def do_GET(self):
+        found = self.server.model.routes.get(self.path.partition("?")[0])
+        self._send(404 if found is None else 200, "application/json", json.dumps(found))
+
     def do_POST(self):
         raw = self.rfile.read(length := int(self.headers["Content-Length"]))
         if len(raw) < length:
             raise ConnectionResetError
+        if self.path.startswith("/api/"):
+            return self.do_GET()
         reply = self.server.model.reply_to(Request(json.loads(raw), dict(self.headers), raw))
         if reply.error:
             return self._send(reply.status, "application/json", json.dumps({"error": reply.error}))

@@ -5,18 +5,23 @@ import random
 import time
 from collections.abc import Awaitable, Callable
 
+from msgspec.structs import replace
+
+from gsv.models.deadline import Deadline
 from gsv.models.diagnosis import diagnose
-from gsv.models.errors import Failure, ModelError
+from gsv.models.endpoint import Endpoint
+from gsv.models.errors import Failure, Refused
 from gsv.models.formats import READERS
 from gsv.models.formats.reader import OnDelta, Reader
 from gsv.models.messages import Reply
 from gsv.models.prompt import Prompt
-from gsv.models.response import read_response
+from gsv.models.response import read_body, read_response
 from gsv.models.transport import AllowAddress, Transport
-from gsv.models.window import check_for_silent_truncation
+from gsv.models.window import check_before_sending, check_for_silent_truncation
 
 _BACKOFF_SECONDS = (0.5, 1.0, 2.0)  # one for each retry
-_LONGEST_WAIT_SECONDS = 120
+_LEARNED_FOR_SECONDS = 600  # a plan may be upgraded
+_MOST_LEARNED = 256
 
 
 class ModelClient:
@@ -29,6 +34,7 @@ class ModelClient:
         self._clock = clock
         self._sleep = sleep
         self._transport = Transport()
+        self._learned: dict[Endpoint, tuple[Endpoint, float]] = {}  # what the provider took instead, and until when
 
     async def generate(
         self,
@@ -41,33 +47,67 @@ class ModelClient:
         before_attempt: Callable[[Reader], Awaitable[None]] | None = None,
     ) -> Reply:
         """Raises `ModelError`. `on_retry(reason)` voids the deltas so far. A callback's exception ends the call."""
-        endpoint = prompt.endpoint
+        asked = prompt.endpoint
+        check_before_sending(prompt)
+        learned, until = self._learned.get(asked, (asked, 0)) if self._learned else (asked, 0)
+        if is_learned := until > self._clock():
+            prompt.adopt(learned)
+        deadline = Deadline(asked)
 
         async def attempt() -> Reply:
-            reader = READERS[endpoint.wire_format](on_delta)
+            reader = READERS[asked.wire_format](on_delta)
             if before_attempt:
                 await before_attempt(reader)
-            return await self._attempt(prompt, reader, allow_tools, allow_address)
+            response = await self._transport.send(asked, prompt.body_parts(allow_tools), allow_address)
+            await read_response(response, reader, self._clock, deadline.hear)
+            if reader.ending == "filtered":
+                raise Refused(f"The safety filter at {asked.url} stopped the answer.")
+            reply = reader.reply(prompt.origin)
+            if reader.streamed_reasoning_as_text:
+                on_retry("That was the model's reasoning. Its answer follows.")
+                on_delta("text", reply.message.text)
+            return reply
 
         try:
-            async with asyncio.timeout(endpoint.timeout_seconds) as timeout:
-                return await self._retry(prompt, attempt, on_retry)
+            async with deadline.timeout:
+                reply = await self._retry(prompt, attempt, on_retry, deadline)
         except TimeoutError:
-            if not timeout.expired():
+            if not deadline.timeout.expired():
                 raise
-            raise ModelError(
-                "timeout",
-                f"{endpoint.model} at {endpoint.url} timed out after {endpoint.timeout_seconds:g} s.",
-                "Try again, or raise ai/generation/timeout_ms.",
-            ) from None
+            raise deadline.error() from None
+        if prompt.endpoint is not asked and not is_learned:
+            if len(self._learned) == _MOST_LEARNED:
+                self._learned.clear()
+            self._learned[asked] = prompt.endpoint, self._clock() + _LEARNED_FOR_SECONDS
+        return reply
+
+    async def fetch(
+        self, endpoint: Endpoint, allow_address: AllowAddress | None, url: str, query: str, body: bytes
+    ) -> bytes:
+        """Asks another route of the endpoint's server, once and with its credentials. Raises `ModelError`."""
+        query = "&".join(filter(None, (endpoint.credentials.query, query)))
+        target = replace(endpoint, url=url, credentials=replace(endpoint.credentials, query=query))
+        deadline = Deadline(endpoint)
+        try:
+            async with deadline.timeout:
+                response = await self._transport.send(target, [body] if body else [], allow_address)
+                return await read_body(response, self._clock)
+        except Failure as failure:
+            raise diagnose(failure, replace(endpoint, url=url), has_images=False)[0] from None
+        except TimeoutError:
+            raise deadline.error() from None
 
     async def close(self) -> None:
         await self._transport.close()
 
     async def _retry(
-        self, prompt: Prompt, attempt: Callable[[], Awaitable[Reply]], on_retry: Callable[[str], None]
+        self,
+        prompt: Prompt,
+        attempt: Callable[[], Awaitable[Reply]],
+        on_retry: Callable[[str], None],
+        deadline: Deadline,
     ) -> Reply:
-        deadline = self._clock() + prompt.endpoint.timeout_seconds
+        end = self._clock() + prompt.endpoint.timeout_seconds
         backoffs = iter(_BACKOFF_SECONDS)
         discarded: list[Reply] = []
         while True:
@@ -79,9 +119,10 @@ class ModelClient:
                     continue
                 error, is_transient = diagnose(failure, prompt.endpoint, has_images=prompt.image_count > 0)
                 wait = _wait_seconds(failure, next(backoffs, None)) if is_transient else None
-                if wait is None or wait > min(deadline - self._clock(), _LONGEST_WAIT_SECONDS):
+                if wait is None or wait > min(end - self._clock(), prompt.endpoint.longest_wait_seconds):
                     raise error from None
                 on_retry(str(error))
+                deadline.allow_wait(wait)
                 await self._sleep(wait)
                 continue
             if prompt.leave_chain_if_ignored(reply):
@@ -92,18 +133,6 @@ class ModelClient:
                 check_for_silent_truncation(prompt, reply.usage)
                 return prompt.stamp(reply)
             discarded.append(reply)
-
-    async def _attempt(
-        self, prompt: Prompt, reader: Reader, allow_tools: bool, allow_address: AllowAddress | None
-    ) -> Reply:
-        endpoint = prompt.endpoint
-        response = await self._transport.post(endpoint, prompt.body_parts(allow_tools), allow_address)
-        await read_response(response, reader, self._clock)
-        reply = reader.reply(prompt.origin)
-        if reader.ending == "filtered" and _is_empty(reply):
-            remedy = "Reword the message, or set another ai/model."
-            raise ModelError("rejected", f"The content filter at {endpoint.url} withheld the answer.", remedy)
-        return reply
 
 
 def _wait_seconds(failure: Failure, backoff_seconds: float | None) -> float | None:

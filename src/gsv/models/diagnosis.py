@@ -5,19 +5,27 @@ from typing import NamedTuple
 
 from gsv.models.codec import clean_text
 from gsv.models.endpoint import Endpoint
-from gsv.models.errors import ErrorKind, Failure, ModelError, TooManyImages
+from gsv.models.errors import ErrorKind, Failure, ModelError, Refused, TooManyImages
+from gsv.models.stated_limits import OVER_THE_PLAN
 from gsv.models.window import stated_window_error
 
 _QUOTED_CHARACTERS = 400
 _CLIENT_ERRORS = (400, 403, 404, 415, 422)
-_OUT_OF_CREDIT = r'insufficient_quota|credit balance is too low|insufficient (balance|credits)|"code":\s*3036\b'
+_OUT_OF_CREDIT = (
+    r'insufficient_quota|credit balance is too low|insufficient (balance|credits)|"code":\s*3036\b'
+    r'|"quotaid": "[^"]*perday'
+)
+_POLICY = r'"code": "(\w+_policy(_violation)?|content_filter)"|usage polic|moderation|was flagged'
 _OVERFLOW = (
     r"exceeds the context window|context_length_exceeded|prompt is too long|maximum (context|prompt) length"
     r"|input token count.{0,80}exceeds the maximum|reduce the length of the messages|too large for model with"
     r"|(greater|longer) than the context length|exceeds the available context size|exceed_context_size_error"
     r"|exceeds? (the |this )?(model'?s? )?context (limit|length|window)|context size has been exceeded"
 )
-_IMAGE = r"image|multimodal|\bvision\b|attachment|media_type"
+_IMAGE = (
+    r"image|multimodal|\bvision\b|attachment|media_type"
+    r"|content.{0,80}(must be|should be|expected) a (valid )?string"  # a text-only model takes no list of parts
+)
 _MANY_IMAGES = (
     r"too many (images|media)|too much media|(at most|up to|more than|maximum of) \d+ image"
     r"|(number|count) of (input )?images|images? (count|per (request|prompt))"
@@ -46,10 +54,16 @@ _TOO_LONG = _Verdict(
     "The conversation is too long for {model}",
     "Compact it, or lower ai/context_window_tokens so that this happens sooner.",
 )
+_OVER_THE_PLAN = _Verdict(
+    "overflow",
+    "The request is larger than the plan at {url} allows in a minute",
+    "Move to a larger plan there, or set another ai/model.",
+)
+_REFUSED = _Verdict("rejected", "The safety filter at {url} refused the request", "")
 _ATTACHMENT = _Verdict(
     "attachment", "{url} refused an image", "Send a smaller one, or set ai/model to a model that reads images."
 )
-_MODEL = _Verdict("model", "{url} does not offer the model {model}", "Set ai/model to one that it does.")
+_MODEL = _Verdict("model", "{url} does not offer the model {model}", "Set ai/model to one that `gsv models` lists.")
 _TOOLS = _Verdict("model", "{model} cannot call tools at {url}", "Turn them on there, or set another ai/model.")
 _ENDPOINT = _Verdict(
     "endpoint",
@@ -72,10 +86,12 @@ def diagnose(failure: Failure, endpoint: Endpoint, has_images: bool) -> tuple[Mo
         return mismatch, False
     names = {"url": endpoint.url, "model": endpoint.model}
     detail = _detail(failure, endpoint)
+    if verdict is _REFUSED:
+        return Refused(f"{verdict.cause.format(**names)} ({detail})."), False
     are_too_many = verdict is _ATTACHMENT and (failure.status == 413 or re.search(_MANY_IMAGES, failure.evidence))
     raised = TooManyImages if are_too_many else ModelError
     error = raised(verdict.kind, f"{verdict.cause.format(**names)} ({detail}).", verdict.remedy.format(**names))
-    if failure.should_retry is None or verdict in (_QUOTA, _TOO_LONG, _ATTACHMENT):
+    if failure.should_retry is None or verdict in (_QUOTA, _TOO_LONG, _OVER_THE_PLAN, _ATTACHMENT):
         return error, verdict.is_transient
     return error, failure.should_retry
 
@@ -89,6 +105,8 @@ def _verdict(failure: Failure, has_images: bool) -> _Verdict:
         return _ENDPOINT if failure.kind == "endpoint" else _DOWN
     if status == 402 or says(_OUT_OF_CREDIT):
         return _QUOTA
+    if OVER_THE_PLAN.search(failure.evidence):
+        return _OVER_THE_PLAN
     if status == 429:
         return _RATE
     if status == 401:
@@ -99,6 +117,8 @@ def _verdict(failure: Failure, has_images: bool) -> _Verdict:
         return _ATTACHMENT if has_images else _TOO_LONG
     if has_images and status in (*_CLIENT_ERRORS, 500) and says(_IMAGE):
         return _ATTACHMENT
+    if status in _CLIENT_ERRORS and says(_POLICY):
+        return _REFUSED
     if says(_NO_TOOLS):
         return _TOOLS
     if status in (408, 409) or (status >= 500 and status != 501) or says("tool_use_failed"):
@@ -108,7 +128,7 @@ def _verdict(failure: Failure, has_images: bool) -> _Verdict:
     if says(_BAD_MODEL):
         return _MODEL
     if status == 403:
-        return _REJECTED if says("moderation|flagged") else _AUTH
+        return _AUTH
     if status < 400 or status in (404, 405, 407, 501):
         return _ENDPOINT
     if says(r"reasoning|thinking|\beffort"):

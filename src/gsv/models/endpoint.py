@@ -1,6 +1,9 @@
 """Turns the `ai/*` settings into one checked description of where and how to call a model."""
 
+import math
+import re
 from base64 import b64encode
+from collections.abc import Iterable
 from typing import Literal
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
 
@@ -12,6 +15,7 @@ from gsv.models.providers import PROVIDERS, Provider, Quirk
 WireFormat = Literal["chat", "responses", "messages"]
 
 REASONING_LEVELS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+SLOW_SERVER_SILENCE_SECONDS = 900  # a CPU may need minutes just to read a long prompt
 _SHORTEST_QUERY_SECRET = 6  # hiding every "1" because of `?v=1` would garble a message
 
 
@@ -52,9 +56,25 @@ class Endpoint(Struct, frozen=True):
     reasoning: str | None
     max_tokens: int
     context_window_tokens: int
-    timeout_seconds: float
+    timeout_seconds: float  # for a whole call; it may be infinite
     quirks: frozenset[Quirk]
     is_hosted: bool  # on a preset's own public service
+    silence_seconds: float = math.inf
+    longest_wait_seconds: float = 120  # before a retry
+
+    @property
+    def base_url(self) -> str:
+        return re.sub(r"/(chat/completions|responses|messages)/?$", "", self.url)
+
+
+def nearest_level(wanted: str, levels: Iterable[str]) -> str | None:
+    """Whoever asks for some reasoning gets some, and a tie goes to the lower level."""
+    rank = REASONING_LEVELS.index
+    return min(
+        sorted(levels, key=rank),
+        key=lambda level: (level == "none" != wanted, abs(rank(level) - rank(wanted))),
+        default=None,
+    )
 
 
 def resolve_endpoint(
@@ -68,6 +88,7 @@ def resolve_endpoint(
     max_tokens: int,
     context_window_tokens: int,
     timeout_seconds: float,
+    needs_model: bool = True,
 ) -> Endpoint:
     name = (provider or "").strip().lower()
     parts = _split(url.strip() if url else _preset_url(name, account_id))
@@ -75,9 +96,9 @@ def resolve_endpoint(
     preset = host_preset or PROVIDERS.get(name) or Provider(name or "custom")
     is_hosted = host_preset is not None and host_preset.key_variable is not None
 
-    model = (model or "").strip() or preset.default_model
-    if not model:
-        raise ModelError("setup", "No model is chosen. Set ai/model to one that the server offers.")
+    model = (model or "").strip() or preset.default_model or ""
+    if needs_model and not model:
+        raise ModelError("setup", "No model is chosen. Set ai/model to one that `gsv models` lists.")
     api_key = (api_key or "").strip()
     if is_hosted and not api_key:
         raise ModelError("setup", f"The provider {preset.name} needs a key. Set ai/api_key.")

@@ -69,5 +69,12 @@ class Failure(Exception):
         self.retry_after_seconds: float | None = None
 
 
+class Refused(ModelError):
+    """The provider's safety filter stopped the answer. It will do so again while the same turn is in the prompt."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__("rejected", cause, "Reword the message, or set another ai/model.")
+
+
 class TooManyImages(ModelError):
     """The provider refused the number or total size of the images, and no one image."""

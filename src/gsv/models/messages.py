@@ -1,8 +1,10 @@
 """The provider-neutral conversation. History stores these as JSON, so their fields are a storage format."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
+
+Channel = Literal["text", "thinking"]
 
 
 class Image(Struct, frozen=True, omit_defaults=True):
@@ -88,5 +90,4 @@ class Reply(Struct, frozen=True):
     usage: Usage | None  # None when the provider reported none
     cut_off: bool = False  # the output limit ended it
     receipt: Receipt | None = None
-    is_filtered: bool = False  # a content filter ended it
     is_refusal: bool = False  # its text says why the model would not answer

@@ -12,6 +12,7 @@ from gsv.models.formats import ENCODERS
 from gsv.models.messages import AssistantMessage, Kept, Message, Reasoning, Reply, Tool
 from gsv.models.quirks import may_reject_chain, quirks_shown_by, rejects_replayed_reasoning
 from gsv.models.repair import Repair
+from gsv.models.stated_limits import next_level, refuses_level, smaller_output_limit
 
 IMAGE_TOKENS = 1500
 _TOKENS_PER_MESSAGE = 4
@@ -46,6 +47,7 @@ class Prompt:
         self._messages: list[Message] = []
         self._replayed: set[int] = set()  # positions of the messages whose reasoning is sent
         self._starts_fresh = False
+        self._refused_levels: set[str] = set()
         self._thinking_tokens = 0
         self.text_tokens = self._head_tokens = estimate_tokens(system) + len(encode(self._tool_specs)) // 4
         for message in messages:
@@ -89,10 +91,20 @@ class Prompt:
             self._starts_fresh = True
         elif learned := set(quirks_shown_by(failure, self.endpoint.wire_format)) - self._quirks:
             self._quirks |= learned
+        elif max_tokens := smaller_output_limit(failure, self.endpoint.max_tokens):
+            self.endpoint = replace(self.endpoint, max_tokens=max_tokens)
+        elif (level := self.endpoint.reasoning) and refuses_level(failure):
+            self._refused_levels.add(level)
+            self.endpoint = replace(self.endpoint, reasoning=next_level(failure, level, self._refused_levels))
         else:
             return False
         self._encode_all()
         return True
+
+    def adopt(self, endpoint: Endpoint) -> None:
+        """Takes the limits that an earlier call to the same model has learned."""
+        self.endpoint = endpoint
+        self._encode_all()
 
     def leave_chain_if_ignored(self, reply: Reply) -> bool:
         """Says whether the reply ignored the history that its request named. From then on, all is sent."""

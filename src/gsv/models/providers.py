@@ -18,11 +18,13 @@ Quirk = Literal[
     "no_stream_options",
     "no_thinking_this_turn",  # cannot think in a turn that began without a thinking block
     "no_tool_choice",
+    "no_user_after_result",  # an assistant message must come between a tool's result and a user message
     "reasoning_refused",  # streams reasoning text but does not take it back
     "reasoning_required",  # wants `reasoning_content` on every message with calls
     "short_call_ids",  # wants nine letters or digits
     "signature_required",  # wants a thought signature on the first call of every message
     "stores",  # is asked to keep its responses
+    "text_only",  # the model cannot see images
     "thinking_switch",  # turns reasoning on and off with `thinking.type`
     "truncates_silently",
 ]
@@ -92,7 +94,7 @@ PROVIDERS: dict[str, Provider] = {
             "https://api.mistral.ai/v1/chat/completions",
             "MISTRAL_API_KEY",
             "mistral-medium-latest",
-            frozenset({"alternating_roles", "no_stream_options", "short_call_ids"}),
+            frozenset({"no_stream_options", "no_user_after_result", "short_call_ids"}),
         ),
         Provider(
             "ollama",

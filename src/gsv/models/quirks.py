@@ -24,7 +24,8 @@ _SYMPTOMS: dict[WireFormat, tuple[tuple[Quirk, str], ...]] = {
         ("reasoning_refused", _both(r"(reasoning_content|messages\W.{0,40}reasoning)", _UNKNOWN)),
         ("signature_required", _both("thought_signature", _ABSENT)),
         ("short_call_ids", r"tool call id was|tool_calls\[\d+\]\.id\W+string too long"),
-        ("alternating_roles", r"roles must alternate|unexpected role 'user' after|successive user"),
+        ("alternating_roles", r"roles must alternate|successive user"),
+        ("no_user_after_result", r"unexpected role 'user' after"),
     ),
     "responses": (
         ("no_encrypted_reasoning", r"encrypted content is not supported|" + _both(r"\Winclude['\"`]", _UNKNOWN)),

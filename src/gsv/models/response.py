@@ -22,14 +22,17 @@ _LINGER_SECONDS = 0.05
 _READ_ERRORS = (aiohttp.ClientError, HttpProcessingError)
 
 
-async def read_response(response: aiohttp.ClientResponse, reader: Reader, clock: Callable[[], float]) -> None:
+async def read_response(
+    response: aiohttp.ClientResponse, reader: Reader, clock: Callable[[], float], on_bytes: Callable[[int], None]
+) -> None:
+    """`on_bytes` is told the length of the reply so far, whenever the stream shows life."""
     try:
         if response.status != 200:
             raise await _refusal(response, clock())
         if response.headers.get("Content-Type", "").startswith("text/event-stream"):
-            await _read_stream(response.content, reader)
+            await _read_stream(response.content, reader, on_bytes)
         else:
-            _read_unlabelled(await _read_up_to(response.content, MAX_EVENT_BYTES + 1), reader)
+            _read_unlabelled(await _read_whole(response.content, on_bytes), reader)
     except _READ_ERRORS as error:
         if reader.ending is None:  # after the ending, a break costs at most the usage report
             raise broken_connection(error) from None
@@ -39,7 +42,19 @@ async def read_response(response: aiohttp.ClientResponse, reader: Reader, clock:
         response.close()  # a response that was read to its end has already returned its connection to the pool
 
 
-async def _read_stream(content: aiohttp.StreamReader, reader: Reader) -> None:
+async def read_body(response: aiohttp.ClientResponse, clock: Callable[[], float]) -> bytes:
+    """Reads an answer that is not a model's reply, up to the size of one event."""
+    try:
+        if response.status != 200:
+            raise await _refusal(response, clock())
+        return await _read_up_to(response.content, MAX_EVENT_BYTES)
+    except _READ_ERRORS as error:
+        raise broken_connection(error) from None
+    finally:
+        response.close()
+
+
+async def _read_stream(content: aiohttp.StreamReader, reader: Reader, on_bytes: Callable[[int], None]) -> None:
     splitter, size = EventSplitter(), 0
     while not reader.is_closed:
         chunk = await content.readany()
@@ -49,6 +64,7 @@ async def _read_stream(content: aiohttp.StreamReader, reader: Reader) -> None:
         _read_events(splitter.feed(chunk) if chunk else splitter.finish(), reader)
         if not chunk:
             return
+        on_bytes(reader.characters)
     if not content.is_eof():
         # The end of the body is usually right behind. Waiting for it saves the next step a TLS handshake.
         with suppress(TimeoutError):
@@ -76,6 +92,14 @@ def _read_unlabelled(body: bytes, reader: Reader) -> None:
         raise not_an_answer()
 
 
+async def _read_whole(content: aiohttp.StreamReader, on_bytes: Callable[[int], None]) -> bytes:
+    body = bytearray()
+    while len(body) <= MAX_EVENT_BYTES and (chunk := await content.readany()):
+        body += chunk if body else chunk.lstrip()  # some servers send spaces to keep the connection alive
+        on_bytes(len(body))
+    return bytes(body)
+
+
 async def _read_up_to(content: aiohttp.StreamReader, limit: int) -> bytes:
     try:
         return await content.readexactly(limit)
@@ -88,7 +112,8 @@ async def _refusal(response: aiohttp.ClientResponse, now: float) -> Failure:
         return Failure("a redirect, which is never followed", status=response.status)
     failure = failure_from_response(response.status, await _read_up_to(response.content, _MAX_ERROR_BYTES))
     failure.should_retry = {"true": True, "false": False}.get(response.headers.get("x-should-retry", ""))
-    failure.retry_after_seconds = _retry_after_seconds(response.headers, now)
+    if (seconds := _retry_after_seconds(response.headers, now)) is not None:
+        failure.retry_after_seconds = seconds
     return failure
 
 

@@ -1,4 +1,4 @@
-"""Sends one POST over a pool of connections, through the environment's proxy and past the address check."""
+"""Sends one request over a pool of connections, through the environment's proxy and past the address check."""
 
 import socket
 from collections.abc import Callable
@@ -110,13 +110,14 @@ class Transport:
         self._routes: dict[Endpoint, _Route] = {}
         self._sessions: dict[tuple[bool, bool], aiohttp.ClientSession] = {}  # checked requests have their own pools
 
-    async def post(
+    async def send(
         self,
         endpoint: Endpoint,
         body: list[bytes],
         allow_address: AllowAddress | None,
         headers: dict[str, str] | None = None,
     ) -> aiohttp.ClientResponse:
+        """Posts the body. With none, it is a GET."""
         try:
             route = self._route(endpoint)
             route = replace(route, headers=route.headers | headers) if headers else route
@@ -175,9 +176,10 @@ async def _send(
     try:
         while True:
             try:
-                return await session.post(
+                return await session.request(
+                    "POST" if body else "GET",
                     route.url,
-                    data=_Body(body),
+                    data=_Body(body) if body else None,
                     headers=route.headers,
                     proxy=route.proxy,
                     server_hostname=tls_name,

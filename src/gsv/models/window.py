@@ -24,6 +24,18 @@ def stated_window_error(evidence: str, endpoint: Endpoint) -> ModelError | None:
     return None
 
 
+def check_before_sending(prompt: Prompt) -> None:
+    """Refuses on behalf of a server that would drop part of the prompt without a word."""
+    endpoint, window = prompt.endpoint, prompt.endpoint.context_window_tokens
+    if prompt.image_count and "text_only" in endpoint.quirks:
+        raise ModelError("attachment", f"{endpoint.model} cannot see images.", "Set ai/model to a model that can.")
+    if "truncates_silently" in endpoint.quirks and prompt.estimated_tokens > window:
+        remedy = "Start Ollama with a larger OLLAMA_CONTEXT_LENGTH."
+        raise ModelError(
+            "overflow", f"The prompt is longer than the {window} tokens that {endpoint.model} has.", remedy
+        )
+
+
 def check_for_silent_truncation(prompt: Prompt, usage: Usage | None) -> None:
     """Proxies make up counts and repetitive text has few tokens, so a low count alone proves nothing."""
     endpoint, sent = prompt.endpoint, prompt.text_tokens

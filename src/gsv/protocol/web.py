@@ -32,3 +32,4 @@ class SetUpModel(Call[SetupResult]):
     endpoint: str | None = None  # None keeps the stored one
     api_key: str | None = None  # None keeps the stored one, unless the provider or the endpoint changes
     account_id: Label = ""
+    fallback: bool = False  # these are the settings under ai/fallback/

@@ -19,6 +19,8 @@ from gsv.runtime.fs.syscalls import (
 )
 from gsv.runtime.process import procfs
 from gsv.runtime.process.prompt import pictures
+from gsv.runtime.process.run.abilities import Abilities
+from gsv.runtime.process.run.fallback import Outages
 from gsv.runtime.process.state import approvals as stored_approvals
 from gsv.runtime.process.state import calls, erasure, outcomes, unpolled
 from gsv.runtime.process.syscalls import (
@@ -72,6 +74,8 @@ def _start_shell(kernel: Kernel, stack: AsyncExitStack) -> None:
 def _start_process(kernel: Kernel, stack: AsyncExitStack) -> None:
     after_each(erasure.ErasureBegun, erasure.finish_all, "Deleting erased history", kernel, stack)
     stack.push_async_callback(kernel.provide(ModelClient()).close)
+    kernel.provide(Abilities(kernel))
+    kernel.provide(Outages())
     stack.push_async_callback(kernel.provide(LocalModels(kernel.home.models)).close)
 
 

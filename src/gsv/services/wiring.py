@@ -11,6 +11,7 @@ from gsv.services.agent_app import slots as app_slots
 from gsv.services.agent_app import syscalls as app_calls
 from gsv.services.agent_app.kind import AppKind
 from gsv.services.agent_app.turns import TurnRecorder
+from gsv.services.ai import models as ai_models
 from gsv.services.ai import setup as ai_setup
 from gsv.services.devices import copy, fs, registry, sessions, shell, undo
 from gsv.services.devices import syscalls as device_calls
@@ -106,7 +107,7 @@ MEMORY = Subsystem(
     tables=(memory_calls.table,),
     extensions=(memory_prompt.SECTION, memory_prompt.NoteVersion(), memory_prompt.LaterFacts(), Recall(), KeepMark()),
 )
-AI = Subsystem(tables=(ai_setup.table,))
+AI = Subsystem(tables=(ai_setup.table, ai_models.table))
 VOICE = Subsystem(tables=(transcription.table, speech.table), start=_start_voice)
 AGENT_APP = Subsystem(tables=(app_calls.table,), extensions=(AppKind(), TurnRecorder()), pruners=(app_slots.prune,))
 HOOKS = Subsystem(tables=(hook_calls.table,))

@@ -86,9 +86,8 @@ def test_an_answer_that_times_out_stays(me, model):
     assert "timed out" in me.run().run.error and answers(me) == [(ESSAY, True)]
 
 
-@pytest.mark.parametrize("finish", ["length", "content_filter"])
-def test_an_answer_that_the_provider_ends_early_is_marked(me, model, finish):
-    model.script(say(ESSAY, finish=finish))
+def test_an_answer_that_the_provider_ends_early_is_marked(me, model):
+    model.script(say(ESSAY, finish="length"))
     assert "cut" in me.chat("write") and answers(me) == [(ESSAY, True)]
 
 

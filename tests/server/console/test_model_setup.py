@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from support.model import ScriptedModel, refuse
 
@@ -58,3 +60,16 @@ def test_the_trial_obeys_config_rights_address_rules_and_budgets(me, other, cand
     assert not candidate.requests
     other.call(config.UnsetConfig("users/other/ai/budget/daily_tokens"))
     assert other.call(own).model == "mock"
+
+
+def test_the_fallback_has_its_own_form_and_each_picker_its_own_endpoints_models(console, me, candidate):
+    def suggested(list_id):
+        (url,) = console.page("/settings").xpath(f"//datalist[@id='{list_id}']/@data-models-from")
+        return [each["name"] for each in json.loads(console.get(url).data)["models"]]
+
+    candidate.routes["/v1/models"] = {"data": [{"id": "spare"}]}
+    assert suggested("fallback-models") == []
+    console.do("/settings/model?fallback=1", endpoint=candidate.url, model="spare")
+    assert (me.get("config/ai/model"), me.get("config/ai/fallback/model")) == ("mock", "spare")
+    assert (suggested("offered-models"), suggested("fallback-models")) == (["mock"], ["spare"])
+    assert "no fallback" in console.do("/settings/model?fallback=1", endpoint="", model="")["say"]

@@ -28,6 +28,7 @@ SHARED = {
     "grants": Lazy("Manage what agents may do without asking.", "gsv.base.commands.grants:GRANTS"),
     "policy": Lazy("Show the approval rules, and try them on a call.", "gsv.base.commands.policy:POLICY"),
     "usage": Lazy("Show tokens, cost and budgets.", "gsv.base.commands.usage:usage"),
+    "models": Lazy("List the models that your endpoint offers, with prices.", "gsv.base.commands.models:models"),
     "storage": Lazy("Show what is stored against your quota, and free some.", "gsv.base.commands.storage:storage"),
     "audit": Lazy("List who did what, and under which rule.", "gsv.base.commands.audit:audit"),
     "account": Lazy("List accounts.", "gsv.base.commands.accounts:ACCOUNT"),

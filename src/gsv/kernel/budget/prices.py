@@ -17,6 +17,7 @@ from gsv.models.messages import Usage
 NANO = 10**9  # money is counted in billionths of a dollar, so that sums are exact
 
 _TABLE_NAMES = {"workers-ai": "cloudflare"}
+_UNLISTED = "ollama"  # its models share names with hosted ones, but not their prices or windows
 # Nobody can host these for themselves, so whoever serves them against a key passes on the maker's bill.
 _CLOSED_MODEL = re.compile(r"claude|gemini|grok|gpt-(?!oss)|o[0-9]", re.IGNORECASE)
 _PRICE_STEP_MS = 900_000  # a price that follows the time of day changes on a quarter of an hour
@@ -72,16 +73,19 @@ class PriceBook:
         self._one_lookup = asyncio.Lock()
 
     async def facts(self, endpoint: Endpoint) -> ModelFacts:
-        if endpoint.provider == "ollama":  # its models share names with hosted ones, but not their prices or windows
+        if endpoint.provider == _UNLISTED:
             return ModelFacts()
-        parts, model = urlsplit(endpoint.url), endpoint.model
-        is_resold = endpoint.credentials.are_given and bool(_CLOSED_MODEL.match(model.rpartition("/")[2]))
-        offer = Offer(endpoint.provider, f"{parts.scheme}://{parts.hostname}{parts.path}", model, is_resold)
-        name = dump(offer)
+        name = dump(offer := _offer(endpoint, endpoint.model))
         if name not in self._known or not self._is_fresh(self._known[name][1]):
             async with self._one_lookup:  # whoever waited here finds the answer in the store
                 self._known[name] = await self._fetch(name, offer)
         return self._known[name][0]
+
+    async def of_many(self, endpoint: Endpoint, models: list[str]) -> list[ModelFacts]:
+        """These are not remembered."""
+        if endpoint.provider == _UNLISTED or not models:
+            return [ModelFacts() for _ in models]
+        return await offload(look_up_all, [_offer(endpoint, model) for model in models], self._kernel.clock.now_ms())
 
     def _is_fresh(self, looked_up_at: int) -> bool:
         return self._kernel.clock.now_ms() // DAY_MS == looked_up_at // DAY_MS
@@ -99,6 +103,16 @@ class PriceBook:
         )
         await db.write(lambda tx: tx.run(upsert, name, dump(facts), now))
         return facts, now
+
+
+def _offer(endpoint: Endpoint, model: str) -> Offer:
+    parts = urlsplit(endpoint.url)
+    is_resold = endpoint.credentials.are_given and bool(_CLOSED_MODEL.match(model.rpartition("/")[2]))
+    return Offer(endpoint.provider, f"{parts.scheme}://{parts.hostname}{parts.path}", model, is_resold)
+
+
+def look_up_all(offers: list[Offer], now_ms: int) -> list[ModelFacts]:
+    return [look_up(offer, now_ms) for offer in offers]
 
 
 def look_up(offer: Offer, now_ms: int) -> ModelFacts:

@@ -81,6 +81,25 @@ PRICES = _declare(
     admin_only=True,
 )
 _tie(PROVIDER, ENDPOINT, API_KEY, ACCOUNT_ID, PRICES, to=(ENDPOINT, PROVIDER))
+SUMMARY_MODEL = _declare(
+    "ai/summary/model", _line, None, "A cheaper model of the same endpoint, which summarises long conversations."
+)
+_tie(SUMMARY_MODEL, to=(ENDPOINT, PROVIDER))
+
+_FALLBACK = "For the model that answers while the first is unavailable"
+FALLBACK_PROVIDER = _declare("ai/fallback/provider", values.one_of(*PROVIDERS), None, f"{_FALLBACK}: a preset.")
+FALLBACK_ENDPOINT = _declare("ai/fallback/endpoint", values.url, None, f"{_FALLBACK}: a full URL.")
+FALLBACK_MODEL = _declare(
+    "ai/fallback/model", _line, None, f"{_FALLBACK}: its name. Set alone, it is one of the first model's endpoint."
+)
+FALLBACK_API_KEY = _declare("ai/fallback/api_key", _line, None, f"{_FALLBACK}: the key of its provider or endpoint.")
+FALLBACK_ACCOUNT_ID = _declare("ai/fallback/account_id", _line, None, f"{_FALLBACK}: the Cloudflare account.")
+FALLBACK_WINDOW = _declare("ai/fallback/context_window_tokens", _whole, None, f"{_FALLBACK}: its window, if unknown.")
+_tie(
+    *(FALLBACK_PROVIDER, FALLBACK_ENDPOINT, FALLBACK_MODEL, FALLBACK_API_KEY, FALLBACK_ACCOUNT_ID, FALLBACK_WINDOW),
+    to=(FALLBACK_ENDPOINT, FALLBACK_PROVIDER),
+)
+
 REASONING = _declare(
     "ai/reasoning", _effort, None, "`none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`; unset, not sent."
 )
@@ -106,7 +125,12 @@ RECALL = _declare(
 MAX_TOOLS = _declare(
     "ai/max_tools", values.whole(0), "200", "Tool calls in one run; then the model must answer.", limit=True
 )
-GENERATION_TIMEOUT = _declare("ai/generation/timeout_ms", _whole, "180000", "For one model call, retries included.")
+GENERATION_TIMEOUT = _declare(
+    "ai/generation/timeout_ms",
+    _whole,
+    "180000",
+    "Set, it bounds a model call with its retries. Unset, only silence is limited.",
+)
 STREAMING = _declare(
     "ai/generation/streaming",
     values.one_of("auto", "off"),

@@ -130,7 +130,10 @@ class AnthropicReader(Reader):
             self._add_arguments(block.call, content.partial_json)
         elif text := content.text or content.thinking:
             block.parts.append(text)
-            self._emit("text" if content.text else "thinking", text)
+            if content.text and block.start.type != "thinking":
+                self._emit_content(text)
+            else:
+                self._emit("thinking", text)
         if content.signature:
             self._count(content.signature)
             block.signature_parts.append(content.signature)

@@ -19,10 +19,10 @@ from gsv.models.formats.reader import (
     check_parts,
     not_an_answer,
 )
-from gsv.models.formats.think_tags import ThinkTagSplitter
-from gsv.models.messages import Reply, Usage
+from gsv.models.messages import Usage
 
 _ENDINGS: dict[str, Ending] = {"length": "length", "model_length": "length", "content_filter": "filtered"}
+_GIVING_UP = ("error", "insufficient_system_resource", "function_call_filter")
 _STREAMED_DETAIL_FIELDS = ("text", "summary")
 _LONGEST_NAME = 1000
 _MOST_REREAD_CHARACTERS = 2**25  # or arguments full of `}{` would take time in the square of their length
@@ -41,15 +41,17 @@ class _CallFragment(Struct):
 
 
 class _Part(Struct):
+    type: str | None = None
     text: str | None = None
     thinking: "str | list[_Part] | None" = None
 
 
 class _Delta(Struct):
-    content: str | list[_Part] | None = None
+    # Workers AI sends a token that reads as JSON, such as 4, as that value.
+    content: str | list[_Part] | int | float | bool | Json | None = None
     refusal: str | None = None
-    reasoning_content: str | None = None
-    reasoning: str | None = None
+    reasoning_content: Any = None
+    reasoning: Any = None
     reasoning_details: list[Json] | None = None
     extra_content: Any = None
     tool_calls: list[_CallFragment] | None = None
@@ -96,7 +98,6 @@ _decoder = Decoder(_Chunk)
 class ChatReader(Reader):
     def __init__(self, on_delta: OnDelta) -> None:
         super().__init__(on_delta)
-        self._think_tags = ThinkTagSplitter()
         self._reasoning_field: str | None = None
         self._details: list[_Detail] = []
         self._latest_details: dict[str, _Detail] = {}
@@ -119,10 +120,6 @@ class ChatReader(Reader):
             raise not_an_answer()
         self.ending = self.ending or "complete"
 
-    def reply(self, origin: str) -> Reply:
-        self._emit(*self._think_tags.finish())
-        return super().reply(origin)
-
     def _read_chunk(self, chunk: _Chunk) -> None:
         if chunk.usage:
             self._usage = _usage(chunk.usage) or self._usage
@@ -140,22 +137,25 @@ class ChatReader(Reader):
             for position, call in enumerate(choice.message.tool_calls or ()):
                 call.index = position
             self._read_delta(choice.message)
-        if choice.finish_reason in ("error", "insufficient_system_resource"):
-            raise Failure("it gave up in the middle of the answer", kind="unavailable", should_retry=True)
         if choice.finish_reason:
-            self.ending = _ENDINGS.get(choice.finish_reason, self.ending or "complete")
+            reason = choice.finish_reason.partition(":")[0]  # Gemini adds its own, as in "content_filter: SAFETY"
+            if reason in _GIVING_UP:
+                message = f"it gave up in the middle of the answer: {choice.finish_reason}"
+                raise Failure(message, kind="unavailable", should_retry=True)
+            self.ending = _ENDINGS.get(reason, self.ending or "complete")
 
     def _read_delta(self, delta: _Delta) -> None:
-        if delta.reasoning_content or delta.reasoning:  # some servers fill both with the same text
-            self._reasoning_field = "reasoning_content" if delta.reasoning_content else "reasoning"
-            self._emit("thinking", delta.reasoning_content or delta.reasoning)
+        if thinking := arguments_text(delta.reasoning_content):  # some servers fill both fields with the same text
+            self._reasoning_field = "reasoning_content"
+        elif thinking := arguments_text(delta.reasoning):
+            self._reasoning_field = "reasoning"
+        self._emit("thinking", thinking)
         for detail in delta.reasoning_details or ():
             self._merge_detail(detail)
         if isinstance(delta.content, list):
             self._read_parts(delta.content)
-        elif delta.content:
-            for channel, text in self._think_tags.feed(delta.content):
-                self._emit(channel, text)
+        else:
+            self._emit_content(arguments_text(delta.content))
         self._emit("text", delta.refusal)
         self._is_refusal |= bool(delta.refusal)
         self._extra_content = delta.extra_content or self._extra_content
@@ -170,7 +170,10 @@ class ChatReader(Reader):
                 self._emit("thinking", "".join(piece.text or "" for piece in part.thinking))
             else:
                 self._emit("thinking", part.thinking)
-            self._emit("text", part.text)
+            if part.type in ("thinking", "reasoning", "reasoning_text"):
+                self._emit("thinking", part.text)
+            else:
+                self._emit_content(part.text)
 
     def _merge_detail(self, fragment: Json) -> None:
         """Join OpenRouter's fragments. Entries of different types can share an index; encrypted ones come whole."""

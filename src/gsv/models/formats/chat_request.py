@@ -12,6 +12,7 @@ class ChatEncoder(Encoder):
     def __init__(self, endpoint: Endpoint, quirks: frozenset[Quirk], system: str, tools: Sequence[Tool]) -> None:
         super().__init__(endpoint, quirks, system, tools)
         self._user_may_speak = True
+        self._follows_result = False
         self._results_due = 0
         self._results_with_images: list[ToolResult] = []
         if self.system:
@@ -19,9 +20,10 @@ class ChatEncoder(Encoder):
             self._add_item({"role": "system", "content": marked if self._marks_cache() else system})
 
     def add_user(self, message: UserMessage) -> None:
-        if not self._user_may_speak and "alternating_roles" in self.quirks:
+        needs_a_turn = "alternating_roles" in self.quirks and not self._user_may_speak
+        if needs_a_turn or (self._follows_result and "no_user_after_result" in self.quirks):
             self._add_item({"role": "assistant", "content": "Noted."})
-        self._user_may_speak = False
+        self._user_may_speak = self._follows_result = False
         images = [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in message.images]
         content = [{"type": "text", "text": message.text}, *images] if images else message.text
         self._add_item({"role": "user", "content": content})
@@ -37,7 +39,7 @@ class ChatEncoder(Encoder):
                 item.setdefault("reasoning_content", "")
         self._add_item(item)
         self._results_due = len(message.calls)
-        self._user_may_speak = not message.calls
+        self._user_may_speak, self._follows_result = not message.calls, bool(message.calls)
 
     def add_result(self, result: ToolResult) -> None:
         self._add_item({"role": "tool", "tool_call_id": result.call_id, "content": result_text(result)})

@@ -1,6 +1,7 @@
 """Finds the message and the codes in the many shapes of a provider's error."""
 
 import json
+import re
 from typing import Any
 
 from gsv.models.errors import Failure
@@ -16,9 +17,11 @@ _STATUS_BY_LABEL = {
     "request_too_large": 413,
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
-    "invalid_prompt": 400,
     "invalid_request_error": 400,
 }
+_FAULT_OF_THE_REQUEST = re.compile(r"invalid_prompt|policy|content_filter|image|data_residency|context_length")
+# Gemini gives its wait in `details[].retryDelay`. An error inside a stream has no header to give it in.
+_WAIT = re.compile(r'(?:"retryDelay": "|try again in )(\d{1,6}(?:\.\d+)?)(m?s)\b')
 
 
 def failure_from_response(status: int, body: bytes) -> Failure:
@@ -35,6 +38,8 @@ def failure_in_reply(error: Any) -> Failure:
     code = str(fields.get("code"))
     if len(code) == 3 and code.isdecimal() and code[0] in "45":
         status = int(code)
+    elif _FAULT_OF_THE_REQUEST.search(code):
+        status = 400
     else:
         status = _STATUS_BY_LABEL.get(code) or _STATUS_BY_LABEL.get(str(fields.get("type")), 500)
     return _failure(error, status)
@@ -42,7 +47,10 @@ def failure_in_reply(error: Any) -> Failure:
 
 def _failure(error: Any, status: int) -> Failure:
     labels = json.dumps(error)
-    return Failure(_message(error) or labels, status=status, labels=labels)
+    failure = Failure(_message(error) or labels, status=status, labels=labels)
+    if wait := _WAIT.search(labels):
+        failure.retry_after_seconds = float(wait[1]) / (1000 if wait[2] == "ms" else 1)
+    return failure
 
 
 def _message(error: Any, depth: int = 0) -> str:

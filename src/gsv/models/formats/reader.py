@@ -10,9 +10,9 @@ from msgspec.structs import astuple
 
 from gsv.models.codec import clean_text, clean_tree, encode, is_json_object, join_surrogates
 from gsv.models.errors import Failure
-from gsv.models.messages import AssistantMessage, Reasoning, Receipt, Reply, ToolCall, Usage
+from gsv.models.formats.think_tags import ThinkTagSplitter, split_unopened
+from gsv.models.messages import AssistantMessage, Channel, Reasoning, Receipt, Reply, ToolCall, Usage
 
-Channel = Literal["text", "thinking"]
 OnDelta = Callable[[Channel, str], None]
 Ending = Literal["complete", "length", "filtered"]
 
@@ -22,10 +22,7 @@ MAX_PARTS = 4096  # blocks, items or reasoning details
 _MAX_TOKENS = 10**9
 _MAX_USD = 10**6
 _QUOTED_ARGUMENT_CHARACTERS = 200
-_CUT_FAULTS: dict[Ending | None, str] = {
-    "length": "This call was cut off by the output limit and did not run. Do the work in smaller pieces.",
-    "filtered": "This call was cut off by the provider's content filter and did not run.",
-}
+_CUT_FAULT = "This call was cut off by the output limit and did not run. Do the work in smaller pieces."
 
 
 class CallDraft(Struct):
@@ -56,14 +53,17 @@ class Reader(ABC):
         self._parts: dict[Channel, list[str]] = {"text": [], "thinking": []}
         self._calls: list[CallDraft] = []
         self._usage: Usage | None = None
-        self._characters = 0
+        self.characters = 0
         self._is_refusal = False
+        self._think_tags = ThinkTagSplitter()
+        self._has_content = False
+        self.streamed_reasoning_as_text = False  # which only the reply's end showed
         self.reported_usd: float | None = None
 
     @property
     def has_begun(self) -> bool:
         """From here on, the provider bills the attempt."""
-        return bool(self._characters or self._usage or self.ending)
+        return bool(self.characters or self._usage or self.ending)
 
     @property
     def usage(self) -> Usage | None:
@@ -87,15 +87,17 @@ class Reader(ABC):
     def reply(self, origin: str) -> Reply:
         if self.ending is None:
             raise Failure("the stream ended before the answer did", kind="unavailable", should_retry=True)
-        state = self._replay_state()
+        self._emit(*self._think_tags.finish())
+        state, text, thinking = self._replay_state(), "".join(self._parts["text"]), "".join(self._parts["thinking"])
+        if not thinking and (parted := split_unopened(text)):
+            (thinking, text), self.streamed_reasoning_as_text = parted, True
         message = AssistantMessage(
-            text=clean_text("".join(self._parts["text"])),
-            thinking=clean_text("".join(self._parts["thinking"])),
+            text=clean_text(text),
+            thinking=clean_text(thinking),
             calls=self._finished_calls(),
             reasoning=Reasoning(origin, clean_tree(state)) if state else None,
         )
-        cut_off, is_filtered = self.ending == "length", self.ending == "filtered"
-        return Reply(message, self.usage, cut_off, self._receipt, is_filtered, self._is_refusal)
+        return Reply(message, self.usage, self.ending == "length", self._receipt, self._is_refusal)
 
     def _read_cost(self, report: CostReport) -> None:
         parts = [report.cost]
@@ -103,6 +105,13 @@ class Reader(ABC):
             parts.append(report.cost_details.get("upstream_inference_cost"))
         if all(type(part) in (int, float) and 0 <= part <= _MAX_USD for part in parts):
             self.reported_usd = sum(parts)
+
+    def _emit_content(self, content: str | None) -> None:
+        """Content is the answer, but for any reasoning that the server has left in it."""
+        if content:
+            self._has_content = True
+            for channel, text in self._think_tags.feed(content):
+                self._emit(channel, text)
 
     def _emit(self, channel: Channel, text: str | None) -> None:
         if text:
@@ -124,8 +133,8 @@ class Reader(ABC):
             call.fragments.append(fragment)
 
     def _count(self, text: str) -> None:
-        self._characters += len(text)
-        if self._characters > MAX_REPLY_CHARACTERS:
+        self.characters += len(text)
+        if self.characters > MAX_REPLY_CHARACTERS:
             raise Failure(f"it sent a reply of more than {MAX_REPLY_CHARACTERS:,} characters", kind="endpoint")
 
     def _finished_calls(self) -> tuple[ToolCall, ...]:
@@ -136,7 +145,7 @@ class Reader(ABC):
                 call_id = f"call_{token_hex(8)}"
             arguments = draft.arguments or "{}"
             # Even arguments that parse may be only the start of what the model meant to send.
-            fault = _CUT_FAULTS.get(self.ending) if draft is self._calls[-1] else None
+            fault = _CUT_FAULT if self.ending == "length" and draft is self._calls[-1] else None
             fault = fault or _malformation(draft.name, arguments)
             calls[call_id] = ToolCall(call_id, clean_text(draft.name) or "unnamed", "{}" if fault else arguments, fault)
         return tuple(calls.values())

@@ -8,7 +8,6 @@ from gsv.models.formats.encoder import Json
 from gsv.models.formats.error_body import failure_in_reply
 from gsv.models.formats.reader import (
     CallDraft,
-    Channel,
     CostReport,
     OnDelta,
     Reader,
@@ -16,10 +15,9 @@ from gsv.models.formats.reader import (
     check_parts,
     not_an_answer,
 )
-from gsv.models.messages import Receipt, Usage
+from gsv.models.messages import Channel, Receipt, Usage
 
 _DELTA_CHANNELS: dict[str, Channel] = {
-    "response.output_text.delta": "text",
     "response.refusal.delta": "text",
     "response.reasoning_summary_text.delta": "thinking",
     "response.reasoning_text.delta": "thinking",
@@ -96,7 +94,9 @@ class ResponsesReader(Reader):
         if not payload.startswith(b"{"):
             return
         event = decode(_event_decoder, payload)
-        if channel := _DELTA_CHANNELS.get(event.type):
+        if event.type == "response.output_text.delta":
+            self._emit_content(arguments_text(event.delta))
+        elif channel := _DELTA_CHANNELS.get(event.type):
             self._emit(channel, arguments_text(event.delta))
             self._is_refusal |= event.type == "response.refusal.delta"
         elif event.type == "response.function_call_arguments.delta":
@@ -140,8 +140,8 @@ class ResponsesReader(Reader):
         self._settle_calls()
         if not self._parts["thinking"]:
             self._emit("thinking", self._text_of("reasoning"))
-        if not self._parts["text"]:
-            self._emit("text", self._text_of("message"))
+        if not (self._has_content or self._parts["text"]):
+            self._emit_content(self._text_of("message"))
         self._is_refusal |= any(part.refusal for item in self._items for part in item.content or ())
         if response.store is not False and response.id and isinstance(response.id, str):
             follows_nothing = response.previous_response_id is None
@@ -154,7 +154,7 @@ class ResponsesReader(Reader):
     def _settle_calls(self) -> None:
         """Finished items are the authority. Deltas matter only for a call that never finished."""
         streamed, self._calls = self._calls, []
-        self._characters -= sum(len(fragment) for call in streamed for fragment in call.fragments)
+        self.characters -= sum(len(fragment) for call in streamed for fragment in call.fragments)
         for item in self._items:
             if item.type == "function_call":
                 self._add_arguments(self._start_call(item.call_id, item.name), arguments_text(item.arguments))

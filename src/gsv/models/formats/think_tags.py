@@ -1,33 +1,49 @@
-"""Separates reasoning from the answer when a server leaves it inline, as a leading `<think>` element."""
+"""Separates reasoning from the answer when a server leaves it inline, between the marks of the model's family."""
 
+import re
 from typing import Literal
 
-from gsv.models.formats.reader import Channel
+from gsv.models.messages import Channel
 
-_OPEN, _CLOSE = "<think>", "</think>"
+_CLOSERS = {
+    "<think>": "</think>",
+    "<thinking>": "</thinking>",
+    "<thought>": "</thought>",
+    "<seed:think>": "</seed:think>",
+    "[THINK]": "[/THINK]",
+    "◁think▷": "◁/think▷",
+    "<|channel>thought": "<channel|>",
+    "<|channel|>analysis<|message|>": "<|end|><|start|>assistant<|channel|>final<|message|>",
+}
+_FIRST_CHARACTERS = {"", *(opener[0] for opener in _CLOSERS)}
+_LONE_CLOSER = re.compile(r"^</think>\s*", re.MULTILINE)
 
 
 class ThinkTagSplitter:
     def __init__(self) -> None:
         self._place: Literal["start", "inside", "after", "answer"] = "start"
-        self._held = ""  # might be the start of a tag
+        self._held = ""  # might be the start of a mark
+        self._closer = ""
 
     def feed(self, text: str) -> list[tuple[Channel, str]]:
         text, self._held = self._held + text, ""
         pieces: list[tuple[Channel, str]] = []
         if self._place == "start":
             visible = text.lstrip()
-            if visible.startswith(_OPEN):
-                self._place, text = "inside", visible.removeprefix(_OPEN)
-            elif _OPEN.startswith(visible) and len(text) < 64:
+            openers = _CLOSERS if visible[:1] in _FIRST_CHARACTERS else {}
+            if opener := next(filter(visible.startswith, openers), None):
+                self._place, self._closer, text = "inside", _CLOSERS[opener], visible.removeprefix(opener)
+            elif any(each.startswith(visible) for each in openers) and len(text) < 64:
                 self._held = text
             else:
                 self._place = "answer"
         if self._place == "inside":
-            thinking, closed, text = text.partition(_CLOSE)
+            thinking, closed, text = text.partition(self._closer)
             if closed:
                 self._place = "after"
-            elif (start := thinking.rfind("<")) >= 0 and _CLOSE.startswith(thinking[start:]):
+            else:
+                tail = range(max(0, len(thinking) - len(self._closer)), len(thinking) + 1)
+                start = next(at for at in tail if self._closer.startswith(thinking[at:]))
                 thinking, self._held = thinking[:start], thinking[start:]
             pieces.append(("thinking", thinking))
         if self._place == "after" and (text := text.lstrip()):
@@ -38,3 +54,12 @@ class ThinkTagSplitter:
 
     def finish(self) -> tuple[Channel, str]:
         return "thinking" if self._place == "inside" else "text", self._held
+
+
+def split_unopened(text: str) -> tuple[str, str] | None:
+    """Some chat templates put the opening tag in the prompt, so only the closing one shows what was reasoning."""
+    if "</think>" not in text or not (closer := _LONE_CLOSER.search(text)):
+        return None
+    before = text[: closer.start()]
+    is_quoted = "<think>" in before or before.count("```") % 2
+    return None if is_quoted else (before, text[closer.end() :])

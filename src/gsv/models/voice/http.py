@@ -30,7 +30,7 @@ class VoiceTransport(Transport):
         """Raises Failure, or AddressRefusedError for an address that is not allowed."""
         target = Endpoint("voice", url, "", "chat", credentials, None, 0, 0, 0, frozenset(), False)
         refusal = f"The answer from {url} is over {MAX_CALL_BYTES // 2**20} MiB."
-        async with await self.post(
+        async with await self.send(
             target, body, allow_address, {"Content-Type": content_type, "Accept": "*/*"}
         ) as response:
             try:

@@ -14,6 +14,7 @@ from gsv.models.errors import ModelError
 from gsv.protocol import web
 from gsv.protocol.errors import Invalid, Unavailable
 from gsv.protocol.remedies import Remedy
+from gsv.runtime.process.run import other_models
 from gsv.runtime.process.run.metering import Payers
 from gsv.runtime.process.run.model_choice import is_remote
 from gsv.runtime.process.run.trial import try_model
@@ -35,11 +36,8 @@ def _store(tx: Tx, caller: Caller, args: web.SetUpModel) -> Account | None:
             key = full_name(account.uid if account else SYSTEM, name)
             access.write(tx, caller, key, value.strip() or None, keeps_early_key=False)  # it would be sent at once
 
-    write(keys.PROVIDER.name, args.provider)
-    write(keys.ENDPOINT.name, args.endpoint)
-    write(keys.MODEL.name, args.model)
-    write(keys.ACCOUNT_ID.name, args.account_id)
-    write(keys.API_KEY.name, args.api_key)
+    for name in ("provider", "endpoint", "model", "account_id", "api_key"):
+        write(f"ai/fallback/{name}" if args.fallback else f"ai/{name}", getattr(args, name))
     return account
 
 
@@ -57,10 +55,12 @@ def _preview(tx: Tx, caller: Caller, args: web.SetUpModel) -> tuple[Settings, Pa
 @table.task(who="people", subject=lambda args: args.account or "the system's model")
 async def set_up_model(kernel: Kernel, caller: Caller, args: web.SetUpModel) -> Finish:
     settings, payers = await kernel.db.write(partial(_preview, caller=caller, args=args))
-    # Trying the embedded model would mean downloading it.
-    if not is_remote(settings) and args.api_key:
+    tried = other_models.fallback(settings) if args.fallback else settings
+    tried = tried if tried and is_remote(tried) else None  # trying the embedded model would mean downloading it
+    given = settings.setting(keys.FALLBACK_API_KEY if args.fallback else keys.API_KEY)
+    if args.api_key and not (tried and tried.setting(keys.API_KEY) == given):
         raise Invalid("A key needs a provider or an endpoint, so nothing was saved. Choose one.")
-    result = await _try(kernel, settings, payers) if is_remote(settings) else web.SetupResult(None, 0)
+    result = await _try(kernel, tried, payers) if tried else web.SetupResult(None, 0)
 
     def finish(ctx: Context) -> web.SetupResult:
         _store(ctx.tx, caller, args)

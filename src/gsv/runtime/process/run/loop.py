@@ -20,7 +20,8 @@ from gsv.runtime.process.prompt.extensions import prefaces
 from gsv.runtime.process.run import model_failure
 from gsv.runtime.process.run.active_run import ActiveRun
 from gsv.runtime.process.run.claim import claim, read_inputs
-from gsv.runtime.process.run.model_choice import ErrorWithOwnRemedy, chosen_model
+from gsv.runtime.process.run.fallback import Switching, available_model
+from gsv.runtime.process.run.model_choice import ErrorWithOwnRemedy
 from gsv.runtime.process.run.model_step import ModelStep
 from gsv.runtime.process.run.script_run import ScriptRun
 from gsv.runtime.process.run.steps import CallModel, RefuseTool, RunTool
@@ -80,6 +81,8 @@ async def _attempt(kernel: Kernel, process: Process, run: Run) -> Ending | Store
         return await _take_steps(kernel, process, run)
     except (Superseded, Unavailable):  # with the store unavailable, the engine tries again from the last step
         raise
+    except Switching:  # the next claim goes on from the last stored step, with the fallback
+        return None
     except ErrorWithOwnRemedy as error:
         return outcomes.failure(error.kind, error.cause, error.remedy)
     except ModelError as error:
@@ -105,7 +108,7 @@ async def _take_steps(kernel: Kernel, process: Process, run: Run) -> Ending | St
         for prefacer in inputs.prefacers:
             if await prefacer.prepare(kernel, inputs.reader, inputs.options.settings, inputs.entries):
                 inputs.prefaces = await kernel.db.read(partial(prefaces, reader=inputs.reader, entries=inputs.entries))
-    async with chosen_model(kernel, inputs.options.settings, on_progress) as model:
+    async with available_model(kernel, process, run, inputs.options.settings, on_progress) as model:
         active = await ActiveRun.start(kernel, process, run, inputs, model)
         models, tools = ModelStep(active), ToolStep(active, inputs.answers)
         while active.left is None:

@@ -52,6 +52,10 @@ class Meter:
         self._names = [budget.payer for budget in payers.budgets]
         self._bill = payers.bill(model.endpoint.model)
 
+    async def for_summaries(self) -> "Meter":
+        cheaper = self.model.for_summaries
+        return Meter(self._kernel, await cheaper(), self._payers, self._holder) if cheaper else self
+
     async def commit(self, unit: Unit[T]) -> T:
         """An abort settles its run's hold. Nobody would settle a later one, and the row may be the next run's."""
 

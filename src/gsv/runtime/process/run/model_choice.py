@@ -1,10 +1,12 @@
 """Which model an account's settings name, and on what terms it may be called."""
 
-from collections.abc import AsyncIterator, Callable
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gsv.kernel.addresses import is_reachable
 from gsv.kernel.budget.prices import EMBEDDED, ModelFacts, PriceBook, Rates
@@ -12,12 +14,15 @@ from gsv.kernel.config import keys
 from gsv.kernel.config.settings import SYSTEM, Setting, Settings, full_name
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.transaction import Tx
-from gsv.models.endpoint import Endpoint, resolve_endpoint
+from gsv.models.endpoint import SLOW_SERVER_SILENCE_SECONDS, Endpoint, nearest_level, resolve_endpoint
 from gsv.models.errors import ErrorKind, ModelError
+from gsv.models.listing import Listed
 from gsv.models.local.runner import LocalModels, Progress
 from gsv.protocol.remedies import Remedy
+from gsv.runtime.process.run import other_models
+from gsv.runtime.process.run.abilities import Abilities
 
-_LOCAL_TIMEOUT_SECONDS = 900  # a CPU may need minutes just to read a long prompt
+_SMALL_WINDOW_TOKENS = 16_000
 
 
 class ErrorWithOwnRemedy(ModelError):
@@ -33,6 +38,7 @@ class Model(Struct, frozen=True):
     facts: ModelFacts
     allow_address: Callable[[str, str], bool] | None
     notice: str | None = None
+    for_summaries: "Callable[[], Awaitable[Model]] | None" = None
 
     @property
     def prompt_tokens(self) -> int:
@@ -46,7 +52,7 @@ async def chosen_model(
     kernel: Kernel, settings: Settings, on_progress: Callable[[Progress], None]
 ) -> AsyncIterator[Model]:
     if is_remote(settings):
-        yield await _remote(kernel, settings, settings.optional(keys.PROVIDER), settings.optional(keys.ENDPOINT))
+        yield await _remote(kernel, settings)
         return
     serving = kernel.service(LocalModels).serving(embedded_model_name(settings), on_progress)
     async with AsyncExitStack() as stack:
@@ -56,11 +62,6 @@ async def chosen_model(
             remedy = Remedy(str(error), "Choose a provider, or another model.", "model")
             raise ErrorWithOwnRemedy(error.kind, "The embedded model did not start.", remedy) from error
         window = min(served.context_window_tokens, settings[keys.WINDOW])
-        timeout = (
-            settings[keys.GENERATION_TIMEOUT] / 1000
-            if settings.setting(keys.GENERATION_TIMEOUT)
-            else _LOCAL_TIMEOUT_SECONDS
-        )
         endpoint = resolve_endpoint(
             provider="local",
             url=served.url,
@@ -70,13 +71,13 @@ async def chosen_model(
             reasoning=settings.optional(keys.REASONING),
             max_tokens=min(settings[keys.MAX_TOKENS], window // 4),
             context_window_tokens=window,
-            timeout_seconds=timeout,
+            timeout_seconds=_timeout_seconds(settings),
         )
         notice = (
             f"Using the embedded model {served.name}, which is small. For a stronger one:"
             " `gsv config set config/ai/provider NAME` and `gsv config set config/ai/api_key -`."
         )
-        yield Model(endpoint, EMBEDDED, None, notice)
+        yield Model(_with_silence(endpoint, settings), EMBEDDED, None, notice)
 
 
 def is_remote(settings: Settings) -> bool:
@@ -100,31 +101,80 @@ def embedded_model_setting(settings: Settings) -> Setting | None:
     return None if named and provider and settings.is_wider(named, provider) else named
 
 
-async def _remote(kernel: Kernel, settings: Settings, provider: str | None, url: str | None) -> Model:
-    resolve = partial(
-        resolve_endpoint,
-        provider=provider,
-        url=url,
+def remote_endpoint(settings: Settings, needs_model: bool = True) -> Endpoint:
+    endpoint = resolve_endpoint(
+        provider=settings.optional(keys.PROVIDER),
+        url=settings.optional(keys.ENDPOINT),
         model=settings.optional(keys.MODEL),
         api_key=settings.optional(keys.API_KEY),
         account_id=settings.optional(keys.ACCOUNT_ID),
         reasoning=settings.optional(keys.REASONING),
         max_tokens=settings[keys.MAX_TOKENS],
-        timeout_seconds=settings[keys.GENERATION_TIMEOUT] / 1000,
+        context_window_tokens=settings[keys.WINDOW],
+        timeout_seconds=_timeout_seconds(settings),
+        needs_model=needs_model,
     )
-    endpoint = resolve(context_window_tokens=settings[keys.WINDOW])
-    facts = await kernel.service(PriceBook).facts(endpoint)
-    if price := (settings.optional(keys.PRICES) or {}).get(endpoint.model):
+    return _with_silence(endpoint, settings)
+
+
+def address_check(settings: Settings) -> Callable[[str, str], bool] | None:
+    where = settings.setting(keys.ENDPOINT) or settings.setting(keys.PROVIDER)
+    return None if where and where.by_admin else partial(is_reachable, settings[keys.ALLOW_PRIVATE])
+
+
+def with_best_known(facts: ModelFacts, listed: Listed, endpoint: Endpoint, settings: Settings) -> ModelFacts:
+    """The provider knows its window best. Budgets rely on a price, so only a hosted provider's own is believed."""
+    window, price = listed.window_tokens or facts.window_tokens, (settings.optional(keys.PRICES) or {}).get(listed.name)
+    if price := price or (listed.usd if endpoint.is_hosted and not facts.tiers else None):
         usd_in, usd_out, usd_cached = price
-        facts = ModelFacts((Rates(-1, usd_in, usd_out, usd_cached, usd_in),), facts.window_tokens)
+        return ModelFacts((Rates(-1, usd_in, usd_out, usd_cached, usd_in),), window)
+    return replace(facts, window_tokens=window)
+
+
+def _timeout_seconds(settings: Settings) -> float:
+    return settings[keys.GENERATION_TIMEOUT] / 1000 if settings.setting(keys.GENERATION_TIMEOUT) else math.inf
+
+
+def _with_silence(endpoint: Endpoint, settings: Settings) -> Endpoint:
+    if endpoint.timeout_seconds < math.inf:
+        return endpoint
+    is_own_server = endpoint.provider in ("local", "ollama") or not endpoint.credentials.are_given
+    seconds = SLOW_SERVER_SILENCE_SECONDS if is_own_server else settings[keys.GENERATION_TIMEOUT] / 1000
+    return replace(endpoint, silence_seconds=seconds)
+
+
+async def _remote(kernel: Kernel, settings: Settings) -> Model:
+    endpoint, allow_address = remote_endpoint(settings), address_check(settings)
+    listed = await kernel.service(Abilities).of(endpoint, allow_address)
+    facts = with_best_known(await kernel.service(PriceBook).facts(endpoint), listed, endpoint, settings)
     chosen = settings.setting(keys.MODEL)
     if not facts.tiers and chosen and not chosen.by_admin and _administrator_pays(settings, endpoint):
         await kernel.db.read(partial(_require_consent, settings=settings, chosen=chosen))
-    if facts.window_tokens and not settings.setting(keys.WINDOW):
-        endpoint = resolve(context_window_tokens=facts.window_tokens)
-    where = settings.setting(keys.ENDPOINT) or settings.setting(keys.PROVIDER)
-    trusted = where and where.by_admin
-    return Model(endpoint, facts, None if trusted else partial(is_reachable, settings[keys.ALLOW_PRIVATE]))
+    window = endpoint.context_window_tokens
+    if not settings.setting(keys.WINDOW):
+        window = facts.window_tokens or window
+    notice = None
+    if endpoint.provider == "ollama" and listed.window_tokens:  # a larger setting would lose messages unseen
+        window = min(window, listed.window_tokens)
+        if listed.window_tokens < _SMALL_WINDOW_TOKENS:
+            notice = (
+                f"Ollama gives {endpoint.model} a window of only {listed.window_tokens:,} tokens."
+                " For more, start Ollama with OLLAMA_CONTEXT_LENGTH=64000."
+            )
+    cheaper = other_models.for_summaries(settings)
+    for_summaries = partial(_remote, kernel, cheaper) if cheaper else None
+    return Model(_fitted(endpoint, listed, window), facts, allow_address, notice, for_summaries)
+
+
+def _fitted(endpoint: Endpoint, listed: Listed, window_tokens: int) -> Endpoint:
+    level = endpoint.reasoning
+    return replace(
+        endpoint,
+        context_window_tokens=window_tokens,
+        max_tokens=min(endpoint.max_tokens, listed.output_tokens or endpoint.max_tokens),
+        reasoning=nearest_level(level, listed.levels) if level and listed.levels is not None else level,
+        quirks=endpoint.quirks | {"text_only"} if listed.sees_images is False else endpoint.quirks,
+    )
 
 
 def _administrator_pays(settings: Settings, endpoint: Endpoint) -> bool:

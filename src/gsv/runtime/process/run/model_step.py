@@ -4,9 +4,11 @@ from functools import partial
 from itertools import count
 from typing import Literal
 
+from msgspec.structs import replace
+
 from gsv.kernel.config import keys
 from gsv.kernel.store.transaction import Tx, Unit
-from gsv.models.errors import ModelError
+from gsv.models.errors import ModelError, Refused
 from gsv.models.messages import Reply
 from gsv.protocol.errors import LimitReached
 from gsv.protocol.remedies import Remedy
@@ -14,7 +16,7 @@ from gsv.protocol.signals import Delta, Retrying, Stream
 from gsv.runtime.process.run.active_run import ActiveRun, PaidReply
 from gsv.runtime.process.run.call_cost import Settlement
 from gsv.runtime.process.run.fitting import Fitting
-from gsv.runtime.process.state import drafts, outcomes
+from gsv.runtime.process.state import conversations, drafts, journal, outcomes
 from gsv.runtime.process.state.outcomes import Ending
 from gsv.runtime.process.state.transitions import StoredState
 
@@ -34,6 +36,9 @@ class ModelStep:
         await self._fitting.relieve_pressure()
         try:
             reply, settlement = await self._generate(allow_tools)
+        except Refused as error:
+            active.left = await active.kernel.db.write(partial(self._end_refused, error=error))
+            return
         except ModelError as error:
             await self._fitting.repair(error)
             await self._drop_draft()
@@ -42,7 +47,7 @@ class ModelStep:
         await self._drop_draft()
         used = settlement.usage.input_tokens + settlement.usage.output_tokens
         context = None if reply.message.calls else (used, active.meter.model.endpoint.context_window_tokens)
-        active.unstored_reply = PaidReply(reply.message, settlement, reply.cut_off or reply.is_filtered, context)
+        active.unstored_reply = PaidReply(reply.message, settlement, reply.cut_off, context)
         if reply.message.calls:
             active.progress.add(reply.message)
         else:
@@ -80,6 +85,17 @@ class ModelStep:
         self._active.store_reply(tx)
         return outcomes.finish(tx, self._active.process, ending)
 
+    def _end_refused(self, tx: Tx, error: Refused) -> StoredState:
+        """While the turn stayed in the prompt, every later message would be refused too."""
+        process, run = self._active.process, self._active.run
+        advice = "This message is left out of the chat from now on. Reword it, or choose another model."
+        state = outcomes.finish(tx, process, outcomes.failure(error.kind, error.cause, Remedy(advice, advice)))
+        conversation = conversations.get(tx, process.pid, run.conversation_id)
+        last_id = journal.read_last(tx, conversation.live, 1)[0].id
+        turn = (run.first_message_id or last_id, last_id)
+        conversations.save(tx, replace(conversation, refused=[*conversation.refused, turn]))
+        return state
+
     def _on_delta(self, kind: Literal["text", "thinking"], text: str) -> None:
         if kind == "text":
             self._written.append(text)
@@ -96,8 +112,6 @@ def _ending(reply: Reply) -> Ending:
     text = reply.message.text
     if reply.cut_off and text.strip():
         return Ending("ok", "max_tokens", f"{text}\n\n[The answer was cut at ai/max_tokens.]")
-    if reply.is_filtered:
-        return Ending("ok", "answered", f"{text}\n\n[The provider's content filter cut the answer.]")
     if reply.cut_off:
         return outcomes.failure(
             "max_tokens",

@@ -9,7 +9,7 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.transaction import Tx
 from gsv.models.messages import AssistantMessage, Tool
 from gsv.models.prompt import Prompt
-from gsv.runtime.process.prompt import extensions, pictures
+from gsv.runtime.process.prompt import extensions, pictures, refused
 from gsv.runtime.process.prompt.extensions import Prefaces, Reader
 from gsv.runtime.process.prompt.transcript import Transcript
 from gsv.runtime.process.run.model_choice import Model
@@ -64,10 +64,10 @@ class WorkingCopy:
 
     async def load(self, conversation: Conversation, entries: list[Entry], prefaces: Prefaces) -> None:
         self.conversation, self.entries, self._prefaces = conversation, entries, prefaces
-        self.crowded_out, shown = Counter(), entries
+        self.crowded_out, shown = Counter(), refused.left_out(entries, conversation)
         if any(map(pictures.images_of, entries)):
             self.crowded_out = pictures.crowded_out(entries, conversation.images_set_aside)
-            shown = await self._as_shown(entries)
+            shown = await self._as_shown(shown)
         self.transcript = Transcript(conversation, self._zone, self.working_tokens, prefaces)
         self.prompt = await asyncio.to_thread(self._encode, shown) if _is_much(shown) else self._encode(shown)
 

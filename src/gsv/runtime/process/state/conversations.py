@@ -37,6 +37,7 @@ class Conversation(Struct, frozen=True):
     images_set_aside: list[int] = []  # ids of messages whose images a provider refused
     shortened_results: dict[int, int] = {}  # after an overflow: how many characters of each the model sees, by id
     cleared_through: int = 0  # the model sees pointers in place of the bulky results up to this id
+    refused: list[tuple[int, int]] = []  # the first and last id of each turn that a safety filter stopped
     wasted_summaries: int = 0  # paid for since the last compaction, with nothing to show
     model: ChosenModel | None = None  # in place of the account's
     earlier_logs: list[str] = []  # its own before a message was sent again

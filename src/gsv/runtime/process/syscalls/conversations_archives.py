@@ -147,7 +147,7 @@ async def _summary(kernel: Kernel, caller: Caller, process: Process, planned: co
     settings, payers = await kernel.db.read(read)
     try:
         async with holder_for(kernel, "summary") as holder, chosen_model(kernel, settings, lambda _: None) as model:
-            return await compaction.summarise(Meter(kernel, model, payers, holder), planned.old)
+            return await compaction.summarise(Meter(kernel, model, payers, holder), planned)
     except ModelError as error:
         raise Unavailable(f"The summary failed, so nothing was compacted: {error}") from error
 
@@ -179,6 +179,7 @@ def fork(ctx: Context, args: calls.Fork) -> calls.ConversationInfo:
         inherited=shared,
         head=shared,
         images_set_aside=source.images_set_aside,
+        refused=source.refused,
         shortened_results=source.shortened_results,
     )
     conversations.save(tx, forked)

@@ -1,3 +1,4 @@
+import "./model-lists.js";
 import { followPage } from "./live.js";
 import { completeWhenSeen } from "./long-answers.js";
 

@@ -5,6 +5,8 @@ from typing import cast
 from aiohttp import web
 
 from gsv.protocol import chats, oversight
+from gsv.protocol.models import ListModels
+from gsv.server.console import model_suggestions
 from gsv.server.console.page_request import PageRequest, done
 from gsv.server.console.pages.chat.thread import address
 from gsv.server.console.routing import Pages
@@ -35,9 +37,11 @@ async def choose_model(request: PageRequest) -> web.Response:
 
 @pages.get("/chat/models")
 async def models(request: PageRequest) -> web.Response:
-    """Suggests those that the person has used."""
+    """Suggests what the endpoint offers, or else those that the person has used."""
+    if offered := await model_suggestions.offered(request, ListModels()):
+        return done(models=offered)
     used = (await request.call(oversight.GetUsage(days=_MODELS_OF_DAYS))).models
-    return done(models=[row.key for row in used])
+    return done(models=[{"name": row.key, "label": row.key} for row in used])
 
 
 @pages.post("/chat/{pid}/erase")

@@ -2,7 +2,9 @@ from aiohttp import web
 
 from gsv.protocol import config
 from gsv.protocol.errors import Invalid
+from gsv.protocol.models import ListModels
 from gsv.protocol.web import SetUpModel
+from gsv.server.console import model_suggestions
 from gsv.server.console.page_request import PageRequest, done
 from gsv.server.console.pages.settings.config import chosen_config, config_of
 from gsv.server.console.routing import MenuEntry, Pages, Tab
@@ -24,14 +26,22 @@ async def model(request: PageRequest) -> web.Response:
     )
 
 
+@pages.get("/settings/models")
+async def models(request: PageRequest) -> web.Response:
+    wanted = ListModels(request["account"] or None, bool(request["fallback"]))
+    return done(models=await model_suggestions.offered(request, wanted))
+
+
 @pages.post("/settings/model")
 async def set_up_model(request: PageRequest) -> web.Response:
-    endpoint, is_first = request.trimmed("endpoint"), not await has_model(request)
+    endpoint, is_fallback = request.trimmed("endpoint"), bool(request["fallback"])
+    is_first = not (is_fallback or await has_model(request))
     wanted = SetUpModel(
         request["account"] or None, request["provider"], request["model"], account_id=request["account_id"]
     )
     if config.MASK not in endpoint or endpoint != request["shown_endpoint"]:  # or it stands for the stored one
         wanted.endpoint = endpoint
+    wanted.fallback = is_fallback
     wanted.api_key = request.trimmed("api_key") or None
     if is_first and not (wanted.provider or endpoint or wanted.model):
         raise Invalid("Choose a provider, or give an endpoint.")
@@ -41,4 +51,6 @@ async def set_up_model(request: PageRequest) -> web.Response:
         said = f"{result.model} answered in {result.milliseconds:,} ms. Saved."
     elif wanted.provider == "local":
         said = "Saved. The model is downloaded at the first message."
+    elif is_fallback:
+        said = "Saved. There is no fallback."
     return done(said, go="/chat" if is_first and await has_model(request) else "", fields={"api_key": ""})
