@@ -149,6 +149,7 @@ class ScriptedModel:
     def __init__(self):
         self.requests, self.faults = [], []
         self.otherwise = "done"
+        self.listed_with = []  # the key of each request to another path
         self.routes = {"/v1/models": {"data": [{"id": "mock"}]}}  # what the other paths answer
         self._script, self._lock = [], threading.Lock()
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -194,6 +195,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
 
     def do_GET(self):
+        self.server.model.listed_with.append(self.headers["Authorization"])
         found = self.server.model.routes.get(self.path.partition("?")[0])
         self._send(404 if found is None else 200, "application/json", json.dumps(found))
 

@@ -1,6 +1,7 @@
 """The models that an endpoint offers."""
 
 from gsv.protocol.calls import Call, Label, Result
+from gsv.protocol.web import SetUpModel
 
 
 class ModelInfo(Result):
@@ -27,3 +28,4 @@ class ListModels(Call[ModelsResult]):
     syscall = "ai.models"
     account: Label | None = None  # by default, the caller's personal agent
     fallback: bool = False  # ask the fallback's endpoint instead
+    unsaved: SetUpModel | None = None  # ask as if these settings were stored; their account is the one that counts

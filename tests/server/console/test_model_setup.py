@@ -1,5 +1,3 @@
-import json
-
 import pytest
 from support.model import ScriptedModel, refuse
 
@@ -62,14 +60,17 @@ def test_the_trial_obeys_config_rights_address_rules_and_budgets(me, other, cand
     assert other.call(own).model == "mock"
 
 
-def test_the_fallback_has_its_own_form_and_each_picker_its_own_endpoints_models(console, me, candidate):
-    def suggested(list_id):
-        (url,) = console.page("/settings").xpath(f"//datalist[@id='{list_id}']/@data-models-from")
-        return [each["name"] for each in json.loads(console.get(url).data)["models"]]
+def test_the_fallback_has_its_own_form_and_each_picker_its_own_endpoints_models(console, me, model, candidate):
+    def suggested(query="", **typed):
+        return [each["name"] for each in console.do(f"/settings/models{query}", **typed)["models"]]
 
+    me.set("config/ai/api_key", "first-providers")
     candidate.routes["/v1/models"] = {"data": [{"id": "spare"}]}
-    assert suggested("fallback-models") == []
+    assert suggested(endpoint=candidate.url, api_key="only-typed") == ["spare"] and candidate.listed_with == [None]
+    assert (me.get("config/ai/endpoint"), suggested(endpoint=model.url)) == (model.url, ["mock"])
+    assert model.listed_with == ["Bearer first-providers"]
+
     console.do("/settings/model?fallback=1", endpoint=candidate.url, model="spare")
     assert (me.get("config/ai/model"), me.get("config/ai/fallback/model")) == ("mock", "spare")
-    assert (suggested("offered-models"), suggested("fallback-models")) == (["mock"], ["spare"])
+    assert suggested("?fallback=1", endpoint=candidate.url) == ["spare"]
     assert "no fallback" in console.do("/settings/model?fallback=1", endpoint="", model="")["say"]

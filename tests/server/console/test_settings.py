@@ -288,6 +288,16 @@ def test_the_model_voice_search_health_and_backup(page, me, model, tmp_path):
     refused(page, "It needs a key")
     submit(page, api_key="right-key")
     expect(page.locator("#toast")).to_contain_text("mock answered")
+    page.get_by_label("Model for summaries").first.focus()
+    expect(page.locator("#offered-models option")).to_have_attribute("value", "mock")
+    page.locator("#fallback summary").click()
+    page.get_by_label("Fallback endpoint").fill(model.url)
+    page.get_by_label("Fallback model").focus()
+    expect(page.locator("#fallback-models option")).to_have_attribute("value", "mock")
+    page.get_by_label("Fallback model").fill("spare")
+    page.keyboard.press("Enter")
+    expect(page.locator("#toast")).to_contain_text("spare answered")
+    assert me.get("config/ai/fallback/model") == "spare"
 
     page.goto("/settings/voice")
     with closing(VoiceService()) as service:

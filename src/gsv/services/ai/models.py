@@ -20,6 +20,7 @@ from gsv.protocol.models import ListModels, ModelInfo, ModelsResult
 from gsv.protocol.remedies import Remedy
 from gsv.runtime.process.run import other_models
 from gsv.runtime.process.run.model_choice import address_check, is_remote, remote_endpoint, with_best_known
+from gsv.services.ai.setup import preview
 
 table = Table()
 
@@ -29,7 +30,7 @@ _MOST_MODELS = 2000
 
 def _settings(tx: Tx, caller: Caller, args: ListModels) -> Settings:
     account = caller.own_account(tx, args.account) if args.account else accounts.default_agent(tx, caller.owner)
-    settings = Settings(tx, account)
+    settings = preview(tx, caller, args.unsaved)[0] if args.unsaved else Settings(tx, account)
     if (chosen := other_models.fallback(settings) if args.fallback else settings) is None:
         remedy = Remedy("Set ai/fallback/provider or ai/fallback/endpoint.", "Choose one.", "model")
         raise Invalid("No fallback is set.", remedy=remedy)
@@ -41,7 +42,8 @@ def _settings(tx: Tx, caller: Caller, args: ListModels) -> Settings:
 
 @table.task(who="people", changes=False, subject=lambda args: args.account or "the usual endpoint")
 async def list_models(kernel: Kernel, caller: Caller, args: ListModels) -> Finish:
-    settings = await kernel.db.read(partial(_settings, caller=caller, args=args))
+    chosen = partial(_settings, caller=caller, args=args)
+    settings = await (kernel.db.write(chosen) if args.unsaved else kernel.db.read(chosen))
     try:
         endpoint = replace(remote_endpoint(settings, needs_model=False), timeout_seconds=_ASKING_SECONDS)
         fetch = partial(kernel.service(ModelClient).fetch, endpoint, address_check(settings))

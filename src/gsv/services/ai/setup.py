@@ -41,7 +41,7 @@ def _store(tx: Tx, caller: Caller, args: web.SetUpModel) -> Account | None:
     return account
 
 
-def _preview(tx: Tx, caller: Caller, args: web.SetUpModel) -> tuple[Settings, Payers]:
+def preview(tx: Tx, caller: Caller, args: web.SetUpModel) -> tuple[Settings, Payers]:
     """Returns the settings as they would be. Storing them and rolling back applies every rule of config."""
     try:
         with tx.savepoint():
@@ -54,7 +54,7 @@ def _preview(tx: Tx, caller: Caller, args: web.SetUpModel) -> tuple[Settings, Pa
 
 @table.task(who="people", subject=lambda args: args.account or "the system's model")
 async def set_up_model(kernel: Kernel, caller: Caller, args: web.SetUpModel) -> Finish:
-    settings, payers = await kernel.db.write(partial(_preview, caller=caller, args=args))
+    settings, payers = await kernel.db.write(partial(preview, caller=caller, args=args))
     tried = other_models.fallback(settings) if args.fallback else settings
     tried = tried if tried and is_remote(tried) else None  # trying the embedded model would mean downloading it
     given = settings.setting(keys.FALLBACK_API_KEY if args.fallback else keys.API_KEY)

@@ -26,22 +26,29 @@ async def model(request: PageRequest) -> web.Response:
     )
 
 
-@pages.get("/settings/models")
+def _typed(request: PageRequest) -> SetUpModel:
+    """Returns the form without its key."""
+    wanted = SetUpModel(
+        request["account"] or None, request["provider"], request["model"], account_id=request["account_id"]
+    )
+    endpoint, wanted.fallback = request.trimmed("endpoint"), bool(request["fallback"])
+    if config.MASK not in endpoint or endpoint != request["shown_endpoint"]:  # or it stands for the stored one
+        wanted.endpoint = endpoint
+    return wanted
+
+
+@pages.post("/settings/models")
 async def models(request: PageRequest) -> web.Response:
-    wanted = ListModels(request["account"] or None, bool(request["fallback"]))
-    return done(models=await model_suggestions.offered(request, wanted))
+    """A key that is only typed is not used, since it may be meant for the provider that was chosen before."""
+    wanted = _typed(request)
+    wanted.model = wanted.model or "any"  # a fallback with no model would be no fallback
+    return done(models=await model_suggestions.offered(request, ListModels(None, wanted.fallback, wanted)))
 
 
 @pages.post("/settings/model")
 async def set_up_model(request: PageRequest) -> web.Response:
-    endpoint, is_fallback = request.trimmed("endpoint"), bool(request["fallback"])
-    is_first = not (is_fallback or await has_model(request))
-    wanted = SetUpModel(
-        request["account"] or None, request["provider"], request["model"], account_id=request["account_id"]
-    )
-    if config.MASK not in endpoint or endpoint != request["shown_endpoint"]:  # or it stands for the stored one
-        wanted.endpoint = endpoint
-    wanted.fallback = is_fallback
+    wanted, endpoint = _typed(request), request.trimmed("endpoint")
+    is_first = not (wanted.fallback or await has_model(request))
     wanted.api_key = request.trimmed("api_key") or None
     if is_first and not (wanted.provider or endpoint or wanted.model):
         raise Invalid("Choose a provider, or give an endpoint.")
@@ -51,6 +58,6 @@ async def set_up_model(request: PageRequest) -> web.Response:
         said = f"{result.model} answered in {result.milliseconds:,} ms. Saved."
     elif wanted.provider == "local":
         said = "Saved. The model is downloaded at the first message."
-    elif is_fallback:
+    elif wanted.fallback:
         said = "Saved. There is no fallback."
     return done(said, go="/chat" if is_first and await has_model(request) else "", fields={"api_key": ""})
