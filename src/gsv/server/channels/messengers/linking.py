@@ -71,7 +71,7 @@ def redeem(tx: Tx, kind: Messenger, code: str, user: User) -> Channel | None:
     taken = {channel.name for channel in channels.of_owner(tx, uid)}
     name = next(name for n in count(1) if (name := f"{kind}-{n}".removesuffix("-1")) not in taken)
     plain_name = " ".join(re.findall(r"\w+", user.name))  # whoever holds the code chose it
-    shown = f"@{user.username}" if user.username else f"{plain_name} ({user.id})".strip()
+    shown = f"@{user.username}" if user.username else f"{plain_name} ({user.id})" if plain_name else user.id
     channel = Channel(new_id("channel"), uid, kind, name, shown, user.id)
     channels.add(tx, channel)
     caller = caller_of(tx, channel)
