@@ -127,4 +127,4 @@ def test_install_enables_the_service_when_it_can(empty_installation, tmp_path):
         (tmp_path / name).chmod(0o755)
     done = empty_installation.run("kernel", "install", "--json", env={"PATH": str(tmp_path)})
     assert json.loads(done.stdout)["enabled"]
-    assert (tmp_path / "asked").read_text().endswith(("enable --now gsv.service\n", "start gsv.kernel\n"))
+    assert (tmp_path / "asked").read_text().endswith(("enable --now gsv.service\n", "gsv.kernel.plist\n"))

@@ -2,6 +2,7 @@
 
 from gsv.kernel import accounts
 from gsv.kernel.context import Context
+from gsv.kernel.gate import call_action
 from gsv.kernel.limits import storage
 from gsv.kernel.store.columns import dump, new_id
 from gsv.kernel.table import Table
@@ -27,7 +28,9 @@ def relay(ctx: Context, args: Relay) -> proc.SendResult:
         raise Forbidden("Only a client that may start processes can relay a request.")
     if not args.text.strip():
         raise Invalid("The message is empty. Give some text.")
-    process = spawning.spawn(ctx, proc.Spawn(args.run_as, "app", "Request over MCP"), [])
+    spawn = proc.Spawn(args.run_as, "app", "Request over MCP")
+    ctx.declare(call_action(caller, spawn, spawn.label, "mutating"))  # a rule about new processes must hold here too
+    process = spawning.spawn(ctx, spawn, [])
     if accounts.get(tx, process.uid).kind != "agent":  # a process with a person's rights has no policy
         raise Forbidden("An outside agent can ask only an agent account.")
     one_offs.register(tx, process)
