@@ -43,6 +43,20 @@ async def serve(model):
     await web.TCPSite(runner, "127.0.0.1", MOCK_PORT).start()
 
 
+async def watch(box):
+    """Runs gsv's watcher as often as a week would, one run straight after another."""
+    check = f"test -e {box.data}/alarm.txt"
+    box.driver.gsv(box, "sched", "add", "--name", "watcher", "--every", "30m", "--if", check, "Report the alarm.")
+    async with box.driver.connected(box.http, "watcher") as (call, _, _):
+        for _ in range(script.WATCHER_RUNS):
+            assert (await call("sched.run", id="watcher", mode="force"))["started"]
+            run = {}
+            while not run.get("finishedAt"):
+                await asyncio.sleep(0.01)
+                [run] = (await call("sched.history", id="watcher", limit=1))["runs"]
+            assert run["status"] == "skipped", run
+
+
 async def replay(peer, http):
     box, turns = Box(peer.partition("_")[0], f"week-{peer}", http), script.turns()
     for name in (name for turn in turns for name in turn.reads):
@@ -62,6 +76,8 @@ async def replay(peer, http):
             if not model.is_answered:
                 raise RuntimeError(f"{peer} did not finish {turn.name}. See {box.home}.")
             clock.move_to(model.now)
+        if peer == "gsv":
+            await watch(box)
     finally:
         box.write("requests.jsonl", "\n".join(map(json.dumps, model.requests)))
     RESULTS.mkdir(exist_ok=True)

@@ -9,7 +9,7 @@ MINUTE, HOUR, DAY = 60, 3600, 86_400
 STEP_SECONDS = 10
 FACT = "FACT-the-key-is-under-the-blue-pot"
 SITTINGS, MINUTES_INTO_SITTING = (8.5, 13, 20), (0, 2, 5, 25)
-TASK_STEPS = 60
+TASK_STEPS, WATCHER_RUNS = 60, 7 * 48
 
 
 @dataclass

@@ -21,8 +21,6 @@ def gsv(box):
     for key, value in {"endpoint": f"{MOCK}/v1/messages", "model": MODEL, "api_key": "mock"}.items():
         run_gsv(box, "config", "set", f"config/ai/{key}", value)
     run_gsv(box, "fs", "put", str(box.work / "week"), f"{box.data}/week")
-    check = f"test -e {box.data}/alarm.txt"
-    run_gsv(box, "sched", "add", "--name", "watcher", "--every", "30m", "--if", check, "Report the alarm.")
     return f"{box.data}/week"
 
 

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from contextlib import asynccontextmanager
 
 READY_URL = "http://127.0.0.1:18787/health"
 pids, auth = {}, {}
@@ -46,7 +47,9 @@ def daemon():
     return ["gsv", "kernel", "run"]
 
 
-async def turn(http, session, message):
+@asynccontextmanager
+async def connected(http, session):
+    """Yields functions that make a call and receive a frame, and the runs that have finished, by id."""
     async with http.ws_connect("ws://127.0.0.1:18787/ws") as socket:
         finished = {}
 
@@ -70,6 +73,11 @@ async def turn(http, session, message):
             client={"id": session, "version": "1", "platform": "linux", "role": "user"},
             auth=auth,
         )
+        yield call, receive, finished
+
+
+async def turn(http, session, message):
+    async with connected(http, session) as (call, receive, finished):
         if session not in pids:
             pids[session] = (await call("proc.spawn", label=session))["pid"]
         run = (await call("proc.send", pid=pids[session], message=message))["runId"]
