@@ -116,6 +116,12 @@ async def test_a_safety_filter_is_an_error_and_is_not_tried_again(server, wire_f
     assert isinstance(await failure(server, server.prompt(wire_format), events), Refused) and len(server.requests) == 1
 
 
+async def test_only_a_filters_own_words_count_as_its_refusal(server):
+    flagged = refusal(403, 'openai/gpt-4o requires moderation on OpenAI. Your input was flagged for "violence".')
+    assert isinstance(await failure(server, server.prompt(), flagged), Refused)
+    assert (await failure(server, server.prompt(), refusal(400, "Invalid model: my-moderation"))).kind == "model"
+
+
 async def test_gemini_is_waited_for_as_it_asks_unless_the_day_is_used_up(server):
     def exhausted(quota):
         details = [{"violations": [{"quotaId": quota}]}, {"retryDelay": "21s"}]

@@ -15,7 +15,7 @@ _OUT_OF_CREDIT = (
     r'insufficient_quota|credit balance is too low|insufficient (balance|credits)|"code":\s*3036\b'
     r'|"quotaid": "[^"]*perday'
 )
-_POLICY = r'"code": "(\w+_policy(_violation)?|content_filter)"|usage polic|moderation|was flagged'
+_POLICY = r'"code": "(\w+_policy(_violation)?|content_filter)"|usage polic|requires moderation|was flagged'
 _OVERFLOW = (
     r"exceeds the context window|context_length_exceeded|prompt is too long|maximum (context|prompt) length"
     r"|input token count.{0,80}exceeds the maximum|reduce the length of the messages|too large for model with"
@@ -117,7 +117,7 @@ def _verdict(failure: Failure, has_images: bool) -> _Verdict:
         return _ATTACHMENT if has_images else _TOO_LONG
     if has_images and status in (*_CLIENT_ERRORS, 500) and says(_IMAGE):
         return _ATTACHMENT
-    if status in _CLIENT_ERRORS and says(_POLICY):
+    if status in (400, 403) and says(_POLICY):
         return _REFUSED
     if says(_NO_TOOLS):
         return _TOOLS
