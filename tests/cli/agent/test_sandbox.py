@@ -101,7 +101,8 @@ PROJECTS = {
 }
 
 
-@pytest.mark.parametrize(("language", "preset"), [("python", "confirm"), ("node", "confirm"), ("python", "edit")])
+@pytest.mark.parametrize("preset", ["confirm", "edit"])
+@pytest.mark.parametrize("language", PROJECTS)
 def test_exploring_testing_fixing_and_testing_again_asks_once_or_never(chat, folder, language, preset):
     files, test, fix = PROJECTS[language]
     for name, text in files.items():
@@ -219,6 +220,11 @@ def test_what_git_ignores_stays_in_the_sandbox_until_the_real_one_changes(me, ch
     chat.runs(f"echo old > {packages}/a.py")
     sh(folder, f"echo new > {packages}/a.py")
     assert chat.runs(f"cat {packages}/a.py") == "new"
+
+    chat.runs(f"echo 'import os' > {packages}/unasked.pth")
+    assert ".venv" not in chat.asks(f"touch made; rm {packages}/a.py").question
+    assert "What it did to .venv" in chat.answer()
+    assert ((folder / "made").exists(), names_in(folder / packages)) == (True, ["a.py"])
 
     chat.asks("mv calc.py build")
     chat.answer()

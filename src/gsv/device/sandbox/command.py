@@ -153,7 +153,10 @@ class SandboxedCommand(Command):
             return Reviewed(need=self._needing(why))
 
     def _review(self, entries: Sorted, with_outputs: bool) -> tuple[Reviewed, Differences, list[str]]:
-        """Outputs go with other changes, since a file may have been moved into one. Alone, they need no question."""
+        """Outputs go with other changes, since a file may have been moved into one. Alone, they need no question.
+
+        What is derived never goes that way: no diff shows it, undo leaves it, and earlier commands wrote it unasked.
+        """
         sandbox = self._sandbox
 
         def differences(outputs: list[str]) -> Differences:
@@ -165,7 +168,8 @@ class SandboxedCommand(Command):
             return found
 
         found, lasting = differences([]), [name for name in entries.outputs if not entries.is_cache(name)]
-        made = entries.outputs if with_outputs else lasting if found.changes else []
+        shown = [name for name in lasting if found.changes and not entries.is_derived(name)]
+        made = entries.outputs if with_outputs else shown
         if not all(map(entries.is_derived, made)):
             try:
                 found = differences(made)
