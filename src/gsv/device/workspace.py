@@ -9,17 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from gsv.device import secrecy
-from gsv.protocol.driver import GIT_RECORD, Place
+from gsv.device.steering import Steering
+from gsv.protocol.driver import Place
 from gsv.protocol.errors import Invalid
 from gsv.protocol.fs import is_within
 
 _PROCESS_FILES = re.compile(r"/proc/\d+(/|$)")  # environments and memory hold tokens
-
-_OF_GIT = re.compile(r"/\.(git|githooks|husky)(/|$)|/\.(gitconfig|gitmodules|pre-commit-config\.yaml)$", re.IGNORECASE)
-
-
-def steers_git(path: str) -> bool:
-    return bool(_OF_GIT.search(path)) and not GIT_RECORD.fullmatch(path)
 
 
 def _identity(path: str) -> tuple[int, int] | None:
@@ -36,6 +31,7 @@ class Workspace:
         self.skill_folders: list[str] = []  # read as freely as the workspace, wherever they are
         self.shell_functions: dict[str, str] = {}  # their bodies by name; every command has them
         self._identities: frozenset[tuple[int, int]] = frozenset()
+        self._steering = Steering(self.root)
         for folder in protected:
             self.protect(folder)
         if not Path(self.root).is_dir():
@@ -78,7 +74,7 @@ class Workspace:
         inside = next((root for root in roots if is_within(real, root)), None)
         below = real[len(inside.rstrip("/")) :] if inside else real  # the workspace itself may be hidden
         holds = {
-            "git-config": steers_git(real),
+            "git-config": self._steering.includes(real),
             "hidden-path": "/." in below,
             "likely-secret": secrecy.has_secret_name(below) or (opens and secrecy.holds_secret(real)),
             "outside-cwd": not inside,

@@ -200,6 +200,11 @@ def test_a_commit_asks_and_under_edit_only_what_steers_git_or_is_secret_or_outsi
     assert sh(folder, f"git status --short; git switch -q objects/x; {log}") == "fourth\nthird\nfirst\n"
     for script in ("echo x > .git/hooks/pre-commit", "git config core.pager x", "echo A=1 > .env", "touch ../beside"):
         chat.refuse(script)
+    sh(folder, "git config core.hooksPath tools/hooks; git config include.path ../team.conf; mkdir -p tools/hooks")
+    sh(folder, "ln -s ../check.sh tools/hooks/pre-push")
+    for name in ("tools/hooks/pre-commit", "tools/check.sh", "team.conf", "lefthook.yml"):
+        assert "git's hooks and settings" in chat.refuse(f"echo > {name}").why
+    chat.runs("echo > tools/other.sh")
     assert not chat.start("Write", path="src/new.py", content="x").pending_hil
     assert chat.start("script_run", language="python", source="print(1)").pending_hil
 

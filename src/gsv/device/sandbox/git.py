@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -59,6 +59,13 @@ class Git:
         command = ["ls-files", "--stage", "-v", "-z"]
         entries = self._run(repository, command, GIT_INDEX_FILE=index)
         return bool(entries) and entries == self._run(repository, command)
+
+    def settings(self, pattern: str) -> Iterator[tuple[str, str, str]]:
+        """Yields the file, the key and the path of each matching setting of the top repository."""
+        fields = self._run("", ["config", "-z", "--show-origin", "--type=path", "--get-regexp", pattern])
+        for origin, setting in zip(fields[::2], fields[1::2], strict=True):
+            key, _, path = setting.partition("\n")
+            yield posixpath.join(self._top, origin.removeprefix("file:")), key, path
 
     def _by_repository(self, names: Iterable[str]) -> dict[str, list[str]]:
         known: dict[str, str | None] = {}

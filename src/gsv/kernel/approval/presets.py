@@ -17,7 +17,7 @@ _UNASKED: dict[str, tuple[Risk, ...]] = {
     "edit": ("read-only", "sandboxed"),
     "all": get_args(Risk),
 }
-_GUARDED = frozenset({"git-config", "likely-secret", "outside-cwd"})
+_GUARDED = {"git-config": "git's hooks and settings", "likely-secret": "secrets", "outside-cwd": "other folders"}
 _SENSITIVE = frozenset({"hidden-path", "likely-secret", "outside-cwd"})
 _DISRUPTIVE = frozenset({"unclassified", "network", "privileged"})
 _CHANGING = frozenset({"mutating", "destructive"})
@@ -51,7 +51,10 @@ class Preset(Policy):
     def judge(self, action: Action) -> Finding:
         risk = risk_of(action)
         verdict = "auto" if self.name == "edit" and _is_in_the_folder(action) else self.verdict_on(risk)
-        return Finding(verdict, f"{self.source} (risk: {risk})", f"tools are set to {self.name}")
+        why = f"tools are set to {self.name}"
+        if self.name == "edit" and (guarded := [words for tag, words in _GUARDED.items() if tag in action.tags]):
+            why += f", which leaves out {guarded[0]}"
+        return Finding(verdict, f"{self.source} (risk: {risk})", why)
 
     def listed(self) -> Iterator[PolicyRule]:
         yield PolicyRule(self.verdict_on("read-only"), "what only reads", "", self.source, "")
