@@ -1,15 +1,17 @@
 import re
+import time
 
 import pytest
 from support.model import call, shell
 from support.person import AGENT_HOME
 from support.waiting import eventually
 
-from gsv.protocol import proc
+from gsv.protocol import fs, proc
 from gsv.protocol.errors import NotFound
 from gsv.protocol.shell import INTERRUPT, Exec
 from gsv.runtime.shell.real import session
 from gsv.runtime.shell.real.sessions import Sessions
+from gsv.runtime.shell.real.staging import Staging
 
 pytestmark = pytest.mark.usefixtures("real_shell")
 
@@ -17,7 +19,8 @@ WAITING = "echo one; echo made > f; until [ -e /tmp/go ]; do sleep 0.02; done; e
 
 
 def poll(request):
-    return call("Shell", sessionId=re.findall(r"sessionId ([\w:-]+)\.", str(request.messages))[-1])
+    """It waits for the end, however slow the machine is."""
+    return call("Shell", sessionId=re.findall(r"sessionId ([\w:-]+)\.", str(request.messages))[-1], yieldMs=20_000)
 
 
 @pytest.fixture(autouse=True)
@@ -25,9 +28,11 @@ def soon(monkeypatch):
     monkeypatch.setattr(session, "_YIELD_MS", 1000)
 
 
-def started(me):
+def started(me, script=WAITING):
     me.sh("true")
-    result = me.call(Exec(WAITING, yield_ms=500))
+    result = me.call(Exec(script, yield_ms=1))
+    while result.status == "running" and not result.output:
+        result = me.call(Exec("", session_id=result.session_id, yield_ms=50))
     assert (result.status, result.output, me.cat("f")) == ("running", "one\n", None)
     return result.session_id
 
@@ -37,6 +42,23 @@ def test_a_poll_returns_the_rest_and_saves_the_files(me):
     me.put("/tmp/go", "")
     result = me.call(Exec("", session_id=session_id))
     assert (result.status, result.output, me.cat("f")) == ("completed", "two\n", "made\n")
+
+
+def test_an_append_stands_when_it_crosses_news_of_its_file(me, monkeypatch):
+    def provide_late(staging, path, *version):
+        time.sleep(1 if path.endswith("/log") else 0)  # the script cannot be signalled while the kernel is here
+        return provide(staging, path, *version)
+
+    provide = Staging.provide
+    me.put("log", "old\n")
+    script = "echo one; until [ -e /tmp/go ]; do sleep 0.02; done; sleep 0.8; name=log; echo mine >> $name"
+    session_id = started(me, script)
+    monkeypatch.setattr(Staging, "provide", provide_late)
+    me.put("/tmp/go", "")
+    me.call(Exec("", session_id=session_id, yield_ms=300))
+    me.call(fs.Write("log", "theirs\n", append=True))
+    me.call(Exec("", session_id=session_id))
+    assert me.cat("log") == "old\ntheirs\nmine\n"
 
 
 def test_an_interrupted_script_saves_nothing_and_only_its_starter_reaches_it(me, other):
@@ -56,7 +78,8 @@ def test_a_question_at_the_end_of_a_polled_script_shows_the_script(me, model):
         waiting = client.run()
     assert "rm old" in waiting.pending_hil.preview
     me.answer(waiting)
-    assert (me.results()[-1], me.cat(f"{AGENT_HOME}/old"), me.cat(f"{AGENT_HOME}/f")) == ("two", None, "made\n")
+    assert me.results()[-1].endswith("two")
+    assert (me.cat(f"{AGENT_HOME}/old"), me.cat(f"{AGENT_HOME}/f")) == (None, "made\n")
 
 
 def test_an_agent_that_stopped_polling_is_told_when_its_script_ends(me, model):

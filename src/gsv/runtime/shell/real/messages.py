@@ -47,6 +47,12 @@ class Refresh(Message):
     """Asks for those changes."""
 
 
+class Declined(Message):
+    """The script had just written these files, so it was not given the kernel's version."""
+
+    paths: list[str]
+
+
 class InstalledSize(Message):
     size: int
 
@@ -69,4 +75,4 @@ class Job(Message):
     extras: list[Entry]  # what this script sees beyond the mirror
 
 
-FromRunner = Entry | WasRead | AnyNews | Refresh | InstalledSize | SyscallRequest | Output | Finished
+FromRunner = Entry | WasRead | AnyNews | Refresh | Declined | InstalledSize | SyscallRequest | Output | Finished

@@ -20,7 +20,7 @@ from gsv.protocol.errors import Unavailable
 from gsv.protocol.net import Connect, ConnectResult
 from gsv.runtime.shell.messages import Channel, Finished, Message, Output, Returned, SyscallFailed, SyscallRequest
 from gsv.runtime.shell.real import binds
-from gsv.runtime.shell.real.messages import AnyNews, Entry, FromRunner, InstalledSize, Job, Refresh, WasRead
+from gsv.runtime.shell.real.messages import AnyNews, Declined, Entry, FromRunner, InstalledSize, Job, Refresh, WasRead
 from gsv.runtime.shell.real.mirror import Mirror
 from gsv.runtime.shell.real.staging import Staging
 from gsv.runtime.shell.real.visibility import Visibility
@@ -86,6 +86,8 @@ class RunnerProcess(Worker):
                 case Refresh():
                     for each in (*script.staging.updates(script.visibility, is_own=False), Returned(b"")):
                         channel.send(each)
+                case Declined():
+                    script.staging.take_back(message.paths)
                 case InstalledSize():
                     script.installed_bytes = message.size
                 case SyscallRequest(name=Connect.syscall):

@@ -20,7 +20,7 @@ def reads_folders(script: str) -> bool:
 
 def only_appends_to(script: str, path: str) -> bool:
     """A file that grew may have been replaced, as when a counter goes from 1 to 10. A variable may name any file."""
-    name = rf"(?<![\w.-]){re.escape(posixpath.basename(path))}(?![\w.-])"
+    name = _name_of(path)
     target = rf"""\s*(?:["'][^"'\n]*|[^\s;|&]*)(?:{name}|\$)"""
     appends = rf"""(?:>>|\btee\s+-a\b){target}|{name}["']\)?(?:,\s*|\.open\()(?:mode=)?["']a"""
     replaces = (
@@ -28,3 +28,15 @@ def only_appends_to(script: str, path: str) -> bool:
         rf"|\b(?:mv|cp|rm|ln|install|truncate|sed\s+-i|sort)\b[^;&|>\n]*(?:{name}|\$)"
     )
     return bool(re.search(appends, script)) and not re.search(replaces, script)
+
+
+def names_only_to_append(script: str, path: str) -> bool:
+    """Such a script does not wait for what others write there."""
+    if posixpath.basename(path) not in script:
+        return False
+    rest, appends = re.subn(rf"(?:>>|\btee\s+-a\b)\s*[^\s;|&]*{_name_of(path)}(?!/)", "", script)
+    return bool(appends) and not re.search(_name_of(path), rest)
+
+
+def _name_of(path: str) -> str:
+    return rf"(?<![\w.-]){re.escape(posixpath.basename(path))}(?![\w.-])"

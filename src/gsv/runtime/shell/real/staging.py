@@ -34,6 +34,7 @@ class Staging:
         self.changed_elsewhere = Pending(set())
         self.earlier: dict[str, Shown | None] = {}
         self._newer: dict[str, Shown | None] = {}  # what the sandbox has in place of the mirror's entries
+        self._before_news: dict[str, Shown | None] = {}  # the same, before the latest updates
         self.made_private: set[str] = set()
         self._appends_to_variable = script_text.only_appends_to(script, "$")
         self._removed: dict[str, Shown] = {}
@@ -133,15 +134,24 @@ class Staging:
         if not self.has_news(new_visibility):
             return
         paths, self._news, visibility = self._news, set(), new_visibility()
+        self._before_news = {path: self._newer[path] for path in paths if path in self._newer}
         for path in sorted(paths):
             new, above = visibility.of_path(path), self.shown(folder := posixpath.dirname(path))
-            if path in self._opened and not is_own:
-                continue
+            if not is_own and (path in self._opened or script_text.names_only_to_append(self._script, path)):
+                continue  # replacing it would race with the script's write
             if self._is_outdated(path, new) and (folder == "/" or (above and not above.is_hidden)):
                 with suppress(Conflict):  # it has been replaced again, and so is among the next look's paths
                     yield self.provide(path, new, visibility.content(new) if new else b"")
                     if not is_own and not (new and new.node.kind == "dir"):
                         self._overtaken.add(path)
+
+    def take_back(self, paths: list[str]) -> None:
+        """The sandbox declined these of the latest updates, so its changes are based on what it had before."""
+        for path in paths:
+            self._newer.pop(path, None)
+            if path in self._before_news:
+                self._newer[path] = self._before_news[path]
+            self._overtaken.add(path)
 
     def _is_outdated(self, path: str, new: Shown | None) -> bool:
         if _content_of(self.shown(path)) == _content_of(new):

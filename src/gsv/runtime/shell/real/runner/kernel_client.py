@@ -7,7 +7,7 @@ from typing import Any
 from gsv.protocol.errors import Unavailable, error_for
 from gsv.protocol.net import Connect
 from gsv.runtime.shell.messages import Channel, Message, Returned, SyscallFailed, SyscallRequest
-from gsv.runtime.shell.real.messages import AnyNews, Entry, Refresh
+from gsv.runtime.shell.real.messages import AnyNews, Declined, Entry, Refresh
 from gsv.runtime.shell.real.runner.layer import Layer, Unsavable
 from gsv.runtime.shell.real.runner.reads import Reads
 
@@ -54,8 +54,12 @@ class KernelClient:
 
     def _ask(self, request: Message, layer: Layer) -> bytes:
         self.send(request)
+        declined = []
         while isinstance(answer := self._channel.receive(Entry | Returned[bytes] | SyscallFailed), Entry):
-            layer.put(answer)
+            if not layer.put(answer) and answer.kind == "file":
+                declined.append(answer.path)
+        if declined:
+            self.send(Declined(declined))
         return _value_of(answer)
 
     def connect(self, args: bytes) -> socket.socket:

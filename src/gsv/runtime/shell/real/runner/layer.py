@@ -51,12 +51,12 @@ class Layer:
             if _is_absent(path):
                 yield Entry(path, "gone")
 
-    def put(self, entry: Entry) -> None:
-        """Gives the sandbox the kernel's version of a path. That does not count as a change."""
+    def put(self, entry: Entry) -> bool:
+        """Gives the sandbox the kernel's version of a path, as no change, unless the script has just changed it."""
         *folders, name = entry.path[1:].split("/")
         with suppress(NotADirectoryError, FileNotFoundError), _walked(self._upper, folders) as folder:
             if _signature(os.lstat(name, dir_fd=folder)) != self._reported.get(entry.path):
-                return  # the script has just changed it, which the next report will show to be a conflict
+                return False
         with suppress(NotADirectoryError, FileNotFoundError), _walked(MERGED, folders) as folder:  # or it was removed
             _put(folder, name, entry)
             for depth, each in enumerate([*folders, name]):
@@ -64,6 +64,7 @@ class Layer:
                 if path == entry.path or path not in self._reported:
                     with _walked(self._upper, folders[:depth]) as above:
                         self._reported[path] = _signature(os.lstat(each, dir_fd=above))
+        return True
 
     def _changes_in(self, folder: int, prefix: str, before: dict[str, _Signature]) -> Iterator[Entry]:
         if prefix.count("/") > _DEEPEST:
