@@ -49,6 +49,14 @@ def test_instructions_come_from_the_repositorys_top_down_to_its_subfolders(tmp_p
     assert notes[0].startswith("AGENTS.md is not loaded") and notes[1] == "Loaded CLAUDE.md."
 
 
+def test_the_model_is_told_of_a_virtual_environment_that_is_not_active(tmp_path, monkeypatch):
+    write(tmp_path, {".git/HEAD": "", ".venv/pyvenv.cfg": "", "app/main.py": ""})
+    workspace = Workspace(tmp_path / "app", [])
+    assert instructions.gather(workspace)[0].endswith("tools from ../.venv/bin/.")
+    monkeypatch.setenv("PATH", str(tmp_path / ".venv/bin"), prepend=":")
+    assert instructions.gather(workspace)[0] == ""
+
+
 def test_skills_are_shown_without_a_question_and_their_scripts_run(agent, me, model, folder, tmp_path):
     script = fs.Upload("skills.d/pdf/scripts/run", data=b"#!/bin/sh\necho ran in $PWD", executable=True)
     me.call(fs.Put([script, fs.Upload("skills.d/pdf/mine.txt", data=b"zebra", private=True)]))

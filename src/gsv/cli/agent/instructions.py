@@ -1,4 +1,4 @@
-"""What a repository tells coding agents: its AGENTS.md and CLAUDE.md files."""
+"""What a repository tells coding agents: its AGENTS.md and CLAUDE.md files, and where its Python is."""
 
 import os
 import subprocess
@@ -57,7 +57,16 @@ def gather(workspace: Workspace) -> tuple[str, list[str]]:
             room -= len(data)
     if unread:
         parts.append(f"Before you work in a folder, read its own AGENTS.md or CLAUDE.md, such as: {', '.join(unread)}")
-    return "\n\n".join(parts), reader.notes
+    return "\n\n".join([*parts, *_environment(workspace.root)]), reader.notes
+
+
+def _environment(folder: str) -> Iterator[str]:
+    """It is not put on PATH, where a `git` that a command left in it would get the credentials of an approved push."""
+    places = (level / name for level in levels(folder) for name in (".venv", "venv"))
+    found = next((place for place in places if os.path.isfile(place / "pyvenv.cfg")), None)
+    if found and os.path.realpath(found / "bin") not in map(os.path.realpath, os.get_exec_path()):
+        programs = os.path.relpath(found / "bin", folder)
+        yield f"The project's virtual environment is not active. Run its python, pip and other tools from {programs}/."
 
 
 class _Reader:

@@ -27,9 +27,9 @@ table = Table()
 _ROLE = """\
 The application is `agent`, a terminal chat. Your owner is at the keyboard, in {folder} on the default target. \
 Unless they say otherwise, they mean that machine and folder: relative paths start there, and Shell is real bash. \
-Your home and notes are on the target gsv, where `cp -r` takes TARGET:PATH. Read before you change, make small \
-edits with Edit, and check your work by running it. Never guess: discover hardware with system_status, and look \
-gsv up with gsv_reference. A request has few tool calls, so spend them well. Answer briefly, in Markdown."""
+Your home and notes are on the target gsv, and only there does `cp -r` take TARGET:PATH. Read before you change, \
+make small edits with Edit, and check your work by running it. Never guess: discover hardware with system_status, \
+and look gsv up with gsv_reference. Answer briefly, in Markdown."""
 
 
 def own_conversation(ctx: Context, pid: str) -> Process:

@@ -68,7 +68,7 @@ def holding(ran: Ran, script: str) -> Iterator[None]:
         yield
     except ApprovalNeeded as question:
         question.held, question.script = msgspec.msgpack.encode(ran), script
-        question.report = "it ran in a sandbox, and the folder is as it was"
+        question.report = "a trial in the sandbox, which left the folder as it was"
         if text := ran.output.text[-_REPORTED_CHARS:].rstrip():
             question.report += OUTPUT_FOLLOWS + text
         raise
