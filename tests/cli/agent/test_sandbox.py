@@ -166,6 +166,13 @@ def test_a_long_command_is_judged_by_the_poll_that_finds_it_ended(chat, folder):
     assert (folder / "calc.py").read_text() == "theirs"
 
 
+def test_a_slow_command_needs_no_poll(chat, monkeypatch):
+    monkeypatch.setattr("gsv.device.shell.session._FIRST_WAIT_S", 0)
+    chat = chat("confirm")
+    chat.start("Shell", input="sleep 0.1; echo passed")
+    assert chat.told == "passed"
+
+
 def test_every_kind_of_change_is_made_as_on_the_host_and_undone(chat, folder, tmp_path):
     sh(folder, "mkdir -p d/e gone swap; echo 1 > d/e/f; echo 2 > gone/g; echo 3 > swap/s; echo 4 > plain; ln -s d link")
     listing = r"find . -printf '%p %y %m %l\n' | sort; find . -type f | sort | xargs md5sum"

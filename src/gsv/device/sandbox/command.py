@@ -30,6 +30,8 @@ DROPPED = "The sandbox no longer has that command's changes, and none were made.
 
 
 class SandboxedCommand(Command):
+    may_interact = False
+
     def __init__(self, sandbox: Sandbox, landlock: Landlock, launch: Launch) -> None:
         self._sandbox, self._landlock, self._launch = sandbox, landlock, launch
         self._withheld = Withheld(sandbox.workspace, None)

@@ -65,6 +65,7 @@ class Command:
     """One that has been started, on the host or in the sandbox."""
 
     child: Child
+    may_interact = True  # it may wait for input or serve others, so the model hears of it soon
 
     def conclude(self, exit_code: int, last_output: str, is_stopped: bool) -> None:
         """Runs once it has ended, before anyone is told."""
@@ -120,7 +121,8 @@ class Session:
     def read(self, cursor: int, wait_ms: int | None, after_input: bool) -> Output:
         """Returns the output after `cursor`. An old command is polled for longer."""
         began = time.monotonic()
-        usual = min(max(_FIRST_WAIT_S, (began - self._began) / 2), _LONGEST_WAIT_S)
+        shortest = _FIRST_WAIT_S if self.command.may_interact else _LONGEST_WAIT_S
+        usual = min(max(shortest, (began - self._began) / 2), _LONGEST_WAIT_S)
         deadline = began + (usual if wait_ms is None else wait_ms / 1000)
         with self._changed:
             self._readers = reader = self._readers + 1
