@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from contextlib import suppress
+from pathlib import Path
 
 from gsv.device.sandbox import git
 from gsv.protocol.driver import GIT_RECORD
@@ -46,5 +47,5 @@ class Steering:
 
 def _time_of(path: str) -> int | None:
     with suppress(OSError):
-        return os.stat(path).st_ctime_ns
+        return Path(path).stat().st_ctime_ns
     return None

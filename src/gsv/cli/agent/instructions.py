@@ -63,7 +63,7 @@ def gather(workspace: Workspace) -> tuple[str, list[str]]:
 def _environment(folder: str) -> Iterator[str]:
     """It is not put on PATH, where a `git` that a command left in it would get the credentials of an approved push."""
     places = (level / name for level in levels(folder) for name in (".venv", "venv"))
-    found = next((place for place in places if os.path.isfile(place / "pyvenv.cfg")), None)
+    found = next((place for place in places if os.path.lexists(place / "pyvenv.cfg")), None)
     if found and os.path.realpath(found / "bin") not in map(os.path.realpath, os.get_exec_path()):
         programs = os.path.relpath(found / "bin", folder)
         yield f"The project's virtual environment is not active. Run its python, pip and other tools from {programs}/."
