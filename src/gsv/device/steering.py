@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from gsv.device.sandbox import git
+from gsv.device import git
 from gsv.protocol.driver import GIT_RECORD
 from gsv.protocol.fs import is_within
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from gsv.base.sandbox import overlay
 from gsv.device import secrecy
 from gsv.device.files import versions
+from gsv.device.git import Git
 from gsv.device.sandbox import derived
-from gsv.device.sandbox.git import Git
 from gsv.device.sandbox.layers import Overlaid, folders_above, is_folder, status_in, status_of
 from gsv.device.workspace import Workspace
 from gsv.protocol.driver import MAX_CHANGED_BYTES, Change, Version

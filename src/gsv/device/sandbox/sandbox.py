@@ -14,8 +14,8 @@ from typing import NamedTuple
 from gsv.base.sandbox import bubblewrap, overlay
 from gsv.base.scrubbing import Scrubber
 from gsv.device import secrecy
+from gsv.device.git import Git
 from gsv.device.sandbox import layers, view
-from gsv.device.sandbox.git import Git
 from gsv.device.sandbox.layers import Mount, Overlaid
 from gsv.device.sandbox.starting import NoSandbox, Started, Starter
 from gsv.device.sandbox.watch import Watch

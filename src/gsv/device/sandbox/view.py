@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gsv.base.sandbox import bubblewrap
-from gsv.device.sandbox import git
+from gsv.device import git
 from gsv.device.shell import credentials, writable
 from gsv.device.workspace import Workspace
 from gsv.protocol.fs import is_within

@@ -11,8 +11,8 @@ from pathlib import Path
 from gsv.base.sandbox import inotify
 from gsv.base.tools.patterns import ripgrep
 from gsv.device import secrecy
+from gsv.device.git import Git
 from gsv.device.sandbox.derived import is_derived
-from gsv.device.sandbox.git import Git
 from gsv.device.sandbox.layers import is_folder, status_of
 from gsv.device.sandbox.starting import NoSandbox
 

@@ -84,7 +84,7 @@ class Git:
 
     def _files_of(self, repository: str) -> list[str]:
         try:
-            index = os.stat(f"{records_of(posixpath.join(self._top, repository))}/index")
+            index = Path(records_of(posixpath.join(self._top, repository)), "index").stat()
         except OSError:
             return []
         stamp = index.st_ino, index.st_mtime_ns
