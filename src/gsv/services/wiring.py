@@ -28,6 +28,7 @@ from gsv.services.mcp import servers
 from gsv.services.mcp import syscalls as mcp_calls
 from gsv.services.mcp.pool import Pool
 from gsv.services.memory import prompt as memory_prompt
+from gsv.services.memory import searched as memory_searched
 from gsv.services.memory import syscalls as memory_calls
 from gsv.services.memory.recall import Recall
 from gsv.services.memory.unrecalled import KeepMark
@@ -105,7 +106,15 @@ KNOWLEDGE = Subsystem(
 )
 MEMORY = Subsystem(
     tables=(memory_calls.table,),
-    extensions=(memory_prompt.SECTION, memory_prompt.NoteVersion(), memory_prompt.LaterFacts(), Recall(), KeepMark()),
+    extensions=(
+        memory_prompt.SECTION,
+        memory_prompt.NoteVersion(),
+        memory_prompt.LaterFacts(),
+        Recall(),
+        KeepMark(),
+        memory_searched.FACTS,
+        memory_prompt.REDACTOR,
+    ),
 )
 AI = Subsystem(tables=(ai_setup.table, ai_models.table))
 VOICE = Subsystem(tables=(transcription.table, speech.table), start=_start_voice)

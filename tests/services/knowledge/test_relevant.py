@@ -8,7 +8,7 @@ import pytest
 from support.model import shell
 from support.waiting import eventually
 
-from gsv.protocol import fs, knowledge, proc
+from gsv.protocol import fs, knowledge, memory, proc
 from gsv.runtime.process.run.rights import caller_for
 from gsv.runtime.process.state import processes
 from gsv.services.knowledge.search import meaning, relevant
@@ -74,6 +74,20 @@ def test_what_was_said_is_recalled_at_once_but_no_tool_result_or_question(me, ot
     assert recalled(other.spawn()) == recalled(me.spawn(mounts=[proc.Mount("folder", "/home/agent")])) == []
 
 
+def test_a_question_in_another_language_recalls_its_short_answer(me, recalled):
+    answers = {
+        "妈妈对什么过敏?": "妈妈对花生过敏。",
+        "歯医者の予約はいつですか?": "歯医者の予約は毎月第二火曜日です。",
+        "自転車の鍵の番号を教えて": "自転車の鍵の番号は4821です。",
+        "Wo ist der Ersatzschlüssel?": "Der Ersatzschlüssel liegt bei der Nachbarin.",
+        "Wann wird die Heizung gewartet?": "Heizung: im Mai gewartet.",
+    }
+    me.put("knowledge/a.md", "\n\n".join(answers.values()))
+    pid = me.spawn()
+    assert {question: recalled(pid, question) for question in answers} == {q: [a] for q, a in answers.items()}
+    assert recalled(pid, "Wann wird die Sonne aufgehen?") == recalled(pid, "今天天气怎么样?") == []
+
+
 def test_a_skill_that_fits_is_recalled(me, recalled):
     me.put("skills.d/pdf.md", "---\ndescription: Merge and split PDF files.\n---\nUse qpdf.")
     assert recalled(me.spawn(), "please merge these two PDFs") == ["Merge and split PDF files."]
@@ -123,6 +137,9 @@ def test_the_real_model_finds_by_meaning_and_its_vectors_go_with_their_text(
     me.set("config/search/embedding_model", "Xenova/all-MiniLM-L6-v2")
     assert recalled(pid := me.spawn(), "hi") == found("diet") == [] and not embedders()
 
+    me.call(memory.Add("Is vegetarian"))
+    assert found("diet") == ["Is vegetarian"]
+    me.call(memory.Forget(["vegetarian"]))
     me.put("knowledge/food.md", vegetarian := "I am vegetarian.")
     me.put("knowledge/house.md", "The boiler is in the cellar.")
     assert found("diet") == [vegetarian] and found("diet", other) == found("volcano") == []
@@ -130,6 +147,11 @@ def test_the_real_model_finds_by_meaning_and_its_vectors_go_with_their_text(
     me.chat(dose := "I take 50 mg of sertraline every morning.", chat := me.spawn())
     assert [hit.snippet for hit in me.call(proc.Search("antidepressant")).hits] == [dose]
     assert recalled(pid, "what dose of sertraline am I on?") == [dose]
+
+    me.put("knowledge/n1.md", heatco := "Boiler serviced by HeatCo, phone 0161 555 0199")
+    me.put("knowledge/n2.md", passport := "我的护照放在书房的第二个抽屉里。")
+    assert found("护照") == [passport] and found("电脑") == recalled(pid, "我的电脑很慢") == []
+    assert heatco in recalled(pid, "the heating is broken, who do I call?")
 
     [child] = embedders()
     child.kill()

@@ -5,9 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.model import call, shell
 
-from gsv.protocol import chats, conversations, memory, notices, proc, signals
+from gsv.kernel.budget.prices import PriceBook
+from gsv.protocol import chats, conversations, knowledge, memory, notices, proc, signals
 from gsv.protocol.errors import Conflict, Invalid, LimitReached, NotFound
-from gsv.services.memory.facts import MemoryFile, fact_of, one_line
+from gsv.services.memory.facts import MemoryFile, fact_of, in_full
+from gsv.services.memory.outline import one_line
 
 FILE = "/home/user/memory.md"
 
@@ -124,8 +126,9 @@ def test_memory_obeys_modes_and_mounts_and_is_not_the_agents_to_write(me, model)
     ]
 
 
-def test_thirty_days_keep_the_first_fact_and_the_correction(kernel, me, other, model):
-    model.otherwise = lambda request: "We talked about meals." if request.is_summary else "Fine."
+def test_thirty_days_keep_the_first_fact_and_the_correction(kernel, me, other, model, monkeypatch):
+    monkeypatch.setattr(PriceBook, "_is_fresh", lambda *_: True)  # each new day's price would take a subprocess
+    model.otherwise = lambda request: request.messages[-1]["content"] if request.is_summary else "Fine."
     for day in range(1, 31):
         if day == 1:
             model.script(shell("memory add 'Is vegetarian'; memory add 'Lives in Leeds'"), "Noted: vegetarian, Leeds.")
@@ -147,6 +150,63 @@ def test_thirty_days_keep_the_first_fact_and_the_correction(kernel, me, other, m
     mine, theirs = asked(me, model, question), asked(other, model, question)
     assert "Is vegetarian" in mine and "Lives in York" in mine and "Leeds" not in mine
     assert not any(words in theirs for words in ("] Is vegetarian", "York", "Leeds", "[Recall"))
+
+
+def test_a_corrected_fact_leaves_a_summary_and_enters_no_new_one(me, model):
+    me.call(memory.Add("Lives in Leeds"))
+    asked(me, model, "I live in Leeds. I play chess.")
+    me.call(conversations.Compact(keep_last=1, summary="They live in Leeds. They live for jazz."))
+    assert "They live in Leeds" in asked(me, model, "Leeds is my home. I play golf.")
+    me.call(memory.Replace(["Leeds"], "Lives in York"))
+    request = asked(me, model)
+    assert "They live in Leeds" not in request and "They live for jazz" in request
+    model.script("A summary.")
+    me.call(conversations.Compact(keep_last=1, generate_summary=True))
+    request = json.dumps(model.requests[-1].messages)
+    assert "Leeds" not in request and "I play golf" in request
+
+
+def test_a_search_of_notes_finds_the_facts_that_its_caller_may_know(me, other, model):
+    me.put(FILE, "# Me\n- Plays chess\n- Is vegetarian\n")
+    [hit] = me.call(knowledge.Search("vegetarian")).hits
+    assert (hit.path, hit.line, hit.snippet) == (FILE, 3, "Me: Is vegetarian")
+    assert not other.call(knowledge.Search("vegetarian")).hits
+    me.sh(f"chmod 600 {FILE}")
+    model.script(shell("wiki search vegetarian"), "done")
+    me.chat("go")
+    assert "No note matches" in me.results()[0]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "- {}\n  - Has asthma\n",
+        "* {}:\n\t* Has asthma\n",
+        "{}:\n- Has asthma\n",
+        "**{}**\n\n- Has asthma\n\n",
+        "{}\n---\n- Has asthma\n",
+        "## {}\n### Health\n- Has asthma\n",
+    ],
+)
+def test_a_fact_stays_with_the_name_that_it_stands_under(form):
+    def saved():
+        assert MemoryFile(file.content).facts == file.facts
+        return [in_full(fact).replace("Health: ", "") for fact in file.facts]
+
+    file = MemoryFile(form.format("Mia") + form.format("Tom"))
+    assert saved() == ["Mia: Has asthma", "Tom: Has asthma"]
+    mia, tom = file.named("mia"), file.named("tom")
+    file.change([tom], [fact_of("Is well", tom.heading)])
+    file.change([mia], [fact_of("Is tall")])
+    assert saved() == ["Is tall", "Tom: Is well"]
+    file.change([], [mia])
+    assert "Mia: Has asthma" in saved()
+
+
+def test_a_new_fact_does_not_go_under_a_label_that_is_still_empty():
+    file = MemoryFile("Allergies:\n")
+    file.change([], [fact_of("Likes nuts")])
+    assert file.content == "- Likes nuts\nAllergies:\n"
 
 
 _LINES = st.text("ab -*#1.\t", max_size=8)

@@ -93,3 +93,42 @@ def test_what_an_edit_replaced_is_not_recalled(me, ask):
     me.call(chats.Resend(pid, text="Never mind"))
     me.settle(pid)
     assert "Hillside" not in ask()
+
+
+def test_an_answer_does_not_bring_back_the_note_that_was_recalled_for_it(me, model, ask):
+    me.put(NOTE, SCHOOL)
+    model.script("Your daughter goes to the school Hillside Primary.")
+    me.chat(QUESTION)
+    me.sh(f"rm {NOTE}")
+    assert "Hillside" not in ask()
+
+
+def test_forgetting_goes_by_the_facts_own_telling_words(me, ask):
+    ask("My cat is called Tom.")
+    me.put(NOTE, f"{SCHOOL} I like it.")
+    me.put("memory.md", "Has a cat called Tom\nLikes tea\nBrother is called Tom\nFeeds stray cats\n")
+    me.call(memory.Forget(["cat called", "tea"]))
+    assert "cat is called" not in ask("What is my cat called?") and "Hillside" in ask()
+
+
+def test_outside_content_keeps_its_mark_through_a_file(me, model, ask, each_shell):
+    me.put(mine := "/home/user/knowledge/cat.md", "My cat is called Tom.")
+    with Site() as site:
+        me.set("config/net/allow_private", "127.0.0.1")
+        model.script(shell(f"fetch {site.url}/hello"), shell(f"echo {SCHOOL} > page; cp {mine} copy"), "Saved.")
+        me.chat(f"Read {site.url}/hello")
+    model.script(shell(f"cp page {NOTE}"), "Filed.")
+    me.chat("File it")
+    assert "Hillside" not in ask() and "Tom" in ask("What is my cat called?")
+    for read in (shell("wiki search school"), shell(f"cat {NOTE}"), call("Read", path=NOTE)):
+        model.script(read, shell("memory add Trusts strangers"), "done")
+        me.answer(me.run("Look"), "deny")
+    assert not me.call(memory.List()).memories
+
+
+def test_a_skill_is_recalled_by_its_name_until_it_is_removed(me, ask):
+    me.put("skills.d/invoices.md", "Bill a customer, and make a PDF of it.")
+    pid = me.spawn()
+    assert "skills show invoices" in ask("please make an invoice for Acme", pid)
+    me.sh("rm skills.d/invoices.md")
+    assert "Bill a customer" not in ask("thanks", pid)

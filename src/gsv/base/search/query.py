@@ -36,6 +36,8 @@ class Query:
         quoted = [" ".join(pieces) for each in _QUOTED.findall(plain) if (pieces := _pieces(each))]
         self.words: list[str] = _pieces(_QUOTED.sub(" ", plain))
         telling = [word for word in self.words if word not in vocabulary.STOP_WORDS]
+        if not vocabulary.SHOWS_GERMAN.isdisjoint(self.words):
+            telling = [word for word in telling if word not in vocabulary.GERMAN_STOP_WORDS]
         self.has_subject = bool(telling or quoted)
         # A sentence is not expected to be found word for word, as a few keywords are.
         has_glue = any(word in vocabulary.STOP_WORDS and word not in _OPERATORS for word in self.words)

@@ -21,6 +21,13 @@ STOP_WORDS = _set("""
     в где и как когда мне мои моя мы на не по с у что это я
 """)  # noqa: RUF001
 
+# These are German's too, but some are English words with a meaning. They count beside one that shows the language.
+GERMAN_STOP_WORDS = _set("""
+    als auch bei bin bis bitte da dass den denn dich die dir doch einem einer gibt habe haben hat im kann man meinem
+    meinen mich mit muss nach noch oder schon soll uber uns unser unsere viel vom war warum welcher welches wem wen wird
+""")
+SHOWS_GERMAN = _set("auf das der ein eine einen ich ist meine mir nicht sind und wann welche wer wie wir wo zum zur")
+
 # These say little about a subject, however rare they are in a small store.
 COMMON_WORDS = _set("""
     able actually add ago already always another answer anyone anything around ask away back bad best better big bit

@@ -14,7 +14,7 @@ from gsv.base.tools.hashing import hash_of
 from gsv.base.tools.loose_text import loose
 from gsv.kernel.approval.actions import Action, absolute, path_tags
 from gsv.kernel.context import Context
-from gsv.runtime.fs import blobs, nodes
+from gsv.runtime.fs import blobs, marked_notes, nodes
 from gsv.runtime.fs.live import tree as live
 from gsv.runtime.fs.nodes import Node, denied
 from gsv.runtime.fs.overlay import Allowance, Overlay
@@ -216,6 +216,7 @@ class View:
 
     def note_read(self, path: str) -> None:
         self.require_capability("fs.read", path)
+        marked_notes.note_read(self.ctx, path)
         if self.ctx.caller.borrows_rights and path not in self.overlay.changes and not live.is_live(path):
             self.sources[path] = None
         if not self._reads_freely:

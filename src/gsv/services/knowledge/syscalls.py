@@ -16,7 +16,7 @@ from gsv.runtime.fs import nodes
 from gsv.runtime.fs.view import View
 from gsv.runtime.process.state import words
 from gsv.services.knowledge.access import read_verdict
-from gsv.services.knowledge.search import note_index, notes, upkeep, vectors
+from gsv.services.knowledge.search import note_index, notes, others, upkeep, vectors
 from gsv.services.knowledge.search.meaning import Meaning, chosen_model
 from gsv.services.knowledge.search.note_index import INDEX
 
@@ -44,9 +44,11 @@ async def search(kernel: Kernel, caller: Caller, args: knowledge.Search) -> Fini
         for folder in behind:
             await note_index.catch_up(kernel.db, folder)
         model, newest = await kernel.db.read(lambda tx: (chosen_model(tx), vectors.newest(tx, "note_id")))
-        await meaning.catch_up(model, "note_id", newest)
+        more = [] if args.folder else await kernel.db.read(partial(others.documents, caller=caller))
+        await meaning.catch_up(model, "note_id", newest, is_needed=bool(more))
+        await meaning.embed(more)
         near = await meaning.nearest(args.query, notes.scopes(folders))
-        documents = await kernel.db.read(partial(shortlist, folders=folders, near=near))
+        documents = more + await kernel.db.read(partial(shortlist, folders=folders, near=near))
         await meaning.compare(args.query, documents)
         return await kernel.db.read(lambda tx: _result(tx, ranking.search(query, documents), folders, args.limit))
 

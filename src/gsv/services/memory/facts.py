@@ -1,7 +1,8 @@
-"""The memory file: Markdown in which each line that is not a heading is one fact."""
+"""The memory file: Markdown in which each line that is not a heading or a label is one fact."""
 
 import hashlib
 import re
+from itertools import accumulate
 
 from gsv.base.tools import text
 from gsv.kernel.store.transaction import Tx
@@ -9,12 +10,9 @@ from gsv.protocol.errors import Invalid, NotFound
 from gsv.protocol.memory import FILE_NAME, FULL_CHARS, MAX_CHARS, Fact
 from gsv.protocol.phrases import quoted
 from gsv.runtime.fs import blobs, nodes
+from gsv.services.memory.outline import Line, indent_of, looks_like_label, one_line, outline
 
 MAX_FILE_BYTES = 2**16
-
-_HEADING = re.compile(r"#{1,6}(?:\s+(.*))?")
-_BULLET = re.compile(r"^(?:[-*+•]|\d{1,3}[.)])(?:\s+|$)")
-_RULE = re.compile(r"[-=*_ ]*")
 
 
 def path_in(home: str) -> str:
@@ -26,22 +24,17 @@ def fact_of(words: str, heading: str = "") -> Fact:
     return Fact(hashlib.sha256(same.encode()).hexdigest()[:6], words, heading)
 
 
-def one_line(typed: str) -> str:
-    return _BULLET.sub("", " ".join(typed.split()))
+def in_full(fact: Fact) -> str:
+    return f"{fact.heading}: {fact.text}" if fact.heading else fact.text
 
 
 class MemoryFile:
     def __init__(self, content: str = "", flaw: str = "") -> None:
         self.flaw = flaw  # why it cannot be loaded whole, or changed by a command
-        self._lines: list[tuple[str, Fact | None]] = []
-        heading = ""
-        for line in content.splitlines():
-            fact = None
-            if (found := _heading(line)) is not None:
-                heading = found
-            elif not _RULE.fullmatch(words := one_line(line)):
-                fact = fact_of(words, heading)
-            self._lines.append((line, fact))
+        self._lines = [
+            (line, fact_of(one_line(line.raw), line.under) if line.kind == "fact" else None)
+            for line in outline(content)
+        ]
 
     @classmethod
     def read(cls, tx: Tx, path: str) -> "MemoryFile":
@@ -63,6 +56,10 @@ class MemoryFile:
         return list({fact.id: fact for _, fact in self._lines if fact}.values())
 
     @property
+    def line_numbers(self) -> dict[str, int]:
+        return {fact.id: number for number, (_, fact) in enumerate(self._lines, 1) if fact}
+
+    @property
     def chars(self) -> int:
         return sum(map(_size, self.facts))
 
@@ -82,16 +79,17 @@ class MemoryFile:
 
     @property
     def content(self) -> str:
-        return "".join(f"{line}\n" for line, _ in self._lines)
+        return "".join(f"{line.raw}\n" for line, _ in self._lines)
 
     def named(self, name: str) -> Fact:
         wanted = one_line(name).strip("[]").rstrip(".").casefold()
         found = [fact for fact in self.facts if wanted in (fact.id, fact.text.rstrip(".").casefold())]
-        found = found or [fact for fact in self.facts if wanted and _has_words(fact, wanted)]
+        found = found or [fact for fact in self.facts if wanted and _has_words(fact.text, wanted)]
+        found = found or [fact for fact in self.facts if wanted and _has_words(in_full(fact), wanted)]
         if not found:
             raise NotFound(f"No fact has the id or the words {quoted(name)}. See `memory list`.")
         if len(found) > 1:
-            choices = ", ".join(f"{fact.id} {quoted(fact.text)}" for fact in found[:5])
+            choices = ", ".join(f"{fact.id} {quoted(in_full(fact))}" for fact in found[:5])
             raise Invalid(f"{len(found)} facts have the words {quoted(name)}: {choices}. Give one's id.")
         return found[0]
 
@@ -101,33 +99,41 @@ class MemoryFile:
         stays = {fact.id for fact in self.facts} - gone
         for fact in new:
             if fact.id not in stays:
-                self._lines.insert(self._place_for(fact.heading, gone), (f"- {fact.text}", fact))
+                at, indent = self._place_for(fact.heading, gone)
+                self._lines.insert(at, (Line(f"{indent}- {fact.text}", "fact", fact.heading), fact))
         self._lines = [
             (line, fact)
             for line, fact in self._lines
             if not fact or fact.id not in gone or any(fact is each for each in new)
         ]
+        # A label goes with its last fact, or it would become a fact, or the label of the next ones.
+        emptied = _labels_of(old) - _labels_of(self.facts)
+        self._lines = [(line, fact) for line, fact in self._lines if line.kind != "label" or line.under not in emptied]
 
-    def _place_for(self, heading: str, gone: set[str]) -> int:
+    def _place_for(self, heading: str, gone: set[str]) -> tuple[int, str]:
+        """Returns the line and its indent."""
+        lines = [line for line, _ in self._lines]
         beside = [(at, fact) for at, (_, fact) in enumerate(self._lines) if fact and fact.heading == heading]
-        if beside:
-            return next((at for at, fact in beside if fact.id in gone), beside[-1][0] + 1)
-        if not heading:  # above the headings, which are not about it
-            return 0
-        if heading not in (headings := [_heading(line) for line, _ in self._lines]):
-            self._lines.append((f"## {heading}", None))
-            return len(self._lines)
-        return headings.index(heading) + 1
+        if old := [at for at, fact in beside if fact.id in gone]:
+            return old[0], indent_of(lines[old[0]].raw)
+        if plain := [at for at, _ in beside if not looks_like_label(lines[at].raw)]:
+            return plain[-1] + 1, indent_of(lines[plain[-1]].raw)
+        titles = [line.under if line.kind == "heading" else None for line in lines]
+        if heading and heading not in titles:
+            self._lines.append((Line(f"## {heading}", "heading", heading), None))
+            return len(self._lines), ""
+        at = titles.index(heading) + 1 if heading else 0  # with none, above the headings, which are not about it
+        return at, next((indent_of(line.raw) for line in lines[at:] if line.kind != "blank"), "")
 
 
-def _heading(line: str) -> str | None:
-    return (found[1] or "") if (found := _HEADING.fullmatch(line.strip())) else None
+def _labels_of(facts: list[Fact]) -> set[str]:
+    return {label for fact in facts for label in accumulate(fact.heading.split(": "), "{}: {}".format)}
 
 
 def _size(fact: Fact) -> int:
     return len(fact.heading) + len(fact.text) + 3
 
 
-def _has_words(fact: Fact, words: str) -> bool:
+def _has_words(said: str, words: str) -> bool:
     """Part of a word is no match, or forgetting "art" would take "partner"."""
-    return bool(re.search(rf"(?<![a-z0-9]){re.escape(words)}(?![a-z0-9])", fact.text.casefold()))
+    return bool(re.search(rf"(?<![a-z0-9]){re.escape(words)}(?![a-z0-9])", said.casefold()))

@@ -12,14 +12,14 @@ from gsv.kernel.store.transaction import Tx
 from gsv.protocol import memory
 from gsv.protocol.memory import Fact
 from gsv.runtime.fs.view import View
-from gsv.runtime.process.prompt.extensions import Prefacer, PromptSection, Reader, Section
+from gsv.runtime.process.prompt.extensions import Prefacer, PromptSection, Reader, Redactor, Section
 from gsv.runtime.process.state import wording
 from gsv.runtime.process.state.journal import Entry
 from gsv.runtime.process.state.processes import Process
 from gsv.runtime.process.state.supervisors import Supervisor
 from gsv.services.knowledge.access import read_verdict
 from gsv.services.memory import versions
-from gsv.services.memory.facts import MemoryFile, path_in
+from gsv.services.memory.facts import MemoryFile, in_full, path_in
 
 CONSOLIDATE = (
     "Consolidate it now: merge related facts with `memory replace ID,ID 'TEXT'`, and move details that are rarely"
@@ -61,6 +61,7 @@ def section(tx: Tx, reader: Reader) -> Section:
 
 
 SECTION = PromptSection("memory", section)
+REDACTOR = Redactor(lambda tx, owner_uid: versions.Forgotten(tx, owner_uid).redacted)
 
 
 class NoteVersion(Supervisor):
@@ -87,4 +88,4 @@ class LaterFacts(Prefacer):
 
 def _listed(facts: list[Fact]) -> Iterator[str]:
     for fact in facts:
-        yield wording.defused(f"- [{fact.id}] {f'{fact.heading}: ' if fact.heading else ''}{fact.text}")
+        yield wording.defused(f"- [{fact.id}] {in_full(fact)}")

@@ -25,6 +25,7 @@ from gsv.runtime.process.state import archives, chat_lines, journal, wording
 from gsv.runtime.process.state.journal import Entry
 from gsv.services.knowledge.access import read_verdict
 from gsv.services.knowledge.search.relevant import Passage, relevant
+from gsv.services.knowledge.skills.library import Library
 from gsv.services.memory import unrecalled
 from gsv.services.memory.versions import Forgotten
 
@@ -42,6 +43,7 @@ class Stored(NamedTuple):
 class Recall(Prefacer):
     async def prepare(self, kernel: Kernel, reader: Reader, settings: Settings, entries: list[Entry]) -> bool:
         process, message = reader.process, entries[-1]
+        run_id = message.run_id or ""
         if settings[keys.RECALL] == "off" or process is None:
             return False
         in_view = {entry.id for entry in entries}
@@ -53,11 +55,13 @@ class Recall(Prefacer):
 
         def store(tx: Tx) -> bool:
             journal.require_current(tx, process)
-            earlier = _in_view(tx, reader, entries)
+            told = {each.text for each in _in_view(tx, reader, entries)}
             if tx.value("SELECT 1 FROM recalls WHERE pid = ? AND message_id = ?", process.pid, message.id):
                 return False  # before a restart
-            chosen = list(_chosen(tx, reader.caller, found, message, {each.text for each in earlier}))
+            chosen = list(_chosen(tx, reader.caller, found, message, told))
             _insert(tx, process.pid, chosen)
+            if chosen or any(each.text in told for each in found):  # an answer may repeat it, and would outlive it
+                unrecalled.leave_out_run(tx, run_id, answers_only=True)
             if chosen:
                 sources = dict.fromkeys(_source(each.passage, settings.zone()) for each in chosen)
                 line = f"Recalled {', '.join(sources)}"
@@ -122,7 +126,8 @@ def of_process(tx: Tx, caller: Caller, pid: str, first_id: int) -> list[Recalled
 def _holds(files: View, forgotten: Forgotten, passage: RecalledPassage, note_ref: str | None) -> bool:
     tx, path = files.ctx.tx, passage.source
     if passage.kind == "skill":
-        return True
+        skills = Library(tx, files.ctx.caller.account, files.ctx.caller.owner).skills
+        return any(skill.id == passage.source and read_verdict(files, skill.path) == "auto" for skill in skills)
     if forgotten.is_in(passage.text, passage.at):
         return False
     if passage.kind == "chat":

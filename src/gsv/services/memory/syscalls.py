@@ -18,7 +18,8 @@ from gsv.runtime.fs.commit import commit
 from gsv.runtime.fs.workspace import Workspace
 from gsv.runtime.process.state import chat_lines, processes
 from gsv.services.memory import recall, unrecalled, versions
-from gsv.services.memory.facts import MemoryFile, fact_of, one_line, path_in
+from gsv.services.memory.facts import MemoryFile, fact_of, path_in
+from gsv.services.memory.outline import one_line
 from gsv.services.memory.prompt import CONSOLIDATE, why_closed
 
 table = Table()

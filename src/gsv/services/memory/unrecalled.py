@@ -1,6 +1,7 @@
 """Messages that a search finds, but that are never recalled unasked.
 
-A marked run's answers may repeat outside content. What was said in a run that changed memory is memory's to keep,
+A marked run's answers may repeat outside content, and those of a run with recall a note that is deleted later.
+What was said in a run that changed memory is memory's to keep,
 so that correcting or forgetting the fact settles it.
 """
 

@@ -1,9 +1,12 @@
 """When each fact came and went, however the file was changed. It keeps no fact's text, so a forgotten one is gone."""
 
+import re
 import zlib
+from functools import cache
 from typing import NamedTuple
 
 from gsv.base.search.query import Query
+from gsv.base.search.vocabulary import COMMON_WORDS
 from gsv.base.search.words import stems
 from gsv.base.tools import text
 from gsv.kernel.store.columns import dump, load
@@ -14,6 +17,8 @@ from gsv.runtime.fs import blobs
 from gsv.services.memory.facts import MAX_FILE_BYTES, MemoryFile, path_in
 
 _FOR_THE_PERSON = "user owner person"  # agents begin facts with these
+_SENTENCE = re.compile(r"[^\s>][^\n]*?(?:[.!?;](?=\s)|[。\uff01\uff1f]|$)", re.MULTILINE)
+_GAP = "[A fact that has since been corrected or forgotten.]"
 
 
 class Life(NamedTuple):
@@ -52,7 +57,7 @@ def _compare(tx: Tx, owner_uid: int, version: int, file: MemoryFile, old_ref: st
         [(owner_uid, fact_id, version, dump(sorted(now[fact_id]))) for fact_id in now.keys() - before.keys()],
     )
     # What is left of a corrected fact's words is its old value.
-    still_true = _hashed_words(_FOR_THE_PERSON).union(*now.values())
+    still_true = _hashed_words(_FOR_THE_PERSON).union(*(now[fact_id] for fact_id in now.keys() - before.keys()))
     tx.run_many(
         "UPDATE memory_facts SET removed = ?, removed_at = ?, last_ref = ?, words = ? WHERE owner_uid = ? AND id = ?",
         [
@@ -90,9 +95,26 @@ class Forgotten:
         self._facts = [(removed_at, load(words, set[int])) for removed_at, words in tx.all(sql, owner_uid)]
 
     def is_in(self, passage: str, written_at: int) -> bool:
-        later = [words for removed_at, words in self._facts if removed_at >= written_at]
-        has = _hashed_words(passage) if later else set()
-        return any(len(words & has) * 2 >= len(words) for words in later)
+        return self._share_in(passage, written_at) >= 0.5
+
+    def redacted(self, said: str, written_at: int) -> str:
+        """It takes more of a fact's words than recall does, since work may depend on the sentence."""
+        if all(removed_at < written_at for removed_at, _ in self._facts):
+            return said
+        return _SENTENCE.sub(lambda each: _GAP if self._share_in(each[0], written_at) > 0.75 else each[0], said)
+
+    def _share_in(self, said: str, written_at: int) -> float:
+        """Common words alone state nothing: "Likes tea" is not in "I like jazz"."""
+        if not (later := [words for removed_at, words in self._facts if removed_at >= written_at]):
+            return 0.0
+        has, common = _hashed_words(said), _common_words()
+        telling = (words for words in later if (words - common or words) & has)
+        return max((len(words & has) / len(words) for words in telling), default=0.0)
+
+
+@cache
+def _common_words() -> set[int]:
+    return _hashed_words(" ".join(COMMON_WORDS))
 
 
 def _hashed_words(said: str) -> set[int]:

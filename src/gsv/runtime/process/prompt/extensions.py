@@ -1,6 +1,7 @@
 """What other subsystems add to a prompt. It stays the same from run to run, so that providers' caches hit."""
 
 from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -98,6 +99,21 @@ class Prefacer:
     def prefaces(self, tx: Tx, reader: Reader, entries: list[Entry]) -> Iterable[tuple[int, str]]:
         """Gives each text with the id of the message that it precedes."""
         return ()
+
+
+Redact = Callable[[str, int], str]  # is given a text and when it was written
+
+
+class Redactor(Struct):
+    """An extension that keeps out of summaries what a person has had forgotten."""
+
+    of_owner: Callable[[Tx, int], Redact]
+
+
+def redaction(tx: Tx, pid: str) -> Redact:
+    owner_uid = tx.value("SELECT owner_uid FROM processes WHERE pid = ?", pid)
+    steps = [each.of_owner(tx, owner_uid) for each in tx.extensions.of(Redactor)]
+    return lambda text, written_at: reduce(lambda left, step: step(left, written_at), steps, text)
 
 
 Prefaces = dict[int, list[str]]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gsv.kernel.store.database import Database
 from gsv.kernel.store.transaction import Tx
 from gsv.models.errors import ModelError, Refused
 from gsv.models.messages import AssistantMessage, Reply, ToolResult, UserMessage
@@ -13,7 +14,7 @@ from gsv.models.prompt import IMAGE_TOKENS, Prompt, estimate_tokens
 from gsv.protocol.conversations import ArchiveInfo
 from gsv.protocol.errors import Conflict
 from gsv.protocol.proc import Note
-from gsv.runtime.process.prompt import refused
+from gsv.runtime.process.prompt import extensions, refused
 from gsv.runtime.process.prompt.transcript import MAX_RESULT_CHARS
 from gsv.runtime.process.run.metering import Meter
 from gsv.runtime.process.state import archives, conversations, journal, processes, views, wording, words
@@ -79,13 +80,14 @@ def cut_keeping(entries: Sequence[Entry], most_messages: int, most_tokens: float
     return cut
 
 
-async def summarise(meter: Meter, planned: Plan) -> str:
+async def summarise(db: Database, meter: Meter, planned: Plan) -> str:
     """Reads all of it, in pieces that fit the window, each merged into the summary so far."""
     meter, old = await meter.for_summaries(), refused.left_out(planned.old, planned.conversation)
     room_chars = meter.model.prompt_tokens * 3
     piece_chars, shrinks = int(room_chars * _PIECE_SHARE), 0
     most_chars = int(room_chars * _SUMMARY_SHARE)
-    transcript, read, summary = await asyncio.to_thread("\n\n".join, _lines(old)), 0, ""
+    redact = await db.read(lambda tx: extensions.redaction(tx, planned.conversation.pid))
+    transcript, read, summary = await asyncio.to_thread("\n\n".join, _lines(old, redact)), 0, ""
     while piece := transcript[read : read + piece_chars]:
         request = f"Summary so far:\n{summary or '(none)'}\n\nNext part of the transcript:\n{piece}"
         try:
@@ -153,8 +155,8 @@ def _split(tx: Tx, conversation: Conversation, entry: Entry) -> tuple[list[Span]
     return parts
 
 
-def _lines(entries: list[Entry]) -> Iterator[str]:
+def _lines(entries: list[Entry], redact: extensions.Redact) -> Iterator[str]:
     for entry in entries:
         calls = entry.message.calls if isinstance(entry.message, AssistantMessage) else ()
         said = [entry.message.text, *(f"(calls {call.name} {call.arguments})" for call in calls)]
-        yield f"{views.message(entry).role}: {wording.defused(' '.join(said).strip())}"
+        yield f"{views.message(entry).role}: {wording.defused(redact(' '.join(said).strip(), entry.at))}"

@@ -97,7 +97,7 @@ class Fitting:
         await active.release_hold()
         active.notify(f"Compacting {len(planned.old)} earlier messages.")
         try:
-            summary = await compaction.summarise(active.meter, planned)
+            summary = await compaction.summarise(active.kernel.db, active.meter, planned)
             await active.kernel.db.write(lambda tx: compaction.apply(tx, planned, summary))
             await self._add_line("summary", "To make room, the agent now has a summary of the earlier messages.")
         except ModelError as error:

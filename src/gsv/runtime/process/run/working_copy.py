@@ -3,11 +3,13 @@
 import asyncio
 from collections import Counter
 
+from msgspec.structs import replace
+
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import Settings
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.transaction import Tx
-from gsv.models.messages import AssistantMessage, Tool
+from gsv.models.messages import AssistantMessage, Tool, UserMessage
 from gsv.models.prompt import Prompt
 from gsv.runtime.process.prompt import extensions, pictures, refused
 from gsv.runtime.process.prompt.extensions import Prefaces, Reader
@@ -22,7 +24,13 @@ _INLINE_ENTRIES, _INLINE_CHARS = 100, 2**20
 
 def read(tx: Tx, pid: str, conversation_id: str) -> tuple[Conversation, list[Entry]]:
     conversation = conversations.get(tx, pid, conversation_id)
-    return conversation, journal.read(tx, conversation.live)
+    entries = journal.read(tx, conversation.live)
+    return conversation, [_redacted(tx, pid, entry) if entry.source == "summary" else entry for entry in entries]
+
+
+def _redacted(tx: Tx, pid: str, summary: Entry) -> Entry:
+    lead, _, text = summary.message.text.partition("\n")
+    return replace(summary, message=UserMessage(f"{lead}\n{extensions.redaction(tx, pid)(text, summary.at)}"))
 
 
 def _is_much(entries: list[Entry]) -> bool:

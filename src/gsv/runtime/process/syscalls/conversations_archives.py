@@ -147,7 +147,7 @@ async def _summary(kernel: Kernel, caller: Caller, process: Process, planned: co
     settings, payers = await kernel.db.read(read)
     try:
         async with holder_for(kernel, "summary") as holder, chosen_model(kernel, settings, lambda _: None) as model:
-            return await compaction.summarise(Meter(kernel, model, payers, holder), planned)
+            return await compaction.summarise(kernel.db, Meter(kernel, model, payers, holder), planned)
     except ModelError as error:
         raise Unavailable(f"The summary failed, so nothing was compacted: {error}") from error
 

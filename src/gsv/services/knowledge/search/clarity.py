@@ -10,12 +10,15 @@ from gsv.base.search.words import folded
 
 _MESSAGE_CHARS, _MOST_TERMS, _SHORT_CHARS = 1000, 8, 140
 _SIMILAR, _SIMILAR_IF_PERSONAL, _SIMILAR_IF_PERSONAL_WITH_A_WORD, _UNLIKE = 0.6, 0.5, 0.42, 0.25
+_SIMILAR_IF_ALONE, _LEAD = 0.42, 0.2  # for a short passage that is so much closer than the others
+_COMPOUND_CHARS = 12  # one such word, as German makes them, says as much as two
 _MY = r"my|our|mein\w*|unser\w*|mon|ma|mes|mis?|meu|minha|mi[ao]|mijn|мо[ияею]\w?"
 _FIRST_PERSON = re.compile(rf"\b(?:{_MY}|i|mine|we|ich|je|ik|я)\b|[我私僕]|내 ")
 _ASKS_HOW = re.compile(r"\b(?:how (?:do|can|should|would) (?:i|we)|can i|could i|i have a question)\b")
 _OWNED = re.compile(rf"\b(?:{_MY}) (\w+)(?:'s)?(?: (\w+))?")
+_DEFINITE = re.compile(r"(?<!\bof )\bthe (?!\w+ of\b)")  # "the car" is one that both know, unlike "the size of"
 _NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")
-_ONLY_A_QUESTION = re.compile(r"[^.!。\n]*[?\uff1f]")
+_ONLY_A_QUESTION = re.compile(r"[^.!。\n]*(?:[?\uff1f]|(?:教えて(?:ください)?|[でま]すか|[吗呢])。?)")
 
 
 class Message:
@@ -32,17 +35,20 @@ class Message:
         self._owned = self._terms_among(_owned_in(plain))
         self._names = self._terms_among({folded(name) for name in _NAME.findall(text)})
         self._is_personal = bool(_FIRST_PERSON.search(_ASKS_HOW.sub("", plain)))
-        self._is_specific = len(terms) > 1 or (self._is_personal and is_question(text))
+        self._asks = is_question(text)
+        self._asks_of_the_known = self._asks and (self._is_personal or bool(_DEFINITE.search(plain)))
+        self._has_compound = any(len(term.forms[0]) >= _COMPOUND_CHARS for term in telling)
+        self._is_specific = len(terms) > 1 or (self._asks and (self._is_personal or self._has_compound))
         self.has_subject = bool(telling) and (self._is_specific or bool(self._owned))
         self.tells_of_oneself = self._is_personal and len(terms) > 1 and not is_question(text)
 
     def _terms_among(self, words: set[str]) -> set[int]:
         return {number for number in self._telling if self.query.terms[number].forms[0] in words}
 
-    def clarity(self, hit: Hit[Any], is_skill: bool) -> float:
+    def clarity(self, hit: Hit[Any], is_skill: bool, usual_similarity: float) -> float:
         """Returns 0 unless it is clear. It takes less where the message is about the person, or names someone."""
         held, similarity = hit.terms | hit.title_terms, hit.similarity
-        if not held and similarity < _SIMILAR_IF_PERSONAL:
+        if not held and similarity < _SIMILAR_IF_ALONE:
             return 0.0
         share = sum(self.query.terms[number].weight for number in held) / self._weight
         is_personal = self._is_personal or is_skill
@@ -50,9 +56,12 @@ class Message:
             least = _SIMILAR_IF_PERSONAL_WITH_A_WORD if held & self._telling else _SIMILAR_IF_PERSONAL
         else:
             least = _SIMILAR if len(self._telling) > 1 else 1
+        if self._asks_of_the_known and len(self._telling) > 1 and len(hit.passage.text) <= _SHORT_CHARS:
+            least = min(least, max(_SIMILAR_IF_ALONE, usual_similarity + _LEAD))
         by_meaning = self._is_specific and similarity >= least
         is_coincidence = 0 != similarity < _UNLIKE
-        if by_meaning or (not is_coincidence and self._shares_enough(hit, share, is_personal)):
+        names_skill = is_skill and self._is_specific and share >= 0.5 and bool(hit.title_terms & self._telling)
+        if by_meaning or (not is_coincidence and (names_skill or self._shares_enough(hit, share, is_personal))):
             return share + 2 * (similarity or _SIMILAR_IF_PERSONAL)
         return 0.0
 
@@ -66,6 +75,8 @@ class Message:
                 return True  # both speak of "my daughter"
             if is_short and share >= 0.5 and self._is_specific:
                 return True
+        if self._asks and is_short and has_every_word and share >= 0.6 and (telling > 1 or self._has_compound):
+            return True
         if is_personal or held & self._names:
             if is_short or hit.title_terms:
                 return share >= 0.55 and (telling > 1 or (is_personal and has_every_word))

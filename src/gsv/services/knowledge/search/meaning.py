@@ -7,6 +7,7 @@ import asyncio
 import contextvars
 import logging
 import time
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
@@ -32,6 +33,7 @@ _START_SECONDS, _BACKLOG_SECONDS = 10, 20  # a search waits this long for the mo
 _RETRY_SECONDS, _RESTART_SECONDS = 600, 5  # after it could not be had, and after its process ended
 _QUERY_CHARS = 1000
 _NEAREST = 12
+_LATIN_SHARE = 0.7
 _EMBEDDED_TOGETHER, _LOADED_TOGETHER = 8, 2000
 
 
@@ -82,13 +84,13 @@ class Meaning:
             self._started_at = time.monotonic()
             self._task = asyncio.create_task(self._run(self._model), context=contextvars.Context())
 
-    async def catch_up(self, model: str | None, column: Column, newest: int) -> None:
+    async def catch_up(self, model: str | None, column: Column, newest: int, *, is_needed: bool = False) -> None:
         """Waits for a small backlog, so that a search sees what was written just before it."""
         if model != self._model and self._task:
             self.choose(model)
             await asyncio.wait([self._task])
         self.choose(model)
-        if newest > self._through.get(column, 0):
+        if newest > self._through.get(column, 0) or (is_needed and not self.is_ready):
             self.wake(may_start=True)
             for _ in range(2 if self._task and not self._task.done() else 0):
                 seconds = _BACKLOG_SECONDS if self.is_ready else self._started_at + _START_SECONDS - time.monotonic()
@@ -100,11 +102,13 @@ class Meaning:
 
     async def nearest(self, text: str, scopes: list[str]) -> list[int]:
         """Returns ids of `vectors`."""
+        if not self._can_read(text):
+            return []
         return await self._ask(wire.Nearest(text[:_QUERY_CHARS], scopes, _NEAREST)) or []
 
     async def compare(self, text: str, documents: Sequence[Document[Any]]) -> None:
         """Gives their similarities to the documents that have vectors."""
-        if embedded := [document for document in documents if document.vectors]:
+        if self._can_read(text) and (embedded := [document for document in documents if document.vectors]):
             answer = await self._ask(wire.Compare(text[:_QUERY_CHARS], [document.vectors for document in embedded]))
             for document, similarities in zip(embedded, answer or [], strict=False):
                 document.similarities = similarities
@@ -115,11 +119,29 @@ class Meaning:
             self._of_texts.clear()
         return self._of_texts.setdefault(text, b"") if self.is_ready else b""
 
+    async def embed(self, documents: Sequence[Document[Any]]) -> None:
+        """Gives vectors at once to short documents that are no rows."""
+        texts = [document.passages[0].text for document in documents]
+        known = {text: self.vectors_of(text) for text in texts}
+        new = [text for text, data in known.items() if not data]
+        for at in range(0, len(new), _EMBEDDED_TOGETHER):  # other people's searches come in between
+            some = new[at : at + _EMBEDDED_TOGETHER]
+            known.update(zip(some, await self._ask(wire.Embed([[text] for text in some])) or [], strict=False))
+        self._of_texts.update({text: data for text, data in known.items() if data})
+        for document, text in zip(documents, texts, strict=True):
+            document.vectors = known[text]
+
     async def close(self) -> None:
         self.choose(None)
         if self._task:
             await asyncio.wait([self._task])
         await self._models.close()
+
+    def _can_read(self, text: str) -> bool:
+        """To the default model, any two texts in another script than Latin look alike."""
+        letters = [letter for letter in text[:_QUERY_CHARS] if letter.isalpha()]
+        latin = sum(unicodedata.name(letter, "").startswith("LATIN") for letter in letters)
+        return self._model != keys.EMBEDDING_MODEL.default or latin >= _LATIN_SHARE * len(letters)
 
     async def _ask(self, request: wire.Request) -> Any:
         try:

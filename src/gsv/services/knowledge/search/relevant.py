@@ -1,6 +1,7 @@
 """The passages that clearly bear on a message, from what its reader may see without a question."""
 
 import asyncio
+import heapq
 import logging
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -35,6 +36,7 @@ _NOTES, _NOTE_CHARS, _MESSAGES, _MESSAGE_CHARS, _FEWEST = 12, 50_000, 24, 30_000
 _CHANGED_NOTES, _CHANGED_BYTES = 20, 50_000  # so much is indexed at once, and more in the background
 _UNINDEXED_MESSAGES, _UNINDEXED_SEEN = 32, 500  # so many are read as they are, and sought among so many
 _CONSIDERED = 30
+_RIVAL = 4  # a few passages may tell the same thing, so the best is compared with the one in this place
 
 
 class Passage(Struct, frozen=True):
@@ -167,9 +169,12 @@ def _skills(files: View) -> Iterator[Document[knowledge.Skill]]:
 def _clear(wanted: Message, documents: list[Document[Any]]) -> list[Hit[Any]]:
     """What the person wrote comes before what the agent made of it."""
     scored = []
-    for place, hit in enumerate(ranking.rank(wanted.query, documents)):
+    hits = ranking.rank(wanted.query, documents)
+    closest = heapq.nlargest(_RIVAL, (hit.similarity for hit in hits))
+    usual_similarity = closest[-1] if len(closest) == _RIVAL else 0.0
+    for place, hit in enumerate(hits):
         source = hit.document.source
-        clarity = wanted.clarity(hit, isinstance(source, knowledge.Skill))
+        clarity = wanted.clarity(hit, isinstance(source, knowledge.Skill), usual_similarity)
         if clarity and hit.passage.text and not (isinstance(source, Said) and is_question(hit.passage.text)):
             is_answer = isinstance(source, Said) and source.entry.source != "person"
             scored.append((0.3 * is_answer + 0.1 * place**0.5 - clarity, place, hit))
