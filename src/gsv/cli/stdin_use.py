@@ -46,6 +46,8 @@ def _pipeline_heads(tokens: list[str]) -> Iterator[list[str]]:
 def _reads(name: str, *arguments: str) -> bool:
     if name in _READERS or "/dev/stdin" in arguments or ("-" in arguments and name not in ("cd", "echo")):
         return True
+    if name == "calendar" and arguments[:1] == ("add-source",):
+        return any(word.startswith("--user") for word in arguments)
     if name == "mail" and arguments[:1] in (("send",), ("reply",), ("draft",), ("add",)):
         return not any(word.startswith(("--body", "--text", "--message", "-m")) for word in arguments)
     operands = [word for word in arguments if not word.startswith("-") and not word.isdecimal() and word not in ",:"]

@@ -39,6 +39,7 @@ SUBSYSTEMS = [
     services.AGENT_APP,
     services.HOOKS,
     services.REMOTE,
+    services.CALENDAR,
     services.MAIL,
     server.CHANNELS,
     server.API,

@@ -18,7 +18,9 @@ _KEPT_DAYS = 180
 _ROWS_FOR_ONE_CALL = 200
 _SUBJECT_CHARS = 500
 _TAKES_A_SECRET = re.compile(
-    r"key|token|secret|password|authorization|bearer|mcp\s+(add|import)|mail\s+add|channel|telegram|discord|slack", re.I
+    r"key|token|secret|password|authorization|bearer|mcp\s+(add|import)|mail\s+add|add-source"
+    r"|channel|telegram|discord|slack",
+    re.I,
 )
 _BEYOND_ANY_ID = 2**62
 _INSERT = (

@@ -17,6 +17,7 @@ Place = Literal[
     "grants",
     "health",
     "hooks",
+    "calendars",
     "inbox",
     "limits",
     "mail",

@@ -13,6 +13,8 @@ from gsv.services.agent_app.kind import AppKind
 from gsv.services.agent_app.turns import TurnRecorder
 from gsv.services.ai import models as ai_models
 from gsv.services.ai import setup as ai_setup
+from gsv.services.calendar import add_update_remove, list_free
+from gsv.services.calendar import sources as calendar_sources
 from gsv.services.devices import copy, fs, registry, sessions, shell, undo
 from gsv.services.devices import syscalls as device_calls
 from gsv.services.devices.connected import ConnectedDevices
@@ -121,6 +123,10 @@ VOICE = Subsystem(tables=(transcription.table, speech.table), start=_start_voice
 AGENT_APP = Subsystem(tables=(app_calls.table,), extensions=(AppKind(), TurnRecorder()), pruners=(app_slots.prune,))
 HOOKS = Subsystem(tables=(hook_calls.table,))
 REMOTE = Subsystem(start=lambda kernel, stack: stack.push_async_callback(kernel.provide(Workers()).close))
+CALENDAR = Subsystem(
+    tables=(calendar_sources.table, list_free.table, add_update_remove.table),
+    extensions=(PromptIndex("calendar", calendar_sources.for_prompt),),
+)
 MAIL = Subsystem(
     tables=(mail_accounts.table, mail_calls.table, send_draft.table),
     extensions=(PromptIndex("mail", mail_accounts.for_prompt), watching.NewMail()),

@@ -1,4 +1,5 @@
 import pytest
+from support.mail import letter
 from support.model import call
 from support.waiting import eventually
 
@@ -87,3 +88,17 @@ def test_a_feed_at_a_forbidden_address_is_named_and_the_others_still_come(me, si
     brief = me.sh("pkg run morning-brief brief")
     assert CAFE in brief and "- Closed: 127.0.0.1 is at a private address" in brief
     assert site.requests == ["/rss"]
+
+
+def test_the_brief_has_todays_events_and_unanswered_mail_with_no_feeds(me, mailbox, agenda):
+    me.sh("pkg add morning-brief && pkg approve morning-brief --enable")
+    assert "nothing to read yet" in me.sh("pkg run morning-brief brief")
+    agenda.add_to(me)
+    me.sh("calendar add Dentist --start 'today 9:00' --location Town")
+    assert (
+        me.sh("pkg run morning-brief brief") == "# Morning brief: 1 event\n\n## Today\n- 09:00-10:00 Dentist (Town)\n"
+    )
+    mailbox.add_to(me)
+    mailbox.deliver(letter("Lunch?"), letter("Sale", sender="no-reply@example.com"))
+    brief = me.sh("pkg run morning-brief brief")
+    assert "1 event, 1 mail to answer" in brief and "Lunch?" in brief and "Sale" not in brief

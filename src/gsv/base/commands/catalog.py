@@ -20,6 +20,7 @@ SHARED = {
     "mail": Lazy("Read, search, sort and send mail.", "gsv.base.commands.mail:MAIL"),
     "discord": Lazy("Talk to your agent from Discord.", "gsv.base.commands.messengers:DISCORD"),
     "slack": Lazy("Talk to your agent from Slack.", "gsv.base.commands.messengers:SLACK"),
+    "calendar": Lazy("List and change events, and find free time.", "gsv.base.commands.calendar:CALENDAR"),
     "hook": Lazy("Let other programs send events to a process.", "gsv.base.commands.hooks:HOOK"),
     "config": Lazy("Read and change settings.", "gsv.base.commands.config:CONFIG"),
     "context": Lazy("Show the exact system prompt.", "gsv.base.commands.context:CONTEXT"),

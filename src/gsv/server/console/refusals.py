@@ -28,6 +28,7 @@ _PLACES: dict[Place, tuple[str, str]] = {
     "grants": ("Permissions", "/settings/grants"),
     "health": ("Health", "/settings/health"),
     "hooks": ("Hooks", "/settings/hooks"),
+    "calendars": ("Calendars", "/settings/calendars"),
     "inbox": ("the inbox", "/inbox"),
     "limits": ("the limits", "/settings?mine=1#limits"),
     "mail": ("Mail", "/settings/mail"),

@@ -1,5 +1,7 @@
 """How a scheduled run ends, and what its owner is told."""
 
+import re
+
 from msgspec.structs import replace
 
 from gsv.kernel import notices
@@ -8,7 +10,7 @@ from gsv.kernel.store.transaction import Tx
 from gsv.protocol.notices import NoticeKind
 from gsv.protocol.proc import personal_pid
 from gsv.protocol.remedies import Remedy
-from gsv.protocol.sched import At, ReminderTarget, RunStatus
+from gsv.protocol.sched import At, ReminderTarget, RunStatus, SpawnTarget
 from gsv.runtime.engine.wakeups import cancel_timer, set_timer
 from gsv.runtime.process.state import approvals, calls, conversations, inbox, outcomes, processes
 from gsv.runtime.process.state.outcomes import Ending, failure
@@ -22,6 +24,8 @@ PAUSE_AFTER_FAILURES = 5
 PAUSE_AFTER_KEY_FAILURES = 3  # these do not mend themselves
 UNREADABLE = failure("unreadable", "Its schedule is unreadable.")
 _SUMMARY_CHARS = 20_000
+HOW_TO_SAY_NOTHING = 'If nothing has changed, or there is nothing to tell your owner, answer only "Nothing to report."'
+_SAYS_NOTHING = re.compile(r"\W*nothing (to report|(has )?changed|new)\W*", re.I)
 
 
 def failing_streak(schedule: Schedule) -> str:
@@ -35,6 +39,9 @@ def check_streak(schedule_id: str) -> str:
 
 def finish(tx: Tx, job: JobRun, ending: Ending, status: RunStatus | None = None) -> None:
     status = status or ("ok" if ending.status == "ok" else "error")
+    schedule = schedules.readable(tx, job.schedule_id)
+    if schedule and isinstance(schedule.plan.target, SpawnTarget) and _SAYS_NOTHING.fullmatch(ending.text):
+        ending = replace(ending, text="")  # so the next run is still shown the last answer that said something
     said = {
         "error": ending.error,
         "problem": ending.problem and dump(ending.problem),
@@ -45,7 +52,7 @@ def finish(tx: Tx, job: JobRun, ending: Ending, status: RunStatus | None = None)
     cancel_timer(tx, TIMEOUT_TIMER, str(job.serial))
     slots.dispatch_if_any_wait(tx)
     triggers.wake(tx, job.schedule_id)
-    if (schedule := schedules.readable(tx, job.schedule_id)) is None:
+    if schedule is None:
         return
     schedule = replace(schedule, last_status=status, last_error=ending.error if status == "error" else None)
     if status == "ok":

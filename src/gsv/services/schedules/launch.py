@@ -69,7 +69,8 @@ def start_target(tx: Tx, schedule: Schedule, job: JobRun, check_output: str) -> 
             _run_script(tx, schedule, job, "target", target.command, target.timeout_ms)
         case SpawnTarget():
             process = _own_process(tx, schedule, job)
-            _note(tx, process, DEFAULT_CONVERSATION, f"{_firing(tx, schedule, job, check_output)}\nIts task follows.")
+            parts = [_firing(tx, schedule, job, check_output), endings.HOW_TO_SAY_NOTHING, "Its task follows."]
+            _note(tx, process, DEFAULT_CONVERSATION, "\n".join(parts))
             if schedule.author.is_person:
                 task = Entry(UserMessage(target.prompt), tx.now, "person")
             else:

@@ -13,6 +13,8 @@ import gsv
 FEEDS, SEEN, LATEST = Path("feeds.txt"), Path("seen.json"), Path("latest.md")
 SHOWN_AT_FIRST, SHOWN_LATER, REMEMBERED = 5, 15, 500  # items of one feed
 SUMMARY_CHARS = 240
+WAITING_MAIL, SHOWN_MAIL = "is:unanswered since:3d", 10
+ROBOT = re.compile(r"(?i)(no.?reply|do.?not.?reply|notifications?|newsletters?|mailer-daemon)[^@ ]*@")
 ENTITY = re.compile(r"#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z]+")
 ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'", "nbsp": " ", "hellip": "...", "mdash": "-"}
 ENTITIES.update({"ndash": "-", "lsquo": "'", "rsquo": "'", "ldquo": '"', "rdquo": '"'})
@@ -151,9 +153,56 @@ def with_scheme(url):
     return url if "://" in url else f"https://{url}"
 
 
+def event_line(event, day):
+    start = event["start"][11:16] if event["start"][:10] == day else "..."
+    end = event["end"][11:16] if event["end"][:10] == day else "..."
+    when = "All day:" if event["allDay"] else f"{start}-{end}"
+    place = f" ({event['location']})" if event["location"] else ""
+    return one_line(f"- {when} {event['title']}{place}")[:300]
+
+
+def todays_events():
+    """Like `waiting_mail`: words for the headline, a section and problems, or None if it is not set up."""
+    if not gsv.call("calendar.source.list")["sources"]:
+        return None
+    found = gsv.call("calendar.list", days=1)
+    lines = [event_line(event, found["start"][:10]) for event in found["events"]]
+    words = f"{len(lines)} event{'' if len(lines) == 1 else 's'}" if lines else ""
+    return words, ["## Today", *(lines or ["No events."])], found.get("problems", [])
+
+
+def waiting_mail():
+    if not gsv.call("mail.account.list")["accounts"]:
+        return None
+    found = gsv.call("mail.list", query=WAITING_MAIL, limit=200)
+    waiting = [it for it in found["messages"] if not ROBOT.search(it["from"])]
+    lines = [one_line(f"- {it['from']}: {it['subject']}")[:300] for it in waiting[:SHOWN_MAIL]]
+    more = [f"- and {len(waiting) - len(lines)} more"] if len(waiting) > len(lines) else []
+    words = f"{len(waiting)} mail{'' if len(waiting) == 1 else 's'} to answer" if waiting else ""
+    return words, ["## Mail to answer", *(lines or ["None."]), *more], found.get("problems", [])
+
+
+def own_news():
+    """The headline's words, the sections and the failures of the calendars and the mail."""
+    headlines, sections, failures = [], [], []
+    for name, read in (("Calendars", todays_events), ("Mail", waiting_mail)):
+        try:
+            found = read()
+        except Exception as error:  # noqa: BLE001 - the brief reports it, and goes on with the rest
+            failures.append(f"- {name}: {error}")
+            continue
+        if found:
+            headlines += [found[0]] if found[0] else []
+            sections.append("\n".join(found[1]))
+            failures += [f"- {name}: {problem['message']}" for problem in found[2]]
+    return headlines, sections, failures
+
+
 def brief(remember):
-    if not (feeds := listed_feeds()):
-        print("No feeds yet. Put one address on each line of ~/morning-brief/feeds.txt.")
+    feeds = listed_feeds()
+    headlines, own, own_failures = own_news()
+    if not (feeds or own or own_failures):
+        print("There is nothing to read yet. Add a calendar or mail, or list feeds in ~/morning-brief/feeds.txt.")
         return 0
     seen = json.loads(SEEN.read_text()) if SEEN.exists() else {}
     sections, failures, count = [], [], 0
@@ -171,14 +220,14 @@ def brief(remember):
             sections.append("\n".join([f"## {name or title or url}", *[describe(item, base) for item in shown], *more]))
         count += len(new)
         seen[url] = [*by_id, *[key for key in seen.get(url, []) if key not in by_id][:REMEMBERED]]
-    headline = f"{count} new in {len(sections)} of {len(feeds)} feeds" if count else "Nothing new"
-    trouble = ["\n".join(["## Could not be read", *failures])] if failures else []
-    text = "\n\n".join([f"# Morning brief: {headline}", *sections, *trouble])
+    headlines += [f"{count} new in {len(sections)} of {len(feeds)} feeds"] if count else []
+    trouble = ["\n".join(["## Could not be read", *own_failures, *failures])] if own_failures or failures else []
+    text = "\n\n".join([f"# Morning brief: {', '.join(headlines) or 'Nothing new'}", *own, *sections, *trouble])
     print(text)
-    if remember and count:
+    if remember and headlines:
         SEEN.write_text(json.dumps({url: ids for url, ids in seen.items() if url in feeds}))
         LATEST.write_text(text + "\n")
-    return 1 if len(failures) == len(feeds) else 0
+    return 1 if len(failures) == len(feeds) and not own else 0
 
 
 def follow(url):

@@ -1,0 +1,1 @@
+"""The child process of one calendar source."""
