@@ -91,7 +91,7 @@ class Period(Arguments):
     calendar: Label | None = None  # a source or one of its calendars; by default, all
 
 
-class List(Period, Call[ListResult]):
+class List(Call[ListResult], Period):
     """List the events of a period, earliest first, with each occurrence of those that repeat."""
 
     syscall = "calendar.list"
@@ -109,7 +109,7 @@ class FreeResult(Result):
     timezone: str
 
 
-class Free(Period, Call[FreeResult]):
+class Free(Call[FreeResult], Period):
     """List the free stretches of a period. It fails if any calendar cannot be read."""
 
     syscall = "calendar.free"
@@ -133,7 +133,7 @@ class EventResult(Result):
     existed: bool = False  # the same event had been added before
 
 
-class Add(Details, Call[EventResult]):
+class Add(Call[EventResult], Details):
     """Add an event, of an hour unless told otherwise. Adding the same one again changes nothing."""
 
     syscall = "calendar.add"
@@ -143,7 +143,7 @@ class Add(Details, Call[EventResult]):
     count: Annotated[int, Meta(ge=1, le=10_000)] | None = None
 
 
-class Update(Details, Call[EventResult]):
+class Update(Call[EventResult], Details):
     """Change the given fields of an event, and keep the rest. One that repeats needs `scope`: this or series."""
 
     syscall = "calendar.update"

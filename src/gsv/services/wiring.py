@@ -13,7 +13,8 @@ from gsv.services.agent_app.kind import AppKind
 from gsv.services.agent_app.turns import TurnRecorder
 from gsv.services.ai import models as ai_models
 from gsv.services.ai import setup as ai_setup
-from gsv.services.calendar import add_update_remove, list_free
+from gsv.services.calendar import add_update_remove as calendar_changes
+from gsv.services.calendar import list_free
 from gsv.services.calendar import sources as calendar_sources
 from gsv.services.devices import copy, fs, registry, sessions, shell, undo
 from gsv.services.devices import syscalls as device_calls
@@ -124,7 +125,7 @@ AGENT_APP = Subsystem(tables=(app_calls.table,), extensions=(AppKind(), TurnReco
 HOOKS = Subsystem(tables=(hook_calls.table,))
 REMOTE = Subsystem(start=lambda kernel, stack: stack.push_async_callback(kernel.provide(Workers()).close))
 CALENDAR = Subsystem(
-    tables=(calendar_sources.table, list_free.table, add_update_remove.table),
+    tables=(calendar_sources.table, list_free.table, calendar_changes.table),
     extensions=(PromptIndex("calendar", calendar_sources.for_prompt),),
 )
 MAIL = Subsystem(
