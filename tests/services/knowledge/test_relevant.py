@@ -148,7 +148,9 @@ def test_the_real_model_finds_by_meaning_and_its_vectors_go_with_their_text(
     assert [hit.snippet for hit in me.call(proc.Search("antidepressant")).hits] == [dose]
     assert recalled(pid, "what dose of sertraline am I on?") == [dose]
 
+    embedded = "SELECT 1 FROM vectors JOIN note_texts ON note_id = note_texts.id WHERE body LIKE '%HeatCo%'"
     me.put("knowledge/n1.md", heatco := "Boiler serviced by HeatCo, phone 0161 555 0199")
+    eventually(lambda: kernel.rows(embedded))  # with no search to ask for it
     me.put("knowledge/n2.md", passport := "我的护照放在书房的第二个抽屉里。")
     assert found("护照") == [passport] and found("电脑") == recalled(pid, "我的电脑很慢") == []
     assert heatco in recalled(pid, "the heating is broken, who do I call?")

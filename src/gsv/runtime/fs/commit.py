@@ -27,6 +27,10 @@ _ATTRIBUTES = ("mode", "uid", "gid", "modified_at")
 _MANY_FILES, _MANY_BYTES = 100, 2**20
 
 
+class NotesWritten(Struct):
+    """A file in a `knowledge` folder is new or changed."""
+
+
 class MuchStored(Struct):
     """The event of a commit as large as an import, which indexes should catch up with at once."""
 
@@ -75,6 +79,8 @@ def commit(view: View, syscall: str = "fs.write", args: dict[str, Any] | None = 
     blobs.release(tx, replaced)
     if len(final) >= _MANY_FILES or sum(len(change.data or b"") for change in changes) >= _MANY_BYTES:
         tx.emit(MuchStored())
+    elif any(node and "/knowledge/" in path for path, node in final.items()):
+        tx.emit(NotesWritten())
     if any(node is None and "/knowledge/" in path for path, node in final.items()):
         tx.emit(Erased())
 

@@ -23,7 +23,7 @@ from gsv.services.memory.facts import MemoryFile, in_full, path_in
 
 CONSOLIDATE = (
     "Consolidate it now: merge related facts with `memory replace ID,ID 'TEXT'`, and move details that are rarely"
-    " needed to a note."
+    " needed to a note: forget them first, and then write it."  # an older note that states them is not recalled
 )
 _CONFINED = "the process is limited by mounts"  # a package or a reviewer could pass memory on
 _USE = (

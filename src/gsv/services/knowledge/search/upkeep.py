@@ -12,7 +12,7 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.database import Database
 from gsv.kernel.store.text_index import Erased
 from gsv.kernel.store.transaction import Tx
-from gsv.runtime.fs.commit import MuchStored
+from gsv.runtime.fs.commit import MuchStored, NotesWritten
 from gsv.runtime.process.state import words
 from gsv.services.knowledge.search import note_index
 from gsv.services.knowledge.search.meaning import Meaning, chosen_model
@@ -34,6 +34,7 @@ def start(kernel: Kernel, stack: AsyncExitStack) -> None:
     after_each(Erased, _tidy_and_rest, "Removing erased words from the indexes", kernel, stack)
     after_each(Behind, _catch_up_soon, "Indexing for recall", kernel, stack)
     after_each(Unembedded, _embed_soon, "Embedding for recall", kernel, stack)
+    after_each(NotesWritten, _prepare_for_recall, "Embedding new notes", kernel, stack)
 
 
 async def index_messages(db: Database) -> None:
@@ -63,6 +64,12 @@ async def _tidy_and_rest(kernel: Kernel) -> None:
 async def _catch_up_soon(kernel: Kernel) -> None:
     await asyncio.sleep(_PAUSE_SECONDS)  # the turn goes first, and many turns share one pass
     await catch_up(kernel)
+
+
+async def _prepare_for_recall(kernel: Kernel) -> None:
+    """Recall indexes a few new notes itself, but it cannot wait for their vectors."""
+    if await kernel.db.read(chosen_model):
+        await _catch_up_soon(kernel)
 
 
 async def _embed_soon(kernel: Kernel) -> None:
