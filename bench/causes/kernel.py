@@ -17,7 +17,7 @@ from gsv.daemon.__main__ import main
 # Time counts for the innermost of these.
 CAUSES = {
     "HTTP client: the request": [
-        "gsv.models.transport:Transport.post",
+        "gsv.models.transport:Transport.send",
         "aiohttp.client_reqrep:ClientRequest.write_bytes",
         "aiohttp.client_proto:ResponseHandler.data_received",
     ],
