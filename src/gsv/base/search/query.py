@@ -24,6 +24,10 @@ class Term(NamedTuple):
     weight: float = 1.0
     is_quoted: bool = False
 
+    def may_be_in(self, text: str) -> bool:
+        """A quick look at a folded text, which stems nothing and never misses."""
+        return any(_matcher(form)[0].search(text) for form in self.forms)
+
     def places(self, text: str) -> list[int]:
         """Returns where it starts in a folded text. FTS5's `highlight` would take quadratic time."""
         return [at for form in self.forms for at in _places(form, text)]

@@ -23,7 +23,7 @@ _ONLY_A_QUESTION = re.compile(r"[^.!。\n]*(?:[?\uff1f]|(?:教えて(?:くださ
 
 class Message:
     def __init__(self, text: str) -> None:
-        text = text[:_MESSAGE_CHARS]
+        self._whole, text = text.strip(), text[:_MESSAGE_CHARS]
         plain = folded(text)
         self.query = query = Query(text.replace('"', " "))
         terms = [term for term in query.terms if term.forms[0] not in COURTESIES]
@@ -41,6 +41,13 @@ class Message:
         self._is_specific = len(terms) > 1 or (self._asks and (self._is_personal or self._has_compound))
         self.has_subject = bool(telling) and (self._is_specific or bool(self._owned))
         self.tells_of_oneself = self._is_personal and len(terms) > 1 and not is_question(text)
+
+    def repeats(self, earlier: str) -> bool:
+        return earlier.strip() == self._whole
+
+    def may_share_a_word(self, text: str) -> bool:
+        plain = folded(text)
+        return any(term.may_be_in(plain) for term in self.query.terms)
 
     def _terms_among(self, words: set[str]) -> set[int]:
         return {number for number in self._telling if self.query.terms[number].forms[0] in words}

@@ -33,7 +33,15 @@ def likely(tx: Tx, searched: list[str], pid: str | None, query: Query, near: lis
     return shortlist.ids(query, vectors.owners(tx, "serial", near))
 
 
-def documents(tx: Tx, serials: Iterable[int], pid: str | None, *, only_talk: bool = False) -> Iterator[Document[Said]]:
+def documents(tx: Tx, serials: Iterable[int], pid: str | None) -> Iterator[Document[Said]]:
+    for serial, said, data in read(tx, serials, pid):
+        yield Document(said, str(serial), "", passages.cut(words.searched_text(said.entry)), data)
+
+
+def read(
+    tx: Tx, serials: Iterable[int], pid: str | None, *, only_talk: bool = False
+) -> Iterator[tuple[int, Said, bytes]]:
+    """Yields each message's serial, the message and its vectors."""
     left = iter(serials)
     while some := list(islice(left, _FETCHED_TOGETHER)):
         rows = tx.all(
@@ -46,5 +54,4 @@ def documents(tx: Tx, serials: Iterable[int], pid: str | None, *, only_talk: boo
             entry = load(stored, Entry)
             entry.id = message_id
             if not only_talk or words.is_talk(entry):
-                text = words.searched_text(entry)[: vectors.TALK_CHARS if only_talk else None]
-                yield Document(Said(of_pid, entry), str(serial), "", passages.cut(text), data or b"")
+                yield serial, Said(of_pid, entry), data or b""

@@ -24,7 +24,7 @@ from gsv.protocol.calls import Call
 from gsv.runtime.fs.view import View
 from gsv.runtime.process.state import words
 from gsv.services.knowledge.access import read_verdict
-from gsv.services.knowledge.search import messages, note_index, notes, upkeep
+from gsv.services.knowledge.search import messages, note_index, notes, upkeep, vectors
 from gsv.services.knowledge.search.clarity import Message, is_question
 from gsv.services.knowledge.search.meaning import Meaning, chosen_model
 from gsv.services.knowledge.search.messages import Said
@@ -150,12 +150,20 @@ def _chats(tx: Tx, caller: Caller, wanted: Message, near: list[int], recent: lis
     with words.INDEX.reading(tx):
         likely = messages.likely(tx, [words.scope(caller.owner.uid, talk=True)], pid, wanted.query, near)
         indexed = list(islice(likely, _MESSAGES))
-    documents = []
-    for serials in (recent, [serial for serial in indexed if serial not in recent]):
-        found = messages.documents(tx, serials, pid, only_talk=True)
-        earlier = (each for each in found if not (process and each.source.entry.run_id == process.run_id))
-        documents += ranking.enough(earlier, _FEWEST, _UNINDEXED_MESSAGES, _MESSAGE_CHARS)
-    return documents
+
+    def worth_ranking(serials: list[int]) -> Iterator[Document[Said]]:
+        """Most messages recall nothing, so this ends the search for them before any passage is cut."""
+        for serial, said, data in islice(messages.read(tx, serials, pid, only_talk=True), _UNINDEXED_MESSAGES):
+            text = words.searched_text(said.entry)[: vectors.TALK_CHARS]
+            is_this_run = process and said.entry.run_id == process.run_id
+            if not is_this_run and not wanted.repeats(text) and (data or wanted.may_share_a_word(text)):
+                yield Document(said, str(serial), "", passages.cut(text), data)
+
+    return [
+        document
+        for serials in (recent, [serial for serial in indexed if serial not in recent])
+        for document in ranking.enough(worth_ranking(serials), _FEWEST, _UNINDEXED_MESSAGES, _MESSAGE_CHARS)
+    ]
 
 
 def _skills(files: View) -> Iterator[Document[knowledge.Skill]]:
