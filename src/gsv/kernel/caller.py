@@ -17,6 +17,8 @@ from gsv.protocol.remedies import Remedy
 if TYPE_CHECKING:
     from gsv.kernel.approval.judge import Judged
 
+_PRIVATE = ("mail.", "calendar.")  # like notes and memory, these lie outside any mounts
+
 
 class Acting(Struct, frozen=True):
     """The process behind a call."""
@@ -33,6 +35,7 @@ class Acting(Struct, frozen=True):
     approval_id: str = ""
     shown: str = ""  # the arguments of the tool call, which that approval showed
     held: bytes | None = None  # see `ApprovalNeeded.held`
+    has_terms: bool = False  # a person approved each of its account's capabilities, as for a package
     is_resumed: bool = False  # a restart came between this call's intent and its result
 
 
@@ -73,8 +76,21 @@ class Caller(Struct, frozen=True):
     def mounts(self) -> list[Mount] | None:
         return self.process.mounts if self.process else None
 
+    def is_walled_off(self, syscall: str) -> bool:
+        """Mounts keep a process from its owner's mail and calendars, unless approved terms decide that."""
+        return self.mounts is not None and syscall.startswith(_PRIVATE) and not (self.process and self.process.has_terms)
+
     def can(self, syscall: str) -> bool:
+        if self.is_walled_off(syscall):
+            return False
         return all("*" in granted or any(covers(name, syscall) for name in granted) for granted in self.capabilities)
+
+    def refusal(self, syscall: str) -> Forbidden | None:
+        if self.can(syscall):
+            return None
+        if self.is_walled_off(syscall):
+            return Forbidden(f"A process that is limited by mounts cannot use {syscall}. Give it what it needs as files.")
+        return Forbidden(f"The account {self.account.username} lacks the capability {syscall}.")
 
     def require_admin(self, to: str) -> None:
         if not self.admin:

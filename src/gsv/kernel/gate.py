@@ -197,9 +197,7 @@ def refusal(entry: Syscall, caller: Caller) -> Forbidden | None:
             f"Only an administrator can use {entry.name}.",
             remedy=Remedy("Ask one, or use a token made with --admin.", admin_only=True),
         )
-    if not caller.can(entry.name):
-        return Forbidden(f"The account {caller.account.username} lacks the capability {entry.name}.")
-    return None
+    return caller.refusal(entry.name)
 
 
 async def _prepare(request: _Request) -> _Progress:

@@ -13,7 +13,7 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.columns import dump
 from gsv.kernel.table import Admit, Finish, Table
 from gsv.protocol import mail
-from gsv.protocol.errors import Forbidden, Invalid, TooLarge, Unavailable
+from gsv.protocol.errors import Invalid, TooLarge, Unavailable
 from gsv.protocol.oversight import GrantScope
 from gsv.protocol.phrases import quoted
 from gsv.protocol.sizes import size_text
@@ -33,8 +33,8 @@ async def _compose(kernel: Kernel, caller: Caller, letter: mail.Letter) -> tuple
     if sum(len(it.data) for it in letter.attachments) > mail.MAX_ATTACHED_BYTES:
         raise TooLarge(f"Attachments can be {size_text(mail.MAX_ATTACHED_BYTES)} in all. Send less, or a link.")
     original = Id.parse(typed) if (typed := letter.reply or letter.forward) else None
-    if original and not caller.can(mail.Read.syscall):
-        raise Forbidden(f"The account {caller.account.username} lacks the capability {mail.Read.syscall}.")
+    if original and (refusal := caller.refusal(mail.Read.syscall)):
+        raise refusal
     account = await accounts.find(kernel, caller, letter.account or (original.account if original else None))
     if original and original.account != account.name:
         raise Invalid(f"That message is in the account {original.account}, so only that one can answer or forward it.")

@@ -14,7 +14,7 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.columns import dump, load
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol import mail, mail_query
-from gsv.protocol.errors import Forbidden, SyscallError
+from gsv.protocol.errors import SyscallError
 from gsv.protocol.sched import OnMail
 from gsv.runtime.engine.wakeups import set_timer
 from gsv.services.mail import accounts, jobs
@@ -52,8 +52,8 @@ class NewMail(triggers.Source):
         return bool(tx.value(sql, schedule_id, wanted.filter))
 
     async def prepare(self, kernel: Kernel, caller: Caller, wanted: OnMail) -> Callable[[Tx, str], None]:
-        if not caller.can(mail.List.syscall):
-            raise Forbidden(f"The account {caller.account.username} lacks the capability {mail.List.syscall}.")
+        if refusal := caller.refusal(mail.List.syscall):
+            raise refusal
         query = _query(kernel, wanted.filter)
         chosen = await kernel.db.read(lambda tx: accounts.chosen(tx, caller.owner.uid, query.account))
         ends = {it.id: (await accounts.ask(kernel, it, jobs.Poll(query, None), jobs.Polled)).cursor for it in chosen}

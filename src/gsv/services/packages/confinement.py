@@ -76,6 +76,9 @@ class PackageAccounts(Supervisor):
         own = [Mount("folder", account.home, writable=True), Mount("folder", package.approved_folder)]
         return [*folders, *own]
 
+    def has_terms(self, tx: Tx, account: Account) -> bool:
+        return records.of_account(tx, account.uid) is not None
+
 
 def declared_secrets(tx: Tx, account: Account) -> list[str] | None:
     if (package := records.of_account(tx, account.uid)) is None:

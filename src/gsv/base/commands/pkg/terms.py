@@ -9,6 +9,18 @@ from gsv.protocol.packages import Manifest, PackageInfo
 _WIDTH = 14
 _MEANINGS = {"web": "web (read any public page)"}
 _SPENDING = ("proc.spawn", "proc.send", "sched.add", "ai.transcription.create", "ai.speech.create")
+_PRIVATE = {
+    "mail": {
+        "search your mail, and see senders and subjects": ("mail.list",),
+        "read all of your mail": ("mail.read", "mail.attachments"),
+        "sort your mail and write drafts": ("mail.move", "mail.flag", "mail.draft"),
+        "ask to send mail in your name": ("mail.send",),
+    },
+    "calendars": {
+        "read your calendars": ("calendar.list", "calendar.free"),
+        "ask to change your calendars": ("calendar.add", "calendar.update", "calendar.remove"),
+    },
+}
 
 
 def _may(manifest: Manifest, *syscalls: str) -> bool:
@@ -21,6 +33,8 @@ def _allowed(grants: list[str]) -> str:
 
 def _rights(manifest: Manifest) -> Iterator[tuple[str, str]]:
     yield "capabilities", ", ".join(manifest.capabilities) or "none"
+    for name, abilities in _PRIVATE.items():
+        yield from ((name, f"it can {words}") for words, syscalls in abilities.items() if _may(manifest, *syscalls))
     for folder in manifest.folders:
         writable = folder.endswith(":rw")
         yield "folder", f"{folder.removesuffix(':rw').removesuffix(':ro')} ({'read and write' if writable else 'read'})"

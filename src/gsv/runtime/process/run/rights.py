@@ -11,6 +11,7 @@ from gsv.runtime.process.run import kinds
 from gsv.runtime.process.state import journal
 from gsv.runtime.process.state.inbox import Origin
 from gsv.runtime.process.state.processes import Process
+from gsv.runtime.process.state.supervisors import Supervisor
 
 
 def caller_for(tx: Tx, process: Process, run_id: str, conversation_id: str, origin: Origin | None = None) -> Caller:
@@ -36,6 +37,8 @@ def caller_for(tx: Tx, process: Process, run_id: str, conversation_id: str, orig
         partial(_record_intent, process),
         origin.schedule_id if origin else None,
         can_poll=origin is not None and origin.purpose != "script",
+        has_terms=setup.mounts is not None
+        and any(each.has_terms(tx, bound[process.uid]) for each in tx.extensions.of(Supervisor)),
     )
     capabilities = tuple(account.capabilities for account in bound.values())
     return Caller(bound[process.uid], owner, setup.cwd, capabilities, tuple(policies), acting)

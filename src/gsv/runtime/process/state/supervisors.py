@@ -39,3 +39,7 @@ class Supervisor:
     def mounts_of(self, tx: Tx, account: Account) -> list[Mount] | None:
         """Returns the most that the account's processes see, whoever starts them. Raises if it may not run now."""
         return None
+
+    def has_terms(self, tx: Tx, account: Account) -> bool:
+        """Tells whether the account's capabilities are terms that its owner approved."""
+        return False
