@@ -71,7 +71,15 @@ def test_real_mail_reads_rightly_and_stays_unread(me, mailbox):
     russian = b"Subject: =?koi8-r?B?%b?=\r\nContent-Type: text/plain; charset=koi8-r" % b64encode(
         "Привет".encode("koi8-r")
     )
+    styled = (
+        b"<style>.a, .b {display: none} @media (max-width: 9px) {.b {display: block} .c {display: none}}</style>"
+        b"<p class='x a'>no</p><div style='OPACITY: 0'><b>no</b></div><p style='max-height:0;overflow:hidden'>no</p>"
+        b"<span class=b>one</span> <span class=c>two</span> <span style='opacity:0.9'>three</span>"
+    )
+    bare = b"Content-Type: multipart/mixed; boundary=b\r\n\r\n--b\r\n\r\nA part without headers\r\n--b--\r\n"
     cases = [
+        (raw(b"Subject: S\r\nContent-Type: text/html", styled), "S", "one two three"),
+        (raw(b"Subject: B\r\nContent-Type: message/rfc822", bare), "B", "Attached message:\n\nA part without headers"),
         (raw(russian, "Как дела".encode("koi8-r")), "Привет", "Как дела"),
         (raw(b"Subject: Gr\xfc\xdfe\r\nContent-Type: text/plain; charset=iso-8859-1", b"5 \x80"), "Grüße", "5 €"),
         (raw("Subject: 你好\r\nDate: the day after never".encode(), "世界".encode()), "你好", "世界"),

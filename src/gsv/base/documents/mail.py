@@ -5,7 +5,7 @@ from email import message_from_bytes, policy
 from email.message import MIMEPart
 from itertools import pairwise
 
-from gsv.base.documents import office, pdf, raised
+from gsv.base.documents import hidden, office, pdf, raised
 from gsv.base.documents.kinds import has_document_name, kind_of
 from gsv.base.documents.outcome import DAMAGED, SCAN_NOTE, Unreadable
 from gsv.base.tools import text
@@ -41,7 +41,7 @@ def _unpadded(data: bytes) -> bytes:
 def with_headers(message: MIMEPart) -> str:
     headers = "\n".join(f"{name}: {message[name]}" for name in ("From", "To", "Cc", "Date", "Subject") if message[name])
     body = body_of(message)
-    return "\n\n".join([headers, text_of(body) if body else "", *map(_attachment, attached(message, body))])
+    return "\n\n".join([headers, "" if body is None else text_of(body), *map(_attachment, attached(message, body))])
 
 
 def body_of(message: MIMEPart) -> MIMEPart | None:
@@ -75,7 +75,7 @@ def text_of(part: MIMEPart) -> str:
     if part.get_content_subtype() == "html":
         whole = PreprocessingOptions(enabled=False)
         options = ConversionOptions(extract_metadata=False, compact_tables=True, sup_symbol="^", preprocessing=whole)
-        content = _EMPTY_TAG.sub("", content)
+        content = hidden.marked(_EMPTY_TAG.sub("", content))
         content = raised.without_carets(convert(raised.in_html(content), options).content or "")
     return content.replace("\r\n", "\n").strip()
 
