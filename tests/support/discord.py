@@ -85,6 +85,15 @@ class DiscordApi(Pushing):
         assert 0 < units(message.text) <= 2000
         return 200, {"id": message.id}
 
+    def _post(self, chat, fields):
+        nonce = fields.get("nonce", "")
+        assert len(nonce) <= 25
+        if fields.get("enforce_nonce") and (same := [it for it in self.sent if it.nonce == nonce]):
+            return 200, {"id": same[0].id}
+        message = self.record(str(10**18 + next(self._ids)), chat)
+        message.nonce = nonce
+        return self._show(message, fields)
+
     def answer(self, verb, path, headers, body):
         if headers["Authorization"] != f"Bot {self.tokens[0]}":
             return 401, {"message": "401: Unauthorized", "code": 0}
@@ -106,7 +115,7 @@ class DiscordApi(Pushing):
             case "POST", "channels", _, "messages" if headers.get_content_type() == "multipart/form-data":
                 self.uploads.append(("file", *form_of(headers, body)["files[0]"]))
             case "POST", "channels", channel, "messages":
-                return self._show(self.record(str(10**18 + next(self._ids)), int(channel[1:])), json.loads(body))
+                return self._post(int(channel[1:]), json.loads(body))
             case "PATCH", "channels", _, "messages", message_id:
                 return self._show(self.by_id(message_id), json.loads(body))
             case "DELETE", "channels", _, "messages", message_id:

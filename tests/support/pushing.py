@@ -16,6 +16,7 @@ from support.waiting import eventually
 class Pushing(Loopback):
     def __init__(self):
         self.sent, self.uploads, self.faults, self.history, self.files = [], [], [], [], {}
+        self.troubles = []  # the next posts of a message get these answers: a status, a body and headers
         self.connection, self._ids = None, itertools.count(1)
         self._sockets = serve(self._serve, "127.0.0.1", 0, close_timeout=0.1)
         self.socket_url = f"ws://127.0.0.1:{self._sockets.socket.getsockname()[1]}/"
@@ -43,6 +44,12 @@ class Pushing(Loopback):
     def route(self, verb, path, headers, body):
         if path in self.files:
             return self.serve_file(path, headers)
+        is_post = verb == "POST" and path.endswith(("/messages", "/chat.postMessage"))
+        if is_post and self.troubles:
+            status, answer, more = self.troubles.pop(0)
+            if status >= 500:  # a gateway gave up, but the server behind it did the work
+                self.answer(verb, path, headers, body)
+            return status, json.dumps(answer).encode(), {"Content-Type": "application/json", **more}
         try:
             status, answer = self.answer(verb, path, headers, body)
         except (AssertionError, AttributeError, LookupError, TypeError) as error:

@@ -11,11 +11,22 @@ from support.slack import SlackApi
 from support.telegram import CHAT, BotApi
 from support.waiting import eventually
 
-from gsv.protocol import channels, memory, oversight, sched
+from gsv.protocol import channels, memory, notices, oversight, sched
 from gsv.protocol.errors import Unavailable
 from gsv.protocol.messengers import PLATFORMS
 
 STAND_INS = {"telegram": BotApi, "discord": DiscordApi, "slack": SlackApi}
+_PAUSE, _VIA = {"Retry-After": "600"}, {"Via": "1.1 google"}  # an answer of Discord's edge has no Via
+TROUBLES = {
+    "telegram": [],  # test_telegram.py has its own
+    "discord": [
+        (429, {"retry_after": 0.01, "global": False}, _VIA),
+        (429, {"retry_after": 600, "global": False}, _VIA | _PAUSE),
+        (429, {"message": "You are being blocked"}, _PAUSE),
+        (502, {}, {}),
+    ],
+    "slack": [(429, {"ok": False, "error": "ratelimited"}, _PAUSE)],
+}
 
 
 @pytest.fixture(params=STAND_INS)
@@ -92,6 +103,17 @@ def test_a_life_with_a_messenger(kind, api, kernel, me, model, caplog):
         api.write("across a gap")
         eventually(lambda: "across a gap" in model.requests[-1].said or kernel.clock.skip(seconds=1))
         eventually(lambda: api.texts[-1] == "done")
+
+    for number, trouble in enumerate(TROUBLES[kind]):
+        api.troubles.append(trouble)
+        me.call(notices.Notify(text := f"notice {number}"))
+        if "Retry-After" in trouble[2]:
+            retry_at = eventually(lambda: me.call(channels.List()).channels[0].retry_at)
+            assert 500_000 < retry_at - kernel.clock.now_ms() <= 602_000 and text not in "".join(api.texts)
+            kernel.clock.skip(seconds=602)
+        api.said(text)
+        eventually(lambda: not me.call(channels.List()).channels[0].waiting)
+        assert "".join(api.texts).count(text) == 1 and not api.troubles
 
     kernel.stop()
     api.write("while away")

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import json
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -85,7 +86,9 @@ class Discord(Adapter):
         return markup.split(pieces)
 
     async def send(self, chat: str, part: Part) -> str:
-        return str((await self._request("POST", chat, "/messages", json=_fields(part)))["id"])
+        # The library repeats a request after a 5xx, which Discord may have carried out. By the nonce it posts once.
+        fields = _fields(part) | {"nonce": secrets.token_hex(12), "enforce_nonce": True}
+        return str((await self._request("POST", chat, "/messages", json=fields))["id"])
 
     async def edit(self, chat: str, message_id: str, part: Part) -> None:
         await self._request("PATCH", chat, "/messages/{message}", message_id, json=_fields(part))
@@ -221,6 +224,9 @@ def _explained() -> Iterator[None]:
     except discord.LoginFailure:
         raise NotTaken(unknown) from None
     except discord.HTTPException as error:
+        if error.status == 429:  # from Discord's edge, which blocks for longer whoever keeps trying
+            asked = int(float(error.response.headers.get("Retry-After", 60)))
+            raise NotTaken("Discord asked for a pause.", wait_seconds=asked + 1) from None
         said = unknown if error.status == 401 else f"Discord said: {error.text[:300] or error.status}."
         raise NotTaken(said, is_final=error.status in (400, 403, 404, 413)) from None
     except discord.ConnectionClosed as error:
