@@ -14,6 +14,7 @@ class Provider(NamedTuple):
     keeps_sent: bool = False  # its SMTP server puts the copy in Sent
 
 
+_GMX = "Allow IMAP in GMX's settings. With two-factor login, make an app password there too."
 PROVIDERS = (
     Provider(
         "Gmail",
@@ -32,14 +33,18 @@ PROVIDERS = (
     ),
     Provider(
         "Yahoo",
-        ("yahoo.com", "yahoo.co.uk", "yahoo.de", "yahoo.fr", "ymail.com"),
+        (
+            *(f"yahoo.{end}" for end in ("com", "ca", "de", "es", "fr", "it", "se", "co.in", "co.nz", "co.uk")),
+            *(f"yahoo.com.{end}" for end in ("ar", "au", "br", "mx")),
+            *("ymail.com", "myyahoo.com", "rocketmail.com"),
+        ),
         "imaps://imap.mail.yahoo.com",
         "smtps://smtp.mail.yahoo.com",
         "Make an app password at https://login.yahoo.com/account/security.",
     ),
     Provider(
         "AOL",
-        ("aol.com",),
+        ("aol.com", "aim.com", "aol.co.uk", "aol.de", "aol.fr"),
         "imaps://imap.aol.com",
         "smtps://smtp.aol.com",
         "Make an app password at https://login.aol.com/account/security.",
@@ -56,7 +61,14 @@ PROVIDERS = (
         ("gmx.de", "gmx.net", "gmx.at", "gmx.ch"),
         "imaps://imap.gmx.net",
         "smtps://mail.gmx.net",
-        "Allow IMAP in GMX's settings. With two-factor login, make an app password there too.",
+        _GMX,
+    ),
+    Provider(
+        "GMX.com",
+        ("gmx.com", "gmx.us", "gmx.co.uk", "gmx.es", "gmx.fr"),
+        "imaps://imap.gmx.com",
+        "smtps://mail.gmx.com",
+        _GMX,
     ),
 )
 _MICROSOFT = ("outlook", "hotmail", "live", "msn")
