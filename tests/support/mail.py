@@ -86,7 +86,7 @@ def _free_port():
 class Dovecot:
     """Every user name exists, with the one password. Its certificate is for mail.test."""
 
-    def __init__(self):
+    def __init__(self, more_config=""):
         self.folder, self.port = Path(tempfile.mkdtemp(prefix="dovecot-")), _free_port()  # a socket's path is short
         self._owner = pwd.getpwnam("nobody" if os.getuid() == 0 else getpass.getuser())  # it refuses root's mail
         names = {"user": self._owner.pw_name, "group": grp.getgrgid(self._owner.pw_gid).gr_name}
@@ -98,6 +98,7 @@ class Dovecot:
         config = self.folder / "dovecot.conf"
         config.write_text(
             _CONFIG.format(folder=self.folder, port=self.port, tls_port=self.tls_port, password=PASSWORD, **names)
+            + more_config
         )
         (self.folder / "homes").mkdir()
         self.folder.chmod(0o755)

@@ -78,7 +78,9 @@ class Caller(Struct, frozen=True):
 
     def is_walled_off(self, syscall: str) -> bool:
         """Mounts keep a process from its owner's mail and calendars, unless approved terms decide that."""
-        return self.mounts is not None and syscall.startswith(_PRIVATE) and not (self.process and self.process.has_terms)
+        return (
+            self.mounts is not None and syscall.startswith(_PRIVATE) and not (self.process and self.process.has_terms)
+        )
 
     def can(self, syscall: str) -> bool:
         if self.is_walled_off(syscall):
@@ -89,7 +91,9 @@ class Caller(Struct, frozen=True):
         if self.can(syscall):
             return None
         if self.is_walled_off(syscall):
-            return Forbidden(f"A process that is limited by mounts cannot use {syscall}. Give it what it needs as files.")
+            return Forbidden(
+                f"A process that is limited by mounts cannot use {syscall}. Give it what it needs as files."
+            )
         return Forbidden(f"The account {self.account.username} lacks the capability {syscall}.")
 
     def require_admin(self, to: str) -> None:

@@ -91,6 +91,8 @@ class Composed(Struct):
     bcc: list[str]
     subject: str
     attachments: list[mail.AttachmentInfo]
+    names: list[str]  # those that the writer gave the recipients
+    original: str  # the subject and the sender of what it answers or forwards
 
     @property
     def recipients(self) -> list[str]:
@@ -116,6 +118,7 @@ class PlanMove(_Job):
 class MovePlan(Struct):
     folder: mail.Folder
     messages: list[mail.Summary]
+    is_emptied: bool  # what lies in that folder is soon deleted for good
 
 
 class Move(_Job):

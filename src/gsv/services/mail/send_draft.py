@@ -42,10 +42,10 @@ async def _compose(kernel: Kernel, caller: Caller, letter: mail.Letter) -> tuple
     return account, original, await accounts.ask(kernel, account, job, Composed)
 
 
-def _declare_reading(ctx: Context, account: RemoteAccount, original: Id | None) -> None:
+def _declare_reading(ctx: Context, account: RemoteAccount, original: Id | None, message: Composed) -> None:
     if original:
         action = call_action(ctx.caller, mail.Read(str(original)), str(original))
-        action.source = accounts.source(account)
+        action.source, action.detail = accounts.source(account), f"The earlier mail: {message.original}"
         ctx.declare(action)
 
 
@@ -53,7 +53,8 @@ def _shown(sender: str, message: Composed, text: str) -> str:
     """The text is set off, so that none of its lines can pose as one of ours."""
     facts = {"From": [sender], "To": message.to, "Cc": message.cc, "Bcc": message.bcc, "Subject": [message.subject]}
     lines = [f"{name}: {', '.join(values)}" for name, values in facts.items() if values]
-    lines += [f"Attached: {quoted(it.name, 200)} ({size_text(it.size)})" for it in message.attachments]
+    lines += [f"A recipient is called: {quoted(name, len(name))}" for name in message.names]
+    lines += [f"Attached: {quoted(it.name, len(it.name))} ({size_text(it.size)})" for it in message.attachments]
     return "\n".join([*lines, "", *(f"> {line}" for line in text.splitlines())])
 
 
@@ -92,7 +93,7 @@ async def send(kernel: Kernel, caller: Caller, args: mail.Send, admit: Admit) ->
     actions = await asyncio.to_thread(_actions, account, args, message)
 
     def declare(ctx: Context) -> None:
-        _declare_reading(ctx, account, original)
+        _declare_reading(ctx, account, original, message)
         for action in actions:
             ctx.declare(action)
 
@@ -114,7 +115,7 @@ async def draft(kernel: Kernel, caller: Caller, args: mail.Draft, admit: Admit) 
     action.detail = _shown(accounts.info(account).address, message, args.text)
 
     def declare(ctx: Context) -> None:
-        _declare_reading(ctx, account, original)
+        _declare_reading(ctx, account, original, message)
         ctx.declare(action)
 
     await admit(declare)

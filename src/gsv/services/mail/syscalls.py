@@ -91,7 +91,7 @@ async def move(kernel: Kernel, caller: Caller, args: mail.Move, admit: Admit) ->
     ]
     messages, folder = [it for *_, plan in plans for it in plan.messages], plans[0][2].folder.name
     action = call_action(caller, args, f"{' '.join(args.ids)} to {folder}", "mutating")
-    if any(plan.folder.role in ("trash", "junk") for *_, plan in plans):  # servers empty these by themselves
+    if any(plan.is_emptied for *_, plan in plans):
         action.tags |= {"destructive"}
     action.wording = f"move {len(messages)} mail{'s' * (len(messages) != 1)} to {quoted(folder)}"
     action.detail = "\n".join(f"{quoted(it.subject)} from {quoted(it.sender)}" for it in messages)

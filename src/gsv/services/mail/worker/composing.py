@@ -13,12 +13,14 @@ from zoneinfo import ZoneInfo
 from gsv.protocol import mail
 from gsv.protocol.errors import Invalid
 from gsv.protocol.mail_addresses import bare_address, named_addresses
+from gsv.protocol.phrases import quoted
 from gsv.services.mail.jobs import Composed, Id
 from gsv.services.mail.worker import headers, reading
 from gsv.services.mail.worker.mailbox import Mailbox
 
 _POLICY = policy.SMTP.clone(cte_type="7bit")
 _MOST_REFERENCES = 20
+_NAME_CHARS = 500  # so that a question can show each whole
 
 _People = dict[str, str]  # names by address
 
@@ -26,6 +28,9 @@ _People = dict[str, str]  # names by address
 def compose(box: Mailbox, letter: mail.Letter, original_id: Id | None) -> Composed:
     account = box.login.account
     to, cc, bcc = (_typed(each) for each in (letter.to, letter.cc, letter.bcc))
+    names = [person for people in (to, cc) for person in people.values() if person]
+    if any(len(name) > _NAME_CHARS for name in (*names, *(file.name for file in letter.attachments))):
+        raise Invalid(f"The name of a recipient or an attachment can have {_NAME_CHARS} characters.")
     subject = _one_line(letter.subject, "The subject")
     original = reading.whole(box, original_id)[1].data if original_id else b""
     head = headers.parse(original)
@@ -54,7 +59,13 @@ def compose(box: Mailbox, letter: mail.Letter, original_id: Id | None) -> Compos
         attached.append(mail.AttachmentInfo(f"the whole mail: {old_subject}", "message/rfc822", len(original)))
     message_id = make_msgid(domain=account.address.partition("@")[2])
     thread = reading.ancestry(original) if letter.reply else []
-    return Composed(_ids(message_id, thread) + message.as_bytes(), message_id, [*to], [*cc], [*bcc], subject, attached)
+    data, about = _ids(message_id, thread) + message.as_bytes(), f"{quoted(old_subject)} from {_sender(head)}"
+    return Composed(data, message_id, [*to], [*cc], [*bcc], subject, attached, names, about)
+
+
+def _sender(head: Message) -> str:
+    """A name could pose as an address, so it is left out."""
+    return ", ".join(_written(head, "from")) or "an unknown sender"
 
 
 def _ids(message_id: str, thread: list[str]) -> bytes:

@@ -19,9 +19,11 @@ def newest(box: Mailbox, job: jobs.List) -> mail.ListResult:
 
 
 def ordinary_folders(box: Mailbox) -> list[str]:
-    if "X-GM-EXT-1" in box.capabilities:  # Gmail's folders are labels on the messages of this one
-        return [it.name for it in box.folders() if it.role == "archive"] or [INBOX]
-    return [it.name for it in box.folders() if it.role not in ("trash", "junk")]
+    if everything := box.labelled():
+        return [everything]
+    names = [it.name for it in box.folders()]
+    left_out = {*box.emptied(names), *box.marked("\\all"), *box.marked("\\flagged")}  # the last two only repeat others
+    return [name for name in names if name not in left_out]
 
 
 def _folders(box: Mailbox, job: jobs.List) -> list[str]:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from imap_tools.errors import MailboxFolderSelectError, MailboxLoginError
+from imap_tools.folder import FolderInfo
 from imap_tools.mailbox import BaseMailBox
 
 from gsv.protocol import mail
@@ -32,7 +33,8 @@ ROLES = {
     "archive": ("Archive", "Archives", "All Mail"),
 }
 _ROLE_OF_NAME = {name.lower(): role for role, names in ROLES.items() for name in names}
-_ROLE_OF_FLAG = {f"\\{role}": role for role in ROLES} | {"\\all": "archive"}
+_ROLE_OF_FLAG = {f"\\{role}": role for role in ROLES}
+_EMPTIED = ("trash", "junk")
 _AT_ONCE = 500
 
 
@@ -105,16 +107,40 @@ class Mailbox:
 
     def folders(self) -> list[mail.Folder]:
         """Returns the inbox first. A role goes to one folder, by preference the one that the server marks."""
-        listed = [it for it in self.tools.folder.list() if "\\noselect" not in map(str.lower, it.flags)]
+        listed = self._listed()
         holders: dict[str | None, str] = {}
         for it in listed:
             for flag in it.flags:
                 holders.setdefault(_ROLE_OF_FLAG.get(flag.lower()), it.name)
+        for name in self.marked("\\all", listed):  # Gmail has no other archive
+            holders.setdefault("archive", name)
         for it in listed:
             holders.setdefault(_ROLE_OF_NAME.get(it.name.removeprefix(f"{INBOX}{it.delim}").lower()), it.name)
         roles = {name: role for role, name in holders.items() if role}
         found = (mail.Folder(self.login.account.name, it.name, roles.get(it.name)) for it in listed)
         return sorted(found, key=lambda it: (it.role != "inbox", it.name.lower()))
+
+    def _listed(self) -> list[FolderInfo]:
+        return [it for it in self.tools.folder.list() if "\\noselect" not in map(str.lower, it.flags)]
+
+    def marked(self, flag: str, listed: list[FolderInfo] | None = None) -> list[str]:
+        return [it.name for it in listed or self._listed() if flag in map(str.lower, it.flags)]
+
+    def emptied(self, names: list[str]) -> set[str]:
+        """Returns those that a server or a mail program may empty: any Trash or Junk, and the folders in one."""
+        listed = self._listed()
+        marked = {name for role in _EMPTIED for name in self.marked(f"\\{role}", listed)}
+        between = next((it.delim for it in listed if len(it.delim) == 1), "/")
+
+        def is_emptied(name: str) -> bool:
+            above, _, last = name.rpartition(between)
+            return name in marked or _ROLE_OF_NAME.get(last.lower()) in _EMPTIED or bool(above and is_emptied(above))
+
+        return set(filter(is_emptied, names))
+
+    def labelled(self) -> str | None:
+        """Gmail keeps each message once, in the folder that this returns. Its other folders are labels."""
+        return next(iter(self.marked("\\all")), None) if "X-GM-EXT-1" in self.capabilities else None
 
     def folder(self, typed: str, *, may_be_new: bool = False) -> mail.Folder:
         """Finds a folder by name or role. One with a role need not exist yet."""
