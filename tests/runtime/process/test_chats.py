@@ -5,7 +5,7 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.model import Pause, call, refuse, say, shell, tokens
+from support.model import Pause, call, calls, refuse, say, shell, tokens
 from support.person import AGENT_HOME
 from support.waiting import eventually
 
@@ -147,6 +147,21 @@ def test_a_waiting_message_shows_can_be_withdrawn_and_can_decline_an_approval(me
     assert me.settle(sent.pid).pending_hil
     assert me.run("no, keep it", sent.pid, declines=True).run.text == "kept"
     assert model.requests[-1].said == ["tidy", "no, keep it"] and me.cat(f"{AGENT_HOME}/old") == "x"
+
+
+@pytest.mark.parametrize("is_corrected", [True, False])
+def test_a_correction_at_an_approval_stops_the_rest_of_that_reply(me, model, is_corrected):
+    me.put(f"{AGENT_HOME}/old", "x")
+    wanted = [("Shell", {"input": script}) for script in ("rm old", "touch later", "touch last")]
+    model.script(calls(*wanted), call("Write", path="instead", content="x"), "done")
+    asked = me.run("tidy").pending_hil
+    if is_corrected:
+        me.run("no, do something else", declines=True)
+    else:
+        me.call(oversight.Answer(asked.request_id, "deny"))
+        me.settle()
+    made = {"old", "later", "last", "instead"} & set(me.sh(f"ls {AGENT_HOME}").split())
+    assert made == ({"old", "instead"} if is_corrected else {"old", "later", "last", "instead"})
 
 
 def delegating(model, *steps):

@@ -7,6 +7,7 @@ from gsv.kernel.caller import Caller
 from gsv.kernel.limits import storage
 from gsv.kernel.store.cached_reads import CachedReads
 from gsv.kernel.store.transaction import Tx
+from gsv.models.messages import AssistantMessage
 from gsv.runtime.process.prompt import extensions, profiles, system
 from gsv.runtime.process.prompt.extensions import Prefacer, Prefaces, Reader
 from gsv.runtime.process.prompt.targets import Targets
@@ -37,6 +38,7 @@ class Inputs(Struct):
     entries: list[Entry]
     own_entries: list[Entry]  # this run's so far, compacted ones too
     answers: Answers | None  # about the open tool call
+    is_corrected: bool  # a person denied a call of the last reply, and has written what to do instead
 
 
 def claim(tx: Tx, pid: str) -> tuple[Process, Run] | None:
@@ -86,6 +88,17 @@ def read_inputs(snapshot: Tx, process: Process, run: Run) -> Inputs:
         entries,
         own,
         answers,
+        _is_corrected(tx, process, conversation, own),
+    )
+
+
+def _is_corrected(tx: Tx, process: Process, conversation: Conversation, own: list[Entry]) -> bool:
+    if not journal.open_calls(own):
+        return False
+    reply = next(entry for entry in reversed(own) if isinstance(entry.message, AssistantMessage))
+    return approvals.was_denied_since(tx, process.pid, reply.id) and any(
+        run.conversation_id == conversation.id and inbox.waiting_entry(tx, run).source == "person"
+        for run in inbox.open_runs(tx, process.pid, "queued")
     )
 
 

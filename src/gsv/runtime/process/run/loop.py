@@ -110,7 +110,7 @@ async def _take_steps(kernel: Kernel, process: Process, run: Run) -> Ending | St
                 inputs.prefaces = await kernel.db.read(partial(prefaces, reader=inputs.reader, entries=inputs.entries))
     async with available_model(kernel, process, run, inputs.options.settings, on_progress) as model:
         active = await ActiveRun.start(kernel, process, run, inputs, model)
-        models, tools = ModelStep(active), ToolStep(active, inputs.answers)
+        models, tools = ModelStep(active), ToolStep(active, inputs.answers, is_corrected=inputs.is_corrected)
         while active.left is None:
             match step := active.progress.next_step():
                 case CallModel():

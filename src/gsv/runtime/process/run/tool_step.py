@@ -38,10 +38,11 @@ class _Prepared(Struct, frozen=True):
 
 
 class ToolStep:
-    def __init__(self, active: Stepping, answers: Answers | None) -> None:
+    def __init__(self, active: Stepping, answers: Answers | None, *, is_corrected: bool = False) -> None:
         self._active, self._gate = active, active.kernel.service(Gate)
         # Both are about the call that was open when the run resumed.
         self._answers, self._intent = answers, active.process.intent
+        self._unwanted = list(active.progress.open_calls) if is_corrected else []
 
     async def run(self, call: ToolCall) -> None:
         prepared = await self._prepare(call)
@@ -54,6 +55,7 @@ class ToolStep:
         """Returns the syscall to make, or the error that the model gets instead."""
         active, answers, intent = self._active, self._answers, self._intent
         self._answers = self._intent = None
+        is_unwanted = bool(self._unwanted and self._unwanted.pop(0))
         arguments, name = views.call_arguments(call), toolset.syscall_name(call, active.tool_options)
         parse = partial(toolset.parse, call, arguments, active.targets.default, active.tool_options)
         if intent and not self._gate.is_for_device(parse()):  # a device can say what came of a call
@@ -65,6 +67,9 @@ class ToolStep:
             done = f" Done before it asked: {answers.report}." if answers.report else ""
             details = {"reason": answers.status, "syscall": name}
             return Forbidden(f"{_REFUSALS[answers.status]}, so it did not run.{done}", details)
+        if is_unwanted and not intent:
+            why = "They denied an earlier one of this reply, and wrote what to do instead."
+            return Forbidden(f"{_REFUSALS['denied']}, so it did not run. {why}", {"reason": "denied", "syscall": name})
 
         started = ToolStarted(*active.address, call.name, name, call.id, arguments)
         try:

@@ -126,6 +126,11 @@ def answers(tx: Tx, pid: str, after_message_id: int) -> Answers | None:
     )
 
 
+def was_denied_since(tx: Tx, pid: str, message_id: int) -> bool:
+    sql = "SELECT 1 FROM approvals WHERE pid = ? AND after_message_id >= ? AND status = 'denied'"
+    return bool(tx.value(sql, pid, message_id))
+
+
 def prune(tx: Tx) -> None:
     """Closed approvals stay for a while, so that a late answer gets a clear reply."""
     closed = "status != 'pending' AND pid NOT IN (SELECT pid FROM processes WHERE state != 'idle')"
