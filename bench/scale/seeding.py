@@ -47,7 +47,8 @@ def _exchanges(tx, pid, serials, text):
     process, log = processes.by_pid(tx, pid), conversations.get(tx, pid).log
     for serial in serials:
         message, source = (AssistantMessage, "run") if serial % 2 else (UserMessage, "person")
-        journal.append(tx, process, log, journal.Entry(message(text(serial)), tx.now, source))
+        version = 0 if source == "person" else None  # as on every message that begins a run
+        journal.append(tx, process, log, journal.Entry(message(text(serial)), tx.now, source, memory_version=version))
 
 
 def idle_processes(rig, count):

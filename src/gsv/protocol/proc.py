@@ -366,6 +366,7 @@ class Context(Call[ContextResult]):
     run_as: str | None = None
     profile: str = "task"
     conversation_id: ConversationId | None = None
+    prefaces: bool = True  # finding them reads the whole conversation
 
 
 class EndResult(Result):

@@ -57,6 +57,8 @@ def test_later_facts_come_as_notes_and_leave_the_prefix_alone(me, model):
     assert "Has a cat" not in shown.prompt and [(p.before, "Has a cat" in p.text) for p in shown.prefaces] == [
         (None, True)
     ]
+    bare = me.call(proc.Context(prefaces=False))
+    assert (bare.prompt, bare.prefaces) == (shown.prompt, [])
     asked(me, model, "two")
     asked(me, model, "three")
     first, second, third = (request.messages for request in model.requests)

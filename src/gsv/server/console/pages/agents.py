@@ -94,7 +94,7 @@ async def rehearse(request: PageRequest) -> web.Response:
 async def prompt(request: PageRequest) -> web.Response:
     agent = await _agent(request)
     # The personal agent's prompt is that of the personal process; any other's, that of a new chat.
-    wanted = proc.Context() if agent.relation == "personal-agent" else proc.Context(run_as=agent.username)
+    wanted = proc.Context(prefaces=False) if agent.relation == "personal-agent" else proc.Context(run_as=agent.username)
     skills = await request.call(knowledge.ListSkills(run_as=agent.username))
     return await _tab(request, "agent_prompt.html", agent, context=await request.call(wanted), skills=skills)
 

@@ -84,9 +84,8 @@ async def show(request: PageRequest) -> web.Response:
 @pages.get("/processes/{pid}/prompt")
 async def prompt(request: PageRequest) -> web.Response:
     process = await request.call(proc.Get(request["pid"]))
-    return await request.page(
-        "process_prompt.html", process=process, context=await request.call(proc.Context(process.pid))
-    )
+    context = await request.call(proc.Context(process.pid, prefaces=False))
+    return await request.page("process_prompt.html", process=process, context=context)
 
 
 @pages.post("/processes/{pid}/reset")
