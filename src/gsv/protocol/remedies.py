@@ -50,7 +50,7 @@ class Problem(Record, omit_defaults=True):
     remedy: Remedy | None = None
 
     def __str__(self) -> str:
-        return f"{self.cause} {self.remedy.text}" if self.remedy else self.cause
+        return f"{self.cause} {self.remedy.text}".rstrip() if self.remedy else self.cause
 
 
 def see(command: str, place: Place | None = None) -> Remedy:

@@ -64,7 +64,7 @@ class Child:
         finally:
             self._waiters.remove(reports)
         if isinstance(report, Failed):
-            raise ModelError(report.kind, report.message)
+            raise ModelError(report.kind, report.cause, report.advice)
         return report
 
     async def retire(self) -> None:
@@ -76,8 +76,8 @@ class Child:
         self._fail("The embedded model was stopped.")
         await asyncio.shield(self._supervisor)
 
-    def _fail(self, message: str) -> None:
-        self._publish(Failed("unavailable", message))
+    def _fail(self, cause: str, advice: str = "") -> None:
+        self._publish(Failed("unavailable", cause, advice))
 
     def _publish(self, report: Report) -> None:
         if self._ending.is_set():
@@ -129,7 +129,7 @@ class Child:
             self._fail(f"The embedded model sent a report that cannot be read: {error}")
         else:
             status = await process.wait()
-            self._fail(f"The embedded model stopped unexpectedly (status {status}). See {self._log_path}.")
+            self._fail(f"The embedded model stopped unexpectedly (status {status}).", f"See {self._log_path}.")
 
 
 def _open_log(path: Path) -> BinaryIO:

@@ -61,15 +61,15 @@ def _serve_forever(kind: ModelKind, library: Library, model: str | None, reporte
 
 def _explain(kind: ModelKind, error: ModelError | ImportError | OSError) -> Failed:
     if isinstance(error, UnusableModelError):
-        return Failed(error.kind, f"{error.problem} {kind.how_to_name}")
+        return Failed(error.kind, error.cause, kind.how_to_name)
     if isinstance(error, ModelError):
-        return Failed(error.kind, f"{error} {kind.use_a_provider}")
+        return Failed(error.kind, error.cause, f"{error.advice} {kind.use_a_provider}".lstrip())
     if isinstance(error, ImportError):
         return Failed(
             "setup",
-            f"The embedded model needs the `{kind.extra}` extra ({error}). Install it with "
-            f'`pip install ".[{kind.extra}]"` in the checkout. '
-            f"{kind.use_a_provider}",
+            "The embedded model's libraries are not installed.",
+            f"It needs the `{kind.extra}` extra ({error}). Install it with "
+            f'`pip install ".[{kind.extra}]"` in the checkout. {kind.use_a_provider}',
         )
     return Failed("setup", f"Could not prepare the embedded model: {error}")
 

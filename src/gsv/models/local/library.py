@@ -46,7 +46,7 @@ class Library:
                     raise
                 refusals.append(f"{model}: {refusal.reason}")
         raise ModelError(
-            "setup", f"No default model could be downloaded ({'; '.join(refusals)}). {self._kind.how_to_name}"
+            "setup", f"No default model could be downloaded ({'; '.join(refusals)}).", self._kind.how_to_name
         )
 
     def discard_partial_files(self) -> None:

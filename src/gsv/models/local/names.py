@@ -32,8 +32,7 @@ class HubModel(Struct, frozen=True):
 class UnusableModelError(ModelError):
     def __init__(self, model: object, reason: str) -> None:
         self.reason = reason
-        self.problem = f"Cannot use the model '{model}': {reason}."  # another kind of model has another remedy
-        super().__init__("model", f"{self.problem} {HOW_TO_NAME}")
+        super().__init__("model", f"Cannot use the model '{model}': {reason}.", HOW_TO_NAME)
 
 
 def parse_model_name(name: str) -> Path | HubModel:

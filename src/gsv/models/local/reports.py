@@ -22,7 +22,8 @@ class Served(Struct, frozen=True, tag=True):
 
 class Failed(Struct, frozen=True, tag=True):
     kind: ErrorKind
-    message: str
+    cause: str
+    advice: str = ""  # for a terminal
 
 
 Report = Progress | Served | Failed

@@ -71,9 +71,9 @@ class EmbeddedModels:
             async with self._turns[task], self._runners[task].serving(model, lambda progress: None) as served:
                 yield EmbeddedModel(self._transport, served, timeout_seconds, self._directory / task / "server.log")
         except ModelError as error:
-            remedy = Remedy(str(error), "Choose a provider, or another model.", "voice")
+            remedy = Remedy(error.advice, "Choose a provider, or another model.", "voice")
             raise (Invalid if error.kind == "model" else Unavailable)(
-                "The embedded model did not start.", remedy=remedy
+                f"The embedded model did not start. {error.cause}", remedy=remedy
             ) from None
 
     async def close(self) -> None:

@@ -59,8 +59,8 @@ async def chosen_model(
         try:
             served = await stack.enter_async_context(serving)
         except ModelError as error:
-            remedy = Remedy(str(error), "Choose a provider, or another model.", "model")
-            raise ErrorWithOwnRemedy(error.kind, "The embedded model did not start.", remedy) from error
+            remedy = Remedy(error.advice, "Choose a provider, or another model.", "model")
+            raise ErrorWithOwnRemedy(error.kind, f"The embedded model did not start. {error.cause}", remedy) from error
         window = min(served.context_window_tokens, settings[keys.WINDOW])
         endpoint = resolve_endpoint(
             provider="local",
