@@ -1,19 +1,16 @@
 """What every request passes: the Host and Origin checks, the session, and the headers of the answer."""
 
-from pathlib import Path
-
 from aiohttp import web
 
 from gsv.kernel.kernel import Kernel
 from gsv.protocol.errors import Forbidden, NotFound, SyscallError, Unauthenticated
 from gsv.server import origins
-from gsv.server.console import refusals, rendering, sessions
+from gsv.server.console import assets, refusals, rendering, sessions
 from gsv.server.console.listeners import Listeners
 from gsv.server.console.page_request import PageRequest
 from gsv.server.console.pages import MENU, PAGES, TABS
 from gsv.server.console.routing import Page, link
 
-_STATIC = Path(__file__).with_name("static")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; media-src data:;"
@@ -32,7 +29,7 @@ class Console:
         self._kernel = kernel
         self._router = web.UrlDispatcher()
         self._pages = {self._router.add_route(page.method, page.path, self.serve): page for page in PAGES}
-        self._static = {f"/static/{file.name}": file for file in _STATIC.iterdir()}
+        self._static = assets.by_path()
         rendering.keep_compiled_in(kernel.home.templates)
         rendering.set_navigation(MENU, TABS)
         kernel.provide(Listeners(kernel.events))
@@ -52,8 +49,8 @@ class Console:
     async def _answer(self, request: web.Request) -> web.StreamResponse:
         check = origins.require_known_host if _is_page_view(request) else origins.require_own_page
         site = await check(self._kernel, request)
-        if file := self._static.get(request.path):
-            return web.FileResponse(file, headers={"Cache-Control": "no-cache"})
+        if asset := self._static.get(request.path):
+            return asset.response(request)
         match = await self._router.resolve(request.clone(method="GET") if _is_page_view(request) else request)
         page: Page | None = self._pages.get(match.route)
         if page is None:
