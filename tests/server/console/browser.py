@@ -22,7 +22,7 @@ def page(me, launched_chromium):
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("request", lambda request: request.url.startswith((origin, "data:")) or faults.append(request.url))
         yield page
-    assert not faults
+    assert not faults, faults
 
 
 def open_by_link(page, person):
