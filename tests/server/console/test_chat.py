@@ -8,7 +8,7 @@ from server.console.visitor import signed_in
 from support.model import Pause, refuse, say, shell, tokens
 from support.person import AGENT_HOME
 
-from gsv.protocol import accounts, chats, conversations, notices, proc, sched
+from gsv.protocol import accounts, chats, config, conversations, notices, proc, sched
 
 JARGON = re.compile(r"Process (Event|Mail)|proc:|init:|config/|gsv (config|proc|sched|approvals)|\b(fs|proc|shell)\.\w")
 ANSWER = "1. See [this](https://site.example)\n\n```python\nimport os\n```"
@@ -111,6 +111,7 @@ def test_a_chat_from_its_first_message_to_its_deletion(page, me, model):
     page.get_by_role("link", name="Archived").click()
     expect(page.locator(".chat-row")).to_have_count(1)
     check_accessible(page)
+    assert "What you attached stays in Files" in page.locator(".chat-row [data-confirm]").get_attribute("data-confirm")
     page.once("dialog", lambda dialog: dialog.accept())
     press(page, "Delete")
     expect(page.locator("main")).to_contain_text("No archived chats")
@@ -195,6 +196,25 @@ def test_what_a_killed_chat_held_is_still_reached_by_its_links(console, me):
         f"/processes/archives/{archive}#message-1"
     ]
     assert console.get(f"/chat/{pid}").headers["Location"] == f"/processes/archives/{archive}"
+
+
+def test_a_providers_outage_and_a_model_that_cannot_start_say_why_and_are_retried(page, me, model, monkeypatch):
+    monkeypatch.setattr("gsv.models.client._BACKOFF_SECONDS", (0, 0, 0))
+    model.otherwise = refuse(500, "The server is on fire")
+    open_by_link(page, me)
+    send(page, "Hello")
+    expect(page.locator(".failure p")).to_contain_text(re.compile("500.*on fire.*Try again in a while"))
+    model.otherwise = say("Back again")
+    press(page, "Retry")
+    expect(page.locator("#messages .prose")).to_have_text(["Back again"])
+    expect(page.locator(".failure")).to_have_count(0)
+    assert model.requests[-1].said == ["Hello"]
+
+    for name, value in {"endpoint": None, "provider": "local", "model": "no such name"}.items():
+        me.call(config.SetConfig(f"config/ai/{name}", value) if value else config.UnsetConfig(f"config/ai/{name}"))
+    send(page, "And now?")
+    expect(page.locator(".failure p")).to_contain_text("neither an absolute path nor a repository")
+    assert not JARGON.search(page.locator("main").inner_text())
 
 
 def test_a_member_is_told_of_failures_in_plain_words(me, other, model):

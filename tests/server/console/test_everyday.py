@@ -9,6 +9,8 @@ from gsv.server.console.everyday import plain, step
         ("It has 5 messages waiting (config/proc/max_inbox). Try later.", "It has 5 messages waiting. Try later."),
         ("No answer.\nSee `gsv proc history --pid proc:12ab`.", "No answer."),
         ("Scheduled “a”, at 9.30. Undo: gsv sched remove sched-1", "Scheduled “a”, at 9.30."),
+        ("proc:0a1b2c3d-11 failed", "An agent failed"),
+        ("No such file\n[Exit status 3]", "No such file\nThe command failed, with status 3."),
         ("A limit stopped proc:0a1b2c3d-11", "A limit stopped an agent"),
         (
             "Read /home/user/config/a and https://x.example/ai/b.",

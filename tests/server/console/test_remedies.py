@@ -39,6 +39,11 @@ def test_a_remedy_crosses_the_socket(me, model):
     assert raised.value.message.count("ai/api_key") == 1 and "ai/api_key" in raised.value.problem.remedy.text
 
 
+def test_a_limit_is_told_without_its_key():
+    problem = Problem("init:1000 has 5 messages waiting (config/proc/max_inbox), so this one was refused.")
+    assert advice(problem, admin=True).text == "An agent has 5 messages waiting, so this one was refused."
+
+
 def test_every_place_has_a_link():
     for place in get_args(Place):
         assert advice(Problem("No.", Remedy("Run it.", place=place)), admin=True).href

@@ -68,10 +68,17 @@ def test_a_day_with_schedules_and_reports(page, me, model):
 
     me.put("/home/agent/will.md", "all to the cat")
     model.script(shell("rm will.md"), "It is *gone*.")
+    me.call(accounts.CreateAccount("gone", "agent"))
     page.goto("/processes")
     press(page, "New task")
     page.get_by_label("Name").fill("Tidy up")
     page.get_by_role("textbox", name="Task").fill("Delete my will")
+    page.locator("dialog [name=agent]").select_option("gone")
+    me.call(accounts.RemoveAccount("gone"))
+    press(page, "Start")
+    expect(page.locator("dialog .failure")).to_contain_text("gone")
+    assert "`" not in page.locator("dialog .failure").inner_text() and "404" in page.faults.pop()
+    page.locator("dialog [name=agent]").select_option(index=0)
     press(page, "Start")
     expect(page.locator(".tiles .pill")).to_have_text("needs approval")
     me.call(oversight.Answer(me.call(oversight.ListApprovals()).approvals[0].request_id, "approve"))
@@ -80,6 +87,7 @@ def test_a_day_with_schedules_and_reports(page, me, model):
     page.on("dialog", lambda question: question.accept())
     press(page, "End")
     page.wait_for_url("/processes")
+    page.faults[:] = [fault for fault in page.faults if "404" not in fault]  # the page may look once more
     check_accessible(page)
 
     page.goto("/usage?from=2020-02-02&to=2020-02-01")
@@ -101,6 +109,19 @@ def test_a_day_with_schedules_and_reports(page, me, model):
     assert "proc:" not in main.inner_text() and "fs.delete" not in main.inner_text()
     check_accessible(page)
     assert "400" in page.faults.pop()
+
+    # The page learns that its schedule is gone before the answer says where to go.
+    page.goto(f"/schedules/{only_schedule(me).id}")
+    held = []
+    page.route("**/remove", lambda route: held.append((route, route.fetch())))
+    press(page, "Remove")
+    eventually(lambda: page.title() and held)
+    with page.expect_event("console"):
+        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    held[0][0].fulfill(response=held[0][1])
+    expect(main).to_contain_text("Nothing is scheduled")
+    assert all("404" in fault for fault in page.faults)
+    page.faults.clear()
 
 
 def test_a_schedule_crosses_midnight_in_the_persons_zone(console, me, kernel):
@@ -154,7 +175,19 @@ def test_a_failed_task_says_why_with_no_command(console, me, model):
     me.settle(pid)
     assert "Doomed failed" in console.text("/processes")
     problem = console.page(f"/processes/{pid}").get_element_by_id("problem")
+    assert model.url not in problem.text_content()
     assert "401" in problem.text_content() and "gsv config" not in problem.text_content() and problem.xpath("a")
+
+    model.script(refuse(401, "Incorrect API key"))
+    job = me.call(sched.Add("job", sched.Every(10**9), sched.SpawnTarget("go")))
+    me.settle(me.call(sched.Run(job.id, "force")).run.pid)
+    assert "The model's provider refused the key" in console.text(f"/schedules/{job.id}")
+
+
+def test_the_everyday_words_of_the_audit_log_and_the_account(console, me):
+    me.sh("memory add Is tall")
+    assert "Remember a fact Details" in console.text("/audit")
+    assert "works only on the machine that runs gsv" in console.text("/settings/account")
 
 
 def test_removing_a_package_names_the_schedules_that_it_blocks(console, me):

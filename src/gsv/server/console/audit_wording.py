@@ -23,6 +23,10 @@ ACTIONS = {
     "fs.share": "Share",
     "fs.unshare": "Stop sharing",
     "shell.exec": "Run",
+    "memory.add": "Remember a fact",
+    "memory.replace": "Correct a fact",
+    "memory.forget": "Forget a fact",
+    "web.link.create": "Make a sign-in link",
     "net.fetch": "Fetch",
     "net.connect": "Connect to",
     "net.search": "Search the web for",
@@ -54,6 +58,8 @@ def action(entry: AuditEntry) -> str:
 
 def subject(entry: AuditEntry) -> str:
     """An id or a config key says nothing to the reader. A file or a command is shown whatever it holds."""
+    if entry.syscall.startswith("memory."):
+        return ""
     if entry.syscall.startswith("sys.config."):
         return re.sub("[/_]", " ", re.sub(r"^(?:config|users/\d+)/(?:ai/)?", "", entry.subject))
     return (

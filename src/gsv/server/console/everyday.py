@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 from gsv.protocol.fs import NATIVE_TARGET
 
 _PID = re.compile(r"\b(?:proc:[0-9a-f-]{4,}|init:\d+)")
+_OPENING_PID = re.compile(f"^{_PID.pattern}")
 _COMMAND = r"`(?:gsv|proc|sched|inbox) |: gsv [a-z]"
 _KEY = r"(?<![\w/.])(?:config|users/\d+|ai)/\w"
 _TECHNICAL = f"{_COMMAND}|{_KEY}"
 _ASIDE = re.compile(rf" ?\([^()]*(?:{_TECHNICAL})[^()]*\)")
 _SENTENCE = re.compile(r".+?(?:[.!?](?: +|$)|$)", re.MULTILINE)
 _ENDPOINT = re.compile(r"^https?://\S+/(?:completions|messages|responses)(?= )", re.MULTILINE)
+_EXIT_STATUS = re.compile(r"^\[Exit status (\d+)\]$", re.MULTILINE)
 _MOST_CHARS = 2000
 
 _FILE_STEPS = ("Read", "Write", "Edit", "Delete")
@@ -28,11 +30,21 @@ _COMMANDS = {
 _QUOTED = re.compile(r"'[^']*'|\"[^\"$`\\]*\"")
 
 
+def without_asides(text: str) -> str:
+    """Keeps every sentence, for a refusal that has no details to fall back on."""
+    return _OPENING_PID.sub("An agent", _ASIDE.sub("", text))
+
+
+def without_endpoint(text: str) -> str:
+    return _ENDPOINT.sub("The model's provider", text)
+
+
 def plain(text: str) -> str:
     """Drops the asides and sentences that were written for a terminal."""
-    text = _ASIDE.sub("", text[:_MOST_CHARS])
+    text = without_asides(text[:_MOST_CHARS])
     kept = _SENTENCE.sub(lambda found: "" if re.search(_TECHNICAL, found[0]) else found[0], text)
-    return _ENDPOINT.sub("The model's provider", _PID.sub("an agent", kept)).strip()
+    kept = _EXIT_STATUS.sub(r"The command failed, with status \1.", kept)
+    return without_endpoint(_PID.sub("an agent", kept)).strip()
 
 
 class Step(NamedTuple):

@@ -7,6 +7,7 @@ import msgspec
 
 from gsv.protocol.errors import Invalid
 from gsv.protocol.remedies import Place, Problem
+from gsv.server.console.everyday import without_asides
 
 _FAULT = re.compile(r"(?P<fault>.*) - at `\$.*?(?P<field>\w+)(?:\[[^]]*\])*`", re.DOTALL)
 _WORDINGS = {
@@ -56,14 +57,14 @@ class Advice(NamedTuple):
 
 
 def advice(problem: Problem, admin: bool) -> Advice:
-    remedy = problem.remedy
+    cause, remedy = without_asides(problem.cause), problem.remedy
     if remedy is None:
-        return Advice(problem.cause)
+        return Advice(cause)
     if remedy.admin_only and not admin:
-        return Advice(f"{problem.cause} Ask an administrator.")
+        return Advice(f"{cause} Ask an administrator.")
     if remedy.option:
-        return Advice(problem.cause, remedy.plain, option=remedy.option)
-    text = f"{problem.cause} {remedy.plain}".rstrip()
+        return Advice(cause, remedy.plain, option=remedy.option)
+    text = f"{cause} {remedy.plain}".rstrip()
     if remedy.place is None:
         return Advice(text)
     name, href = _PLACES[remedy.place]

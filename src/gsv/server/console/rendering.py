@@ -67,6 +67,7 @@ _environment.filters |= {
     "plain": everyday.plain,
     "scope": describe_scope,
     "size": size_text,
+    "without_endpoint": everyday.without_endpoint,
     "words": lambda name: re.sub("[_-]", " ", name),
 }
 

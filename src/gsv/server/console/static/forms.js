@@ -6,7 +6,10 @@ import { toast } from "./widgets.js";
 
 const edited = new WeakSet();
 const savedAgain = new WeakSet(); // during a save, whose answer has the version that the next one needs
+const LEAVING_MS = 10_000; // after that, the page was not left: the person chose to stay, or it was a download
+let leftAt = -Infinity;
 
+export const mayMoveOn = () => performance.now() - leftAt < LEAVING_MS || Boolean(document.querySelector("form[aria-busy]"));
 export const isInUse = (form) => edited.has(form) || form.matches("[aria-busy], [data-finished]");
 export const hasUnsavedEdits = () => [...document.querySelectorAll("form[data-edits]")].some((form) => edited.has(form));
 
@@ -61,6 +64,7 @@ function obey(form, answer) {
   form.dispatchEvent(new CustomEvent("done", { bubbles: true, detail: answer }));
   if (answer.go) {
     sessionStorage.setItem("toast", answer.say);
+    leftAt = performance.now();
     location.assign(answer.go);
   } else if (answer.say) {
     toast(answer.say);

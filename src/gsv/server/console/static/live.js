@@ -1,6 +1,6 @@
 // Keeps a page up to date: after its own actions, and when the kernel says that something changed.
 
-import { hasUnsavedEdits } from "./forms.js";
+import { hasUnsavedEdits, mayMoveOn } from "./forms.js";
 import { morph } from "./morph.js";
 import { fetchPage, Refusal } from "./requests.js";
 
@@ -44,6 +44,7 @@ export function oneAtATime(update, pauseMs = PAUSE_MS) {
 }
 
 function recover(error) {
+  if (mayMoveOn()) return; // a form may have removed what the page shows, and a reload would end on "Not found"
   if (!(error instanceof Refusal)) console.warn(error); // if the kernel is gone, the socket's banner says so
   else if (error.status === 401 && (hasUnsavedEdits() || document.querySelector("#composer textarea")?.value)) {
     warn("You are signed out. Sign in again in another tab to keep what you typed.");

@@ -68,6 +68,14 @@ export function onClick(selector, act) {
 
 onClick("[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
 
+// When a phone is turned, a menu may become part of the page, which it would cover if it stayed open.
+let width = innerWidth;
+addEventListener("resize", () => {
+  if (width === innerWidth) return;
+  width = innerWidth;
+  for (const menu of document.querySelectorAll("[popover='']:popover-open")) menu.hidePopover();
+});
+
 // It may have shown a secret.
 document.addEventListener("close", (event) => event.target.querySelector("output").replaceChildren(), true);
 

@@ -5,6 +5,7 @@ from typing import Any, cast
 from aiohttp import web
 
 from gsv.base.clock import DAY_MS
+from gsv.models.routes import is_loopback
 from gsv.protocol import accounts, storage
 from gsv.server.console.page_request import PAGE_SIZE, PageRequest, done, revealed
 from gsv.server.console.pages.settings.config import config_of
@@ -16,7 +17,10 @@ pages = Pages(tabs=[Tab(10, "Account", "/settings/account", "You"), Tab(30, "Tok
 @pages.get("/settings/account")
 async def account(request: PageRequest) -> web.Response:
     own = await config_of(request, f"users/{request.caller.owner.uid}")
-    return await request.page("settings/account.html", config=own, stored=await request.call(storage.GetStorage()))
+    site, stored = await request.site_for_others(), await request.call(storage.GetStorage())
+    return await request.page(
+        "settings/account.html", config=own, stored=stored, site=site, is_loopback=is_loopback(site)
+    )
 
 
 @pages.post("/settings/password")

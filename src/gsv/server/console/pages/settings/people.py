@@ -41,7 +41,7 @@ async def access(request: PageRequest) -> web.Response:
     person = next((it for it in everyone if it.username == request["name"] and it.uid), None)
     if person is None:
         raise NotFound("There is no such person.")
-    values: dict[str, object] = {"person": person, "credentials": live, "tab_path": "/settings/people"}
+    values: dict[str, object] = {"person": person, "credentials": live}
     if request.caller.admin:
         spending = (await request.call(accounts.GetSpending())).people
         values["spent"] = next(it for it in spending if it.username == person.username)
