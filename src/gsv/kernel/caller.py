@@ -96,6 +96,11 @@ class Caller(Struct, frozen=True):
             )
         return Forbidden(f"The account {self.account.username} lacks the capability {syscall}.")
 
+    def require(self, syscall: str) -> None:
+        """For a handler that does the work of another syscall too."""
+        if refusal := self.refusal(syscall):
+            raise refusal
+
     def require_admin(self, to: str) -> None:
         if not self.admin:
             raise Forbidden(

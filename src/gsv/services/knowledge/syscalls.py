@@ -11,7 +11,6 @@ from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.transaction import Tx
 from gsv.kernel.table import Finish, Table
 from gsv.protocol import knowledge
-from gsv.protocol.errors import Forbidden
 from gsv.runtime.fs import nodes
 from gsv.runtime.fs.view import View
 from gsv.runtime.process.state import words
@@ -25,8 +24,7 @@ table = Table()
 
 @table.task(changes=False, subject=lambda args: args.query)
 async def search(kernel: Kernel, caller: Caller, args: knowledge.Search) -> Finish:
-    if not caller.can("fs.read"):
-        raise Forbidden(f"The account {caller.account.username} lacks the capability fs.read.")
+    caller.require("fs.read")
     query, meaning = Query.typed(args.query), kernel.service(Meaning)
 
     def look(tx: Tx) -> tuple[list[str], list[str]]:

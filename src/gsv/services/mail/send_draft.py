@@ -33,8 +33,8 @@ async def _compose(kernel: Kernel, caller: Caller, letter: mail.Letter) -> tuple
     if sum(len(it.data) for it in letter.attachments) > mail.MAX_ATTACHED_BYTES:
         raise TooLarge(f"Attachments can be {size_text(mail.MAX_ATTACHED_BYTES)} in all. Send less, or a link.")
     original = Id.parse(typed) if (typed := letter.reply or letter.forward) else None
-    if original and (refusal := caller.refusal(mail.Read.syscall)):
-        raise refusal
+    if original:
+        caller.require(mail.Read.syscall)
     account = await accounts.find(kernel, caller, letter.account or (original.account if original else None))
     if original and original.account != account.name:
         raise Invalid(f"That message is in the account {original.account}, so only that one can answer or forward it.")

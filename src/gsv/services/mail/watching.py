@@ -52,8 +52,7 @@ class NewMail(triggers.Source):
         return bool(tx.value(sql, schedule_id, wanted.filter))
 
     async def prepare(self, kernel: Kernel, caller: Caller, wanted: OnMail) -> Callable[[Tx, str], None]:
-        if refusal := caller.refusal(mail.List.syscall):
-            raise refusal
+        caller.require(mail.List.syscall)
         query = _query(kernel, wanted.filter)
         chosen = await kernel.db.read(lambda tx: accounts.chosen(tx, caller.owner.uid, query.account))
         ends = {it.id: (await accounts.ask(kernel, it, jobs.Poll(query, None), jobs.Polled)).cursor for it in chosen}

@@ -13,7 +13,7 @@ from gsv.kernel import accounts
 from gsv.kernel.context import Context
 from gsv.kernel.table import Table
 from gsv.protocol import fs
-from gsv.protocol.errors import Forbidden, Invalid
+from gsv.protocol.errors import Invalid
 from gsv.runtime.fs import blobs, nodes
 from gsv.runtime.fs.nodes import Node
 from gsv.runtime.fs.permissions import READ, Place
@@ -56,8 +56,7 @@ def browse(ctx: Context, args: fs.Browse) -> fs.BrowseResult:
 
 @table.read(who="people")
 def find(ctx: Context, args: fs.Find) -> fs.FindResult:
-    if not ctx.caller.can("fs.read"):
-        raise Forbidden(f"The account {ctx.caller.account.username} may not read files.")
+    ctx.caller.require("fs.read")
     files = View(ctx)
     typed = args.words.replace('"', " ").replace("\0", " ").split()[:_MOST_WORDS]
     if not typed:

@@ -7,7 +7,7 @@ from itertools import count
 from gsv.kernel import accounts, audit, notices
 from gsv.kernel.approval.actions import Action
 from gsv.kernel.approval.judge import Judged
-from gsv.kernel.caller import Caller
+from gsv.kernel.caller import Caller, as_person
 from gsv.kernel.store.columns import new_id
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.calls import Result
@@ -59,8 +59,7 @@ def channel_of(tx: Tx, kind: Messenger, user: User) -> Channel | None:
 
 def caller_of(tx: Tx, channel: Channel) -> Caller:
     """The person acts without an administrator's power."""
-    person = accounts.get(tx, channel.owner_uid)
-    return Caller(person, person, person.home, (person.capabilities,))
+    return as_person(accounts.get(tx, channel.owner_uid))
 
 
 def redeem(tx: Tx, kind: Messenger, code: str, user: User) -> Channel | None:

@@ -57,8 +57,7 @@ def changes_between(old: Mapping[str, object], new: Mapping[str, object]) -> lis
 def require_readable(files: View, folder: Place, entries: Mapping[str, Node]) -> None:
     """Every file must be readable, since a commit or a clone with a part left out would be a wrong one."""
     caller, places = files.ctx.caller, {"": folder}
-    if not caller.can("fs.read"):
-        raise Forbidden(f"The account {caller.account.username} lacks the capability fs.read.")
+    caller.require("fs.read")
     for path, node in sorted(entries.items()):
         above = places[posixpath.dirname(path)]
         assert above.node is not None
