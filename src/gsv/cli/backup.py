@@ -17,7 +17,7 @@ from gsv.cli.host import Host
 from gsv.client.target import Target
 from gsv.protocol.backup import Check, Copied, Job, Key, Lock, Move, Restore, Revoke, Save
 from gsv.protocol.calls import Result
-from gsv.protocol.errors import Invalid, NotFound, Unauthenticated, Unavailable, error_for
+from gsv.protocol.errors import Invalid, NotFound, Unauthenticated, Unavailable
 from gsv.protocol.frames import Response
 
 _WORKER = (sys.executable, "-P", "-m", "gsv.daemon.backup")
@@ -52,7 +52,7 @@ def _run(job: Job, result: type[R]) -> R:
         raise Unavailable(f"The work ended with status {worker.returncode} before it was done. Try again.")
     response = msgspec.json.decode(answer, type=Response)
     if response.error:
-        raise error_for(response.error.code, response.error.message)
+        raise response.error.as_error()
     return msgspec.json.decode(response.data, type=result)
 
 

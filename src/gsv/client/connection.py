@@ -21,7 +21,7 @@ from gsv.client.errors import ConnectionLost, Unreachable
 from gsv.client.target import is_this_machine
 from gsv.client.tls import tls_context
 from gsv.protocol.calls import Call, Result, result_type
-from gsv.protocol.errors import Forbidden, Invalid, SyscallError, TooLarge, WrongProtocol, error_for
+from gsv.protocol.errors import Forbidden, Invalid, SyscallError, TooLarge, WrongProtocol
 from gsv.protocol.frames import (
     MAX_FRAME_BYTES,
     Request,
@@ -106,7 +106,7 @@ class Connection:
                 self._signals.append(frame)
             elif isinstance(frame, Response) and frame.id in (request_id, None):  # others answer interrupted calls
                 if frame.error:
-                    raise error_for(frame.error.code, frame.error.message, frame.error.details, frame.error.remedy)
+                    raise frame.error.as_error()
                 result: R = self._decode(frame.data, result_type(type(request)))
                 return attach(result, values)
 

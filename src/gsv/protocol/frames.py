@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Raw, Struct, json
 
 from gsv.protocol.calls import Call, Count, Result
-from gsv.protocol.errors import SyscallError, TooLarge
+from gsv.protocol.errors import SyscallError, TooLarge, error_for
 from gsv.protocol.pieces import cut, detach
 from gsv.protocol.remedies import Remedy
 
@@ -31,6 +31,9 @@ class Failure(Struct, omit_defaults=True):
     @classmethod
     def of(cls, error: SyscallError) -> "Failure":
         return cls(error.code, error.message, error.details, error.problem.remedy)
+
+    def as_error(self) -> SyscallError:
+        return error_for(self.code, self.message, self.details, self.remedy)
 
 
 class Response(Struct, tag="res", omit_defaults=True):

@@ -2,17 +2,17 @@
 
 import asyncio
 import os
-import sys
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
+from gsv.base import children
 from gsv.kernel.caller import Caller
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.table import Finish, Table
 from gsv.protocol.backup import BackUp, Copied, Lock, Save
-from gsv.protocol.errors import NotFound, Unavailable, error_for
+from gsv.protocol.errors import NotFound, Unavailable
 from gsv.protocol.frames import Response
 
 table = Table()
@@ -26,12 +26,7 @@ async def back_up(kernel: Kernel, caller: Caller, args: BackUp) -> Finish:
     lock = None if args.passphrase is None else Lock(args.passphrase.encode())
     place = kernel.db.place
     places = {"GSV_HOME": str(kernel.home.directory), "GSV_DATABASE_URL": "" if isinstance(place, Path) else place}
-    worker = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "gsv.daemon.backup"),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        env=os.environ | places,
-    )
+    worker = await children.start_async([*children.PYTHON, "-m", "gsv.daemon.backup"], env=os.environ | places)
     try:
         answer, _ = await worker.communicate(msgspec.json.encode(Save(folder, False, lock)))
     finally:
@@ -40,6 +35,6 @@ async def back_up(kernel: Kernel, caller: Caller, args: BackUp) -> Finish:
     if worker.returncode:
         raise Unavailable(f"The backup ended with status {worker.returncode} before it was done. Try again.")
     response = msgspec.json.decode(answer, type=Response)
-    if failure := response.error:
-        raise error_for(failure.code, failure.message, failure.details, failure.remedy)
+    if response.error:
+        raise response.error.as_error()
     return lambda ctx: msgspec.json.decode(response.data, type=Copied)

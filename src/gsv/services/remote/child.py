@@ -8,21 +8,13 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-from msgspec import Struct
 
 from gsv.base.documents import frames
 from gsv.protocol.errors import SyscallError
-from gsv.protocol.remedies import Remedy
+from gsv.protocol.frames import Failure
 
 MAX_SECONDS = 120
 _MAX_MEMORY_BYTES = 2 * 2**30
-
-
-class Failure(Struct):
-    code: int
-    message: str
-    details: dict[str, Any] | None = None
-    remedy: Remedy | None = None
 
 
 def serve(job_type: Any, do: Callable[[Any], object]) -> None:
@@ -45,5 +37,6 @@ def serve(job_type: Any, do: Callable[[Any], object]) -> None:
 
 
 def _encoded(error: SyscallError) -> bytes:
-    message = error.message.encode(errors="replace").decode()
-    return msgspec.msgpack.encode(Failure(error.code, message, error.details, error.problem.remedy))
+    failure = Failure.of(error)
+    failure.message = failure.message.encode(errors="replace").decode()
+    return msgspec.msgpack.encode(failure)

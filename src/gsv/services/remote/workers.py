@@ -17,10 +17,11 @@ from gsv.base import children
 from gsv.base.documents import frames
 from gsv.base.scrubbing import Scrubber
 from gsv.kernel.limits.fair_queue import FairQueue
-from gsv.protocol.errors import Unavailable, error_for
+from gsv.protocol.errors import Unavailable
+from gsv.protocol.frames import Failure
 from gsv.protocol.remedies import Remedy
 from gsv.services.remote.accounts import RemoteAccount
-from gsv.services.remote.child import MAX_SECONDS, Failure
+from gsv.services.remote.child import MAX_SECONDS
 
 T = TypeVar("T")
 _Child = subprocess.Popen[bytes]
@@ -57,8 +58,8 @@ class Workers:
         if reply[0] == "done":
             return msgspec.msgpack.decode(reply[1], type=reply_type)
         failure = msgspec.msgpack.decode(reply[1], type=Failure)
-        message = Scrubber([account.password]).text(failure.message)  # a server may repeat what it was sent
-        raise error_for(failure.code, message, failure.details, failure.remedy)
+        failure.message = Scrubber([account.password]).text(failure.message)  # a server may repeat what it was sent
+        raise failure.as_error()
 
     def stop(self, account_id: str) -> None:
         """Ends the account's idle child."""
