@@ -18,7 +18,8 @@ from bench import model
 from bench.markdown import line, table
 from bench.scale.figures import number, once_ms
 from bench.scale.rig import fresh_rig, leave_real_installation
-from gsv.base.documents import converter, frames
+from gsv.base import frames
+from gsv.base.documents import converter
 from gsv.base.documents.kinds import kind_of
 from gsv.protocol import fs
 from tests.support import documents

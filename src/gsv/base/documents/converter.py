@@ -11,8 +11,7 @@ import threading
 from collections import OrderedDict
 from contextlib import suppress
 
-from gsv.base import children
-from gsv.base.documents import frames
+from gsv.base import children, frames
 from gsv.base.documents.kinds import Kind
 from gsv.base.documents.outcome import MAX_MEMORY_BYTES, MAX_SECONDS
 from gsv.base.tools.hashing import hash_of

@@ -7,7 +7,8 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 
-from gsv.base.documents import frames, office, pdf
+from gsv.base import frames
+from gsv.base.documents import office, pdf
 from gsv.base.documents.outcome import DAMAGED, MAX_MEMORY_BYTES, MAX_SECONDS, MAX_TEXT_BYTES, OVERSIZED, Unreadable
 
 _NO_MORE = 3  # the status of a fork that found the input closed

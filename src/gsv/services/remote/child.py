@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from gsv.base.documents import frames
+from gsv.base import frames
 from gsv.protocol.errors import SyscallError
 from gsv.protocol.frames import Failure
 

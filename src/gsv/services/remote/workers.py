@@ -13,8 +13,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 from msgspec import Struct
 
-from gsv.base import children
-from gsv.base.documents import frames
+from gsv.base import children, frames
 from gsv.base.scrubbing import Scrubber
 from gsv.kernel.limits.fair_queue import FairQueue
 from gsv.protocol.errors import Unavailable
