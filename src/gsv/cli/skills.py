@@ -15,6 +15,7 @@ from gsv.cli.credentials import agrees
 from gsv.cli.host import Host
 from gsv.protocol import knowledge, packages, skills
 from gsv.protocol.errors import NotFound
+from gsv.protocol.phrases import counted
 
 _OPTIONS = (
     flag("--replace", help="also replace a skill that was edited, or came from elsewhere"),
@@ -61,8 +62,7 @@ def _skill_files_in(host: Host, top: Path) -> list[Path]:
 
 
 def _describe(skill: skills.Installed) -> str:
-    facts = f"{skill.files} file{'' if skill.files == 1 else 's'}"
-    lines = [f"{skill.name} ({skill.change}; {facts})"]
+    lines = [f"{skill.name} ({skill.change}; {counted(skill.files, 'file')})"]
     if skill.change in ("new", "updated"):
         lines.append(f"  {one_line(skill.description, _DESCRIPTION_CHARS)}")
         if scripts := skill.scripts:
@@ -86,15 +86,15 @@ def _install(host: Host, args: Namespace, requests: list[skills.Add | skills.Upd
     if is_any_kept := any(skill.change == "kept" for skill in listed):
         host.note("Add --replace to replace what was kept.")
     count = sum(skill.change in ("new", "updated") for skill in listed)
-    counted = f"{count} skill{'' if count == 1 else 's'}"
+    how_many = counted(count, "skill")
     if asks and count:
-        if not agrees(host, f"Your agents will follow these instructions and run these scripts. Install {counted}?"):
+        if not agrees(host, f"Your agents will follow these instructions and run these scripts. Install {how_many}?"):
             host.note("Nothing was installed.")
             return 1
         for request, result in zip(requests, results, strict=True):
             host.call(replace(request, replace=args.replace, expect=result.digest))
     if not host.json:
-        host.note(f"{'Would install' if args.preview else 'Installed'} {counted}." if count else "Nothing changes.")
+        host.note(f"{'Would install' if args.preview else 'Installed'} {how_many}." if count else "Nothing changes.")
     return int(is_any_kept)
 
 

@@ -24,6 +24,10 @@ class WorkingFolder(NamedTuple):
         return local.removeprefix(f"{self.folder}/") if local != self.folder else "."
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def plain_path(path: str) -> str:
     """A file's name cannot pose as a line of ours."""
     return path if path.isprintable() else ascii(path)

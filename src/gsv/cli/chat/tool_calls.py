@@ -11,7 +11,7 @@ from gsv.client import Client
 from gsv.protocol import proc
 from gsv.protocol.fs import NATIVE_TARGET
 from gsv.protocol.oversight import Approval
-from gsv.protocol.phrases import RUNTIME_NOTE, WorkingFolder
+from gsv.protocol.phrases import RUNTIME_NOTE, WorkingFolder, counted
 from gsv.protocol.signals import ToolFinished
 
 IN_THE_KERNEL = WorkingFolder(NATIVE_TARGET, "\0")  # no path is shortened
@@ -28,7 +28,7 @@ class Excerpt(NamedTuple):
 
 
 def left_out(count: int) -> Excerpt:
-    return Excerpt(f"… {count} more line{'' if count == 1 else 's'}", "left out")
+    return Excerpt(f"… {counted(count, 'more line')}", "left out")
 
 
 def with_whole_output(client: Client, finished: ToolFinished) -> ToolFinished:

@@ -11,6 +11,7 @@ from gsv.base.commands.sched.timing import interval_ms
 from gsv.protocol import sched
 from gsv.protocol.durations import format_duration
 from gsv.protocol.errors import Invalid
+from gsv.protocol.phrases import counted
 from gsv.server.console.page_request import PageRequest
 
 DAYS = {str(number % 7): name for number, name in enumerate(day_name, 1)}  # by cron's numbers, from Monday
@@ -76,7 +77,7 @@ def _days(field: str) -> tuple[str, ...]:
 
 def _spelled(milliseconds: int) -> str:
     parts = re.findall(r"(\d+)([a-z]+)", format_duration(milliseconds))
-    return " ".join(f"{count} {_UNITS[unit]}{'s' * (count != '1')}" for count, unit in parts)
+    return " ".join(counted(int(count), _UNITS[unit]) for count, unit in parts)
 
 
 def length_ms(typed: str, what: str) -> int:

@@ -14,7 +14,7 @@ from gsv.kernel.table import Admit, Finish, Table
 from gsv.protocol import mail, mail_query
 from gsv.protocol.calls import Result
 from gsv.protocol.errors import Invalid, NotFound, SyscallError
-from gsv.protocol.phrases import quoted
+from gsv.protocol.phrases import counted, quoted
 from gsv.services.mail import accounts, jobs
 from gsv.services.mail.jobs import Id
 from gsv.services.remote.accounts import RemoteAccount
@@ -93,7 +93,7 @@ async def move(kernel: Kernel, caller: Caller, args: mail.Move, admit: Admit) ->
     action = call_action(caller, args, f"{' '.join(args.ids)} to {folder}", "mutating")
     if any(plan.is_emptied for *_, plan in plans):
         action.tags |= {"destructive"}
-    action.wording = f"move {len(messages)} mail{'s' * (len(messages) != 1)} to {quoted(folder)}"
+    action.wording = f"move {counted(len(messages), 'mail')} to {quoted(folder)}"
     action.detail = "\n".join(f"{quoted(it.subject)} from {quoted(it.sender)}" for it in messages)
     await admit(lambda ctx: ctx.declare(action))
     for account, ids, plan in plans:

@@ -12,6 +12,7 @@ from gsv.models.messages import Image, Tool, ToolCall, ToolResult
 from gsv.protocol import devices, fs, shell
 from gsv.protocol.calls import Call
 from gsv.protocol.errors import Invalid, SyscallError
+from gsv.protocol.phrases import counted
 from gsv.runtime.process.prompt.targets import Targets
 from gsv.runtime.process.state import views
 
@@ -153,9 +154,7 @@ def _words(outcome: object) -> str:
         case fs.WriteResult():
             return f"Wrote {outcome.path}, which now has {outcome.size} bytes."
         case fs.EditResult():
-            return (
-                f"Made {outcome.replacements} replacement{'' if outcome.replacements == 1 else 's'} in {outcome.path}."
-            )
+            return f"Made {counted(outcome.replacements, 'replacement')} in {outcome.path}."
         case fs.DeleteResult():
             return f"Deleted {outcome.path}."
         case fs.SearchResult():
