@@ -81,10 +81,6 @@ class Device:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @property
-    def is_online(self) -> bool:
-        return (connection := self._connection) is not None and connection.is_open
-
     def start(self, on_online: Callable[[], None] = lambda: None) -> None:
         self._thread = threading.Thread(target=self._serve, args=[on_online], name="device", daemon=True)
         self._thread.start()

@@ -1,10 +1,9 @@
 """Reading the audit log: by file, person and day, with each question's rule and answer beside what it was about."""
 
-import re
 from datetime import date, datetime, time
 from zoneinfo import ZoneInfo
 
-from gsv.kernel.store.transaction import Tx, marks
+from gsv.kernel.store.transaction import Tx, containing, marks
 from gsv.protocol.errors import Invalid
 from gsv.protocol.oversight import Answer, AuditEntry, GetAudit, Question
 
@@ -26,10 +25,12 @@ def entries(tx: Tx, owner_uid: int | None, query: GetAudit, zone: ZoneInfo) -> l
         ("at <= ?", _ms(query.last_day, time.max, zone)),
     ]
     words = (query.text or "").replace("\0", " ").split()[:_MOST_WORDS]
-    filters += [("subject LIKE ? ESCAPE '!'", "%" + re.sub("([%_!])", r"!\1", word) + "%") for word in words]
+    filters += [("subject LIKE ? ESCAPE '!'", containing(word)) for word in words]
     given = [(condition, value) for condition, value in filters if value is not None]
     calls = query.call.split(",")[:_MOST_WORDS] if query.call else []
-    conditions = [condition for condition, _ in given] + [f"syscall IN ({marks(calls)})"] * bool(calls)
+    conditions = [condition for condition, _ in given]
+    if calls:
+        conditions.append(f"syscall IN ({marks(calls)})")
     rows = tx.all(
         "SELECT owner_uid, id, at, actor, as_root, pid, syscall, target, subject, outcome, rule FROM audit"
         f" WHERE {' AND '.join(conditions) or 'TRUE'} ORDER BY id DESC LIMIT ?",

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gsv.base.tools import patterns, text
+from gsv.device import git
 from gsv.device.workspace import Workspace
 
 _NAMES = ("AGENTS.md", "CLAUDE.md")
@@ -18,7 +19,7 @@ _LOOKING_S = 1  # a home folder may hold millions of files
 def levels(folder: str) -> list[Path]:
     """Returns the folder, and those above it up to the top of its repository, if that is the user's own."""
     found = [Path(folder), *Path(folder).parents]
-    top = next((each for each in found if os.path.lexists(each / ".git")), found[0])
+    top = Path(git.top_of(folder) or folder)
     return found[: found.index(top) + 1] if top.stat().st_uid == os.getuid() else found[:1]
 
 

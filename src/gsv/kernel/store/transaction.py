@@ -60,6 +60,11 @@ Unit = Callable[[Tx], T]
 """A plain function of a transaction, with no other side effect: after a conflict it is run again."""
 
 
+def containing(word: str) -> str:
+    """Returns the pattern for `LIKE ? ESCAPE '!'`."""
+    return "%" + word.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
+
+
 def marks(values: Sized) -> str:
     """Returns placeholders for `IN (...)` or `VALUES (...)`."""
     return ",".join("?" * len(values))

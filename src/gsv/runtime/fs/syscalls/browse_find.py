@@ -11,6 +11,7 @@ from gsv.base.tools import text
 from gsv.base.tools.errors import file_errors
 from gsv.kernel import accounts
 from gsv.kernel.context import Context
+from gsv.kernel.store.transaction import containing
 from gsv.kernel.table import Table
 from gsv.protocol import fs
 from gsv.protocol.errors import Invalid
@@ -94,7 +95,7 @@ def _key(order: fs.Order) -> Callable[[Place], tuple[Any, ...]]:
 def _named(files: View, words: list[str]) -> Iterator[Place]:
     """The database folds only ASCII, so it also hands over every name that has another character."""
     name = "substr(path, length(parent) + 2)"
-    pattern = "%" + re.sub(r"([%_!])", r"!\1", max(words, key=len)[:255]) + "%"
+    pattern = containing(max(words, key=len)[:255])
     rows = files.ctx.tx.each(
         "SELECT path FROM files INDEXED BY files_by_parent WHERE parent > '/home/' AND parent < '/home0'"
         f" AND (path LIKE ? ESCAPE '!' AND {name} LIKE ? ESCAPE '!' OR length(path) != length(CAST(path AS BLOB)))",
