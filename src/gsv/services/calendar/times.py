@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from gsv.protocol import calendar
 from gsv.protocol.errors import Invalid
 from gsv.services.calendar.jobs import When
-from gsv.services.schedules.typed_times import parse_moment
+from gsv.services.schedules.typed_times import NoTimeOfDay, parse_moment
 
 Span = tuple[datetime, datetime]  # in UTC, since Python compares times of one zone by the wall clock
 
@@ -38,9 +38,7 @@ def read(typed: str, zone: ZoneInfo, now: datetime, after: When | None = None) -
     midnight = datetime.combine(base.date(), time(), UTC)
     try:
         at_ms = parse_moment(typed, zone, int(base.timestamp() * 1000))
-    except Invalid as error:
-        if "has no time of day" not in error.message:
-            raise
+    except NoTimeOfDay:
         # A day is read in UTC, where every midnight exists, and from the day before, so that today's name means today.
         day_ms = parse_moment(
             typed, ZoneInfo("UTC"), int(midnight.timestamp() * 1000) - (not is_from_now), needs_time=False

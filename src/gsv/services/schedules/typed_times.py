@@ -60,6 +60,10 @@ _FIRST_EVENING_HOUR = 5
 _FIELDS = ("year", "month", "day", "hour")
 
 
+class NoTimeOfDay(Invalid):
+    """The text may still name a day."""
+
+
 def parse_moment(typed: str, zone: ZoneInfo, now_ms: int, *, needs_time: bool = True) -> int:
     """What is left out, such as the day or the year, is the next one to come."""
     text = typed.strip().lower()
@@ -88,7 +92,7 @@ def parse_moment(typed: str, zone: ZoneInfo, now_ms: int, *, needs_time: bool = 
             raise Invalid(f"{typed!r} {cause}")
     found, given = _read(text, typed, today)
     if needs_time and "hour" not in given:
-        raise Invalid(f"{typed!r} has no time of day. {_EXAMPLES}")
+        raise NoTimeOfDay(f"{typed!r} has no time of day. {_EXAMPLES}")
     if is_tonight and "hour" in given:
         found = _at_night(found, text, moment(now_ms, zone).replace(tzinfo=None))
     weekday = next((day for day, name in enumerate(_WEEKDAYS) if re.search(rf"\b{name}", text)), None)
