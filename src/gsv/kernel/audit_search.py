@@ -67,7 +67,11 @@ def _question_before(tx: Tx, owner_uid: int, entry: AuditEntry) -> Question:
     rule = tx.value(
         "SELECT rule FROM audit WHERE owner_uid = ? AND id BETWEEN ? AND ? AND pid = ? AND outcome = 'asked'"
         " AND subject = ? ORDER BY id DESC LIMIT 1",
-        *(owner_uid, entry.id - _NEARBY_ROWS, entry.id, entry.pid, entry.subject),
+        owner_uid,
+        entry.id - _NEARBY_ROWS,
+        entry.id,
+        entry.pid,
+        entry.subject,
     )
     request_id = entry.rule.removeprefix(_APPROVED)
     answerer = _answerer(tx, f"approve {request_id}", entry.id - _NEARBY_ROWS, entry.id, "DESC")
@@ -79,6 +83,9 @@ def _answerer(tx: Tx, subject: str, low: int, high: int, order: str) -> str | No
     actor: str | None = tx.value(
         f"SELECT actor FROM audit WHERE id BETWEEN ? AND ? AND syscall = ? AND subject = ? AND outcome = 'ok'"
         f" ORDER BY id {order} LIMIT 1",
-        *(low, high, Answer.syscall, subject),
+        low,
+        high,
+        Answer.syscall,
+        subject,
     )
     return actor

@@ -198,7 +198,12 @@ def post_message(ctx: Context, title: str, text: str, files: Sequence[FileInfo] 
     title = f"{caller.account.username}: {title}" if title else f"From {caller.account.username}"
     is_news = source != personal_pid(caller.owner.uid)
     notice_id = post(
-        *(tx, caller.owner.uid, "message", title, text, source),
+        tx,
+        caller.owner.uid,
+        "message",
+        title,
+        text,
+        source,
         tell_agent=is_news,
         outside=ctx.mark(),
         files=files,

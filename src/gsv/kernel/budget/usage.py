@@ -39,7 +39,9 @@ def get_usage(ctx: Context, args: GetUsage) -> UsageResult:
             f"SELECT {column}, SUM(calls), SUM(input_tokens), SUM(output_tokens), SUM(cache_read_tokens),"
             f" SUM(cache_write_tokens), {_COST}, SUM(unpriced_tokens) FROM usage"
             f" WHERE owner_uid = ? AND day BETWEEN ? AND ? GROUP BY {column} ORDER BY {order} LIMIT {_ROWS}",
-            *(owner_uid, first.isoformat(), last.isoformat()),
+            owner_uid,
+            first.isoformat(),
+            last.isoformat(),
         )
         return [UsageRow(*row) for row in rows]
 

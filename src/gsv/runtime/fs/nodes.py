@@ -80,7 +80,10 @@ def files_containing(tx: Tx, folder: str, needles: set[bytes], loose: LooseText)
     rows = tx.each(  # a file that has only a clue comes with its content, for a closer look
         f"SELECT path, CASE WHEN {is_wanted} THEN NULL ELSE data END FROM files CROSS JOIN blobs ON hash = ref"
         f" WHERE {_UNDER} AND kind = 'file' AND ({is_wanted}{' OR instr(data, ?) > 0' * len(clues)}) ORDER BY path",
-        *(*values, *range_under(folder), *values, *clues),
+        *values,
+        *range_under(folder),
+        *values,
+        *clues,
     )
     return (path for path, data in rows if data is None or loose.is_in(data))
 

@@ -118,7 +118,11 @@ def _advance(watch: _Watch, polled: jobs.Polled, tx: Tx) -> None:
     is_still_ours = tx.run(
         "UPDATE mail_cursors SET position = ?, failures = 0"
         " WHERE schedule_id = ? AND account_id = ? AND filter = ? AND position = ?",
-        *(dump(polled.cursor), watch.schedule.id, watch.account.id, watch.filter, watch.cursor),
+        dump(polled.cursor),
+        watch.schedule.id,
+        watch.account.id,
+        watch.filter,
+        watch.cursor,
     )
     notices.settle(tx, watch.account.owner_uid, watch.streak)
     for it in polled.matches if is_still_ours else ():

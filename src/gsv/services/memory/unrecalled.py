@@ -20,7 +20,9 @@ def leave_out_run(tx: Tx, run_id: str, *, answers_only: bool) -> None:
         "INSERT INTO unrecalled_runs SELECT run_id, pid, first_message_id, ? FROM runs WHERE run_id = ?"
         " OR (pid = (SELECT pid FROM runs WHERE run_id = ?) AND finished_at IS NULL AND status = 'joined')"
         " ON CONFLICT (run_id) DO UPDATE SET answers_only = unrecalled_runs.answers_only * excluded.answers_only",
-        *(answers_only, run_id, run_id),
+        answers_only,
+        run_id,
+        run_id,
     )
 
 

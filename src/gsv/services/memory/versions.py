@@ -34,17 +34,21 @@ def bring_up_to_date(tx: Tx, owner_uid: int) -> int:
         "SELECT home, files.ref, memories.ref, COALESCE(version, 0) FROM accounts"
         " LEFT JOIN files ON path = home || ? LEFT JOIN memories ON memories.owner_uid = accounts.uid"
         " WHERE accounts.uid = ?",
-        *(f"/{FILE_NAME}", owner_uid),
+        f"/{FILE_NAME}",
+        owner_uid,
     )
     if ref == known_ref:
         return int(version)
+    version = int(version) + 1
     tx.run(
         "INSERT INTO memories VALUES (?, ?, ?)"
         " ON CONFLICT (owner_uid) DO UPDATE SET ref = excluded.ref, version = excluded.version",
-        *(owner_uid, ref, version := int(version) + 1),
+        owner_uid,
+        ref,
+        version,
     )
     _compare(tx, owner_uid, version, MemoryFile.read(tx, path_in(home)), known_ref)
-    return version
+    return int(version)
 
 
 def _compare(tx: Tx, owner_uid: int, version: int, file: MemoryFile, old_ref: str | None) -> None:

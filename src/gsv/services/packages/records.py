@@ -128,7 +128,8 @@ def describe(tx: Tx, package: Package) -> PackageInfo:
     needing = tx.all(
         "SELECT id, name FROM schedules WHERE owner_uid = ? AND author_pid IS NULL AND finished_at IS NULL"
         " AND uid IN (SELECT uid FROM package_accounts WHERE repo_id = ?) ORDER BY name",
-        *(package.repo.owner_uid, package.repo.id),
+        package.repo.owner_uid,
+        package.repo.id,
     )
     return PackageInfo(
         name=package.name,

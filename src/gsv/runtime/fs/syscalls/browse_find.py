@@ -96,10 +96,11 @@ def _named(files: View, words: list[str]) -> Iterator[Place]:
     """The database folds only ASCII, so it also hands over every name that has another character."""
     name = "substr(path, length(parent) + 2)"
     pattern = containing(max(words, key=len)[:255])
-    rows = files.ctx.tx.each(
+    rows = files.ctx.tx.each(  # the first LIKE is the cheaper one
         "SELECT path FROM files INDEXED BY files_by_parent WHERE parent > '/home/' AND parent < '/home0'"
         f" AND (path LIKE ? ESCAPE '!' AND {name} LIKE ? ESCAPE '!' OR length(path) != length(CAST(path AS BLOB)))",
-        *(pattern, pattern),  # the first test is the cheaper one
+        pattern,
+        pattern,
     )
     paths = (path for (path,) in rows if all(word in _folded(posixpath.basename(path)) for word in words))
     return files.visible_among(paths)

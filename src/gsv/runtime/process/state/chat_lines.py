@@ -28,7 +28,13 @@ def add(tx: Tx, run: tuple[str, str, str], kind: str, text: str, subject: str = 
     for owner_uid, size in tx.all(
         "INSERT INTO chat_lines (pid, conversation_id, run_id, owner_uid, kind, text, subject, is_undone, at)"
         " SELECT pid, ?, ?, owner_uid, ?, ?, ?, 0, ? FROM processes WHERE pid = ? RETURNING owner_uid, LENGTH(text)",
-        *(conversation_id, run_id, kind, text[:_TEXT_CHARS], subject, tx.now, pid),
+        conversation_id,
+        run_id,
+        kind,
+        text[:_TEXT_CHARS],
+        subject,
+        tx.now,
+        pid,
     ):
         storage.count(tx, owner_uid, "history", size)
 
@@ -61,7 +67,8 @@ def with_asking_helpers(tx: Tx, owner_uid: int) -> set[tuple[str, str]]:
     rows = tx.all(
         "SELECT chat_lines.pid, conversation_id FROM approvals CROSS JOIN chat_lines ON subject = approvals.pid"
         " WHERE approvals.owner_uid = ? AND status = 'pending' AND kind = ?",
-        *(owner_uid, HELPER),
+        owner_uid,
+        HELPER,
     )
     return {(pid, conversation_id) for pid, conversation_id in rows}
 
@@ -71,7 +78,10 @@ def between(tx: Tx, pid: str, since: int, until: int, limit: int) -> list[Line]:
     rows = tx.all(
         "SELECT id, run_id, kind, text, subject, is_undone FROM chat_lines WHERE pid = ? AND at BETWEEN ? AND ?"
         " ORDER BY at DESC, id DESC LIMIT ?",
-        *(pid, since, until, limit),
+        pid,
+        since,
+        until,
+        limit,
     )
     return [Line(id_, run_id, kind, text, made, bool(undone)) for id_, run_id, kind, text, made, undone in rows[::-1]]
 

@@ -32,7 +32,9 @@ def note_use(tx: Tx, process: Process, conversation_id: str, said: str = "") -> 
     if not tx.run(
         "UPDATE chats SET used_at = ?, shelf = CASE shelf WHEN 'pinned' THEN 'pinned' ELSE 'recent' END"
         " WHERE pid = ? AND conversation_id = ?",
-        *(tx.now, process.pid, conversation_id),
+        tx.now,
+        process.pid,
+        conversation_id,
     ):
         title = _given_name(process, conversations.get(tx, process.pid, conversation_id)) or opening_of(said)
         save(tx, process, Chat(process.pid, conversation_id, title, "recent", tx.now, "idle"))
@@ -42,7 +44,12 @@ def save(tx: Tx, process: Process, chat: Chat) -> None:
     tx.run(
         "INSERT INTO chats VALUES (?, ?, ?, ?, ?, ?)"
         " ON CONFLICT (pid, conversation_id) DO UPDATE SET shelf = excluded.shelf, title = excluded.title",
-        *(chat.pid, chat.conversation_id, process.owner_uid, chat.shelf, chat.title, chat.used_at),
+        chat.pid,
+        chat.conversation_id,
+        process.owner_uid,
+        chat.shelf,
+        chat.title,
+        chat.used_at,
     )
 
 

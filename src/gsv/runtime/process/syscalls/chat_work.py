@@ -38,7 +38,11 @@ def work(ctx: Context, args: calls.Work) -> calls.WorkResult:
             tx,
             "owner_uid = ? AND (pid = ? OR EXISTS (SELECT 1 FROM chat_lines WHERE subject = approvals.pid"
             " AND kind = ? AND chat_lines.pid = ? AND conversation_id = ?))",
-            *(process.owner_uid, process.pid, chat_lines.HELPER, process.pid, conversation.id),
+            process.owner_uid,
+            process.pid,
+            chat_lines.HELPER,
+            process.pid,
+            conversation.id,
         ),
         lines=[line for line in lines if line.kind != chat_lines.HELPER],
         helpers=helpers,
@@ -64,7 +68,11 @@ def _changes(tx: Tx, process: Process, helpers: list[calls.Helper], args: calls.
     rows = tx.all(
         f"SELECT pid, run_id, conversation_id, path FROM file_changes WHERE pid IN ({marks(pids)})"
         " AND COALESCE(before, after) IS NOT NULL AND (pid != ? OR at BETWEEN ? AND ?) ORDER BY id DESC LIMIT ?",
-        *(*pids, process.pid, args.since, args.until, _CHANGED_ROWS),
+        *pids,
+        process.pid,
+        args.since,
+        args.until,
+        _CHANGED_ROWS,
     )
     by_run: dict[tuple[str, str, str], set[str]] = defaultdict(set)
     for pid, run_id, conversation_id, path in rows:

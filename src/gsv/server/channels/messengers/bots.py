@@ -39,7 +39,10 @@ def store(tx: Tx, bot: Bot, set_by_uid: int) -> None:
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (kind) DO UPDATE SET username = excluded.username,"
         " url = excluded.url, token = excluded.token, app_token = excluded.app_token, endpoint = excluded.endpoint,"
         " set_by_uid = excluded.set_by_uid",
-        *(bot.kind, *astuple(bot.identity), *astuple(bot.credentials), set_by_uid),
+        bot.kind,
+        *astuple(bot.identity),
+        *astuple(bot.credentials),
+        set_by_uid,
     )
     tx.emit(BotChanged(bot.kind))
 

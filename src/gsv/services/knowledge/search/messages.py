@@ -48,7 +48,8 @@ def read(
             "SELECT messages.serial, pid, messages.id, entry, data FROM messages"
             f" LEFT JOIN vectors ON vectors.serial = messages.serial WHERE messages.serial IN ({marks(some)})"
             f" AND pid = COALESCE(?, pid) AND {NOT_ERASED}{f' AND {vectors.NO_TOOL_RESULT}' if only_talk else ''}",
-            *(*some, pid),
+            *some,
+            pid,
         )
         for serial, of_pid, message_id, stored, data in sorted(rows, key=lambda row: some.index(row[0])):
             entry = load(stored, Entry)
