@@ -87,9 +87,8 @@ class SandboxedCommand(Command):
             return f"it needs {_listed(lacked)}, which the sandbox does not have"
         if "Read-only file system" in complaints and (goals := self._writable_on_host(complaints)):
             return f"it writes to {_listed(goals)}, outside the folder"
-        named += (
-            ["what is above the folder"] if needs.looks_above(script) and self._launch.cwd == self._sandbox.top else []
-        )
+        if needs.looks_above(script) and self._launch.cwd == self._sandbox.top:
+            named.append("what is above the folder")
         if named:
             self._notes.append(f"The sandbox does not have {_listed(named)}; {_ON_HOST}.")
         elif has_failed and self._hidden:
@@ -119,9 +118,9 @@ class SandboxedCommand(Command):
 
     def complete(self, output: Output) -> None:
         output.text = secrecy.without_keys(self._scrubber.text(output.text))
-        if note := self._landlock.note_on(needs.complaints(output.text)) or self._withheld.note_on_variables(
-            self._launch.script, output.text, bool(output.exit_code)
-        ):
+        note = self._landlock.note_on(needs.complaints(output.text))
+        note = note or self._withheld.note_on_variables(self._launch.script, output.text, bool(output.exit_code))
+        if note:
             output.notes.append(note)
         if output.exit_code is None:
             output.notes.append(

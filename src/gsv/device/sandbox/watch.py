@@ -76,7 +76,10 @@ class Watch:
             with os.scandir(path) as entries:
                 listed = [(f"{folder}/{it.name}".lstrip("/"), it.is_dir(follow_symlinks=False)) for it in entries]
             for name, is_inner in listed:
-                self._walk(name, files) if is_inner else files.append(name)
+                if is_inner:
+                    self._walk(name, files)
+                else:
+                    files.append(name)
 
     def _watch(self, folder: str, path: str) -> None:
         try:

@@ -22,15 +22,16 @@ def split(text: str, device_id: str) -> tuple[list[Hunk], str]:
         if line.startswith("--- ") and lines[at + 1 : at + 2] and lines[at + 1].startswith("+++ "):
             names = (each[4:] for each in (lines[at + 1], line))
             path = next((name.partition(":")[2] for name in names if name.startswith(f"{device_id}:/")), "")
-            is_drawn = (
-                path and (first := _HUNK.match("".join(lines[at + 2 : at + 3]))) and _body(lines[at + 3 :], first)
-            )
-            rest += [] if is_drawn else lines[at : at + 2]
+            first = _HUNK.match("".join(lines[at + 2 : at + 3]))
+            if not (path and first and _body(lines[at + 3 :], first)):
+                rest += lines[at : at + 2]
             at += 2
         elif (header := _HUNK.match(line)) and (body := _body(lines[at + 1 :], header)):
             old, new = ("".join(f"{each[1:]}\n" for each in body if each[0] in marks) for marks in (" -", " +"))
-            hunks += [Hunk(path, old or None, new)] if path else []
-            rest += [] if path else [line, *body]
+            if path:
+                hunks.append(Hunk(path, old or None, new))
+            else:
+                rest += [line, *body]
             at += 1 + len(body)
         else:
             rest.append(line)

@@ -23,7 +23,7 @@ from gsv.services.knowledge.skills import programs, sources
 from gsv.services.knowledge.skills.library import ORIGIN_FILE, has_own_folder, origin_of
 from gsv.services.knowledge.skills.sources import Offer
 from gsv.services.knowledge.skills.syscalls import account_for, library_for, named
-from gsv.services.packages.git.shapes import EXECUTABLE
+from gsv.services.packages.git.shapes import EXECUTABLE, Content
 from gsv.services.packages.repos.worktree import nodes_in
 
 table = Table()
@@ -141,18 +141,20 @@ def _write(files: Workspace, offer: Offer, installed: skills.Installed) -> None:
     folder = installed.folder
     if installed.change == "updated":
         files.remove(folder, recursive=True)
-    for path, content in offer.files.items() if installed.change != "same" else ():
-        files.mkdir(posixpath.dirname(path := f"{folder}/{path}"), parents=True)
-        files.write(path, content.data)
-        if content.mode == EXECUTABLE:  # for all who may read it, since agents are other accounts
-            mode = files.stat(path).mode
-            files.chmod(path, mode | (mode & 0o444) >> 2)
+    if installed.change != "same":
+        for name, content in offer.files.items():
+            _write_file(files, f"{folder}/{name}", content)
     before = origin_of(files.ctx.tx, folder)  # an equal copy from elsewhere does not change where updates come from
-    if (
-        installed.change != "same"
-        or before is None
-        or (before != offer.origin and before.source == offer.origin.source)
-    ):
+    keeps_origin = before is not None and (before == offer.origin or before.source != offer.origin.source)
+    if installed.change != "same" or not keeps_origin:
         if files.overlay.node(path := f"{folder}/{ORIGIN_FILE}"):  # it could be a link
             files.remove(path, recursive=True)
         files.write(path, msgspec.json.encode(offer.origin))
+
+
+def _write_file(files: Workspace, path: str, content: Content) -> None:
+    files.mkdir(posixpath.dirname(path), parents=True)
+    files.write(path, content.data)
+    if content.mode == EXECUTABLE:  # for all who may read it, since agents are other accounts
+        mode = files.stat(path).mode
+        files.chmod(path, mode | (mode & 0o444) >> 2)
