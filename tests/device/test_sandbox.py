@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import closing
 
 import psutil
 import pytest
@@ -9,6 +10,8 @@ from support.devices import POLICY, DeviceProcess, asks, has_ended, use
 from support.model import call
 from support.waiting import eventually
 
+from gsv.device.git import Git
+from gsv.device.sandbox import watch
 from gsv.device.shell import tags
 from gsv.device.workspace import Workspace
 from gsv.protocol import oversight, proc
@@ -84,3 +87,19 @@ def test_a_command_runs_once_although_the_kernel_is_killed_during_it_and_at_its_
 )
 def test_which_commands_have_a_subcommand_to_remember(work, script, program):
     assert [part.program for part in tags.parts_of(Workspace(work, []), script, str(work))] == [program]
+
+
+@pytest.mark.parametrize("search", ["works", "fails", "is killed"])
+def test_a_secret_among_many_files_is_found_whatever_becomes_of_the_search(tmp_path, monkeypatch, search):
+    (top := tmp_path / "top").mkdir()
+    for number in range(60):
+        (top / f"{number}.txt").write_text("plain")
+    for name in ("notes.txt", "-"):
+        (top / name).write_text("ghp_" + "a1" * 18)
+    if search != "works":
+        (broken := tmp_path / "rg").write_text("#!/bin/sh\n" + ("exit 2" if search == "fails" else "kill -9 $$"))
+        broken.chmod(0o700)
+        monkeypatch.setattr(watch, "ripgrep", lambda: str(broken))
+    with closing(watch.Watch(str(top), Git(str(top)))) as watching:
+        watching.catch_up()
+    assert watching.secrets == {"notes.txt", "-"}

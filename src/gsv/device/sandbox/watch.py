@@ -109,11 +109,16 @@ class Watch:
         options = ["--no-config", "--files-with-matches", "--null", "--multiline", "--no-unicode"]
         small = []
         for name in names:
-            if (status := status_of(f"{self._top}/{name}")) and stat.S_ISREG(status.st_mode):
-                small += [name] if status.st_size <= _LARGEST_SEARCHED_BYTES else []
+            status = status_of(f"{self._top}/{name}")
+            if status and stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_SEARCHED_BYTES:
+                small.append(name)
         found = []
         for at in range(0, len(small), _FILES_AT_ONCE):
-            command = [ripgrep(), *options, f"--regexp={secrecy.CLUES}", "--", *small[at : at + _FILES_AT_ONCE]]
+            batch = small[at : at + _FILES_AT_ONCE]
+            command = [ripgrep(), *options, f"--regexp={secrecy.CLUES}", *(f"./{name}" for name in batch)]
             done = subprocess.run(command, cwd=self._top, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-            found += os.fsdecode(done.stdout).split("\0")[:-1]
+            if done.returncode in (0, 1):  # some matched, or none did
+                found += [name.removeprefix("./") for name in os.fsdecode(done.stdout).split("\0")[:-1]]
+            else:  # a failed search clears no file
+                found += batch
         return found
