@@ -133,8 +133,9 @@ def save(invocation: Invocation, args: Namespace) -> None:
         folder = names.pop()
     if not files:
         raise NotFound("That message has no attachments.")
-    for name in (name for name in names if name not in known):
-        raise NotFound(f"It has no attachment {name!r}.{nearest(name, known)} It has: {', '.join(known)}.")
+    for name in names:
+        if name not in known:
+            raise NotFound(f"It has no attachment {name!r}.{nearest(name, known)} It has: {', '.join(known)}.")
     folder = folder or f"mail-{args.id.strip()}"
     wanted = [it for it in files if not names or it.name in names]
     paths = [invocation.write_new_file(posixpath.join(folder, it.name), it.data) for it in wanted]

@@ -77,7 +77,8 @@ def listed(tx: Tx, owner_uid: int, shelves: list[Shelf], words: list[str], start
             f"{sql} ORDER BY used_at DESC, pid DESC LIMIT ?", owner_uid, shelf, END if words else end
         )
     )
-    page = list(islice((row for row in every if all(map(row[2].casefold().__contains__, words))), start, end))
+    matching = (row for row in every if all(word in row[2].casefold() for word in words))
+    page = list(islice(matching, start, end))
     pids = [row[0] for row in page]
     states: dict[str, State] = dict(tx.all(f"SELECT pid, state FROM processes WHERE pid IN ({marks(pids)})", *pids))
     return [Chat(*row, _state(tx, row[0], row[1], states[row[0]])) for row in page]

@@ -10,7 +10,8 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
 from gsv.kernel.addresses import reachable_addresses, web_url
-from gsv.protocol.errors import Forbidden, Invalid, TooLarge, Unavailable
+from gsv.protocol.bodies import gathered
+from gsv.protocol.errors import Forbidden, Invalid, Unavailable
 from gsv.services.calendar.jobs import Login
 
 _MAX_BYTES = 50 * 2**20
@@ -89,12 +90,8 @@ class Connection:
 
 
 async def _body(reply: aiohttp.ClientResponse) -> bytes:
-    body = bytearray()
-    async for chunk in reply.content.iter_any():
-        body += chunk
-        if len(body) > _MAX_BYTES:
-            raise TooLarge(f"{reply.url.host} sent over {_MAX_BYTES // 2**20} MB. Ask for a shorter period.")
-    return bytes(body)
+    refusal = f"{reply.url.host} sent over {_MAX_BYTES // 2**20} MB. Ask for a shorter period."
+    return await gathered(reply.content.iter_any(), _MAX_BYTES, refusal)
 
 
 def expect(response: Response, *statuses: int) -> Response:
