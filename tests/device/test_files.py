@@ -5,8 +5,11 @@ import pytest
 from support.devices import ALLOW_ALL, POLICY, asks, thread_device, use
 from support.model import call, calls
 
+from gsv.device.files import ripgrep
+from gsv.device.files.tools import find_secrets
+from gsv.device.workspace import Workspace
 from gsv.protocol import driver, fs, oversight
-from gsv.protocol.errors import Conflict, Forbidden, Invalid
+from gsv.protocol.errors import Conflict, Forbidden, Invalid, Unavailable
 
 
 def test_only_a_plain_read_inside_the_workspace_runs_without_asking(me, model, box, work):
@@ -204,3 +207,12 @@ def test_a_search_names_what_it_skipped_even_beside_matches(me, model, box, work
     more = [{"oldString": "d", "newString": "k", "replaceAll": None}]
     assert "Made 2" in use(me, model, "Edit", path="src/app.yml", oldString="w", newString="f", more=more)
     assert (work / "src/app.yml").read_text() == "fork"
+
+
+def test_a_killed_look_for_secrets_fails_and_does_not_report_none(work, tmp_path, monkeypatch):
+    (work / "key.pem").write_text("secret")
+    (killed := tmp_path / "rg").write_text("#!/bin/sh\nkill -9 $$")
+    killed.chmod(0o700)
+    monkeypatch.setattr(ripgrep, "ripgrep", lambda: str(killed))
+    with pytest.raises(Unavailable, match="signal 9"):
+        find_secrets(Workspace(work, []), driver.FindSecrets(str(work), None))

@@ -15,6 +15,7 @@ from gsv.base.tools import patterns, text
 from gsv.base.tools.loose_text import escaped, loose
 from gsv.base.tools.patterns import TIMEOUT_S, ripgrep, too_slow
 from gsv.base.tools.search import MAX_MATCHES
+from gsv.protocol.errors import Unavailable
 from gsv.protocol.fs import Search
 
 _ALWAYS = ("--no-config", "--no-require-git")
@@ -79,6 +80,8 @@ def _listed(path: str, include: str | None, mode: list[str]) -> list[str]:
         )
     except subprocess.TimeoutExpired:
         raise too_slow() from None
+    if done.returncode < 0:  # a short list could lack a secret, which a search would then show
+        raise Unavailable(f"The search was ended by signal {-done.returncode}. Try again, or narrow the path.")
     return sorted(os.fsdecode(name) for name in done.stdout.split(b"\0") if name)
 
 
