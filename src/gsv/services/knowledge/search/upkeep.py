@@ -17,7 +17,7 @@ from gsv.runtime.process.state import words
 from gsv.services.knowledge.search import note_index
 from gsv.services.knowledge.search.meaning import Meaning, chosen_model
 
-_PAUSE_SECONDS = 0.5
+_PAUSE_SECONDS, _MOST_PAUSES = 0.5, 20
 
 
 class Behind(Struct):
@@ -32,7 +32,7 @@ def start(kernel: Kernel, stack: AsyncExitStack) -> None:
     stack.push_async_callback(kernel.provide(Meaning(kernel)).close)
     after_each(MuchStored, catch_up, "Indexing new notes", kernel, stack)
     after_each(Erased, _tidy_and_rest, "Removing erased words from the indexes", kernel, stack)
-    after_each(Behind, _catch_up_soon, "Indexing for recall", kernel, stack)
+    after_each(Behind, _catch_up_when_quiet, "Indexing for recall", kernel, stack)
     after_each(Unembedded, _embed_soon, "Embedding for recall", kernel, stack)
     after_each(NotesWritten, _prepare_for_recall, "Embedding new notes", kernel, stack)
 
@@ -63,6 +63,17 @@ async def _tidy_and_rest(kernel: Kernel) -> None:
 
 async def _catch_up_soon(kernel: Kernel) -> None:
     await asyncio.sleep(_PAUSE_SECONDS)  # the turn goes first, and many turns share one pass
+    await catch_up(kernel)
+
+
+async def _catch_up_when_quiet(kernel: Kernel) -> None:
+    """Indexing a tool's result takes the writer's time, so running steps go first."""
+    seen = None
+    for _ in range(_MOST_PAUSES):
+        if (newest := await kernel.db.read(lambda tx: tx.value("SELECT MAX(serial) FROM messages"))) == seen:
+            break
+        seen = newest
+        await asyncio.sleep(_PAUSE_SECONDS)
     await catch_up(kernel)
 
 
