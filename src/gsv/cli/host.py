@@ -17,6 +17,7 @@ from gsv.cli.catalog import GSV
 from gsv.client import Client
 from gsv.protocol.calls import Call
 from gsv.protocol.proc import Wait, WaitResult
+from gsv.protocol.signals import CallProgress
 
 STDIN, STDOUT, STDERR = 0, 1, 2
 
@@ -56,7 +57,11 @@ class Host(Invocation):
         return self._cleanup.enter_context(client)
 
     def call(self, request: Call[R]) -> R:
-        return self.client.call(request)
+        return self.client.call(request, self._show_progress)
+
+    def _show_progress(self, progress: CallProgress) -> None:
+        if os.isatty(STDERR):
+            self.note(progress.label + ("" if progress.percent is None else f" {progress.percent}%"))
 
     def wait(self, request: Wait) -> WaitResult:
         return self.client.wait(request)

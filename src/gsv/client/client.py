@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Self, TypeVar, cast
 
 from msgspec.structs import replace
@@ -20,7 +20,7 @@ from gsv.protocol.calls import Call, Result
 from gsv.protocol.errors import Invalid, Unauthenticated, Unavailable
 from gsv.protocol.frames import PROTOCOL
 from gsv.protocol.pieces import PIECE_BYTES
-from gsv.protocol.signals import Signal
+from gsv.protocol.signals import CallProgress, Signal
 
 if TYPE_CHECKING:
     from gsv.client.connection import Connection
@@ -89,14 +89,14 @@ class Client:
     def _uses_stored_token(self) -> bool:
         return self._credentials == Credentials(as_root=self._credentials.as_root)
 
-    def call(self, request: Call[R]) -> R:
+    def call(self, request: Call[R], on_progress: Callable[[CallProgress], None] | None = None) -> R:
         """Make a syscall. A failure raises the SyscallError for its code. Nothing is ever sent twice."""
         if not self._connection.is_open:
             self._connection.close()
             self._open(0)
         if isinstance(request, fs.Write) and _is_better_put(request):
             return cast(R, self._put_text(request))
-        return self._connection.call(request)
+        return self._connection.call(request, on_progress)
 
     def _put_text(self, request: fs.Write) -> fs.WriteResult:
         try:

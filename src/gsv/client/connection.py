@@ -7,6 +7,7 @@ import ssl
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TypeVar
 from urllib.parse import urlsplit
@@ -32,7 +33,7 @@ from gsv.protocol.frames import (
     frame_too_large,
 )
 from gsv.protocol.pieces import MAX_CALL_BYTES, SUBPROTOCOL, Arrivals, Values, attach
-from gsv.protocol.signals import SIGNALS, Signal
+from gsv.protocol.signals import SIGNALS, CallProgress, Signal
 
 R = TypeVar("R", bound=Result)
 T = TypeVar("T")
@@ -97,12 +98,15 @@ class Connection:
     def close(self) -> None:
         self._cleanup.close()
 
-    def call(self, request: Call[R]) -> R:
+    def call(self, request: Call[R], on_progress: Callable[[CallProgress], None] | None = None) -> R:
         request_id = str(next(self._ids))
         self._send(request_id, request)
         while True:
             frame, values = self._receive(None)
-            if isinstance(frame, SignalFrame):
+            if isinstance(frame, SignalFrame) and frame.signal == CallProgress.signal:
+                if on_progress:
+                    on_progress(self._decode(frame.payload, CallProgress))
+            elif isinstance(frame, SignalFrame):
                 self._signals.append(frame)
             elif isinstance(frame, Response) and frame.id in (request_id, None):  # others answer interrupted calls
                 if frame.error:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from gsv.protocol.signals import Signal
+from gsv.protocol.signals import CallProgress, Signal
 
 log = logging.getLogger(__name__)
 E = TypeVar("E")
@@ -59,6 +59,13 @@ class Follow(Struct):
     connection_id: str
     pid: str
     run_id: str | None = None
+
+
+class Progressing(Struct):
+    """A syscall that came over this connection has progress to show."""
+
+    connection_id: str
+    signal: CallProgress
 
 
 class Watch(Struct):

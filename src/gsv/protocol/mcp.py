@@ -8,7 +8,7 @@ from gsv.protocol.calls import Arguments, Call, Label, Record, Result
 from gsv.protocol.net import Headers, TimeoutMs, Url
 
 ServerState = Literal["running", "idle", "needs-login"]
-CallKind = Literal["tool", "resource", "prompt", "answer", "decline"]
+CallKind = Literal["tool", "resource", "prompt", "completion", "answer", "decline"]
 TransportType = Literal["auto", "streamable-http", "sse"]
 
 
@@ -50,6 +50,7 @@ class Add(Call[ServerResult]):
     cwd: str | None = None
     replace: bool = False
     timeout_ms: TimeoutMs | None = None  # also for each later call
+    roots: list[str] = []  # folders of the kernel's host that a command is told to work in, by absolute path
 
 
 class ServersResult(Result):
@@ -123,6 +124,39 @@ class Offers(Call[OffersResult]):
     kind: Literal["resource", "prompt"]
 
 
+class LogMessage(Record):
+    at: int
+    level: str
+    text: str
+
+
+class LogsResult(Result):
+    messages: list[LogMessage]
+
+
+class Logs(Call[LogsResult]):
+    """The newest log messages that a server has sent since it started. It starts none."""
+
+    syscall = "sys.mcp.logs"
+    server_id: Label
+
+
+class Completion(Arguments):
+    """The `arguments` of a call of the kind `completion`."""
+
+    of: str  # a prompt's name, or a resource's URI template
+    argument: str
+    begun: str = ""
+    others: dict[str, str] = {}
+
+
+class Sampling(Record):
+    """A server's request to the person's model. With the question's `message`, it is all that the model gets."""
+
+    system: str
+    max_tokens: int
+
+
 class Question(Record, omit_defaults=True):
     """What a server asks in the middle of a call, which waits for the answer."""
 
@@ -131,10 +165,21 @@ class Question(Record, omit_defaults=True):
     schema: dict[str, Any] | None = None  # of the answer
     url: str | None = None  # instead, a page for the person to open
     server_id: str = ""
+    sampling: Sampling | None = None  # instead, the model is to answer
+
+    @property
+    def for_model(self) -> str:
+        assert self.sampling
+        return f"Instructions: {self.sampling.system}\nMessage: {self.message}\nMost tokens: {self.sampling.max_tokens}"
 
     @property
     def text(self) -> str:
         command = f"mcp answer {self.server_id} {self.id}"
+        if self.sampling:
+            return (
+                f"The call waits, since {self.server_id} wants the person's model to answer this, at their cost:\n"
+                f"{self.for_model}\nAllow it with `{command}`, or add --decline."
+            )
         how = (
             f"The person must open {self.url} themselves. Then go on with `{command}`"
             if self.url
@@ -179,7 +224,8 @@ class CallResult(Result):
 class CallTool(Call[CallResult]):
     """Call a tool, at most once. A server that hangs or dies gives an error, and is restarted on its next use.
 
-    Other kinds read the resource at `arguments.uri`, get a prompt, or answer or decline the question with that id.
+    Other kinds read the resource at `arguments.uri` (with the name `watch`, once it changes within `timeoutMs`), get
+    a prompt, suggest values for `arguments.argument` of `arguments.of`, or answer or decline the question with that id.
     """
 
     syscall = "sys.mcp.call"

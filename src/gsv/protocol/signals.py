@@ -150,6 +150,14 @@ class DeviceStatus(Record):
     device: DeviceInfo
 
 
+class CallProgress(Record):
+    """How far a client's own syscall has come. Only that connection gets it."""
+
+    signal: ClassVar[str] = "request.progress"
+    label: str
+    percent: int | None
+
+
 Signal = RunSignal | ApprovalRequested | Exited | NoticePosted | DeviceStatus
 
 _KINDS: list[type[Signal]] = [*RunSignal.__subclasses__(), ApprovalRequested, Exited, NoticePosted, DeviceStatus]

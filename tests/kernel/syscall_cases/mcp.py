@@ -11,12 +11,20 @@ SWEEPING = {
     "sys.mcp.list": lambda v: mcp.List(),
     "sys.mcp.refresh": lambda v: mcp.Refresh(v.secret),
     "sys.mcp.tools": lambda v: mcp.Tools(v.secret),
+    "sys.mcp.logs": lambda v: mcp.Logs(v.secret),
     "sys.mcp.offers": lambda v: mcp.Offers(v.secret, "prompt"),
     "sys.mcp.call": lambda v: mcp.CallTool(v.secret, "tool"),
     "sys.mcp.login": lambda v: mcp.Login(v.secret, "http://127.0.0.1:1/{issuer_hash}"),
     "sys.mcp.login.finish": lambda v: mcp.FinishLogin(v.secret, "http://127.0.0.1:1/"),
 }
-PEOPLES_BUSINESS = ("sys.mcp.add", "sys.mcp.refresh", "sys.mcp.remove", "sys.mcp.login", "sys.mcp.login.finish")
+PEOPLES_BUSINESS = (
+    "sys.mcp.add",
+    "sys.mcp.logs",
+    "sys.mcp.refresh",
+    "sys.mcp.remove",
+    "sys.mcp.login",
+    "sys.mcp.login.finish",
+)
 VIEWS = [lambda v: mcp.List()]
 
 

@@ -1,17 +1,21 @@
 """The protocol's own reference servers."""
 
+import json
 import os
 import re
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from support.model import shell
+from support.waiting import eventually
 
-from gsv.protocol import fs, mcp
-from gsv.protocol.errors import Invalid, NotFound
+from gsv.protocol import fs, mcp, signals
+from gsv.protocol.errors import Invalid, LimitReached, NotFound
 from gsv.protocol.oversight import AddGrant
 
 TOOLS = Path(__file__).parents[3] / ".tools"
@@ -26,9 +30,9 @@ def installed(path):
 class Server:
     """Keeps count of the tools that no test has called."""
 
-    def __init__(self, person, *command):
+    def __init__(self, person, *command, roots=()):
         self.person = person
-        person.call(mcp.Add("ref", command=list(command)))
+        person.call(mcp.Add("ref", command=list(command), roots=list(roots)))
         self.untried = {tool.name for tool in person.call(mcp.Tools("ref")).tools}
 
     def result(self, tool, /, **arguments):
@@ -78,6 +82,8 @@ def test_everything(me, model):
     question = ref.result("simulate-research-query", topic="python", ambiguous=True).question
     assert "Research Report" in ref.answer(question, interpretation="snake").text
 
+    ref.untried.remove("trigger-sampling-request")  # the next test has it, and no roots were offered
+
     # An agent gets a picture from the one call that was approved.
     ref.untried.remove("get-tiny-image")
     model.script(shell("mcp call ref get-tiny-image"))
@@ -96,6 +102,56 @@ def test_everything(me, model):
     assert "Please provide inputs" in waiting.pending_hil.preview and "Zebra" in waiting.pending_hil.preview
     me.answer(waiting)
     assert "Name: Zebra" in me.results()[-1]
+
+
+def test_everything_that_is_not_a_plain_call(me, model, tmp_path):
+    with pytest.raises(Invalid, match="no folder"):
+        Server(me, "true", roots=[str(tmp_path / "missing")])
+    ref = Server(me, installed("mcp/bin/mcp-server-everything"), roots=[str(tmp_path)])
+    assert tmp_path.as_uri() in ref("get-roots-list")
+
+    assert me.sh("mcp complete ref completable-prompt department S").split() == ["Sales", "Support"]
+    assert me.sh("""mcp complete ref completable-prompt name E --args-json '{"department": "Sales"}'""") == "Eve\n"
+    assert me.sh("mcp complete ref 'demo://resource/dynamic/text/{resourceId}' resourceId 7") == "7\n"
+
+    uri = "demo://resource/dynamic/text/1"
+    watch = mcp.CallTool("ref", "watch", {"uri": uri}, kind="resource", timeout_ms=50)
+    assert me.call(watch).text == "It did not change in 0.05 s."
+    with ThreadPoolExecutor() as threads, me.token_client() as watcher:
+        changed = threads.submit(watcher.call, replace(watch, timeout_ms=30_000))
+        eventually(lambda: me.sh("mcp logs ref").count(f"Received Subscribe Resource request for URI: {uri}") == 2)
+        ref("toggle-subscriber-updates")
+        assert "Resource 1" in changed.result().text
+
+    shown, slow = [], {"duration": 0.1, "steps": 2}
+    me.call(mcp.CallTool("ref", "trigger-long-running-operation", slow), shown.append)
+    assert shown[0] == signals.CallProgress("ref: working", 50)
+    me.call(AddGrant("mcp", "ref/*"))
+    model.script(shell(f"mcp call ref trigger-long-running-operation '{json.dumps(slow)}'"))
+    shown = [(it.label, it.done, it.total) for it in me.send("My diary is private.") if type(it) is signals.Progress]
+    assert shown[0] == ("ref: working", 50, 100)
+
+    # No grant lets a server use the model, which sees only the server's text and is paid for.
+    declined = ref.result("trigger-sampling-request", prompt="Hello").question
+    assert "did not allow" in ref.answer(declined, "decline").text
+    model.script(shell("""mcp call ref trigger-sampling-request '{"prompt": "Name a fruit", "maxTokens": 77}'"""))
+    me.run()
+    command = re.search(r"mcp answer ref \w+", me.results()[-1])[0]
+    model.script(shell(command), "Quince", "Done.")
+    waiting = me.run()
+    assert "Name a fruit" in waiting.pending_hil.preview and "test server" in waiting.pending_hil.preview
+    me.answer(waiting)
+    assert "Quince" in me.results()[-1]
+    assert [message["content"] for message in model.requests[-2].messages] == [
+        "You are a helpful test server.",
+        "Resource trigger-sampling-request context: Name a fruit",
+    ]
+    question = ref.result("trigger-sampling-request", prompt="Another").question
+    model.script("Medlar")
+    assert "Medlar" in ref.answer(question).text
+    me.set("config/ai/budget/daily_tokens", 1)
+    with pytest.raises(LimitReached):
+        ref.answer(ref.result("trigger-sampling-request", prompt="More").question)
 
 
 @contextmanager

@@ -2,9 +2,18 @@ from collections import defaultdict
 
 import msgspec
 
-from gsv.kernel.events import Announce, CredentialsEnded, Events, Follow, Missed, Watch
+from gsv.kernel.events import Announce, CredentialsEnded, Events, Follow, Missed, Progressing, Watch
 from gsv.protocol.frames import SignalFrame
-from gsv.protocol.signals import ApprovalClosed, ApprovalRequested, Exited, Finished, NoticePosted, Stream
+from gsv.protocol.signals import (
+    ApprovalClosed,
+    ApprovalRequested,
+    CallProgress,
+    Exited,
+    Finished,
+    NoticePosted,
+    Signal,
+    Stream,
+)
 from gsv.server.socket.connection import Connection
 
 
@@ -20,6 +29,7 @@ class Router:
         self._followed: dict[str, set[str]] = defaultdict(set)  # these are the pids of each connection
         events.subscribe(Announce, self._announce)
         events.subscribe(Follow, self._follow)
+        events.subscribe(Progressing, self._show_progress)
         events.subscribe(CredentialsEnded, self._end)
         events.subscribe(Missed, self._end_all)
 
@@ -67,7 +77,7 @@ class Router:
         if not has_sender or isinstance(signal, ApprovalRequested | ApprovalClosed | Exited | NoticePosted):
             targets |= self._listening.get(event.owner_uid, set())
         if targets:
-            frame = msgspec.json.encode(SignalFrame(signal.signal, msgspec.Raw(msgspec.json.encode(signal))))
+            frame = _frame(signal)
             for connection_id in targets:
                 self.connections[connection_id].outbox.put(frame, droppable=isinstance(signal, Stream))
         if isinstance(signal, Finished):
@@ -75,6 +85,10 @@ class Router:
                 runs.discard(signal.run_id)
                 if not runs:
                     self._unfollow(connection_id, signal.pid)
+
+    def _show_progress(self, event: Progressing) -> None:
+        if connection := self.connections.get(event.connection_id):
+            connection.outbox.put(_frame(event.signal), droppable=True)
 
     def _end_all(self, event: Missed) -> None:
         """A credential may have ended. Clients connect again and catch up, as they do after a restart."""
@@ -90,6 +104,10 @@ class Router:
             credential_ended = caller.token_id == event.token_id if caller.token_id else uid == event.password_of_uid
             if credential_ended or uid == event.uid:
                 connection.end_soon()
+
+
+def _frame(signal: Signal | CallProgress) -> bytes:
+    return msgspec.json.encode(SignalFrame(signal.signal, msgspec.Raw(msgspec.json.encode(signal))))
 
 
 def _client_key(connection: Connection) -> tuple[int, str, str]:

@@ -45,6 +45,17 @@ class CallTool(Message):
     kind: CallKind
 
 
+class ListLogs(Message):
+    pass
+
+
+class WatchResource(Message):
+    """Reads it once it has changed."""
+
+    uri: str
+    seconds: float
+
+
 class CheckAnswer(Message):
     """Gives the question, if this would answer it."""
 
@@ -61,7 +72,7 @@ class FinishLogin(Message):
     callback_url: str
 
 
-Job = ListTools | ListOffers | CallTool | CheckAnswer | BeginLogin | FinishLogin
+Job = ListTools | ListOffers | ListLogs | WatchResource | CallTool | CheckAnswer | BeginLogin | FinishLogin
 
 
 class Request(Struct):
@@ -71,6 +82,8 @@ class Request(Struct):
 
 class Progressed(Message):
     id: int
+    message: str
+    percent: int | None
 
 
 class Done(Message):

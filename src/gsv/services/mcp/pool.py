@@ -1,6 +1,7 @@
 """Starts a server's worker on use, and stops it when it hangs, breaks, idles or is removed."""
 
 import asyncio
+from collections.abc import Callable
 from functools import partial
 
 from msgspec import Raw, Struct
@@ -13,11 +14,14 @@ from gsv.kernel.kernel import Kernel
 from gsv.protocol.errors import LimitReached, TimedOut, Unavailable, error_for
 from gsv.protocol.remedies import Remedy
 from gsv.services.mcp import servers
-from gsv.services.mcp.messages import CallTool, Done, Failed, Job, Launch, Saved
+from gsv.services.mcp.messages import CallTool, Done, Failed, Job, Launch, Progressed, Saved
 from gsv.services.mcp.servers import Forgotten, Outdated, Server
 from gsv.services.mcp.worker_process import WorkerProcess
 
 _LONGEST_CALL_SECONDS = 3600  # however much progress it reports
+_SHOWN_EVERY_SECONDS = 1
+
+_Show = Callable[[Progressed], None]
 
 
 class NeedsLogin(Unavailable):
@@ -59,12 +63,14 @@ class Pool:
             self.stop(server_id)
         await asyncio.gather(*(running.link.ended for running in self._running.values()))
 
-    async def ask(self, server: Server, job: Job, timeout_ms: int | None = None) -> Raw:
+    async def ask(
+        self, server: Server, job: Job, timeout_ms: int | None = None, show: _Show = lambda progress: None
+    ) -> Raw:
         settings = await self._kernel.db.read(Settings)
         seconds = (timeout_ms or server.spec.timeout_ms or settings[keys.MCP_TIMEOUT]) / 1000
-        link, reply = await self._attempt(server, job, settings, seconds)
+        link, reply = await self._attempt(server, job, settings, seconds, show)
         if isinstance(reply, Failed) and reply.not_run:
-            link, reply = await self._attempt(server, job, settings, seconds)
+            link, reply = await self._attempt(server, job, settings, seconds, show)
         if isinstance(reply, Done):
             return reply.result
         message = f"The MCP server {server.name} {reply.message}"
@@ -79,14 +85,20 @@ class Pool:
         raise error_for(reply.code, message + link.last_words() if reply.broken else message)
 
     async def _attempt(
-        self, server: Server, job: Job, settings: Settings, seconds: float
+        self, server: Server, job: Job, settings: Settings, seconds: float, show: _Show
     ) -> tuple[WorkerProcess, Done | Failed]:
         running = await self._ready(server, settings)
         link = running.link
         loop = asyncio.get_running_loop()
         latest = loop.time() + max(seconds, _LONGEST_CALL_SECONDS)
 
-        def wait_longer() -> None:
+        next_shown = 0.0
+
+        def wait_longer(progress: Progressed) -> None:
+            nonlocal next_shown
+            if loop.time() >= next_shown:
+                next_shown = loop.time() + _SHOWN_EVERY_SECONDS
+                show(progress)
             if not deadline.expired():
                 deadline.reschedule(min(loop.time() + seconds, latest))
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import pairwise
+from pathlib import Path
 from urllib.parse import parse_qsl, unquote
 
 from msgspec import Struct
@@ -25,6 +26,7 @@ class Program(Struct, tag=True):
     env: dict[str, str]
     cwd: str | None
     timeout_ms: int | None = None
+    roots: list[str] = []
 
 
 class Remote(Struct, tag=True):
@@ -43,8 +45,8 @@ def spec_of(args: Add) -> Spec:
             "Give either a URL or a command.", remedy=Remedy("Use `mcp add NAME URL`, or `mcp add NAME -- COMMAND...`.")
         )
     if args.url:
-        if args.env or args.cwd:
-            raise Invalid("Only a command has an environment and a folder. Give a URL its secrets as headers.")
+        if args.env or args.cwd or args.roots:
+            raise Invalid("Only a command has an environment and folders. Give a URL its secrets as headers.")
         for name, value in args.transport.headers.items():
             check_header(name, value)
         return Remote(str(web_url(args.url)), args.transport, args.oauth_client, args.timeout_ms)
@@ -53,7 +55,10 @@ def spec_of(args: Add) -> Spec:
     for name in args.env:
         if name.startswith("GSV_") or not re.fullmatch(r"[^=\0]+", name):
             raise Invalid(f"A server cannot be given the variable {name[:100]!r}. Leave it out.")
-    return Program(args.command, args.env, args.cwd, args.timeout_ms)
+    for root in args.roots:
+        if not (Path(root).is_absolute() and Path(root).is_dir()):
+            raise Invalid(f"The root {root[:200]!r} is no folder of the kernel's host. Give one by its absolute path.")
+    return Program(args.command, args.env, args.cwd, args.timeout_ms, args.roots)
 
 
 def secrets_of(spec: Spec) -> Iterator[str]:

@@ -4,21 +4,23 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
+from gsv.base.commands.text import harmless, one_line
 from gsv.kernel.approval.actions import Action
 from gsv.kernel.caller import Caller
 from gsv.kernel.context import Context
+from gsv.kernel.events import Announce, Progressing
 from gsv.kernel.kernel import Kernel
 from gsv.kernel.store.columns import new_id
 from gsv.kernel.store.transaction import Tx
 from gsv.kernel.table import Admit, Finish, Table
-from gsv.protocol import mcp
+from gsv.protocol import mcp, signals
 from gsv.protocol.calls import Result
 from gsv.protocol.catalog import nearest
 from gsv.protocol.errors import Conflict, Invalid, LimitReached, NotFound
 from gsv.protocol.oversight import GrantScope
 from gsv.protocol.phrases import quoted
 from gsv.protocol.remedies import Remedy
-from gsv.services.mcp import messages, saving, servers
+from gsv.services.mcp import messages, sampling, saving, servers
 from gsv.services.mcp.pool import NeedsLogin, Pool
 from gsv.services.mcp.servers import Server
 from gsv.services.mcp.spec import Program, spec_of
@@ -27,9 +29,11 @@ table = Table()
 
 _MOST_SERVERS = 100
 _FIRST_START_MS = 180_000  # npx and uvx download the server then
+_WATCH_MS = 60_000
+_PROGRESS_CHARS = 100
 
 
-def _server_id(args: mcp.Tools | mcp.Refresh | mcp.Remove | mcp.Login | mcp.FinishLogin) -> str:
+def _server_id(args: mcp.Tools | mcp.Logs | mcp.Refresh | mcp.Remove | mcp.Login | mcp.FinishLogin) -> str:
     return args.server_id
 
 
@@ -140,7 +144,23 @@ async def offers(kernel: Kernel, caller: Caller, args: mcp.Offers) -> Finish:
     return finish
 
 
-async def _action(kernel: Kernel, server: Server, args: mcp.CallTool) -> Action:
+@table.task(who="people", changes=False, subject=_server_id)
+async def logs(kernel: Kernel, caller: Caller, args: mcp.Logs) -> Finish:
+    """Not for agents, since a log may quote calls that their policy would not allow."""
+    pool, server = kernel.service(Pool), await _find(kernel, caller, args.server_id)
+    listed = await pool.ask(server, messages.ListLogs()) if pool.is_running(server) else b"[]"
+    result = mcp.LogsResult(msgspec.json.decode(listed, type=list[mcp.LogMessage]))
+    return lambda ctx: result
+
+
+async def _open_question(kernel: Kernel, server: Server, args: mcp.CallTool) -> mcp.Question | None:
+    if args.kind not in ("answer", "decline"):
+        return None
+    check = messages.CheckAnswer(args.name, args.arguments if args.kind == "answer" else None)
+    return msgspec.json.decode(await kernel.service(Pool).ask(server, check), type=mcp.Question)
+
+
+def _action(server: Server, args: mcp.CallTool, question: mcp.Question | None) -> Action:
     """Every kind sends the server something, so all are judged as a call."""
     name = args.name if args.kind == "tool" else f"{args.kind}:{args.name}"
     shown = {"serverId": server.name, "name": name, "arguments": args.arguments}
@@ -154,15 +174,22 @@ async def _action(kernel: Kernel, server: Server, args: mcp.CallTool) -> Action:
         if not isinstance(uri := args.arguments.get("uri"), str):
             raise Invalid("Name the resource in `arguments.uri`.")
         action.wording = f"read {quoted(uri)} from {server.name}"
-    elif args.kind in ("answer", "decline"):
-        check = messages.CheckAnswer(args.name, args.arguments if args.kind == "answer" else None)
-        question = msgspec.json.decode(await kernel.service(Pool).ask(server, check), type=mcp.Question)
+    elif args.kind == "completion":
+        try:
+            wanted = msgspec.convert(args.arguments, mcp.Completion)
+        except msgspec.ValidationError as error:
+            raise Invalid(f"These are not the arguments of a completion: {error}.") from error
+        action.wording = f"ask {server.name} to suggest values for {quoted(wanted.argument)}"
+    elif question:
         action.wording, action.remembered = f"{args.kind} a question of {server.name}", False
         if args.kind == "answer":
             action.must_ask = "the server's question is meant for you"
             action.scope, action.wider_scopes = None, ()
             given = question.url or msgspec.json.encode(args.arguments).decode()
             action.detail = f"Question: {question.message}\nAnswer: {given}"
+            if question.sampling:
+                action.wording, action.detail = f"let {server.name} use your model", question.for_model
+                action.must_ask = "it spends your budget on the server's text"
     return action
 
 
@@ -175,18 +202,39 @@ async def _refuse_unknown_tool(kernel: Kernel, server: Server, name: str) -> Non
         )
 
 
+def _show_progress(kernel: Kernel, caller: Caller, server: Server, progress: messages.Progressed) -> None:
+    label, percent = (
+        harmless(one_line(f"{server.name}: {progress.message or 'working'}", _PROGRESS_CHARS)),
+        progress.percent,
+    )
+    if acting := caller.process:
+        share = (0, None) if percent is None else (percent, 100)
+        signal = signals.Progress(acting.pid, acting.run_id, acting.conversation_id, label, *share)
+        kernel.events.publish(Announce(caller.owner.uid, signal))
+    else:
+        kernel.events.deliver(Progressing(caller.connection_id, signals.CallProgress(label, percent)))
+
+
 @table.staged(by_effects=True, subject=lambda args: f"{args.server_id}/{args.name}")
 async def call(kernel: Kernel, caller: Caller, args: mcp.CallTool, admit: Admit) -> Finish:
     if args.name == "*":  # remembering its approval would grant every tool
         raise Invalid(f"Name one tool. See `mcp tools {args.server_id}`.")
     server = await _find(kernel, caller, args.server_id)
-    action = await _action(kernel, server, args)
+    question = await _open_question(kernel, server, args)
+    action = _action(server, args, question)
     is_real_call = args.kind == "tool" and caller.rehearsal is None
     if is_real_call and await kernel.db.read(lambda tx: Context(tx, caller).judge(action).verdict == "ask"):
         await _refuse_unknown_tool(kernel, server, args.name)
     await admit(lambda ctx: ctx.declare(action))
-    job = messages.CallTool(args.name, args.arguments, args.kind)
-    result = msgspec.json.decode(await kernel.service(Pool).ask(server, job, args.timeout_ms), type=mcp.CallResult)
+    job: messages.Job = messages.CallTool(args.name, args.arguments, args.kind)
+    timeout_ms = args.timeout_ms
+    if question and question.sampling and args.kind == "answer":
+        job = messages.CallTool(args.name, await sampling.reply_to(kernel, caller, question), "answer")
+    elif (args.kind, args.name) == ("resource", "watch"):
+        wait_ms = args.timeout_ms or _WATCH_MS
+        job, timeout_ms = messages.WatchResource(args.arguments["uri"], wait_ms / 1000), wait_ms + _WATCH_MS
+    answered = await kernel.service(Pool).ask(server, job, timeout_ms, partial(_show_progress, kernel, caller, server))
+    result = msgspec.json.decode(answered, type=mcp.CallResult)
     if result.question:
         result.question.server_id = server.name
     if args.save:

@@ -29,7 +29,7 @@ class WorkerProcess:
         self.launch, self._save = launch, save
         self._ids = itertools.count()
         self._waiting: dict[int, asyncio.Future[Done | Failed]] = {}
-        self._on_progress: dict[int, Callable[[], None]] = {}
+        self._on_progress: dict[int, Callable[[Progressed], None]] = {}
         self._outbox: asyncio.Queue[Launch | Request] = asyncio.Queue()
         self._outbox.put_nowait(launch)
         self._stderr = b""
@@ -45,7 +45,7 @@ class WorkerProcess:
     def is_busy(self) -> bool:
         return bool(self._waiting)
 
-    async def ask(self, job: Job, on_progress: Callable[[], None]) -> Done | Failed:
+    async def ask(self, job: Job, on_progress: Callable[[Progressed], None]) -> Done | Failed:
         request_id = next(self._ids)
         if not self.is_usable:
             return Failed(request_id, Unavailable.code, "has stopped.", broken=True, not_run=True, started=False)
@@ -100,7 +100,7 @@ class WorkerProcess:
                 await self._save(report)
             elif isinstance(report, Progressed):
                 if on_progress := self._on_progress.get(report.id):
-                    on_progress()
+                    on_progress(report)
             elif (reply := self._waiting.get(report.id)) and not reply.done():
                 reply.set_result(report)
         self.stop()

@@ -7,6 +7,7 @@ from gsv.base.commands.invocation import Invocation
 from gsv.base.commands.mcp.servers import SERVER, TIMEOUT
 from gsv.base.commands.mcp.tools import OUTPUT, SUMMARY_CHARS, arguments_of, call_and_print
 from gsv.base.commands.text import one_line
+from gsv.base.commands.values import duration_ms
 from gsv.protocol import mcp
 
 
@@ -24,6 +25,17 @@ def resources(invocation: Invocation, args: Namespace) -> None:
 def read(invocation: Invocation, args: Namespace) -> int:
     """Print a resource."""
     return call_and_print(invocation, args, mcp.CallTool(args.server, "read", {"uri": args.uri}, kind="resource"))
+
+
+@action(
+    SERVER,
+    Option("uri", metavar="URI", help="from `mcp resources SERVER`"),
+    OUTPUT,
+    Option("--timeout", type=duration_ms, metavar="DURATION", help="how long to wait (default: 60s; at most 10m)"),
+)
+def watch(invocation: Invocation, args: Namespace) -> int:
+    """Wait until a resource changes, and print it. The exit status is 1 if it does not."""
+    return call_and_print(invocation, args, mcp.CallTool(args.server, "watch", {"uri": args.uri}, kind="resource"))
 
 
 @action(SERVER)
@@ -52,3 +64,19 @@ def prompt(invocation: Invocation, args: Namespace) -> int:
     """Print a prompt, filled in with its arguments."""
     request = mcp.CallTool(args.server, args.name, arguments_of(invocation, args.given), kind="prompt")
     return call_and_print(invocation, args, request)
+
+
+@action(
+    SERVER,
+    Option("of", metavar="PROMPT|URI", help="a prompt's name, or a URI with `{parts}`"),
+    Option("argument", metavar="ARGUMENT", help="one of its arguments or parts"),
+    Option("begun", nargs="?", default="", metavar="TEXT", help="how the value begins"),
+    Option("--args-json", metavar="JSON", help="the arguments that are already chosen"),
+    OUTPUT,
+    TIMEOUT,
+)
+def complete(invocation: Invocation, args: Namespace) -> int:
+    """Print the values that a server suggests for an argument."""
+    others = arguments_of(invocation, args.args_json)
+    wanted = {"of": args.of, "argument": args.argument, "begun": args.begun, "others": others}
+    return call_and_print(invocation, args, mcp.CallTool(args.server, "suggest", wanted, kind="completion"))

@@ -7,6 +7,7 @@ from typing import get_args
 
 from gsv.base.commands.declare import Option, UsageError, action, flag
 from gsv.base.commands.invocation import Invocation
+from gsv.base.commands.text import moment
 from gsv.base.commands.values import duration_ms
 from gsv.protocol import mcp
 
@@ -33,6 +34,7 @@ def as_typed_here(invocation: Invocation, request: mcp.Add) -> mcp.Add:
         if request.cwd is None and (program := which(request.command[0])):
             request.command[0] = str(Path(program).absolute())
         request.cwd = str(Path(request.cwd or ".").absolute())
+        request.roots = [str(Path(root).absolute()) for root in request.roots]
     return request
 
 
@@ -66,6 +68,7 @@ def _oauth_client(invocation: Invocation, args: Namespace) -> mcp.OAuthClient | 
     Option("target", nargs="+", metavar="TARGET", help="a URL, or `--` and then a command"),
     Option("-e", "--env", action="append", default=[], metavar="NAME[=VALUE]", help="a variable for the command"),
     Option("--cwd", metavar="FOLDER", help="where the command runs (default: here)"),
+    Option("--root", action="append", default=[], metavar="FOLDER", help="a folder that it is told to work in"),
     Option("-H", "--header", action="append", default=[], help="a header for the URL, as 'Name: value'"),
     Option("--transport", choices=get_args(mcp.TransportType), default="auto", help="for the URL (default: auto)"),
     Option("--issuer", metavar="URL", help="for OAuth with a client that you registered: where you did"),
@@ -92,6 +95,7 @@ def add(invocation: Invocation, args: Namespace) -> None:
         cwd=args.cwd,
         replace=args.replace,
         timeout_ms=args.timeout,
+        roots=args.root,
     )
     result = invocation.call(as_typed_here(invocation, request))
     report_servers(invocation, result, [result.server])
@@ -102,6 +106,15 @@ def list_servers(invocation: Invocation, args: Namespace) -> None:
     """List the servers. One that is idle starts when it is used."""
     result = invocation.call(mcp.List())
     report_servers(invocation, result, result.servers)
+
+
+@action(SERVER)
+def logs(invocation: Invocation, args: Namespace) -> None:
+    """Show the newest log messages that a running server has sent."""
+    result = invocation.call(mcp.Logs(args.server))
+    invocation.report_table(
+        result, "TIME LEVEL MESSAGE", ((moment(it.at), it.level, it.text) for it in result.messages)
+    )
 
 
 @action(SERVER)

@@ -101,7 +101,7 @@ def call(invocation: Invocation, args: Namespace) -> int:
     TIMEOUT,
 )
 def answer(invocation: Invocation, args: Namespace) -> int:
-    """Answer what a server asked during a call, and print the call's result."""
+    """Answer what a server asked during a call, or let it use the model, and print the call's result."""
     arguments = {} if args.decline else arguments_of(invocation, args.given)
     request = mcp.CallTool(args.server, args.id, arguments, kind="decline" if args.decline else "answer")
     return call_and_print(invocation, args, request)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import sys
+import warnings
 from contextlib import suppress
 
 import msgspec
@@ -44,4 +45,5 @@ async def _serve() -> None:
 
 if __name__ == "__main__":
     logging.disable()  # standard error is for the server's own words
+    warnings.simplefilter("ignore")
     asyncio.run(_serve())

@@ -16,7 +16,7 @@ from mcp.client.oauth import UserAuth
 from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import Implementation
+from mcp.types import Implementation, ListRootsResult, Root
 from yarl import URL
 
 from gsv import __version__
@@ -25,6 +25,7 @@ from gsv.services.mcp.spec import Program, Remote, Spec
 from gsv.services.mcp.worker import quirks
 from gsv.services.mcp.worker.calls import Calls
 from gsv.services.mcp.worker.http import Web
+from gsv.services.mcp.worker.news import News
 from gsv.services.mcp.worker.tasks import Tasks
 
 Transport = AbstractAsyncContextManager[Any]
@@ -41,7 +42,7 @@ class Connection:
         self._closing = asyncio.Event()
         self._groups: list[int] = []
         self.is_lost = False
-        self.calls, self.tasks = Calls(), Tasks()
+        self.calls, self.tasks, self.news = Calls(), Tasks(), News()
 
     @property
     def was_made(self) -> bool:
@@ -84,6 +85,11 @@ class Connection:
                 validate_tool_results=False,  # the tool has acted by then, so its answer is worth having
                 cache=None,
                 elicitation_callback=self.calls.elicit,
+                sampling_callback=self.calls.sample,
+                # A server may put roots in place of the folders that it was given, so none is offered unasked.
+                list_roots_callback=self._roots if isinstance(spec, Program) and spec.roots else None,
+                message_handler=self.news.take,
+                log_level="info",
                 middleware=[quirks.mend, self.tasks],
             ) as client:
                 self.is_lost = False
@@ -94,6 +100,11 @@ class Connection:
             if self._client.done() or not may_be_old or self._web.post_status not in _SPEAKS_ONLY_SSE:
                 raise
             await self._serve(over_sse=True)
+
+    async def _roots(self, context: object) -> ListRootsResult:
+        assert isinstance(self._spec, Program)
+        folders = map(Path, self._spec.roots)
+        return ListRootsResult(roots=[Root.model_validate({"uri": it.as_uri(), "name": it.name}) for it in folders])
 
     @asynccontextmanager
     async def _watched(self, transport: Transport) -> AsyncIterator[Any]:

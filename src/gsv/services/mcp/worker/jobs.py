@@ -7,16 +7,17 @@ from typing import Any
 import msgspec
 from mcp.client.oauth import AuthorizationRequiredError, Challenge
 from mcp.shared.exceptions import MCPError
-from mcp.types import METHOD_NOT_FOUND
+from mcp.types import METHOD_NOT_FOUND, PromptReference, ResourceTemplateReference
 from pydantic import BaseModel
 
 from gsv.base.scrubbing import Scrubber
-from gsv.protocol.errors import TooLarge, Unavailable
+from gsv.protocol.errors import Invalid, TooLarge, Unavailable
+from gsv.protocol.mcp import Completion
 from gsv.services.mcp import messages
 from gsv.services.mcp.messages import MAX_RESULT_BYTES, Done, Failed, Job, Launch, Progressed, Report
 from gsv.services.mcp.spec import Remote, secrets_of
 from gsv.services.mcp.worker import oauth
-from gsv.services.mcp.worker.calls import CURRENT
+from gsv.services.mcp.worker.calls import CURRENT, OnProgress
 from gsv.services.mcp.worker.connection import Connection
 from gsv.services.mcp.worker.failures import explain, innermost
 from gsv.services.mcp.worker.http import Web
@@ -28,6 +29,10 @@ _TOO_LARGE = f"answered with more than {MAX_RESULT_BYTES >> 20} MiB, which was d
 
 def _plain(model: BaseModel) -> dict[str, Any]:
     return model.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+def _text(text: str) -> dict[str, Any]:
+    return {"content": [{"type": "text", "text": text}]}
 
 
 async def _every(list_page: Callable[..., Awaitable[Any]], field: str) -> list[dict[str, Any]]:
@@ -59,7 +64,7 @@ class Jobs:
         if self.connection.was_made and self.connection.is_lost:
             return Failed(request_id, Unavailable.code, "has stopped.", broken=True, not_run=True, started=False)
         try:
-            result = msgspec.to_builtins(await self._do(job, partial(self._report, Progressed(request_id))))
+            result = msgspec.to_builtins(await self._do(job, partial(self._progress, request_id)))
             if not isinstance(job, messages.BeginLogin):  # that URL is for the owner, and names the server's own
                 result = self._scrubber().value(result)
             if len(encoded := msgspec.json.encode(result)) > MAX_RESULT_BYTES:
@@ -70,16 +75,25 @@ class Jobs:
             return failed
         return Done(request_id, msgspec.Raw(encoded))
 
+    def _progress(self, request_id: int, message: str, percent: int | None) -> None:
+        self._report(Progressed(request_id, self._scrubber().text(message)[:_ERROR_CHARS], percent))
+
     def _scrubber(self) -> Scrubber:
         return Scrubber([*secrets_of(self._spec), *self._web.tokens])
 
-    async def _do(self, job: Job, on_progress: Callable[[], None]) -> object:
+    async def _do(self, job: Job, on_progress: OnProgress) -> object:
         calls = self.connection.calls
         match job:
             case messages.ListTools():
                 return await self._tools()
             case messages.ListOffers():
                 return await (self._resources() if job.kind == "resource" else self._prompts())
+            case messages.ListLogs():
+                return list(self.connection.news.logs)
+            case messages.WatchResource():
+                if not await self.connection.news.changes_within(await self.connection.client(), job.uri, job.seconds):
+                    return _text(f"It did not change in {job.seconds:g} s.") | {"isError": True}
+                return await self._do(messages.CallTool("read", {"uri": job.uri}, "resource"), on_progress)
             case messages.CheckAnswer():
                 return calls.checked(job.question_id, job.content)
             case messages.CallTool(kind="answer" | "decline"):
@@ -106,6 +120,8 @@ class Jobs:
         if job.kind == "resource":
             contents = (await client.read_resource(job.arguments["uri"])).contents
             return {"content": [{"type": "resource", "resource": _plain(each)} for each in contents]}
+        if job.kind == "completion":
+            return await self._complete(msgspec.convert(job.arguments, Completion))
         if job.kind == "prompt":
             texts = {k: v if isinstance(v, str) else msgspec.json.encode(v).decode() for k, v in job.arguments.items()}
             said = (await client.get_prompt(job.name, texts)).messages
@@ -116,6 +132,14 @@ class Jobs:
         if client.server_capabilities.tasks and not self.connection.tasks.has_seen_tools:
             await self._tools()
         return _plain(await client.call_tool(job.name, job.arguments, progress_callback=CURRENT.get().progress))
+
+    async def _complete(self, wanted: Completion) -> dict[str, Any]:
+        client = await self.connection.client()
+        if not client.server_capabilities.completions:
+            raise Invalid("suggests no values.")
+        reference = ResourceTemplateReference(uri=wanted.of) if "{" in wanted.of else PromptReference(name=wanted.of)
+        result = await client.complete(reference, {"name": wanted.argument, "value": wanted.begun}, wanted.others)
+        return _text("\n".join(result.completion.values))
 
     async def _tools(self) -> list[dict[str, Any]]:
         client = await self.connection.client()

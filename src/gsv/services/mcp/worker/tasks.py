@@ -42,7 +42,7 @@ async def _result(session: Any, task: dict[str, Any]) -> dict[str, Any]:
     shortest, longest = _POLL_SECONDS
     try:
         while task["status"] == "working":
-            await CURRENT.get().progress()
+            await CURRENT.get().progress(message=task.get("statusMessage"))
             await asyncio.sleep(min(max((task.get("pollInterval") or 1000) / 1000, shortest), longest))
             task = await send("tasks/get")
         return await send("tasks/result")  # a task that needs input asks for it while this waits
