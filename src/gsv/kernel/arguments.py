@@ -1,5 +1,6 @@
 """A syscall's arguments, from JSON and back to it."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -9,12 +10,16 @@ from msgspec import inspect
 from gsv.protocol.calls import Call
 from gsv.protocol.errors import Invalid
 from gsv.protocol.json_limits import require_modest
+from gsv.protocol.proc import Send
+
+# A quote inside a JSON string is escaped, so this matches a field and never a message's text.
+_DATA_URL_START = re.compile(rb'("data"\s*:\s*")data:[^",]{0,200};base64,')
 
 
 def decode(call: type[Call[Any]], args: bytes | msgspec.Raw | str) -> Call[Any]:
     try:
-        require_modest(args.encode() if isinstance(args, str) else bytes(args))
-        return _decoder(call).decode(args)
+        require_modest(text := args.encode() if isinstance(args, str) else bytes(args))
+        return _decoder(call).decode(_DATA_URL_START.sub(rb"\1", text) if call is Send else text)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         remedy = " Send less, or store it as a file and give its path." if _has_long_value(call, args) else ""
         raise Invalid(f"Bad arguments for {call.syscall}: {error}.{remedy}") from error

@@ -174,8 +174,9 @@ def list_notices(ctx: Context, args: calls.List) -> calls.NoticesResult:
 def mark_read(ctx: Context, args: calls.MarkRead) -> calls.NoticesResult:
     if not ctx.caller.is_person:  # an agent that reads a notice does not hide it from its person
         return calls.NoticesResult([], 0)
-    sql = "UPDATE notices SET read = 1 WHERE owner_uid = ? AND read = 0 AND id = COALESCE(?, id)"
-    ctx.tx.run_many(sql, [(ctx.caller.owner.uid, each) for each in ([None] if args.ids is None else args.ids)])
+    sql = "UPDATE notices SET read = 1, read_at = ? WHERE owner_uid = ? AND read = 0 AND id = COALESCE(?, id)"
+    ids = [None] if args.ids is None else args.ids
+    ctx.tx.run_many(sql, [(ctx.tx.now, ctx.caller.owner.uid, each) for each in ids])
     return _result(ctx, [])
 
 

@@ -1,7 +1,7 @@
 import asyncio
 from contextlib import AsyncExitStack
 
-from gsv.kernel import audit, notices, status
+from gsv.kernel import audit, notices, notifications, status
 from gsv.kernel.approval import grants, links
 from gsv.kernel.budget import request_holds, usage
 from gsv.kernel.budget.prices import PriceBook
@@ -19,7 +19,7 @@ def _start(kernel: Kernel, stack: AsyncExitStack) -> None:
 
 
 KERNEL = Subsystem(
-    tables=(config.table, usage.table, notices.table, status.table),
+    tables=(config.table, usage.table, notices.table, notifications.table, status.table),
     pruners=(grants.prune, links.prune, audit.prune, notices.prune, usage.prune),
     cleanups=(request_holds.settle_left_by,),
     start=_start,

@@ -256,6 +256,7 @@ class CreateToken(Call[TokenResult]):
     admin: bool = False
     allowed_device_id: Label | None = None
     expires_at: Count | None = None
+    allowed_role: Literal["user", "driver"] | None = None  # the kind decides it, so it can only agree
 
 
 class TokensResult(Result):

@@ -50,7 +50,8 @@ class Attachment(Arguments):
     mime_type: str  # it may be empty, since the content decides
     data: bytes
     filename: Annotated[str, Meta(max_length=1000)] = ""  # a picture without one goes to the model, and is not saved
-    type: Literal["image", "file"] = "image"
+    type: Literal["image", "file", "document", "audio", "video"] = "image"
+    size: Count | None = None  # like `type`, it decides nothing
 
 
 class FileInfo(Record):

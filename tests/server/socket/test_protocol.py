@@ -16,6 +16,7 @@ from support.waiting import eventually
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from gsv.protocol import notices, notifications
 from gsv.protocol import accounts, fs, proc
 from gsv.protocol.errors import Unavailable
 from gsv.server.app import bind
@@ -248,3 +249,33 @@ def test_a_large_frame_is_refused_before_login_without_waiting_for_its_end(kerne
         wire = Wire(known)
         assert wire.call("sys.connect", **hello(token))["ok"]
         assert wire.call("fs.write", path="large", content="x" * 2**21)["ok"]
+
+
+def test_the_calls_of_the_original_gsvs_client(dial, token, me, other, model):
+    wire = dial(hello(token))
+    assert wire.code("sys.token.create", kind="node", allowedRole="driver", allowedDeviceId="laptop") is None
+    assert wire.code("sys.token.create", kind="user", allowedRole="driver") == 400
+
+    url = "data:application/pdf;base64,JVBERi0="
+    media = {"type": "document", "mimeType": "application/pdf", "filename": "a.pdf", "size": 5, "data": url}
+    gif = "data:image/gif;base64,R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
+    said = json.dumps({"data": url})
+    assert wire.code("proc.send", message=said, media=[media, {"mimeType": "image/gif", "data": gif}]) is None
+    me.settle()
+    assert said in me.history(role="user")[-1].content and gif.encode() in model.requests[0].raw
+    assert me.sh("cat ~/attachments/*/a.pdf") == "%PDF-"
+
+    def listed(**args):
+        return [each["title"] for each in wire.call("notification.list", **args)["data"]["notifications"]]
+
+    me.call(notices.Notify("Ours", "First"))
+    made = wire.call("notification.create", title=" Second ", level="warning")["data"]["notification"]
+    assert (made["level"], made["readAt"], made["actions"], made["source"]) == ("warning", None, [], {"kind": "user"})
+    assert other.call(notifications.Dismiss(made["notificationId"])).notification is None
+    assert listed() == ["Second", "user: First"]
+    named = {"notificationId": made["notificationId"]}
+    assert wire.call("notification.mark_read", **named)["data"]["notification"]["readAt"] >= made["createdAt"]
+    assert listed(includeRead=False) == ["user: First"] and me.call(notices.List()).unread == 1
+    assert wire.call("notification.dismiss", **named)["data"]["notification"]["dismissedAt"]
+    assert listed() == ["user: First"] and listed(includeDismissed=True, limit=1) == ["Second"]
+    assert wire.call("notification.dismiss", notificationId="no-such")["data"]["notification"] is None

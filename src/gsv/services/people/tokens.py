@@ -34,6 +34,8 @@ def create_token(ctx: Context, args: calls.CreateToken) -> calls.TokenResult:
             raise Invalid("Only a user token of an administrator can carry --admin.")
     if args.kind == "metrics":
         ctx.caller.require_admin("make a token for metrics, which count everyone's work")
+    if args.allowed_role not in (None, {"user": "user", "node": "driver"}.get(args.kind)):
+        raise Invalid(f"A {args.kind} token cannot have the role {args.allowed_role}. Leave allowedRole out.")
     if args.allowed_device_id and args.kind != "node":
         raise Invalid("Only a node token can be bound to a device. Add --kind node.")
     sql = "SELECT 1 FROM devices WHERE device_id = ? AND owner_uid != ?"
