@@ -1,3 +1,4 @@
+import faulthandler
 import gc
 import logging
 import os
@@ -41,6 +42,13 @@ def pytest_collection():
         gc.freeze()
         gc.set_threshold(10_000)  # as in the daemon
         gc.enable()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionfinish(session):
+    """No test's timeout covers the exit. If a thread or a child holds it up, the run fails and prints every stack."""
+    if not hasattr(session.config, "workerinput"):  # a worker waits for the slowest one
+        faulthandler.dump_traceback_later(120, exit=True, file=2)
 
 
 meaning._has_extra = lambda: False  # for homes that no template made, such as those of old releases

@@ -113,4 +113,5 @@ def pytest_runtest_protocol(item):
 def pytest_unconfigure():
     for connection, process in _servers.values():
         connection.close()
+        process.kill()  # it would not see the end of its socket while any fork still holds ours
         process.wait()
