@@ -4,13 +4,14 @@ import resource
 import sys
 from base64 import b64decode, b64encode
 from importlib import import_module
+from importlib.util import find_spec
 from io import BytesIO
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_HEIF_PLUGIN = "pi_heif" if sys.version_info < (3, 15) else "pillow_heif"  # the smaller one has no newer wheels
+_HEIF_PLUGIN = "pi_heif" if sys.version_info < (3, 15) else "pillow_heif"  # the second comes with the extra `heic`
 # Providers scale larger pictures down themselves, or refuse them. Twenty of this size fit in a request of 32 MB.
 MAX_SIDE = 2000
 MAX_BYTES = 2**20
@@ -20,7 +21,7 @@ _MAX_PIXELS = 120_000_000
 _MAX_UNREAD_BYTES = 5 * 2**20
 _MAX_MEMORY_BYTES = 4 * 2**30
 _PORTABLE = {"image/png": "PNG", "image/jpeg": "JPEG", "image/gif": "GIF", "image/webp": "WEBP"}
-_FORMATS = (*_PORTABLE.values(), "AVIF", "HEIF")
+_FORMATS = (*_PORTABLE.values(), "AVIF")
 
 
 class Copy(NamedTuple):
@@ -47,10 +48,15 @@ def _lower_limit(kind: int, most: int) -> None:
 def copy_for_model(mime_type: str, data: bytes) -> Copy:
     from PIL import Image
 
-    import_module(_HEIF_PLUGIN).register_heif_opener()
+    formats = _FORMATS
+    if find_spec(_HEIF_PLUGIN):
+        import_module(_HEIF_PLUGIN).register_heif_opener()
+        formats += ("HEIF",)
+    elif mime_type in ("image/heic", "image/heif"):
+        return Copy(problem="on this Python, gsv reads HEIC only with its extra `heic`")
     Image.MAX_IMAGE_PIXELS = None  # the check below comes after a JPEG has been told to decode at a smaller size
     try:
-        picture = Image.open(BytesIO(data), formats=_FORMATS)
+        picture = Image.open(BytesIO(data), formats=formats)
         width, height = picture.size
         scale = min(1.0, MAX_SIDE / max(width, height))
         picture.draft(None, (max(1, int(width * scale)), max(1, int(height * scale))))

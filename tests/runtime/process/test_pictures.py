@@ -1,6 +1,7 @@
 import random
 import re
 from base64 import b64decode
+from importlib.metadata import requires
 from io import BytesIO
 from pathlib import Path
 
@@ -50,6 +51,13 @@ def test_read_shows_heic_as_an_upright_jpeg(me, model):
     me.chat("go")
     [picture] = seen(model.requests[1])
     assert (picture.format, picture.size) == ("JPEG", (64, 128)) and is_red_above_blue(picture)
+
+
+def test_without_a_heic_decoder_the_note_names_the_extra_and_other_pictures_work(monkeypatch):
+    monkeypatch.setattr(pictures, "_HEIF_PLUGIN", "not_installed")
+    assert "extra `heic`" in pictures.copy_for_model("image/heic", HEIC).problem
+    assert pictures.copy_for_model("image/png", saved(Image.new("RGB", (1, 1)), "PNG")).mime_type == "image/png"
+    assert not [each for each in requires("gsv-os") if each.startswith("pillow-heif") and "extra ==" not in each]
 
 
 def test_a_damaged_picture_becomes_a_note(me, model):

@@ -16,8 +16,7 @@ from support.waiting import eventually
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from gsv.protocol import notices, notifications
-from gsv.protocol import accounts, fs, proc
+from gsv.protocol import accounts, fs, notices, notifications, proc
 from gsv.protocol.errors import Unavailable
 from gsv.server.app import bind
 
