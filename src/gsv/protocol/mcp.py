@@ -170,7 +170,7 @@ class Question(Record, omit_defaults=True):
     @property
     def for_model(self) -> str:
         assert self.sampling
-        return f"Instructions: {self.sampling.system}\nMessage: {self.message}\nMost tokens: {self.sampling.max_tokens}"
+        return f"Most tokens: {self.sampling.max_tokens}\nInstructions: {self.sampling.system}\nMessage: {self.message}"
 
     @property
     def text(self) -> str:

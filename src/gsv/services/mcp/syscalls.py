@@ -203,16 +203,13 @@ async def _refuse_unknown_tool(kernel: Kernel, server: Server, name: str) -> Non
 
 
 def _show_progress(kernel: Kernel, caller: Caller, server: Server, progress: messages.Progressed) -> None:
-    label, percent = (
-        harmless(one_line(f"{server.name}: {progress.message or 'working'}", _PROGRESS_CHARS)),
-        progress.percent,
-    )
+    label = harmless(one_line(f"{server.name}: {progress.message or 'working'}", _PROGRESS_CHARS))
     if acting := caller.process:
-        share = (0, None) if percent is None else (percent, 100)
+        share = (0, None) if progress.percent is None else (progress.percent, 100)
         signal = signals.Progress(acting.pid, acting.run_id, acting.conversation_id, label, *share)
         kernel.events.publish(Announce(caller.owner.uid, signal))
     else:
-        kernel.events.deliver(Progressing(caller.connection_id, signals.CallProgress(label, percent)))
+        kernel.events.deliver(Progressing(caller.connection_id, signals.CallProgress(label, progress.percent)))
 
 
 @table.staged(by_effects=True, subject=lambda args: f"{args.server_id}/{args.name}")
