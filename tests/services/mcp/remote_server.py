@@ -21,6 +21,16 @@ def build(**options):
     def header(name: str, ctx: Context) -> str:
         return ctx.request_context.request.headers[name]
 
+    @server.resource("note://today")
+    def today() -> str:
+        return "Rain"
+
+    @server.tool()
+    async def revise(ctx: Context) -> str:
+        await ctx.info(f"Revised for {ctx.request_context.request.headers['authorization']}")
+        await ctx.notify_resource_updated("note://today")
+        return "done"
+
     return server
 
 

@@ -173,7 +173,9 @@ def test_only_an_administrator_adds_a_program_and_only_one_that_answers(me, othe
 
 
 def test_servers_are_added_and_imported_on_the_host_and_die_with_the_kernel(installation, sample, remote, tmp_path):
-    installation.run("mcp", "add", "sample", "-e", "API_KEY", "--", sample[0], "-u", sample[1], env={"API_KEY": "k"})
+    installation.run(
+        "mcp", "add", "sample", "-e", "API_KEY", "--folder", ".", "--", sample[0], "-u", sample[1], env={"API_KEY": "k"}
+    )
     servers = {
         "My Remote": {"type": "http", "url": f"{remote}/mcp", "headers": {"X-Zone": "${ZONE}"}, "autoApprove": []},
         "off": {"command": "x", "disabled": True},

@@ -1,9 +1,11 @@
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 from urllib.request import urlopen
 
 import pytest
+from support.waiting import eventually
 
 from gsv.protocol import mcp, proc
 from gsv.protocol.errors import Forbidden, NotFound, Unavailable
@@ -90,3 +92,12 @@ def test_a_login_over_plain_http_is_refused_with_remedies_that_gsv_has():
     refusal = OAuthError("Use HTTPS, or set allow_insecure_http=True", reason="insecure_server_url")
     message = explain(0, refusal, Web(None), connected=False).message
     assert "https URL" in message and "allow_insecure_http" not in message
+
+
+def test_changes_and_logs_arrive_in_the_newest_protocol_too(me, remote):
+    me.call(mcp.Add("remote", f"{remote}/mcp", mcp.Transport(headers={"Authorization": "Bearer zebra-token"})))
+    with ThreadPoolExecutor() as threads, me.token_client() as watcher:
+        changed = threads.submit(watcher.sh, "mcp watch remote note://today --timeout 30s")
+        eventually(lambda: me.call(mcp.CallTool("remote", "revise")).ok and changed.done())
+    assert changed.result() == "Rain\n"
+    assert me.call(mcp.Logs("remote")).messages[0].text == "Revised for [secret]"

@@ -68,7 +68,7 @@ def _oauth_client(invocation: Invocation, args: Namespace) -> mcp.OAuthClient | 
     Option("target", nargs="+", metavar="TARGET", help="a URL, or `--` and then a command"),
     Option("-e", "--env", action="append", default=[], metavar="NAME[=VALUE]", help="a variable for the command"),
     Option("--cwd", metavar="FOLDER", help="where the command runs (default: here)"),
-    Option("--root", action="append", default=[], metavar="FOLDER", help="a folder that it is told to work in"),
+    Option("--folder", action="append", default=[], metavar="FOLDER", help="a root that the command is offered"),
     Option("-H", "--header", action="append", default=[], help="a header for the URL, as 'Name: value'"),
     Option("--transport", choices=get_args(mcp.TransportType), default="auto", help="for the URL (default: auto)"),
     Option("--issuer", metavar="URL", help="for OAuth with a client that you registered: where you did"),
@@ -95,7 +95,7 @@ def add(invocation: Invocation, args: Namespace) -> None:
         cwd=args.cwd,
         replace=args.replace,
         timeout_ms=args.timeout,
-        roots=args.root,
+        roots=args.folder,
     )
     result = invocation.call(as_typed_here(invocation, request))
     report_servers(invocation, result, [result.server])
