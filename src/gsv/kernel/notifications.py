@@ -8,7 +8,13 @@ from gsv.protocol.notifications import Level, Notification, NotificationResult, 
 
 table = Table()
 
-_LEVELS: dict[str, Level] = {"failure": "error"} | dict.fromkeys(("approval", "blocked", "budget", "limit"), "warning")
+_LEVELS: dict[str, Level] = {
+    "failure": "error",
+    "approval": "warning",
+    "blocked": "warning",
+    "budget": "warning",
+    "limit": "warning",
+}
 
 
 def _select(ctx: Context, condition: str, *parameters: object) -> list[Notification]:
