@@ -18,7 +18,14 @@ from support.rows import opened
 from gsv.protocol import proc
 from gsv.services.knowledge.search import meaning
 
-pytest_plugins = ["support.calendars", "support.mail", "support.chromium", "support.stores", "support.warm_starts"]
+pytest_plugins = [
+    "support.calendars",
+    "support.mail",
+    "support.newcomer",
+    "support.chromium",
+    "support.stores",
+    "support.warm_starts",
+]
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -1,6 +1,8 @@
 """Which files of a source belong to skills. A client uploads only these, and the kernel keeps only these."""
 
+import os
 from collections.abc import Collection, Iterable
+from pathlib import Path
 
 MAIN_FILE = "skill.md"  # in any case
 NOT_KEPT = frozenset({".git", "__MACOSX", ".DS_Store", "__pycache__", "node_modules", ".venv"})
@@ -23,6 +25,23 @@ def by_skill(paths: Iterable[str]) -> dict[str, list[str]]:
 
 def in_skills(paths: Iterable[str]) -> list[str]:
     return [path for group in by_skill(paths).values() for path in group]
+
+
+def in_folder(top: Path) -> tuple[list[str], list[Path]]:
+    """Returns the plain files below a folder of this machine, and the links and special files, which are not read."""
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    found, links = [], []
+    for folder, folders, names in os.walk(top, onerror=fail):
+        folders[:] = [name for name in folders if name not in NOT_KEPT]
+        for path in (Path(folder, name) for name in (*folders, *names)):
+            if path.is_symlink() or not (path.is_file() or path.is_dir()):
+                links.append(path)
+            elif path.is_file():
+                found.append(path.relative_to(top).as_posix())
+    return found, links
 
 
 def is_main_file(path: str) -> bool:

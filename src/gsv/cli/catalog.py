@@ -5,8 +5,9 @@ from gsv.base.commands.catalog import JSON, SHARED
 from gsv.base.commands.declare import Group, Lazy, Option, flag
 
 GSV = Group(
-    f"gsv {__version__}, a self-hosted operating system for AI agents. Begin with `gsv chat`.",
+    f"gsv {__version__}, a self-hosted operating system for AI agents. Begin with `gsv setup`.",
     {
+        "setup": Lazy("Choose a model, and take the other first steps.", "gsv.cli.setup.command:setup"),
         "chat": Lazy("Talk to an agent.", "gsv.cli.chat.command:chat"),
         "shell": Lazy("Run the native shell.", "gsv.cli.shell:shell"),
         "web": Lazy("Open the web console, signed in.", "gsv.cli.web:web"),
@@ -27,6 +28,7 @@ GSV = Group(
         "backup": Lazy("Save this machine's whole installation in one file.", "gsv.cli.backup:backup"),
         "restore": Lazy("Fill an empty GSV_HOME from a backup.", "gsv.cli.backup:restore"),
         "migrate": Lazy("Move this machine's installation to PostgreSQL.", "gsv.cli.backup:migrate"),
+        "import": Lazy("Move in from OpenClaw, Hermes or nanobot.", "gsv.cli.setup.importing:import_workspace"),
         "export": Lazy("Copy your files and history into a folder, in plain formats.", "gsv.cli.export.command:export"),
     },
     (

@@ -31,11 +31,11 @@ def doctor(host: Host, args: Namespace) -> int:
     """
     checks = list(_checks(host, args))
     is_well = all(check.status != "problem" for check in checks)
-    host.report({"ok": is_well, "checks": checks}, "\n".join(map(_described, checks)))
+    host.report({"ok": is_well, "checks": checks}, "\n".join(map(described, checks)))
     return 0 if is_well else EXIT_FAILED
 
 
-def _described(check: Check) -> str:
+def described(check: Check) -> str:
     line = f"{check.status:<8} {check.name:<12} {one_line(check.finding)}"
     return f"{line}\n{'':<21} {one_line(check.remedy)}" if check.remedy else line
 

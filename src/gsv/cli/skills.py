@@ -45,17 +45,7 @@ def _from_host(host: Host, typed: str) -> skills.Add:
 
 
 def _skill_files_in(host: Host, top: Path) -> list[Path]:
-    def fail(error: OSError) -> None:
-        raise error
-
-    found, links = [], []
-    for folder, folders, names in os.walk(top, onerror=fail):
-        folders[:] = [name for name in folders if name not in skill_files.NOT_KEPT]
-        for path in (Path(folder, name) for name in (*folders, *names)):
-            if path.is_symlink() or not (path.is_file() or path.is_dir()):
-                links.append(path)
-            elif path.is_file():
-                found.append(path.relative_to(top).as_posix())
+    found, links = skill_files.in_folder(top)
     for link in links:
         host.note(f"{link} is a link or a special file, so it is left out.")
     return [top / path for path in skill_files.in_skills(found)]

@@ -10,6 +10,7 @@ from gsv.protocol.calls import Call, Label, Positive, Record, Result
 FILE_NAME = "memory.md"  # in the person's home
 FULL_CHARS = 4000  # past this, the agent is asked to consolidate
 MAX_CHARS = 8000
+MAX_FACT_CHARS = 1000
 ID = re.compile(r"\[?[0-9a-f]{6}\]?")  # as a prompt shows it, or bare
 
 FactText = Annotated[str, Meta(max_length=MAX_CHARS)]

@@ -60,7 +60,6 @@ class Notice(RunSignal):
 
     signal = "proc.run.notice"
     text: str
-    standing: bool = False  # every run repeats it, so a chat shows it once
 
 
 class Output(RunSignal):

@@ -16,10 +16,11 @@ def candidate():
 def test_the_first_visit_leads_to_set_up_and_then_to_chat(console, me, candidate):
     me.call(config.UnsetConfig("config/ai/endpoint"))
     me.call(config.UnsetConfig("config/ai/model"))
-    assert console.get("/").headers["Location"] == "/settings" and "Welcome" in console.text("/settings")
+    assert console.get("/").headers["Location"] == "/settings/setup" and "Welcome" in console.text("/settings/setup")
     assert "Choose a provider" in console.post("/settings/model").answer["error"]
     answer = console.do("/settings/model", endpoint=f"{candidate.url}?key=zebra", model="mock", api_key="secret-key")
-    assert answer["go"] == console.get("/").headers["Location"] == "/chat" and "mock answered" in answer["say"]
+    assert "Start chatting" in console.text(answer["go"]) and "mock answered" in answer["say"]
+    assert console.get("/").headers["Location"] == "/chat"
     assert me.call(oversight.GetUsage()).models[0].calls == 1
 
     shown = console.get("/settings").data

@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.model import call, shell
 
+from gsv.base.outline import one_line
 from gsv.kernel.budget.prices import PriceBook
 from gsv.protocol import chats, conversations, knowledge, memory, notices, proc, signals
 from gsv.protocol.errors import Conflict, Invalid, LimitReached, NotFound
 from gsv.services.memory.facts import MemoryFile, fact_of, in_full
-from gsv.services.memory.outline import one_line
 
 FILE = "/home/user/memory.md"
 

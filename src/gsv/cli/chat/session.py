@@ -9,7 +9,7 @@ from gsv.cli.chat.tool_calls import IN_THE_KERNEL
 from gsv.cli.host import Host
 from gsv.client import Run
 from gsv.protocol import chats, conversations, fs, oversight, proc, shell
-from gsv.protocol.signals import Finished, Notice
+from gsv.protocol.signals import Finished
 
 POLL_MS = 200  # how soon a person's own command hears of Esc
 
@@ -49,7 +49,6 @@ class Session:
         self.beginnings = 0  # counts /new, after which the transcript is read again
         self.is_reachable = True  # once false, closing it would start a kernel that was stopped
         self.interrupted = threading.Event()  # any thread may set it, to end the person's own command
-        self._standing: set[str] = set()
         self.client.call(conversations.Open(conversation, self.pid))
 
     @property
@@ -99,13 +98,6 @@ class Session:
     def questions(self) -> list[oversight.Approval]:
         """Returns all that wait: of the process, and of the children that this conversation began."""
         return self.client.call(chats.Work(self.pid, self.conversation, until=0)).approvals
-
-    def is_first_told(self, notice: Notice) -> bool:
-        """It is false for what every run repeats, once that has been shown."""
-        is_known = notice.text in self._standing
-        if notice.standing:
-            self._standing.add(notice.text)
-        return not is_known
 
     def begin_anew(self) -> str:
         """Returns where the old conversation went."""

@@ -77,3 +77,7 @@ def begun_by(tx: Tx, pid: str) -> tuple[float | None, int]:
 def prune(tx: Tx) -> None:
     tx.run("DELETE FROM spending WHERE day < ?", iso(days_ago(tx, 7)))
     tx.run("DELETE FROM usage WHERE day < ?", iso(days_ago(tx, _KEPT_DAYS)))
+
+
+def has_used(tx: Tx, owner_uid: int, model: str) -> bool:
+    return bool(tx.value("SELECT 1 FROM usage WHERE owner_uid = ? AND model = ? LIMIT 1", owner_uid, model))

@@ -4,13 +4,13 @@ import hashlib
 import re
 from itertools import accumulate
 
+from gsv.base.outline import Line, indent_of, looks_like_label, one_line, outline
 from gsv.base.tools import text
 from gsv.kernel.store.transaction import Tx
 from gsv.protocol.errors import Invalid, NotFound
 from gsv.protocol.memory import FILE_NAME, FULL_CHARS, MAX_CHARS, Fact
 from gsv.protocol.phrases import quoted
 from gsv.runtime.fs import blobs, nodes
-from gsv.services.memory.outline import Line, indent_of, looks_like_label, one_line, outline
 
 MAX_FILE_BYTES = 2**16
 

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from gsv.base.outline import one_line
 from gsv.base.tools.errors import file_errors
 from gsv.kernel import notices
 from gsv.kernel.caller import as_person
@@ -12,19 +13,17 @@ from gsv.kernel.table import Table
 from gsv.protocol import memory
 from gsv.protocol.calls import Call
 from gsv.protocol.errors import Conflict, Forbidden, Invalid, LimitReached, NotFound
-from gsv.protocol.memory import MAX_CHARS, ChangeResult, Fact
+from gsv.protocol.memory import MAX_CHARS, MAX_FACT_CHARS, ChangeResult, Fact
 from gsv.protocol.phrases import quoted
 from gsv.runtime.fs.commit import commit
 from gsv.runtime.fs.workspace import Workspace
 from gsv.runtime.process.state import chat_lines, processes
 from gsv.services.memory import recall, unrecalled, versions
 from gsv.services.memory.facts import MemoryFile, fact_of, path_in
-from gsv.services.memory.outline import one_line
 from gsv.services.memory.prompt import CONSOLIDATE, why_closed
 
 table = Table()
 
-_MAX_FACT_CHARS = 1000
 _CHANGE = re.compile(r"(?:change-)?([0-9]{1,9})")
 
 
@@ -83,8 +82,8 @@ def _checked(typed: str) -> str:
     words = one_line(typed)
     if MemoryFile(f"- {words}").facts != [fact_of(words)]:
         raise Invalid("That is no fact. Give it as a sentence, such as “Is vegetarian”.")
-    if len(words) > _MAX_FACT_CHARS:
-        raise Invalid(f"A fact may have {_MAX_FACT_CHARS} characters. Write longer things as a note in ~/knowledge.")
+    if len(words) > MAX_FACT_CHARS:
+        raise Invalid(f"A fact may have {MAX_FACT_CHARS} characters. Write longer things as a note in ~/knowledge.")
     return words
 
 

@@ -4,6 +4,7 @@ import codecs
 import os
 import re
 from argparse import Namespace
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -21,7 +22,7 @@ _KEYS = ("mcpServers", "servers", "mcp.servers", "context_servers")
 _PLACEHOLDER = re.compile(r"\$\{(?:env:)?([^}]*?)(?::-([^}]*))?\}")
 
 
-class _Entry(Struct, rename="camel"):
+class Entry(Struct, rename="camel"):
     """Clients differ in what they call the URL, and keep settings of their own beside these."""
 
     command: str | None = None
@@ -34,7 +35,13 @@ class _Entry(Struct, rename="camel"):
     http_url: str | None = None
     headers: dict[str, str] = {}
     type: str | None = None
+    transport: Any = None
     disabled: bool = False
+    enabled: bool = True
+
+    @property
+    def is_off(self) -> bool:
+        return self.disabled or not self.enabled
 
 
 def _entries(text: str, source: str) -> dict[str, Any]:
@@ -52,9 +59,7 @@ def _entries(text: str, source: str) -> dict[str, Any]:
     return entries
 
 
-def _request(invocation: Invocation, name: str, entry: _Entry) -> mcp.Add:
-    variables = os.environ if invocation.prefix else {}
-
+def request_for(name: str, entry: Entry, variables: Mapping[str, str]) -> mcp.Add:
     def value(found: re.Match[str]) -> str:
         if (known := variables.get(found[1]) or found[2]) is None:
             raise Invalid(f"It uses {found[0]}, which is not set where you ran gsv. Set it, or write its value.")
@@ -69,11 +74,11 @@ def _request(invocation: Invocation, name: str, entry: _Entry) -> mcp.Add:
     headers = {header: filled(text) for header, text in entry.headers.items()}
     return mcp.Add(
         re.sub(r"[^A-Za-z0-9_.-]+", "-", name).strip("-_."),
-        url=url and filled(url),
-        transport=mcp.Transport("sse" if entry.type == "sse" else "auto", headers),
+        url=filled(url) if url else None,
+        transport=mcp.Transport("sse" if "sse" in (entry.type, entry.transport) else "auto", headers),
         command=[filled(word) for word in (entry.command, *entry.args)] if entry.command else [],
         env={variable: filled(given) for variable, given in entry.env.items()},
-        cwd=entry.cwd and filled(entry.cwd),
+        cwd=filled(entry.cwd) if entry.cwd else None,
     )
 
 
@@ -91,10 +96,10 @@ def import_servers(invocation: Invocation, args: Namespace) -> int:
     failed: dict[str, str] = {}
     for name, given in _entries(decode_text(data, source), source).items():
         try:
-            if (entry := msgspec.convert(given, _Entry)).disabled:
+            if (entry := msgspec.convert(given, Entry)).is_off:
                 invocation.note(f"Skipped {name}, which is disabled.")
                 continue
-            request = as_typed_here(invocation, _request(invocation, name, entry))
+            request = as_typed_here(invocation, request_for(name, entry, os.environ if invocation.prefix else {}))
             request.replace, request.timeout_ms = args.replace, args.timeout
             added.append(invocation.call(request).server)
         except (msgspec.ValidationError, SyscallError) as error:

@@ -28,13 +28,18 @@ def report_servers(invocation: Invocation, result: object, servers: list[mcp.Ser
 
 def as_typed_here(invocation: Invocation, request: mcp.Add) -> mcp.Add:
     """On the host, a command means what it would in this shell, whose folder and PATH the kernel does not share."""
-    if request.command and invocation.prefix:
+    return as_typed_in(Path(), request) if invocation.prefix else request
+
+
+def as_typed_in(folder: Path, request: mcp.Add) -> mcp.Add:
+    if request.command:
         from shutil import which
 
-        if request.cwd is None and (program := which(request.command[0])):
+        name = request.command[0]
+        if request.cwd is None and (program := which(folder / name if "/" in name else name)):
             request.command[0] = str(Path(program).absolute())
-        request.cwd = str(Path(request.cwd or ".").absolute())
-        request.roots = [str(Path(root).absolute()) for root in request.roots]
+        request.cwd = str((folder / (request.cwd or ".")).absolute())
+        request.roots = [str((folder / root).absolute()) for root in request.roots]
     return request
 
 

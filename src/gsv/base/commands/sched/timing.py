@@ -41,11 +41,15 @@ def expression(args: Namespace) -> Expression | None:
 
 
 def described(schedule: ScheduleInfo) -> str:
-    match schedule.expression:
+    return in_words(schedule.expression, schedule.timezone)
+
+
+def in_words(expression: Expression, timezone: str = "") -> str:
+    match expression:
         case Every(every_ms=milliseconds):
             return f"every {format_duration(milliseconds)}"
-        case Cron(expr=fields):
-            return f"{fields} {schedule.timezone}"
+        case Cron(expr=fields, timezone=named):
+            return f"{fields} {timezone or named or ''}".strip()
         case OnMail(filter=wanted):
             return f"on mail {wanted}".strip()
         case At(at_ms=at):

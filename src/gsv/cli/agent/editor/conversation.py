@@ -188,7 +188,7 @@ class Conversation:
             case signals.Retrying():
                 self._streamed = ""
                 await self._note(f"Trying again: {signal.reason}")
-            case signals.Notice() if self._session.is_first_told(signal):
+            case signals.Notice():
                 await self._note(signal.text)
             case signals.ToolStarted():
                 await self._begin(signal.run_id, signal.call_id, signal.name, signal.args)

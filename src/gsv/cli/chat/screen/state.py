@@ -196,7 +196,7 @@ class Chat:
                 self._do(f"Trying again: {signal.reason}")
             case signals.Progress():
                 self._do(signal.label + (f" {signal.done / signal.total:.0%}" if signal.total else ""))
-            case signals.Notice() if self.session.is_first_told(signal):
+            case signals.Notice():
                 self._add(Note(signal.text))
             case signals.ToolStarted():
                 self._call(signal.call_id, signal.name, signal.args)

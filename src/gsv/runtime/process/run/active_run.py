@@ -7,6 +7,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gsv.kernel.budget import usage
 from gsv.kernel.budget.ledger import Hold
 from gsv.kernel.config import keys
 from gsv.kernel.events import Announce
@@ -113,8 +114,9 @@ class ActiveRun(Stepping):
     async def start(cls, kernel: Kernel, process: Process, run: Run, inputs: Inputs, model: Model) -> "ActiveRun":
         active = cls(kernel, process, run, inputs, model)
         await active.copy.load(inputs.conversation, inputs.entries, inputs.prefaces)
-        if model.notice:
-            active.signal(Notice(*active.address, model.notice, standing=True))
+        used = partial(usage.has_used, owner_uid=process.owner_uid, model=model.endpoint.model)
+        if model.notice and not await kernel.db.read(used):
+            active.notify(model.notice)
         return active
 
     def notify(self, text: str) -> None:

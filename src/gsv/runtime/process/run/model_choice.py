@@ -37,7 +37,7 @@ class Model(Struct, frozen=True):
     endpoint: Endpoint
     facts: ModelFacts
     allow_address: Callable[[str, str], bool] | None
-    notice: str | None = None
+    notice: str | None = None  # for a person's first use of it
     for_summaries: "Callable[[], Awaitable[Model]] | None" = None
 
     @property
@@ -73,10 +73,7 @@ async def chosen_model(
             context_window_tokens=window,
             timeout_seconds=_timeout_seconds(settings),
         )
-        notice = (
-            f"Using the embedded model {served.name}, which is small. For a stronger one:"
-            " `gsv config set config/ai/provider NAME` and `gsv config set config/ai/api_key -`."
-        )
+        notice = f"Using the embedded model {served.name}, which is small. For a stronger one: `gsv setup`."
         yield Model(_with_silence(endpoint, settings), EMBEDDED, None, notice)
 
 

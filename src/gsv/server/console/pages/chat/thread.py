@@ -31,7 +31,7 @@ def address(request: PageRequest) -> tuple[str | None, str]:
 
 @pages.get("/")
 async def home(request: PageRequest) -> web.Response:
-    return web.Response(status=303, headers={"Location": "/chat" if await has_model(request) else "/settings"})
+    return web.Response(status=303, headers={"Location": "/chat" if await has_model(request) else "/settings/setup"})
 
 
 @pages.get("/chat")

@@ -60,4 +60,4 @@ async def set_up_model(request: PageRequest) -> web.Response:
         said = "Saved. The model is downloaded at the first message."
     elif wanted.fallback:
         said = "Saved. There is no fallback."
-    return done(said, go="/chat" if is_first and await has_model(request) else "", fields={"api_key": ""})
+    return done(said, go="/settings/setup" if is_first and await has_model(request) else "", fields={"api_key": ""})

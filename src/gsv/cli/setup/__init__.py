@@ -1,0 +1,1 @@
+"""The first steps: `gsv setup`, and `gsv import`, which is one of them."""

@@ -1,0 +1,165 @@
+"""`gsv setup` and `gsv import`. They run in this process, so that every provider can be pointed at a mock."""
+
+import json
+import shlex
+import sys
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+
+import pytest
+from support import other_assistants
+from support.model import refuse
+
+from gsv.base.commands.parsing import parse
+from gsv.cli.catalog import GSV
+from gsv.cli.chat.first_run import offer_found_key
+from gsv.cli.host import Host
+from gsv.cli.main import main
+from gsv.models import found
+from gsv.models.local.runner import LocalModels
+from gsv.protocol import config, knowledge, mcp, memory, sched, signals
+
+
+@pytest.fixture
+def run(kernel, me, newcomer, monkeypatch, capfd):
+    monkeypatch.setenv("GSV_URL", kernel.url)
+    monkeypatch.setenv("GSV_TOKEN", kernel.home.token.read_text().strip())
+
+    def run(*words, answers=None, status=0):
+        """With `answers`, it is as if at a terminal. Each is a part of its question, and the reply."""
+        left = list(answers or [])
+
+        def ask(host, question):
+            expected, reply = left.pop(0)
+            assert expected in question
+            return reply
+
+        monkeypatch.setattr(Host, "ask", ask)
+        monkeypatch.setattr(Host, "can_ask", property(lambda _: answers is not None, lambda *_: None), raising=False)
+        ended = main(list(map(str, words)))
+        printed = "".join(capfd.readouterr())
+        assert (ended, left) == (status, []), printed
+        return printed
+
+    return run
+
+
+SKIP_THE_REST = [("messenger", ""), ("mail", "")]
+
+
+def test_a_newcomer_gets_a_tested_model_and_a_second_run_changes_nothing(run, me, newcomer):
+    printed = run("setup", status=1)
+    assert "--provider groq` uses your GROQ_API_KEY" in printed and "--provider ollama --model llama" in printed
+    assert not newcomer.provider.requests and not newcomer.provider.listed_with and me.get("config/ai/api_key") is None
+
+    newcomer.provider.script(refuse(401, "Not today"))
+    choices = [("number", "9"), ("number", "1"), ("number", "1"), ("zone", "Mars/Olympus"), ("zone", "Asia/Tokyo")]
+    printed += run("setup", answers=[*choices, ("messenger", "no"), ("mail", "me@example.com"), ("IMAP", "")])
+    assert "Nothing was saved" in printed and "Ready." in printed and "shell" in printed
+    assert "found-key" not in printed and "embed-text" not in printed
+    assert {request.headers["Authorization"] for request in newcomer.provider.requests} == {"Bearer found-key"}
+    assert me.run().run.text == "done" and me.get("users/1000/ai/timezone") == "Asia/Tokyo"
+
+    before = me.call(config.GetConfig("")).entries
+    run("setup", answers=[("another model", ""), ("Asia/Tokyo", ""), *SKIP_THE_REST])
+    assert me.call(config.GetConfig("")).entries == before
+
+    run("setup", answers=[("another model", "y"), ("number", "2"), ("zone", ""), *SKIP_THE_REST])
+    assert (me.get("config/ai/provider"), me.get("config/ai/model")) == ("ollama", "llama")
+    assert not any(newcomer.ollama.listed_with) and "Authorization" not in newcomer.ollama.requests[0].headers
+
+
+def test_options_do_it_without_a_terminal_and_a_found_key_stays_with_its_provider(run, me, newcomer, model):
+    run("setup", "--provider", "groq", "--endpoint", model.url, "--model", "mock")
+    assert json.loads(run("setup", "--json", "--timezone", "Asia/Tokyo"))["ok"]
+    run("setup", "--provider", "groq")
+    assert "--ask-key" in run("setup", "--provider", "mistral", status=2)
+    assert "Ollama has llama" in run("setup", "--provider", "ollama", status=2)
+    assert all("Authorization" not in request.headers for request in model.requests)
+    assert newcomer.provider.requests and me.get("config/ai/provider") == "groq"
+
+
+def test_a_members_found_key_does_not_reach_the_systems_endpoint(run, me, other, newcomer, model):
+    me.set("config/ai/endpoint", model.url)
+    me.set("config/ai/model", "mock")
+    me.set("config/net/allow_private", "127.0.0.1")
+    run("--token", other.credentials().token, "setup", "--provider", "groq")
+    assert newcomer.provider.requests and not model.requests and me.get("config/ai/provider") is None
+
+
+def test_the_first_chat_tests_and_stores_a_key_that_is_agreed_to(run, me, newcomer, monkeypatch):
+    with Host(parse(GSV, "gsv", ["chat"])[1]) as host:
+        host.can_ask, host.ask = True, lambda question: "y"
+        monkeypatch.setattr(type(host.client.target), "login_name", "local")
+        offer_found_key(host)
+    assert me.get("config/ai/provider") == "groq" and len(newcomer.provider.requests) == 1
+
+
+def test_what_the_environment_says(newcomer, monkeypatch):
+    monkeypatch.setenv("GROQ_BASE_URL", "https://another.example")
+    assert found.providers_with_keys() == []
+    for given, place in {"box": "http://box:11434", ":81": "http://localhost:81", "https://b/": "https://b"}.items():
+        monkeypatch.setenv("OLLAMA_HOST", given)
+        assert found.with_ollama(None, "m").endpoint == f"{place}/v1/chat/completions"
+
+
+def test_the_embedded_models_notice_shows_once(me, newcomer, model, monkeypatch):
+    @asynccontextmanager
+    async def serving(*_):
+        yield SimpleNamespace(url=model.url, name="tiny", api_key="k", context_window_tokens=32_000)
+
+    monkeypatch.setattr(LocalModels, "serving", serving)
+    told = [[it.text for it in me.send("hi", pid) if isinstance(it, signals.Notice)] for pid in (None, None)]
+    assert "gsv setup" in told[0][0] and told[1] == []
+
+
+def facts(me):
+    return [fact.text for fact in me.call(memory.List()).memories]
+
+
+def schedules(me):
+    return {each.name: each for each in me.call(sched.List()).schedules}
+
+
+def skills(me):
+    return sorted(each.id for each in me.call(knowledge.ListSkills()).skills if each.source == "owner")
+
+
+def test_an_import_shows_itself_runs_nothing_unasked_and_overwrites_nothing(run, me, tmp_path):
+    started = tmp_path / "started"
+    script = f"touch {shlex.quote(str(started))}; exec {shlex.quote(sys.executable)} -m mcp_server_time"
+    home = other_assistants.openclaw(tmp_path / "copy", ["sh", "-c", script])
+    me.put("context.d/50-openclaw-agents.md", "Mine.")
+    files = sorted(home.rglob("*"))
+
+    shown = run("import", home / "workspace", status=1) + run("import", home, answers=[("Import?", "")], status=1)
+    assert "mcp_server_time" in shown and "zebra" not in shown and "--yes" in shown
+    assert not (started.exists() or facts(me) or schedules(me) or skills(me))
+
+    left_out = run("import", home, answers=[("Import?", "y")]).partition("Left out:")[2]
+    for name in ("HEARTBEAT.md", "USER.md", "AGENTS.md", "knots", "keyed", "narrow", "asleep", "gone", "upkeep", "odd"):
+        assert f"{name}: " in left_out
+    assert facts(me) == ["Mia: Is six", "Mia: Likes otters"] and skills(me) == ["knots"]
+    assert me.sh("cat context.d/50-openclaw-*") == "Mine.Speak like a sailor.\n"
+    assert me.sh("cat knowledge/openclaw/memory/*") == "We fixed the boiler."
+    assert [server.server_id for server in me.call(mcp.List()).servers] == ["clock"] and started.exists()
+    assert {name: it.enabled for name, it in schedules(me).items()} == {"tides": False, "tides 2": False}
+    assert schedules(me)["tides"].timezone == "Asia/Tokyo"
+    assert "nothing new" in run("import", home, "--yes") and sorted(home.rglob("*")) == files
+
+
+def test_hermes_and_nanobot(run, me, tmp_path, newcomer):
+    other_assistants.nanobot(newcomer.home / ".nanobot")
+    run("import", "--yes")
+    assert facts(me) == ["Home: Lives in Turku"]
+    assert schedules(me)["party"].expression.at_ms == other_assistants.FUTURE_MS
+
+    printed = run("import", other_assistants.hermes(tmp_path / "hermes"), "--yes")
+    assert facts(me)[1:3] == ["Bakes <b>bread</b> on Sundays", "Is left-handed"] and "3 of the facts" in printed
+    assert not me.call(memory.List()).warning and "Shelf 11" in me.sh("cat knowledge/hermes/memories/MEMORY.md")
+    assert skills(me) == ["bread"] and sorted(made := schedules(me)) == ["news", "often", "party"]
+    assert (made["news"].timezone, made["often"].expression.every_ms) == ("Europe/Oslo", 5_400_000)
+
+    (tmp_path / "hermes/config.yaml").write_text("key: [zebra")
+    assert "is damaged" in run("import", tmp_path / "hermes", status=1)
+    assert "is not a folder of" in run("import", tmp_path / "nowhere", status=1)
