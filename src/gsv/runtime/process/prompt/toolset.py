@@ -1,5 +1,6 @@
 """The six tools: their schemas, made from the syscall types, and their results in words for the model."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -30,6 +31,8 @@ _FOR_DEVICES = ("timeout", "credentials")
 _ON_DEVICES = " On a device it is real bash, and a long command returns a sessionId."
 _ATTACHED_SHELL = "Run a script in real bash. A long command returns a sessionId."
 _LEFT_OUT_NAMED = 10
+# Pointers and summaries name these commands, which only the native shell has. A longer script stays where it was aimed.
+_READS_HISTORY = re.compile(r"""\s*proc (show|segments?|search)\b([^;&<>\n'"]|'[^']*'|"[^"]*"|(?<=2)>&1)*+\s*""")
 STILL_RUNNING = "[Still running as sessionId "
 
 
@@ -117,7 +120,8 @@ def parse(
         if given.get("sessionId"):  # a session knows its device
             given.setdefault("input", "")
         elif not given.get("target") and "target" in kind.__struct_fields__:
-            given["target"] = default_target
+            reads_history = kind is shell.Exec and _READS_HISTORY.fullmatch(str(given.get("input")))
+            given["target"] = fs.NATIVE_TARGET if reads_history else default_target
         args: Call[Any] = msgspec.convert(given, kind, strict=False)
     except msgspec.ValidationError as error:
         raise Invalid(f"Bad arguments for {call.name}: {error}.") from error
