@@ -172,13 +172,26 @@ async def test_reasoning_is_never_the_answer(server, wire_format):
         "<thought>plan</thought>4",
         "[THINK]plan[/THINK]4",
         "<|channel|>analysis<|message|>plan<|end|><|start|>assistant<|channel|>final<|message|>4",
+        "<think>pl</think>\n<think>an</think>4",
         "plan\n</think>\n\n4",
+        "plan</think>4",
     ):
         server.deltas.clear()
         message = (await server.ask(server.prompt(wire_format), SAYING[wire_format](*text))).message
         assert (message.thinking.strip(), message.text, server.streamed("text")) == ("plan", "4", "4")
-    for text in ("[1] is first", "<", "Close it with `</think>`.", "```\n</think>\n```"):
-        assert (await server.ask(server.prompt(wire_format), SAYING[wire_format](*text))).message.text == text
+    for text in ("[1] is first", "<", "Close it with `</think>`.", "```\n</think>\n```", 'split("</think>")'):
+        server.deltas.clear()
+        message = (await server.ask(server.prompt(wire_format), SAYING[wire_format](*text))).message
+        assert message.text == server.streamed("text") == text
+
+
+async def test_a_model_that_only_closes_its_reasoning_is_known_from_its_first_reply_on(server):
+    for _ in range(3):
+        await server.ask(server.prompt(), SAYING["chat"](*"plan</think>4"))
+    assert len(server.retries) == 1
+    server.deltas.clear()
+    message = (await server.ask(server.prompt(), chat({"content": "a long plan"}, finish="length"))).message
+    assert (message.thinking, message.text, server.streamed("text")) == ("a long plan", "", "")
 
 
 async def test_a_stream_is_cut_for_silence_and_not_for_length(server, monkeypatch):

@@ -57,7 +57,7 @@ class Reader(ABC):
         self._is_refusal = False
         self._think_tags = ThinkTagSplitter()
         self._has_content = False
-        self.streamed_reasoning_as_text = False  # which only the reply's end showed
+        self.closed_unopened_reasoning = False  # which only the reply's end showed
         self.reported_usd: float | None = None
 
     @property
@@ -90,7 +90,7 @@ class Reader(ABC):
         self._emit(*self._think_tags.finish())
         state, text, thinking = self._replay_state(), "".join(self._parts["text"]), "".join(self._parts["thinking"])
         if not thinking and (parted := split_unopened(text)):
-            (thinking, text), self.streamed_reasoning_as_text = parted, True
+            (thinking, text), self.closed_unopened_reasoning = parted, True
         message = AssistantMessage(
             text=clean_text(text),
             thinking=clean_text(thinking),

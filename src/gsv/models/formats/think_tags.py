@@ -1,6 +1,7 @@
 """Separates reasoning from the answer when a server leaves it inline, between the marks of the model's family."""
 
 import re
+from collections.abc import Callable
 from typing import Literal
 
 from gsv.models.messages import Channel
@@ -16,7 +17,8 @@ _CLOSERS = {
     "<|channel|>analysis<|message|>": "<|end|><|start|>assistant<|channel|>final<|message|>",
 }
 _FIRST_CHARACTERS = {"", *(opener[0] for opener in _CLOSERS)}
-_LONE_CLOSER = re.compile(r"^</think>\s*", re.MULTILINE)
+# After a space or between quotes, the tag is being spoken of.
+_LONE_CLOSER = re.compile(r"""(?<![ \t`])(?!(?<=")</think>"|(?<=')</think>')</think>(?!`)\s*""")
 
 
 class ThinkTagSplitter:
@@ -26,8 +28,17 @@ class ThinkTagSplitter:
         self._closer = ""
 
     def feed(self, text: str) -> list[tuple[Channel, str]]:
+        pieces, text = self._split(text)
+        while text:
+            more, text = self._split(text)
+            pieces += more
+        return pieces
+
+    def _split(self, text: str) -> tuple[list[tuple[Channel, str]], str]:
+        """Also returns what follows a closing mark, which may open another block."""
         text, self._held = self._held + text, ""
-        pieces: list[tuple[Channel, str]] = []
+        if self._place == "after" and (text := text.lstrip()):
+            self._place = "start"
         if self._place == "start":
             visible = text.lstrip()
             openers = _CLOSERS if visible[:1] in _FIRST_CHARACTERS else {}
@@ -45,15 +56,29 @@ class ThinkTagSplitter:
                 tail = range(max(0, len(thinking) - len(self._closer)), len(thinking) + 1)
                 start = next(at for at in tail if self._closer.startswith(thinking[at:]))
                 thinking, self._held = thinking[:start], thinking[start:]
-            pieces.append(("thinking", thinking))
-        if self._place == "after" and (text := text.lstrip()):
-            self._place = "answer"
-        if self._place == "answer":
-            pieces.append(("text", text))
-        return pieces
+            return [("thinking", thinking)], text
+        return [("text", text)] if self._place == "answer" else [], ""
 
     def finish(self) -> tuple[Channel, str]:
         return "thinking" if self._place == "inside" else "text", self._held
+
+
+class AnswerStream:
+    """Passes deltas on, and notes those shown as the answer. With `begins_inside`, text is reasoning until `</think>`."""
+
+    def __init__(self, on_delta: Callable[[Channel, str], None], begins_inside: bool) -> None:
+        self._on_delta = on_delta
+        self._splitter = ThinkTagSplitter() if begins_inside else None
+        if self._splitter:
+            self._splitter.feed("<think>")
+        self.shown: list[str] = []
+
+    def __call__(self, channel: Channel, text: str) -> None:
+        for kind, piece in self._splitter.feed(text) if self._splitter and channel == "text" else [(channel, text)]:
+            if piece:
+                self._on_delta(kind, piece)
+                if kind == "text":
+                    self.shown.append(piece)
 
 
 def split_unopened(text: str) -> tuple[str, str] | None:
