@@ -45,6 +45,17 @@ def test_the_fallback_takes_a_run_over_with_its_own_key_and_both_are_counted(me,
     assert me.get("config/ai/fallback/api_key") is None
 
 
+def test_a_fallback_on_another_endpoint_has_its_own_prices(me, model, second):
+    me.call(SetUpModel(endpoint=second.url, model="mock", fallback=True))
+    me.set("config/ai/prices", "mock=0/0")
+    me.set("config/ai/fallback/prices", "mock=2/10")
+    model.script(DOWN)
+    written = {"prompt_tokens_details": {"cache_write_tokens": 40_000}}
+    second.script(say("hi", usage=tokens(100_000, 1000) | written))
+    me.chat("hi")
+    assert me.call(oversight.GetUsage()).models[0].cost_usd == pytest.approx(0.12 + 0.10 + 0.01)
+
+
 def test_a_fallback_stays_with_the_scope_and_the_key_that_it_was_chosen_for(me, other, model, second):
     me.set("config/ai/api_key", "first-key")
     me.set("config/ai/fallback/api_key", "has-no-address")

@@ -15,6 +15,7 @@ from gsv.models.endpoint import Endpoint
 from gsv.models.messages import Usage
 
 NANO = 10**9  # money is counted in billionths of a dollar, so that sums are exact
+CACHE_WRITE_FACTOR = 1.25  # times the price of input, where a price names none for writing to a cache
 
 _TABLE_NAMES = {"workers-ai": "cloudflare"}
 _UNLISTED = "ollama"  # its models share names with hosted ones, but not their prices or windows

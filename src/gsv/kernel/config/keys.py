@@ -95,8 +95,12 @@ FALLBACK_MODEL = _declare(
 FALLBACK_API_KEY = _declare("ai/fallback/api_key", _line, None, f"{_FALLBACK}: the key of its provider or endpoint.")
 FALLBACK_ACCOUNT_ID = _declare("ai/fallback/account_id", _line, None, f"{_FALLBACK}: the Cloudflare account.")
 FALLBACK_WINDOW = _declare("ai/fallback/context_window_tokens", _whole, None, f"{_FALLBACK}: its window, if unknown.")
+FALLBACK_PRICES = _declare(
+    "ai/fallback/prices", values.prices, None, f"{_FALLBACK}: `ai/prices` of its own endpoint.", admin_only=True
+)
 _tie(
     *(FALLBACK_PROVIDER, FALLBACK_ENDPOINT, FALLBACK_MODEL, FALLBACK_API_KEY, FALLBACK_ACCOUNT_ID, FALLBACK_WINDOW),
+    FALLBACK_PRICES,
     to=(FALLBACK_ENDPOINT, FALLBACK_PROVIDER),
 )
 

@@ -29,7 +29,7 @@ _RESTING_MS = 60_000  # for so long, new runs do not wait for the first model to
 _BETWEEN_NOTICES_MS = 6 * 3_600_000
 _LONGEST_WAIT_SECONDS = 5
 _IDENTITY = (keys.PROVIDER, keys.ENDPOINT, keys.MODEL, keys.API_KEY)
-_SETTING = re.compile(r"\bai/(provider|endpoint|model|api_key|account_id|context_window_tokens)\b")
+_SETTING = re.compile(r"\bai/(provider|endpoint|model|api_key|account_id|context_window_tokens|prices)\b")
 
 
 class Switching(Exception):

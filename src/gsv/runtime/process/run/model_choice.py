@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gsv.kernel.addresses import is_reachable
-from gsv.kernel.budget.prices import EMBEDDED, ModelFacts, PriceBook, Rates
+from gsv.kernel.budget.prices import CACHE_WRITE_FACTOR, EMBEDDED, ModelFacts, PriceBook, Rates
 from gsv.kernel.config import keys
 from gsv.kernel.config.settings import SYSTEM, Setting, Settings, full_name
 from gsv.kernel.kernel import Kernel
@@ -124,7 +124,7 @@ def with_best_known(facts: ModelFacts, listed: Listed, endpoint: Endpoint, setti
     window, price = listed.window_tokens or facts.window_tokens, (settings.optional(keys.PRICES) or {}).get(listed.name)
     if price := price or (listed.usd if endpoint.is_hosted and not facts.tiers else None):
         usd_in, usd_out, usd_cached = price
-        return ModelFacts((Rates(-1, usd_in, usd_out, usd_cached, usd_in),), window)
+        return ModelFacts((Rates(-1, usd_in, usd_out, usd_cached, usd_in * CACHE_WRITE_FACTOR),), window)
     return replace(facts, window_tokens=window)
 
 

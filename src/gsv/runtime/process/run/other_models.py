@@ -39,7 +39,7 @@ def fallback(settings: Settings) -> Settings | None:
             keys.PROVIDER.name: provider,
             keys.API_KEY.name: settings.setting(keys.FALLBACK_API_KEY),
             keys.ACCOUNT_ID.name: settings.setting(keys.FALLBACK_ACCOUNT_ID),
-            keys.PRICES.name: None,
+            keys.PRICES.name: settings.setting(keys.FALLBACK_PRICES),
             keys.SUMMARY_MODEL.name: None,
         }
     return _Replaced(settings, replaced)
