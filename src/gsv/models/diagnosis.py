@@ -7,7 +7,7 @@ from gsv.models.codec import clean_text
 from gsv.models.endpoint import Endpoint
 from gsv.models.errors import ErrorKind, Failure, ModelError, Refused, TooManyImages
 from gsv.models.stated_limits import OVER_THE_PLAN
-from gsv.models.window import stated_window_error
+from gsv.models.window import with_stated_window
 
 _QUOTED_CHARACTERS = 400
 _CLIENT_ERRORS = (400, 403, 404, 415, 422)
@@ -82,8 +82,6 @@ _REJECTED = _Verdict("rejected", "{url} refused the request", "If this persists,
 def diagnose(failure: Failure, endpoint: Endpoint, has_images: bool) -> tuple[ModelError, bool]:
     """Returns the error to report, and whether another attempt might succeed."""
     verdict = _verdict(failure, has_images)
-    if verdict is _TOO_LONG and (mismatch := stated_window_error(failure.evidence, endpoint)):
-        return mismatch, False
     names = {"url": endpoint.url, "model": endpoint.model}
     detail = _detail(failure, endpoint)
     if verdict is _REFUSED:
@@ -91,7 +89,9 @@ def diagnose(failure: Failure, endpoint: Endpoint, has_images: bool) -> tuple[Mo
     are_too_many = verdict is _ATTACHMENT and (failure.status == 413 or re.search(_MANY_IMAGES, failure.evidence))
     raised = TooManyImages if are_too_many else ModelError
     error = raised(verdict.kind, f"{verdict.cause.format(**names)} ({detail}).", verdict.remedy.format(**names))
-    if failure.should_retry is None or verdict in (_QUOTA, _TOO_LONG, _OVER_THE_PLAN, _ATTACHMENT):
+    if verdict is _TOO_LONG:
+        return with_stated_window(error, failure.evidence, endpoint), False
+    if failure.should_retry is None or verdict in (_QUOTA, _OVER_THE_PLAN, _ATTACHMENT):
         return error, verdict.is_transient
     return error, failure.should_retry
 

@@ -37,6 +37,7 @@ class ModelError(Exception):
         super().__init__(f"{cause} {advice}" if advice else cause)
         self.kind: ErrorKind = kind
         self.cause, self.advice, self.plain_advice = cause, advice, _PLAIN_ADVICE[kind]
+        self.window_tokens: int | None = None  # the real window, if the server named it
 
 
 class AddressRefusedError(ModelError):

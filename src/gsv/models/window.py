@@ -15,13 +15,14 @@ _SMALLEST_WINDOW_TOKENS = 2048
 _SMALLEST_CREDIBLE_COUNT = 512
 
 
-def stated_window_error(evidence: str, endpoint: Endpoint) -> ModelError | None:
+def with_stated_window(overflow: ModelError, evidence: str, endpoint: Endpoint) -> ModelError:
     """Explains an overflow error that names the real window. A modest difference is left to compaction."""
     match = _STATED_WINDOW.search(evidence)
-    window = int(match[1].replace(",", "")) if match else 0
+    window, error = int(match[1].replace(",", "")) if match else 0, overflow
     if 0 < 2 * window < endpoint.context_window_tokens:
-        return _mismatch(f"The server's context window is {window} tokens", window, endpoint)
-    return None
+        error = _mismatch(f"The server's context window is {window} tokens", window, endpoint)
+    error.window_tokens = window or None
+    return error
 
 
 def check_before_sending(prompt: Prompt) -> None:

@@ -114,6 +114,21 @@ def test_ollama_is_asked_for_the_window_that_it_really_gave(me, model):
     assert all(request.is_summary for request in model.requests[asked:])
 
 
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_an_unknown_models_window_is_learned_from_its_server(me, model, is_listed):
+    me.call(config.UnsetConfig("config/ai/context_window_tokens"))
+    if is_listed:
+        model.routes["/v1/models"]["data"][0]["max_model_len"] = 16_384
+
+    def is_too_long(request):
+        return len(request.raw) // 4 > 16_384
+
+    too_long = refuse(400, "This model's maximum context length is 16384 tokens.")
+    model.otherwise = lambda request: too_long if is_too_long(request) else "done"
+    assert {me.chat("word " * 2000) for _ in range(16)} == {"done"}
+    assert sum(map(is_too_long, model.requests)) == (0 if is_listed else 1)
+
+
 def test_what_a_provider_lists_is_shown_and_obeyed(me, model):
     yes, no = {"supported": True}, {"supported": False}
     effort = {"supported": True, "low": yes, "medium": yes, "high": yes, "max": no}

@@ -19,7 +19,7 @@ from gsv.models.local.runner import Progress
 from gsv.protocol.remedies import Remedy
 from gsv.protocol.signals import Notice, Retrying
 from gsv.runtime.process.run import other_models
-from gsv.runtime.process.run.model_choice import ErrorWithOwnRemedy, Model, chosen_model
+from gsv.runtime.process.run.model_choice import ErrorWithOwnRemedy, Model, Switching, chosen_model
 from gsv.runtime.process.state import chat_lines, journal
 from gsv.runtime.process.state.inbox import Run
 from gsv.runtime.process.state.processes import Process
@@ -30,10 +30,6 @@ _BETWEEN_NOTICES_MS = 6 * 3_600_000
 _LONGEST_WAIT_SECONDS = 5
 _IDENTITY = (keys.PROVIDER, keys.ENDPOINT, keys.MODEL, keys.API_KEY)
 _SETTING = re.compile(r"\bai/(provider|endpoint|model|api_key|account_id|context_window_tokens|prices)\b")
-
-
-class Switching(Exception):
-    """The first model is unavailable, and the run is to be taken up again."""
 
 
 class Outage(Struct):

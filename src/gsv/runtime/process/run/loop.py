@@ -20,8 +20,8 @@ from gsv.runtime.process.prompt.extensions import prefaces
 from gsv.runtime.process.run import model_failure
 from gsv.runtime.process.run.active_run import ActiveRun
 from gsv.runtime.process.run.claim import claim, read_inputs
-from gsv.runtime.process.run.fallback import Switching, available_model
-from gsv.runtime.process.run.model_choice import ErrorWithOwnRemedy
+from gsv.runtime.process.run.fallback import available_model
+from gsv.runtime.process.run.model_choice import ErrorWithOwnRemedy, Switching
 from gsv.runtime.process.run.model_step import ModelStep
 from gsv.runtime.process.run.script_run import ScriptRun
 from gsv.runtime.process.run.steps import CallModel, RefuseTool, RunTool
@@ -81,7 +81,7 @@ async def _attempt(kernel: Kernel, process: Process, run: Run) -> Ending | Store
         return await _take_steps(kernel, process, run)
     except (Superseded, Unavailable):  # with the store unavailable, the engine tries again from the last step
         raise
-    except Switching:  # the next claim goes on from the last stored step, with the fallback
+    except Switching:  # the next claim goes on from the last stored step
         return None
     except ErrorWithOwnRemedy as error:
         return outcomes.failure(error.kind, error.cause, error.remedy)

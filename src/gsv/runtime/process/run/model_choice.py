@@ -33,12 +33,17 @@ class ErrorWithOwnRemedy(ModelError):
         self.remedy = remedy
 
 
+class Switching(Exception):
+    """The model, or what is known of it, has changed. The run is to be taken up again from its last stored step."""
+
+
 class Model(Struct, frozen=True):
     endpoint: Endpoint
     facts: ModelFacts
     allow_address: Callable[[str, str], bool] | None
     notice: str | None = None  # for a person's first use of it
     for_summaries: "Callable[[], Awaitable[Model]] | None" = None
+    learns_window: bool = False  # nobody set it, so the server's word counts
 
     @property
     def prompt_tokens(self) -> int:
@@ -142,14 +147,16 @@ def _with_silence(endpoint: Endpoint, settings: Settings) -> Endpoint:
 
 async def _remote(kernel: Kernel, settings: Settings) -> Model:
     endpoint, allow_address = remote_endpoint(settings), address_check(settings)
-    listed = await kernel.service(Abilities).of(endpoint, allow_address)
+    abilities, learns_window = kernel.service(Abilities), not settings.setting(keys.WINDOW)
+    listed = await abilities.of(endpoint, allow_address, learns_window)
     facts = with_best_known(await kernel.service(PriceBook).facts(endpoint), listed, endpoint, settings)
     chosen = settings.setting(keys.MODEL)
     if not facts.tiers and chosen and not chosen.by_admin and _administrator_pays(settings, endpoint):
         await kernel.db.read(partial(_require_consent, settings=settings, chosen=chosen))
     window = endpoint.context_window_tokens
-    if not settings.setting(keys.WINDOW):
+    if learns_window:
         window = facts.window_tokens or window
+        window = min(window, abilities.stated_window(endpoint) or window)
     notice = None
     if endpoint.provider == "ollama" and listed.window_tokens:  # a larger setting would lose messages unseen
         window = min(window, listed.window_tokens)
@@ -160,7 +167,7 @@ async def _remote(kernel: Kernel, settings: Settings) -> Model:
             )
     cheaper = other_models.for_summaries(settings)
     for_summaries = partial(_remote, kernel, cheaper) if cheaper else None
-    return Model(_fitted(endpoint, listed, window), facts, allow_address, notice, for_summaries)
+    return Model(_fitted(endpoint, listed, window), facts, allow_address, notice, for_summaries, learns_window)
 
 
 def _fitted(endpoint: Endpoint, listed: Listed, window_tokens: int) -> Endpoint:
