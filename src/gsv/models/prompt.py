@@ -34,6 +34,8 @@ class Prompt:
         self.endpoint = endpoint
         self.origin = digest(endpoint.url, endpoint.model)  # labels the reasoning that may be replayed here
         self.image_count = 0
+        self.wants_hour_cache = False
+        self.has_hour_cache = False  # the last request asked for it, and so pays more for what it writes
         self._system = system
         self._tools = tuple(tools)
         self._tool_specs = [(tool.name, tool.description, tool.parameters) for tool in tools]
@@ -80,6 +82,7 @@ class Prompt:
 
     def body_parts(self, allow_tools: bool) -> list[bytes]:
         self._repair.hand_turn_to_model()
+        self.has_hour_cache = self._encoder.cache_for_an_hour(self.wants_hour_cache)
         return self._encoder.body_parts(allow_tools)
 
     def adapt_to(self, failure: Failure) -> bool:

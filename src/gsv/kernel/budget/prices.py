@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gsv.base.clock import DAY_MS, moment
 from gsv.kernel.kernel import Kernel
@@ -16,6 +17,7 @@ from gsv.models.messages import Usage
 
 NANO = 10**9  # money is counted in billionths of a dollar, so that sums are exact
 CACHE_WRITE_FACTOR = 1.25  # times the price of input, where a price names none for writing to a cache
+_HOUR_CACHE_WRITE_FACTOR = 2
 
 _TABLE_NAMES = {"workers-ai": "cloudflare"}
 _UNLISTED = "ollama"  # its models share names with hosted ones, but not their prices or windows
@@ -43,6 +45,10 @@ class ModelFacts(Struct, frozen=True):
     def at(self, now_ms: int) -> "ModelFacts":
         begun = [tiers for since_ms, tiers in self.changes if since_ms <= now_ms % DAY_MS]
         return ModelFacts(begun[-1], self.window_tokens) if begun else self
+
+    def with_hour_cache(self) -> "ModelFacts":
+        tiers = (replace(tier, cache_write=tier.input * _HOUR_CACHE_WRITE_FACTOR) for tier in self.tiers)
+        return replace(self, tiers=tuple(tiers))
 
     def nano_usd(self, usage: Usage) -> int | None:
         if not self.tiers:

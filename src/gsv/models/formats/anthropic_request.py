@@ -10,6 +10,7 @@ from gsv.models.messages import AssistantMessage, Image, Tool, ToolCall, ToolRes
 
 # Claude before 4.6 takes a thinking budget, as do the other servers that speak this format.
 _CLAUDE_WITH_BUDGET = re.compile(r"claude-(3|\w+-4(?![-.][6-9]\b))")
+_HOUR_MARKER = CACHE_MARKER | {"ttl": "1h"}
 _MIN_BUDGET_TOKENS = 1024
 _BUDGET_TOKENS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 32768, "max": 65536}
 
@@ -18,6 +19,14 @@ class AnthropicEncoder(Encoder):
     no_tools_choice = b'{"type":"none"}'
     reasoning_binds_prefix = True
     _open_role = ""
+    _marker = CACHE_MARKER
+
+    def cache_for_an_hour(self, is_wanted: bool) -> bool:
+        asks = is_wanted and "claude" in self.endpoint.model and "no_cache_hints" not in self.quirks
+        if (marker := _HOUR_MARKER if asks else CACHE_MARKER) is not self._marker:
+            self._marker = marker
+            self._encode_heads({})
+        return asks
 
     def add_user(self, message: UserMessage) -> None:
         self._add_blocks("user", _content(message.text, message.images))
@@ -46,7 +55,7 @@ class AnthropicEncoder(Encoder):
     def _settings(self) -> Json:
         # A top-level marker follows the end of the conversation without changing the bytes of any message.
         # The one on the system prompt lets other conversations share that part.
-        marker = {} if "no_cache_hints" in self.quirks else {"cache_control": CACHE_MARKER}
+        marker = {} if "no_cache_hints" in self.quirks else {"cache_control": self._marker}
         settings: Json = {"max_tokens": self.endpoint.max_tokens, **marker, **self._thinking()}
         if self.system:
             settings["system"] = [{"type": "text", "text": self.system, **marker}]

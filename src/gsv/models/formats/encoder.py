@@ -47,6 +47,10 @@ class Encoder(ABC):
     @abstractmethod
     def _tool(self, tool: Tool) -> Json: ...
 
+    def cache_for_an_hour(self, is_wanted: bool) -> bool:
+        """Says whether the request now asks for that."""
+        return False
+
     def body_parts(self, allow_tools: bool) -> list[bytes]:
         head, end = self._head, b"]}"
         if self._tools and not allow_tools:

@@ -71,7 +71,9 @@ class CallCost:
     def settlement(self) -> Settlement:
         reader = self._reader
         usage = self._usage(reader) if reader else Usage(self._prompt.estimated_tokens)
-        charge = Charge.of(self._facts.at(self._began_at), usage, reader.reported_usd if reader else None)
+        facts = self._facts.at(self._began_at)
+        facts = facts.with_hour_cache() if self._prompt.has_hour_cache else facts
+        charge = Charge.of(facts, usage, reader.reported_usd if reader else None)
         in_all = Usage(*map(sum, zip(astuple(self._earlier), astuple(usage), strict=True)))
         return Settlement(self.hold, usage, charge, in_all)
 

@@ -21,6 +21,12 @@ def follows_pause(entries: Sequence[Entry], run_id: str) -> bool:
     return answer is not None and answer.run_id != run_id and entries[-1].at - answer.at >= _PAUSE_MS
 
 
+def continues_sitting(entries: Sequence[Entry], run_id: str) -> bool:
+    """Says whether this run is about to make its first model call, within an hour of the last answer."""
+    answer = _last_answer(entries)
+    return answer is not None and answer.run_id != run_id and entries[-1].at - answer.at < _PAUSE_MS
+
+
 def batch_end(entries: Sequence[Entry], bulky: dict[int, int], working_tokens: int, after_pause: bool) -> int | None:
     """Returns the id of the newest result to clear, if a batch is due. `bulky` has each one's tokens, oldest first."""
     shares = (_KEPT_AFTER_PAUSE, _BATCH_AFTER_PAUSE) if after_pause else (_KEPT_AT_WORK, _BATCH_AT_WORK)

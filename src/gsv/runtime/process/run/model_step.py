@@ -13,6 +13,7 @@ from gsv.models.messages import Reply
 from gsv.protocol.errors import LimitReached
 from gsv.protocol.remedies import Remedy
 from gsv.protocol.signals import Delta, Retrying, Stream
+from gsv.runtime.process.run import clearing
 from gsv.runtime.process.run.active_run import ActiveRun, PaidReply
 from gsv.runtime.process.run.call_cost import Settlement
 from gsv.runtime.process.run.fitting import Fitting
@@ -58,6 +59,9 @@ class ModelStep:
         hold, active.hold = active.hold, None
         self._written, self._best = [], ""
         drafts.BEING_WRITTEN[active.run.id] = self._draft
+        # Someone who wrote again within the hour may well pause for over five minutes next. A run's own steps do not.
+        is_conversing = active.run.origin.is_chat and clearing.continues_sitting(active.copy.entries, active.run.id)
+        active.copy.prompt.wants_hour_cache = is_conversing
         try:
             return await active.meter.generate(
                 active.copy.prompt, hold, self._on_delta, self._on_retry, allow_tools, self._saving_draft
