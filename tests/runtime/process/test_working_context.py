@@ -65,7 +65,19 @@ def test_a_chat_stays_within_the_working_context_and_shrinks_further_after_a_pau
     before = len(model.requests[-1].raw)
     kernel.clock.skip(seconds=HOUR)
     me.chat("later")
-    assert len(model.requests[-1].raw) < 20_000 * 4 * 0.15 < before and "the gist" in model.requests[-1].said[0]
+    assert len(model.requests[-1].raw) < 20_000 * 4 * 0.2 < before and "the gist" in model.requests[-1].said[0]
+
+
+def test_the_summary_after_a_pause_spares_the_last_exchange(me, model, kernel):
+    contract, draft = "clause " * 6000 + "signed.", "line " * 6000 + "the end."
+    model.script("noted", draft)
+    me.chat("older " * 8000)
+    me.chat(contract)
+    kernel.clock.skip(seconds=HOUR)
+    me.chat("shorten the third paragraph")
+    summary, asked = model.requests[-2:]
+    assert summary.is_summary and b"older older" not in asked.raw
+    assert contract in asked.said and {"role": "assistant", "content": draft} in asked.messages
 
 
 @given(st.lists(st.integers(250, 12_500), max_size=30), st.integers(0, 30), st.booleans())

@@ -58,6 +58,14 @@ def live_task(process: Process, entries: Sequence[Entry], run_start_id: int | No
     return current + [entry for entry in entries if entry.id == run_start_id and entry.source == "mail"]
 
 
+def last_exchange(entries: Sequence[Entry]) -> list[Entry]:
+    """Returns the newest answer, and what a person asked for it."""
+    answers = (e for e in reversed(entries) if isinstance(e.message, AssistantMessage) and not e.message.calls)
+    if (answer := next(answers, None)) is None:
+        return []
+    return [*[entry for entry in entries if entry.source == "person" and entry.id < answer.id][-1:], answer]
+
+
 def plan(conversation: Conversation, entries: Sequence[Entry], cut: int, task: list[Entry]) -> Plan | None:
     """Cuts before `entries[cut]`, or earlier where that would part a call from its result."""
     cut = max(0, min(cut, len(entries) - bool(journal.open_calls(entries))))

@@ -4,6 +4,7 @@ A prompt that is too long gets a summary, then shorter tool results, and then th
 if it would shrink the prompt, and is stored, so the attempts are bounded and a later turn does not pay for them again.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -20,6 +21,7 @@ from gsv.runtime.process.run.abilities import Abilities
 from gsv.runtime.process.run.active_run import ActiveRun
 from gsv.runtime.process.run.model_choice import Switching
 from gsv.runtime.process.state import chat_lines, conversations, journal
+from gsv.runtime.process.state.journal import Entry
 
 _ESTIMATE_MARGIN = 1.15
 _KEPT_SHARE = 0.4  # of the size that proved too large
@@ -46,7 +48,9 @@ class Fitting:
         after_pause = clearing.follows_pause(copy.entries, self._active.run.id)
         await self._clear_old_results(after_pause)
         if after_pause and self._size() >= (most := self._active.settings[keys.WORKING_CONTEXT] * _SHARE_AFTER_PAUSE):
-            await self._compact(keep_tokens=most * _KEPT_SHARE, least_freed=most / 2)
+            # This summary only saves money, so it spares what the new message most likely speaks of.
+            spared = compaction.last_exchange(copy.entries)
+            await self._compact(keep_tokens=most * _KEPT_SHARE, least_freed=most / 2, spared=spared)
         if (size := self._size()) >= (most := min(window_limit, copy.working_tokens)):
             # A long task that stays word for word can hold the size far above `most`.
             await self._compact(keep_tokens=most * _KEPT_SHARE, least_freed=min(size, window_limit) * _WORTH_A_SUMMARY)
@@ -89,14 +93,14 @@ class Fitting:
         """Where a summary is unlikely to help, it is worth its cost only if it halves the prompt."""
         return await self._compact(keep_tokens=0, least_freed=self._copy.prompt.estimated_tokens / 2)
 
-    async def _compact(self, keep_tokens: float, least_freed: float) -> bool:
+    async def _compact(self, keep_tokens: float, least_freed: float, spared: Sequence[Entry] = ()) -> bool:
         active, conversation, entries = self._active, self._copy.conversation, self._copy.entries
         if self._summary_failure or conversation.wasted_summaries >= _MOST_WASTED_SUMMARIES:
             return False
         shown = [self._copy.transcript.with_pointer(entry) for entry in entries]
         cut = compaction.cut_keeping(shown, conversation.keep_last, keep_tokens)
         task = compaction.live_task(active.process, shown, active.run.first_message_id)
-        planned = compaction.plan(conversation, shown, cut, task)
+        planned = compaction.plan(conversation, shown, cut, [*spared, *task])
         if planned is None or planned.freed_tokens < least_freed:
             return False
         await active.release_hold()
