@@ -17,8 +17,8 @@ _CLOSERS = {
     "<|channel|>analysis<|message|>": "<|end|><|start|>assistant<|channel|>final<|message|>",
 }
 _FIRST_CHARACTERS = {"", *(opener[0] for opener in _CLOSERS)}
-# After a space or between quotes, the tag is being spoken of.
-_LONE_CLOSER = re.compile(r"""(?<![ \t`])(?!(?<=")</think>"|(?<=')</think>')</think>(?!`)\s*""")
+# It begins a line or ends a sentence. Elsewhere, or between quotes, the tag is being spoken of.
+_LONE_CLOSER = re.compile(r"""(?:^|(?<=[\w.!?)。！？”])|(?<=")(?!</think>"))</think>(?!`)\s*""", re.MULTILINE)
 
 
 class ThinkTagSplitter:
