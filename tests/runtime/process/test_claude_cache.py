@@ -51,15 +51,16 @@ def claude(me):
         server.shutdown()
 
 
-def test_only_a_message_within_the_hour_is_cached_for_an_hour_and_at_double_the_price(me, claude, kernel):
+def test_a_quick_reply_or_a_habit_of_pauses_is_cached_for_an_hour_at_double_the_price(me, claude, kernel):
     me.chat("first")
     claude.paths = ["/etc/passwd"]
     me.chat("soon")
-    kernel.clock.skip(seconds=3600)
-    me.chat("much later")
-    assert [body["cache_control"].get("ttl") for body in claude.accepted] == [None, "1h", None, None]
+    for minutes in (10, 10, 60):
+        kernel.clock.skip(seconds=minutes * 60)
+        me.chat("later")
+    assert [body["cache_control"].get("ttl") for body in claude.accepted] == [None, "1h", None, None, "1h", None]
     assert all(body["system"][0]["cache_control"] == body["cache_control"] for body in claude.accepted)
-    assert me.call(oversight.GetUsage()).models[0].cost_usd == pytest.approx(0.01 * (2 + 3 * 1.25))
+    assert me.call(oversight.GetUsage()).models[0].cost_usd == pytest.approx(0.01 * (2 * 2 + 4 * 1.25))
 
 
 def test_a_task_goes_on_thinking_after_clearing_has_voided_its_signatures(me, claude):

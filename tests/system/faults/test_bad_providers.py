@@ -64,6 +64,7 @@ class Provider:
 def provider(me):
     provider = Provider()
     me.set("config/ai/endpoint", provider.url)
+    me.set("config/ai/context_window_tokens", 100_000)  # so that every connection is a model call
     with provider.listener:
         yield provider
 

@@ -5,11 +5,12 @@ batches, or after a pause, when the provider's cache has expired anyway.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from gsv.models.messages import AssistantMessage
 from gsv.runtime.process.state.journal import Entry
 
-_PAUSE_MS = 3_600_000
+_USUAL_CACHE_MS, _PAUSE_MS = 300_000, 3_600_000
 # Shares of the working context: the newest results that stay, and the least that is worth clearing.
 _KEPT_AT_WORK, _BATCH_AT_WORK = 0.2, 0.3
 _KEPT_AFTER_PAUSE, _BATCH_AFTER_PAUSE = 0.02, 0.005
@@ -21,10 +22,14 @@ def follows_pause(entries: Sequence[Entry], run_id: str) -> bool:
     return answer is not None and answer.run_id != run_id and entries[-1].at - answer.at >= _PAUSE_MS
 
 
-def continues_sitting(entries: Sequence[Entry], run_id: str) -> bool:
-    """Says whether this run is about to make its first model call, within an hour of the last answer."""
-    answer = _last_answer(entries)
-    return answer is not None and answer.run_id != run_id and entries[-1].at - answer.at < _PAUSE_MS
+def is_worth_an_hours_cache(entries: Sequence[Entry], run_id: str) -> bool:
+    """Only a run's first call is. Its writes cost double, so little must be left to write, or pauses must be a habit."""
+    if (answer := _last_answer(entries)) is None or answer.run_id == run_id:
+        return False
+    turns = (pair for pair in pairwise(reversed(entries)) if isinstance(pair[1].message, AssistantMessage))
+    pauses = (later.at - earlier.at for later, earlier in turns if later.run_id != earlier.run_id)
+    last, before = next(pauses, _PAUSE_MS), next(pauses, 0)
+    return last < _USUAL_CACHE_MS or (last < _PAUSE_MS and _USUAL_CACHE_MS <= before < _PAUSE_MS)
 
 
 def batch_end(entries: Sequence[Entry], bulky: dict[int, int], working_tokens: int, after_pause: bool) -> int | None:

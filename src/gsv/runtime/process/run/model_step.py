@@ -59,9 +59,8 @@ class ModelStep:
         hold, active.hold = active.hold, None
         self._written, self._best = [], ""
         drafts.BEING_WRITTEN[active.run.id] = self._draft
-        # Someone who wrote again within the hour may well pause for over five minutes next. A run's own steps do not.
-        is_conversing = active.run.origin.is_chat and clearing.continues_sitting(active.copy.entries, active.run.id)
-        active.copy.prompt.wants_hour_cache = is_conversing
+        copy, run = active.copy, active.run
+        copy.prompt.wants_hour_cache = run.origin.is_chat and clearing.is_worth_an_hours_cache(copy.entries, run.id)
         try:
             return await active.meter.generate(
                 active.copy.prompt, hold, self._on_delta, self._on_retry, allow_tools, self._saving_draft
