@@ -18,7 +18,7 @@ _CLOSERS = {
 }
 _FIRST_CHARACTERS = {"", *(opener[0] for opener in _CLOSERS)}
 # It begins a line or ends a sentence. Elsewhere, or between quotes, the tag is being spoken of.
-_LONE_CLOSER = re.compile(r"""(?:^|(?<=[\w.!?)。！？”])|(?<=")(?!</think>"))</think>(?!`)\s*""", re.MULTILINE)
+_LONE_CLOSER = re.compile(r"""(?:^|(?<=[\w.!?)\u3002\uff01\uff1f\u201d])|(?<=")(?!</think>"))</think>(?!`)\s*""", re.MULTILINE)
 
 
 class ThinkTagSplitter:
@@ -64,7 +64,7 @@ class ThinkTagSplitter:
 
 
 class AnswerStream:
-    """Passes deltas on, and notes those shown as the answer. With `begins_inside`, text is reasoning until `</think>`."""
+    """Passes deltas on, and notes the answer's. With `begins_inside`, text is reasoning until `</think>`."""
 
     def __init__(self, on_delta: Callable[[Channel, str], None], begins_inside: bool) -> None:
         self._on_delta = on_delta

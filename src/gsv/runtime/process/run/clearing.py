@@ -23,7 +23,7 @@ def follows_pause(entries: Sequence[Entry], run_id: str) -> bool:
 
 
 def is_worth_an_hours_cache(entries: Sequence[Entry], run_id: str) -> bool:
-    """Only a run's first call is. Its writes cost double, so little must be left to write, or pauses must be a habit."""
+    """Only a run's first call is. Writes cost double, so the rest must be cached, or pauses must be a habit."""
     if (answer := _last_answer(entries)) is None or answer.run_id == run_id:
         return False
     turns = (pair for pair in pairwise(reversed(entries)) if isinstance(pair[1].message, AssistantMessage))
