@@ -18,7 +18,9 @@ _CLOSERS = {
 }
 _FIRST_CHARACTERS = {"", *(opener[0] for opener in _CLOSERS)}
 # It begins a line or ends a sentence. Elsewhere, or between quotes, the tag is being spoken of.
-_LONE_CLOSER = re.compile(r"""(?:^|(?<=[\w.!?)\u3002\uff01\uff1f\u201d])|(?<=")(?!</think>"))</think>(?!`)\s*""", re.MULTILINE)
+_LONE_CLOSER = re.compile(
+    r"""(?:^|(?<=[\w.!?)\u3002\uff01\uff1f\u201d])|(?<=")(?!</think>"))</think>(?!`)\s*""", re.MULTILINE
+)
 
 
 class ThinkTagSplitter:
