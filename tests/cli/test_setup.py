@@ -1,14 +1,17 @@
 """`gsv setup` and `gsv import`. They run in this process, so that every provider can be pointed at a mock."""
 
+import io
 import json
 import shlex
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from types import SimpleNamespace
 
 import pytest
 from support import other_assistants
+from support.mail import PASSWORD
 from support.model import refuse
+from support.telegram import TOKEN, BotApi
 
 from gsv.base.commands.parsing import parse
 from gsv.cli.catalog import GSV
@@ -17,7 +20,7 @@ from gsv.cli.host import Host
 from gsv.cli.main import main
 from gsv.models import found
 from gsv.models.local.runner import LocalModels
-from gsv.protocol import config, knowledge, mcp, memory, sched, signals
+from gsv.protocol import channels, config, knowledge, mail, mcp, memory, sched, signals
 
 
 @pytest.fixture
@@ -79,12 +82,27 @@ def test_options_do_it_without_a_terminal_and_a_found_key_stays_with_its_provide
     assert newcomer.provider.requests and me.get("config/ai/provider") == "groq"
 
 
+def test_it_links_a_messenger_and_adds_mail_even_without_a_model(run, me, mailbox, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(PASSWORD.encode())))
+    servers = [("IMAP", mailbox.imap_url), ("SMTP", mailbox.smtp_url), ("log in", mailbox.user)]
+    with closing(BotApi()) as telegram:
+        me.call(channels.SetBot(TOKEN, telegram.url))
+        answers = [("number", ""), ("zone", ""), ("messenger", "Telegram"), ("mail", mailbox.address), *servers]
+        printed = run("setup", answers=answers, status=1)
+        me.call(channels.UnsetBot())
+    assert "The code works once" in printed and "not ready" in printed
+    assert [account.address for account in me.call(mail.Accounts()).accounts] == [mailbox.address]
+
+
 def test_a_members_found_key_does_not_reach_the_systems_endpoint(run, me, other, newcomer, model):
     me.set("config/ai/endpoint", model.url)
     me.set("config/ai/model", "mock")
     me.set("config/net/allow_private", "127.0.0.1")
-    run("--token", other.credentials().token, "setup", "--provider", "groq")
-    assert newcomer.provider.requests and not model.requests and me.get("config/ai/provider") is None
+    as_member = ("--token", other.credentials().token, "setup")
+    run(*as_member, answers=[("another model", "y"), ("number", "1"), ("zone", ""), ("mail", "")])
+    run(*as_member, "--provider", "groq")
+    assert all("Authorization" not in request.headers for request in model.requests)
+    assert newcomer.provider.requests and me.get("config/ai/provider") is None
 
 
 def test_the_first_chat_tests_and_stores_a_key_that_is_agreed_to(run, me, newcomer, monkeypatch):

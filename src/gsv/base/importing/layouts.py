@@ -9,9 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-import json5
 import msgspec
-import yaml
 
 from gsv.base.commands.invocation import decode_text
 from gsv.base.importing.workspace import Workspace
@@ -22,6 +20,9 @@ _NAMED = 12
 
 
 def _document(path: Path) -> dict[str, Any]:
+    import json5  # late: looking for an assistant needs neither
+    import yaml
+
     if not path.is_file():
         return {}
     text = decode_text(path.read_bytes(), str(path))

@@ -19,7 +19,7 @@ from gsv.base.commands.sched.timing import in_words
 from gsv.base.commands.text import one_line
 from gsv.base.importing.facts import facts_in
 from gsv.base.importing.jobs import as_schedule
-from gsv.base.importing.workspace import LeftOut, Workspace
+from gsv.base.importing.workspace import PARTS, LeftOut, Workspace
 from gsv.base.tools import text
 from gsv.protocol import fs, mcp, memory, sched, skills
 from gsv.protocol.calls import Call
@@ -28,7 +28,6 @@ from gsv.protocol.sizes import size_text
 
 Caller = Callable[[Call[Any]], Awaitable[Any]]
 
-PARTS = ("memory", "instructions", "skills", "mcp", "schedules")
 _INSTRUCTION_BYTES = 30_000  # within the default of ai/max_context_bytes
 _FILE_BYTES = 8 * 2**20
 _TAKEN = "You have one of that name already, and it stays as it is."

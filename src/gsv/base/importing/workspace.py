@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+PARTS = ("memory", "instructions", "skills", "mcp", "schedules")
+
 
 class LeftOut(NamedTuple):
     what: str

@@ -109,6 +109,7 @@ def _offer_mail(host: Host) -> None:
         if not (imap := host.ask("Its IMAP server, as in imaps://HOST, or Enter to skip: ")):
             return
         servers = [f"--imap={imap}", f"--smtp={host.ask('Its SMTP server, as in smtps://HOST: ')}"]
+        servers.append(f"--user={host.ask('The name to log in with, or Enter for the address: ') or address}")
     _run(host, "mail", "add", "home", f"--address={address}", *servers)
 
 

@@ -1,24 +1,24 @@
-import asyncio
 from argparse import Namespace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gsv.base.commands.declare import EXIT_FAILED, Option, UsageError, action, flag
 from gsv.base.commands.text import one_line
-from gsv.base.importing import layouts
-from gsv.base.importing.plan import PARTS, Plan
-from gsv.base.importing.workspace import LeftOut
+from gsv.base.importing.workspace import PARTS, LeftOut
 from gsv.cli.credentials import agrees
 from gsv.cli.host import Host
 from gsv.protocol.calls import Call
+
+if TYPE_CHECKING:
+    from gsv.base.importing.plan import Plan
 
 
 def _listed(heading: str, items: list[LeftOut]) -> list[str]:
     return [heading, *(f"  {one_line(it.what, 400)}: {one_line(it.why, 400)}" for it in items)] if items else []
 
 
-def _described(plan: Plan) -> str:
+def _described(plan: "Plan") -> str:
     lines = []
     for part, steps in groupby(plan.steps, lambda step: step.part):
         # Nothing is cut here, since the end of a command matters as much as its start.
@@ -38,6 +38,11 @@ def import_workspace(host: Host, args: Namespace) -> int:
     It shows what it will do and what it leaves out, and then asks. It replaces
     nothing of yours, and schedules arrive switched off.
     """
+    import asyncio  # late, as are the next: `--help` needs none of them
+
+    from gsv.base.importing import layouts
+    from gsv.base.importing.plan import Plan
+
     folders = [Path(args.folder)] if args.folder else layouts.installed()
     if len(folders) != 1:
         raise UsageError(f"Name the folder, such as {' or '.join(map(str, folders)) or '~/.openclaw'}.")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from aiohttp import web
 
+from gsv.base.importing.workspace import PARTS
 from gsv.models import found
 from gsv.protocol import channels, mail, shell
 from gsv.protocol.errors import Conflict, Forbidden, NotFound, Unavailable
@@ -19,7 +20,7 @@ pages = Pages(tabs=[Tab(1, "First steps", _PATH, "You")])
 
 
 def _other_assistants() -> list[Path]:
-    from gsv.base.importing import layouts  # late: it brings YAML and JSON5
+    from gsv.base.importing import layouts  # late: only an administrator needs it
 
     return layouts.installed()
 
@@ -75,7 +76,7 @@ async def import_workspace(request: PageRequest) -> web.Response:
         workspace = await asyncio.to_thread(layouts.read, folders[request["folder"]])
     except OSError as error:
         raise Unavailable(f"{error.filename} cannot be read: {error.strerror}.") from error
-    planned = await plan.Plan.of(request.call, workspace, [part for part in plan.PARTS if not request[part]])
+    planned = await plan.Plan.of(request.call, workspace, [part for part in PARTS if not request[part]])
     if not request["expect"]:
         return await shown("outputs/import.html", plan=planned, failed=None)
     if request["expect"] != planned.digest:
