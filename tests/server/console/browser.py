@@ -16,6 +16,7 @@ expect.set_options(timeout=20_000)
 def page(me, launched_chromium):
     origin = Visitor(me.target.locate()).origin
     with launched_chromium.new_context(base_url=origin, timezone_id="Europe/Berlin") as context:
+        context.add_init_script(_axe_loader())
         page = context.new_page()
         page.faults = faults = []
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
@@ -36,9 +37,7 @@ def press(page, name):
 
 def check_accessible(page):
     """Runs axe-core on the page as it stands, open dialog included."""
-    if not page.evaluate("'axe' in window"):
-        page.evaluate(_axe_source())
-    found = page.evaluate("axe.run({resultTypes: ['violations'], preload: false}).then((all) => all.violations)")
+    found = page.evaluate("violations()")
     faults = [
         f"{rule['id']}: {node['html'][:150]} {node['failureSummary']}" for rule in found for node in rule["nodes"]
     ]
@@ -46,5 +45,7 @@ def check_accessible(page):
 
 
 @cache
-def _axe_source():
-    return Axe().axe_script
+def _axe_loader():
+    """Sent once, this is compiled once for all pages, and starts axe-core only on those that are checked."""
+    run = "axe.run({resultTypes: ['violations'], preload: false}).then((all) => all.violations)"
+    return f"window.violations = () => {{ if (!window.axe) {{ {Axe().axe_script} }} return {run}; }};"
