@@ -18,7 +18,9 @@ STANDUP = (
 
 class Feed(Loopback):
     def respond(self, path, headers, body):
-        return 200, self.text.encode(), {}
+        etag = f'"{hash(self.text)}"'
+        self.was_sent = headers["If-None-Match"] != etag
+        return (200, self.text.encode(), {"ETag": etag}) if self.was_sent else (304, b"", {})
 
 
 @pytest.fixture
@@ -105,12 +107,27 @@ def test_an_agent_asks_and_a_yes_does_not_cover_an_edit_made_meanwhile(me, model
     assert kernel.rows("SELECT 1 FROM runs WHERE outside = 'the calendar home'")
 
 
+def test_an_unknown_zone_is_told_and_offers_no_free_time(me, home, feed):
+    mars = "DTSTART;TZID=Mars/Base:20370302T100000 DURATION:PT1H"
+    feed.text = ics(f"UID:1 {mars}")
+    me.sh(f"calendar add-source far --url {feed.url}/far.ics")
+    found = me.call(calendar.List("2037-03-02"))
+    assert f"{found.events[0].id} names an unknown time zone" in found.problems[0].cause
+    with pytest.raises(Unavailable, match="--calendar NAME"):
+        me.call(calendar.Free("2037-03-02"))
+    assert me.call(calendar.Free("2037-03-03")).slots
+    home.put("mars", mars)
+    with pytest.raises(Invalid, match="unknown time zone"):
+        me.call(calendar.Update(start="11:00", id=next(it.id for it in events(me) if it.calendar == "home")))
+
+
 def test_subscriptions_wrong_passwords_and_other_people(me, other, agenda, feed):
     holiday = "UID:1 SUMMARY:Fête DTSTART;VALUE=DATE:20300314 RRULE:FREQ=YEARLY TRANSP:TRANSPARENT"
     feed.text = "\ufeff" + ics(holiday)
     me.sh(f"calendar add-source days --url {feed.url}/secret.ics")
     [event] = events(me)
     assert (event.title, event.all_day, event.busy, event.outside) == ("Fête", True, False, True)
+    assert not feed.was_sent
     assert "secret" not in me.sh("calendar sources --json; calendar test-source days")
     with pytest.raises(Invalid, match="only be read"):
         me.call(calendar.Remove(event.id, "series"))

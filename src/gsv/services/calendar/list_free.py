@@ -79,7 +79,10 @@ async def free(kernel: Kernel, caller: Caller, args: calendar.Free) -> Finish:
         start = now + timedelta(seconds=-now.timestamp() % 300)
     events, errors = await _events(kernel, caller, jobs.List(start, max(start, end), args.calendar))
     if errors:
-        raise Unavailable(f"Free time is not known while part of the calendar cannot be read. {errors[0].message}")
+        raise Unavailable(
+            f"Free time is not known while part of the calendar cannot be read. {errors[0].message}"
+            " `calendar list` shows what can be read, and `--calendar NAME` asks only one."
+        )
 
     def slots() -> list[calendar.Slot]:
         open_ = times.windows((start, end), daily, zone, weekdays_only=args.weekdays_only)

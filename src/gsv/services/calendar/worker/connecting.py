@@ -23,6 +23,7 @@ class Response(NamedTuple):
     url: URL
     etag: str | None
     body: bytes
+    modified: str | None  # unless it was in the second of the answer, when another change could follow unseen
 
 
 class _Checked(AbstractResolver):
@@ -62,7 +63,9 @@ class Connection:
                         continue
                     if reply.status == 401:
                         raise self._refused(url)
-                    return Response(reply.status, url, reply.headers.get("ETag"), await _body(reply))
+                    modified = reply.headers.get("Last-Modified")
+                    modified = None if modified == reply.headers.get("Date") else modified
+                    return Response(reply.status, url, reply.headers.get("ETag"), await _body(reply), modified)
             except (aiohttp.ClientError, TimeoutError) as error:
                 # Other errors name the whole address, which for a subscription is a secret.
                 cause = error if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__

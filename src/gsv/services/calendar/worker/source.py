@@ -1,6 +1,7 @@
 """Does the kernel's jobs on one source."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -12,13 +13,15 @@ from gsv.protocol import calendar
 from gsv.protocol.errors import Invalid, NotFound, TooLarge, Unavailable
 from gsv.services.calendar import jobs
 from gsv.services.calendar.worker import dav, editing
-from gsv.services.calendar.worker.connecting import Connection, expect
+from gsv.services.calendar.worker.connecting import Connection, Response, expect
 from gsv.services.calendar.worker.dav import Collection, digest
 from gsv.services.calendar.worker.series import MARGIN, Series, Viewer, parse, split
 
-_MOST_EVENTS = 20_000
+_MOST_EVENTS, _MOST_PROBLEMS = 20_000, 6
 _GONE = "There is no such event. `calendar list` shows those that there are."
+_STAMP = re.compile(rb"\nDTSTAMP:\w+\r?(?=\n\w)")
 
+_downloaded: dict[URL, Response] = {}
 _seen: dict[str, tuple[Collection, URL]] = {}  # by the hash in an id; it spares a search of every calendar
 
 
@@ -41,7 +44,17 @@ def _for_reading(data: bytes) -> Series:
 
 
 async def _subscription(server: Connection) -> dict[str, Series]:
-    return _feed(expect(await server.request("GET", server.url), 200).body)
+    """Asks every time, since an old copy could offer a taken hour, but downloads and parses only what has changed."""
+    last, headers = _downloaded.get(server.url), {}
+    if last and last.etag:
+        headers["If-None-Match"] = last.etag
+    elif last and last.modified:
+        headers["If-Modified-Since"] = last.modified
+    response = await server.request("GET", server.url, headers=headers)
+    if not (last and response.status == 304):
+        # Some servers stamp each event with the time of the download.
+        last = _downloaded[server.url] = response._replace(body=_STAMP.sub(b"", expect(response, 200).body))
+    return _feed(last.body)
 
 
 async def check(server: Connection) -> jobs.Settings:
@@ -83,10 +96,13 @@ async def list_events(server: Connection, job: jobs.List) -> jobs.Listed:
             series = _for_reading(stored) if isinstance(stored, bytes) else stored
             occurrences = series.between(job.start, job.end, viewer.zone)
             listed.events += [series.described(it, resource, viewer) for it in occurrences]
+            if occurrences and series.has_unknown_zone:
+                doubt = f"The event {listed.events[-1].id} names an unknown time zone, so its time may be wrong."
+                listed.unreadable.append(doubt)
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
             # The error's own text would quote the event, and so bring outside content in unmarked.
-            listed.unreadable[5:] = []
             listed.unreadable.append(f"An event in {viewer.source} is malformed ({type(error).__name__}).")
+        del listed.unreadable[_MOST_PROBLEMS:]
         if len(listed.events) > _MOST_EVENTS:
             raise TooLarge(f"That period has over {_MOST_EVENTS:,} events. Ask for a shorter one.")
     return listed
@@ -144,6 +160,8 @@ async def plan(server: Connection, job: jobs.Plan) -> jobs.Planned:
     series, viewer = Series(parse(response.body)), _viewer(server.login, collection)
     choices = "--this for this occurrence, " + "--following for it and all later ones, " * bool(job.remove)
     editing.check_scope(series, id_.occurrence, args.scope, f"{choices}or --series for all of them")
+    if series.has_unknown_zone and (job.update or (series.rule and args.scope != "series")):
+        raise Invalid("That event names an unknown time zone, so only its own program can change it rightly.")
     found = editing.occurrence(series, id_.occurrence, viewer.zone)
     before = series.described(found, id_.resource, viewer)
     if isinstance(args, calendar.Remove):
