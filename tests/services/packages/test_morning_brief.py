@@ -1,9 +1,10 @@
 import pytest
+from support.calendars import ics
 from support.mail import letter
 from support.model import call
 from support.waiting import eventually
 
-from gsv.protocol import notices, packages
+from gsv.protocol import calendar, notices, packages
 
 RSS = """<?xml version="1.0" encoding="{encoding}"?>
 <rss version="2.0" xmlns:atom="http://www.w3.org/2005/Atom"><channel><title>Town &amp; Country</title>
@@ -102,3 +103,16 @@ def test_the_brief_has_todays_events_and_unanswered_mail_with_no_feeds(me, mailb
     mailbox.deliver(letter("Lunch?"), letter("Sale", sender="no-reply@example.com"))
     brief = me.sh("pkg run morning-brief brief")
     assert "1 event, 1 mail to answer" in brief and "Lunch?" in brief and "Sale" not in brief
+
+
+def test_a_broken_calendar_is_named_and_an_empty_day_replaces_the_last_brief(me, site, agenda):
+    me.sh("pkg add morning-brief && pkg approve morning-brief --enable")
+    agenda.add_to(me)
+    site.pages["/club.ics"] = ics()
+    me.sh(f"calendar add-source club --url {site.url}/club.ics")
+    added = me.call(calendar.Add("Dentist", "today 9:00")).event
+    del site.pages["/club.ics"]
+    brief = me.sh("pkg run morning-brief brief")
+    assert "Dentist" in brief and "- Calendars: The calendar server 127.0.0.1 answered with the status 404." in brief
+    me.call(calendar.Remove(added.id))
+    assert "No events." in me.sh("pkg run morning-brief brief >/dev/null; cat ~/morning-brief/latest.md")

@@ -194,7 +194,7 @@ def own_news():
         if found:
             headlines += [found[0]] if found[0] else []
             sections.append("\n".join(found[1]))
-            failures += [f"- {name}: {problem['message']}" for problem in found[2]]
+            failures += [f"- {name}: {problem['cause']}" for problem in found[2]]
     return headlines, sections, failures
 
 
@@ -224,7 +224,7 @@ def brief(remember):
     trouble = ["\n".join(["## Could not be read", *own_failures, *failures])] if own_failures or failures else []
     text = "\n\n".join([f"# Morning brief: {', '.join(headlines) or 'Nothing new'}", *own, *sections, *trouble])
     print(text)
-    if remember and headlines:
+    if remember and (headlines or own):  # or an empty day would still show the last events as today's
         SEEN.write_text(json.dumps({url: ids for url, ids in seen.items() if url in feeds}))
         LATEST.write_text(text + "\n")
     return 1 if len(failures) == len(feeds) and not own else 0
