@@ -30,7 +30,7 @@ class Loopback:
                 except ConnectionError:  # kernels stop in the middle of a poll
                     self.close_connection = True
 
-            do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
+            do_GET = do_PUT = do_PATCH = do_DELETE = do_PROPFIND = do_REPORT = do_POST
 
             def log_message(self, *_):
                 pass
