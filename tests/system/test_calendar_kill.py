@@ -8,7 +8,7 @@ from support.calendars import PASSWORD
 from support.loopback import Loopback
 from support.model import shell
 
-from gsv.protocol import calendar, oversight
+from gsv.protocol import oversight
 
 
 class SlowToConfirm(Loopback):
@@ -35,7 +35,7 @@ class SlowToConfirm(Loopback):
 def test_a_kill_during_the_write_adds_the_event_once_and_the_agent_can_find_out(installation, model, radicale, agenda):
     me, add = installation.person, shell("calendar add Dentist --start '2037-03-02 10:00'")
     with closing(SlowToConfirm(radicale.port)) as server:
-        me.call(calendar.AddSource("home", server.url, agenda.user, PASSWORD))
+        installation.run("calendar", "add-source", "home", "--url", server.url, "--user", agenda.user, stdin=PASSWORD)
         model.script(add, shell("calendar list 2037-03-02"), "done")
         me.call(oversight.Answer(me.run().pending_hil.request_id, "approve"))
         assert server.stored.wait(60)
