@@ -128,7 +128,8 @@ def test_a_streamed_reply_that_starts_again_says_so(client, model, monkeypatch):
     send = _Handler._send
 
     def break_off(handler, status, content_type, text):
-        monkeypatch.undo()
+        if handler.command == "POST":
+            monkeypatch.undo()
         send(handler, status, content_type, text.partition("\n\n")[0] + "\n\n")
 
     monkeypatch.setattr(_Handler, "_send", break_off)
