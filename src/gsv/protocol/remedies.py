@@ -59,3 +59,7 @@ def see(command: str, place: Place | None = None) -> Remedy:
 
 
 SEE_LOGS = Remedy("See `gsv kernel logs`.", place="health", admin_only=True)
+
+
+def how_to_add(extra: str) -> str:
+    return f"Install gsv again with `{extra}` among its extras, as in `gsv-os[{extra}]`, and restart the kernel."

@@ -326,5 +326,5 @@ async def test_a_bad_url_is_explained_without_its_password(postgres_server, url,
 
 async def test_without_the_extra_the_error_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(Unavailable, match=r'pip install "\.\[cluster\]"'):
+    with pytest.raises(Unavailable, match=r"gsv-os\[cluster\]"):
         Database("postgresql://127.0.0.1/gsv", Clock(), print)

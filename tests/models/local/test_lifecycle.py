@@ -157,7 +157,7 @@ async def test_without_the_extra_the_error_gives_both_ways_forward(models, hub, 
     error = await failure(models, None)
 
     assert error.kind == "setup"
-    for advice in ('pip install ".[local]"', "config/ai/provider", "config/ai/api_key"):
+    for advice in ("gsv-os[local]", "config/ai/provider", "config/ai/api_key"):
         assert advice in str(error)
     assert not hub.requests
 

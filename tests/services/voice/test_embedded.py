@@ -159,5 +159,5 @@ def test_without_the_extra_or_an_account_the_error_gives_both_ways_forward(me, m
     for module in ("faster_whisper", "onnxruntime"):
         (tmp_path / f"{module}.py").write_text("raise ImportError('not installed')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    with pytest.raises(errors.Unavailable, match=r"pip install .\.\[voice\].*account_id.*api_key"):
+    with pytest.raises(errors.Unavailable, match=r"gsv-os\[voice\].*account_id.*api_key"):
         me.call(call)

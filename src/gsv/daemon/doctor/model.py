@@ -14,6 +14,7 @@ from gsv.models.local.worker import LANGUAGE_MODEL
 from gsv.protocol.doctor import Check
 from gsv.protocol.errors import SyscallError
 from gsv.protocol.proc import personal_pid
+from gsv.protocol.remedies import how_to_add
 from gsv.runtime.process.run.metering import Payers
 from gsv.runtime.process.run.model_choice import ErrorWithOwnRemedy, embedded_model_name, is_remote
 from gsv.runtime.process.run.trial import try_model
@@ -45,7 +46,7 @@ def _embedded(name: str | None, directory: Path) -> Check:
     """It is neither downloaded nor loaded."""
     kind = LANGUAGE_MODEL
     if find_spec("xllamacpp") is None:
-        remedy = f'Install it with `pip install ".[{kind.extra}]"` in the checkout. {kind.use_a_provider}'
+        remedy = f"{how_to_add(kind.extra)} {kind.use_a_provider}"
         return Check("model", "problem", f"No provider is set, and the `{kind.extra}` extra is missing.", remedy)
     if (found := Library(kind, directory, lambda progress: None).on_disk(name)) is None:
         finding = f"The embedded model {name or kind.defaults[0]} is not downloaded yet."

@@ -6,6 +6,7 @@ import os
 import threading
 
 from gsv.kernel.events import Events
+from gsv.protocol.remedies import how_to_add
 
 log = logging.getLogger(__name__)
 
@@ -39,9 +40,7 @@ class Tracing:
 
             self._provider = spans.new_provider()
         except ImportError as error:
-            return f"No traces are sent without the `traces` extra ({error}).", (
-                'Install it with `pip install ".[traces]"` in the checkout, and restart the kernel.'
-            )
+            return f"No traces are sent without the `traces` extra ({error}).", how_to_add("traces")
         except ValueError as error:
             return f"No traces are sent: {error}.", "Correct that OTEL_* variable, and restart the kernel."
         self._spans = spans.Spans(events, self._provider)

@@ -18,6 +18,7 @@ from gsv.models.local.kind import ModelKind
 from gsv.models.local.library import Library
 from gsv.models.local.names import UnusableModelError
 from gsv.models.local.reports import Failed, Progress, Report
+from gsv.protocol.remedies import how_to_add
 
 _PROGRESS_INTERVAL_SECONDS = 0.1
 
@@ -68,8 +69,7 @@ def _explain(kind: ModelKind, error: ModelError | ImportError | OSError) -> Fail
         return Failed(
             "setup",
             "The embedded model's libraries are not installed.",
-            f"It needs the `{kind.extra}` extra ({error}). Install it with "
-            f'`pip install ".[{kind.extra}]"` in the checkout. {kind.use_a_provider}',
+            f"It needs the `{kind.extra}` extra ({error}). {how_to_add(kind.extra)} {kind.use_a_provider}",
         )
     return Failed("setup", f"Could not prepare the embedded model: {error}")
 

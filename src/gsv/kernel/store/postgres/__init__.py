@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from gsv.protocol.errors import Unavailable
+from gsv.protocol.remedies import how_to_add
 
 
 def require_extra(*more_modules: str) -> None:
@@ -11,6 +12,5 @@ def require_extra(*more_modules: str) -> None:
             import_module(name)
     except ImportError as error:
         raise Unavailable(
-            f"PostgreSQL and Temporal need the `cluster` extra ({error}). "
-            'Install it with `pip install ".[cluster]"` in the checkout.'
+            f"PostgreSQL and Temporal need the `cluster` extra ({error}). {how_to_add('cluster')}"
         ) from error
