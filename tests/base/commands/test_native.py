@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
 
@@ -119,6 +121,15 @@ def test_a_calling_process_is_told_that_the_reply_comes_as_an_event():
     assert (status, calls) == (0, [("proc.ipc.call", {"pid": "p1", "message": "hi", "timeoutMs": 120_000})])
     assert "callId=c1" in stdout
     assert "event" in stdout
+
+
+def test_the_readme_and_the_index_put_each_page_in_the_same_part():
+    readme = (Path(__file__).parents[3] / "README.md").read_text().partition("\n## Manual\n")[2]
+    parts = re.split(r"\| \*\*", readme)[1:]
+    index = [block.splitlines() for block in run("man")[1].split("\n\n")[:-1]]
+    assert {part.partition("*")[0].upper(): set(re.findall(r"docs/([\w-]+)\.md", part)) for part in parts} == {
+        title: {row.split()[0] for row in rows} for title, _, *rows in index
+    }
 
 
 def test_the_manual_serves_pages_and_the_help_of_commands():

@@ -11,6 +11,12 @@ from gsv.protocol.errors import NotFound
 
 _PACKAGE = Path(__file__).parents[2]
 _PASSAGES_SHOWN = 8
+_PARTS = {  # every other page is reference
+    "GETTING STARTED": "getting-started",
+    "RECIPES": "recipes",
+    "CONCEPTS": "accounts processes conversations context memory knowledge skills files shell devices schedules"
+    " approvals budgets undo security guarantees",
+}
 
 
 def manual_folder() -> Path:
@@ -21,6 +27,12 @@ def manual_folder() -> Path:
 def manual_pages() -> dict[str, Path]:
     folder = manual_folder()
     return {page.relative_to(folder).with_suffix("").as_posix(): page for page in sorted(folder.rglob("*.md"))}
+
+
+def _index(pages: dict[str, Path]) -> dict[str, list[str]]:
+    parts = {part: names.split() for part, names in _PARTS.items()}
+    placed = {name for names in parts.values() for name in names}
+    return parts | {"REFERENCE": [name for name in pages if name not in placed]}
 
 
 def _title(page: Path) -> str:
@@ -70,7 +82,10 @@ def man(invocation: Invocation, args: Namespace) -> None:
     if not args.page:
         index = {name: _title(page) for name, page in pages.items()}
         tables = (
-            invocation.table("PAGE TITLE", index.items()),
+            *(
+                f"{part}\n" + invocation.table("PAGE TITLE", ((name, index[name]) for name in names))
+                for part, names in _index(pages).items()
+            ),
             invocation.table("COMMAND SUMMARY", ((name, command.summary) for name, command in commands.items())),
         )
         return invocation.report({"pages": index, "commands": list(commands)}, "\n\n".join(tables))
