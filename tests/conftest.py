@@ -69,6 +69,14 @@ def pytest_addoption(parser):
     parser.addoption("--shell", choices=["emulated", "real"], default="emulated", help="for tests that choose none")
 
 
+def pytest_collection_modifyitems(config, items):
+    """`--shell real` reaches a test only through the template, so the others need not run again."""
+    if config.getoption("shell") == "real":
+        is_reached = {item: bool({"copy_template", "home_template"} & set(item.fixturenames)) for item in items}
+        config.hook.pytest_deselected(items=[item for item in items if not is_reached[item]])
+        items[:] = filter(is_reached.get, items)
+
+
 def _make_template(kernel, config):
     """After a first start, it has chosen the model `mock` and looked up its price, which takes a subprocess."""
     model = ScriptedModel()

@@ -169,6 +169,8 @@ def _as_far_as_known(now, then):
 def assert_lives_on(kernel, seen, model):
     """Started, it shows what it did. The waiting run finishes, undo works, and new history and notes are found."""
     with running(kernel) as me, _first(kernel, as_root=True) as root:
+        for answers in seen.values():
+            answers["pkg.list {}"].pop("examples", None)  # they come with the release, and are not stored
         assert _as_far_as_known(observe(kernel), seen) == seen
         assert root.get("config/ai/api_key") == API_KEY
         me.set("config/ai/endpoint", model.url)

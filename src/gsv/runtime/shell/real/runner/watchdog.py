@@ -59,7 +59,10 @@ class Watchdog:
     def _measure_disk(self, *, is_last: bool) -> bool:
         """Adding up a folder is slow, so it is done only when the disk's free space has moved."""
         free, began, before = _free_bytes(INSTALLED_HERE), time.monotonic(), self.installed_bytes
-        if abs(free - self._free_bytes) < _NOTICED_BYTES or (began < self._measure_at and not is_last):
+        has_moved = abs(free - self._free_bytes) >= _NOTICED_BYTES
+        is_due = has_moved and (is_last or began >= self._measure_at)
+        may_be_partial = is_last and before != self._installed_before  # measured in the middle of a write
+        if not is_due and not may_be_partial:
             return False
         self.installed_bytes = size_of(INSTALLED_HERE)
         self._layer_bytes = 0 if self._layer.is_in_memory else size_of(self._layer.folder)
