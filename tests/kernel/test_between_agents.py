@@ -11,7 +11,7 @@ WAYS = ("proc history --pid init:1000", "proc search zebra", "cat /proc/init:100
 
 
 @pytest.fixture
-def leaks(me, model):
+def leaks(me, model, emulated_shell):  # in the real shell, /proc is Linux's
     """For each way, whether a new process of another agent can read the personal process with it."""
     me.chat("zebra quagga")
     me.call(accounts.CreateAccount("second", "agent"))
