@@ -106,7 +106,7 @@ def test_an_edit_is_held_to_the_rules_for_writing_unless_it_has_its_own(action):
     assert verdict([writing, {"match": "fs.edit", "action": "auto"}], "fs.edit", path="/a") == "auto"
 
 
-def test_the_default_policy(me):
+def test_the_default_policy(emulated_shell, me):
     laptop = {"target": "laptop"}
     expected = [
         ("fs.read", {"path": "/etc/passwd"}, "auto"),

@@ -9,6 +9,7 @@ from gsv.protocol.errors import Forbidden, Invalid
 from gsv.protocol.oversight import AddGrant, ExplainPolicy, GetAudit
 
 
+@pytest.mark.usefixtures("emulated_shell")  # a real script waits for the answer, and goes on
 def test_a_request_that_differs_at_every_run_is_made_as_it_was_shown_the_second_time(me, agent, site):
     waiting = me.answer(agent(f"curl {site.url}/hello?$RANDOM$(date +%N)"))
     assert not site.seen and me.answer(waiting).run.status == "ok"
@@ -40,6 +41,7 @@ def test_a_script_that_asks_after_a_post_does_not_post_again(me, agent, site):
     assert len(site.seen) == 1 and me.cat(f"{AGENT_HOME}/log") is None
 
 
+@pytest.mark.usefixtures("emulated_shell")
 def test_a_request_approved_after_an_outside_effect_is_told_as_bounded_text(me, agent, site):
     me.set("config/shell/max_output_bytes", 2000)
     site.serve("/long", 'a "line"\n' * 1000)
