@@ -9,7 +9,8 @@ pytestmark = pytest.mark.usefixtures("real_shell")
 @pytest.mark.parametrize(
     ("script", "cause"),
     [
-        ("bomb() { bomb | bomb & }; bomb; sleep 30", "over 256 processes"),
+        # The depth is bounded, so that a failure of the limit cannot take the machine with it.
+        ("bomb() { (($1)) && bomb $(($1 - 1)) | bomb $(($1 - 1)); sleep 30; }; bomb 10", "over 256 processes"),
         ("python -c 'x = []\nwhile 1: x.append(b\"x\" * 2**20)'", "ran out of memory"),
         ("cat /dev/zero > big", "it wrote over"),
         ("seq 500000 > g; while :; do cp g f$((i++)); done", "it wrote over"),

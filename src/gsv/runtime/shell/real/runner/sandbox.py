@@ -116,6 +116,8 @@ class Sandboxes:
                 with open(init, "rb", buffering=0):
                     if breach:
                         signal.pidfd_send_signal(init, signal.SIGKILL)
+                        with suppress(ProcessLookupError):  # init ends the rest only once a flood lets it run
+                            os.killpg(init_pid, signal.SIGKILL)
                     select.select([init], [], [])
         process.wait()
         return breach

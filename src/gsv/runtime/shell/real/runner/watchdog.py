@@ -13,6 +13,7 @@ INSTALLED_HERE = f"/.gsv{INSTALLED}"
 _NOTICED_BYTES = 2**18
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 _MEASURING_SHARE = 0.1
+_MOST_READ = 300  # more processes than any sandbox may have
 
 
 class Watchdog:
@@ -90,7 +91,7 @@ def load_of(init_pid: int) -> tuple[int, int]:
     with suppress(OSError):  # it is ending
         if os.readlink(proc / "1/ns/pid") != os.readlink("/proc/self/ns/pid"):  # or it is still being set up
             pids = [name for name in os.listdir(proc) if name.isdigit()]
-    for pid in pids:
+    for pid in pids[:_MOST_READ]:  # in a flood, each new process leaves this one less CPU, so the count must not wait
         with suppress(OSError, IndexError):
             pages += int((proc / pid / "statm").read_text().split()[1])
     return len(pids), pages * _PAGE_BYTES
