@@ -18,6 +18,14 @@ from support.rows import opened
 from gsv.protocol import proc
 from gsv.services.knowledge.search import meaning
 
+LONG = (
+    "tests/daemon/backup/test_postgres.py",
+    "tests/daemon/cluster/",
+    "tests/kernel/limits/",
+    "tests/system/crash/",
+    "tests/server/console/test_every_page.py",
+)
+
 pytest_plugins = [
     "support.calendars",
     "support.mail",
@@ -67,6 +75,11 @@ def connect(kernel, **options):
 
 def pytest_addoption(parser):
     parser.addoption("--shell", choices=["emulated", "real"], default="emulated", help="for tests that choose none")
+
+
+def pytest_itemcollected(item):
+    if item.nodeid.startswith(LONG):
+        item.add_marker("long")
 
 
 def pytest_collection_modifyitems(config, items):

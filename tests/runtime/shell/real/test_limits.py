@@ -22,7 +22,7 @@ pytestmark = pytest.mark.usefixtures("real_shell")
 )
 def test_a_greedy_script_ends_saves_nothing_and_harms_nobody(me, other, monkeypatch, script, cause):
     monkeypatch.setattr(jobs, "_SCRATCH_BYTES", 2**24)
-    me.set("config/shell/max_memory", "256MiB")
+    me.set("config/shell/max_memory", "256MiB" if "memory" in cause else "4GiB")
     me.set("config/storage/quota", "64MiB")
     result = other.call(Exec(f"echo a > f; {script}"))
     assert cause in result.error
