@@ -132,3 +132,8 @@ def test_a_skill_is_recalled_by_its_name_until_it_is_removed(me, ask):
     assert "skills show invoices" in ask("please make an invoice for Acme", pid)
     me.sh("rm skills.d/invoices.md")
     assert "Bill a customer" not in ask("thanks", pid)
+
+
+def test_the_same_request_about_something_else_is_not_recalled(ask):
+    ask("Summarise the quarterly sales report north.pdf")
+    assert "north.pdf" not in ask("Summarise the quarterly sales report south.pdf")

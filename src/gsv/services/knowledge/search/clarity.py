@@ -1,6 +1,7 @@
 """Whether a passage clearly bears on a message. A rank cannot say: some passage is always the best."""
 
 import re
+from operator import ne
 from typing import Any
 
 from gsv.base.search.query import Query
@@ -23,7 +24,8 @@ _ONLY_A_QUESTION = re.compile(r"[^.!。\n]*(?:[?\uff1f]|(?:教えて(?:くださ
 
 class Message:
     def __init__(self, text: str) -> None:
-        self._whole, text = text.strip(), text[:_MESSAGE_CHARS]
+        self._words, self._asks = text.split(), is_question(text)
+        text = text[:_MESSAGE_CHARS]
         plain = folded(text)
         self.query = query = Query(text.replace('"', " "))
         terms = [term for term in query.terms if term.forms[0] not in COURTESIES]
@@ -43,7 +45,12 @@ class Message:
         self.tells_of_oneself = self._is_personal and len(terms) > 1 and not is_question(text)
 
     def repeats(self, earlier: str) -> bool:
-        return earlier.strip() == self._whole
+        """The same request about something else, as a program or a habit sends it, answers nothing either."""
+        words = earlier.split()
+        if words == self._words:
+            return True
+        is_alike = len(words) == len(self._words) > 2 and not self._asks
+        return is_alike and sum(map(ne, words, self._words)) == 1
 
     def may_share_a_word(self, text: str) -> bool:
         plain = folded(text)
